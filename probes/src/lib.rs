@@ -1,0 +1,5 @@
+//! Measures a machine's roofs.
+
+mod machine;
+
+pub use machine::*;

@@ -1,0 +1,6 @@
+//! rprof places programs on a roofline.
+//!
+//! Data flows one way: `measure` and the probes fill a [`profile::Profile`], `model` judges it
+//! and `report` shows it.
+
+pub mod profile;

@@ -1,0 +1,53 @@
+//! The saved profile: plain data, with no knowledge of how it was measured.
+
+mod row;
+mod warning;
+
+use serde::{Deserialize, Serialize};
+
+pub use row::{Level, Row, Source};
+pub use rprof_probes::Machine;
+pub use warning::Warning;
+
+/// The version of profiles and machine files that this build writes.
+pub const FORMAT: u32 = 1;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Profile {
+    pub format: u32,
+    pub command: Vec<String>,
+    /// 128 + n after signal n; `None` while the program was still running.
+    pub exit_code: Option<i32>,
+    /// The program did not reach its normal end.
+    pub partial: bool,
+    pub machine: Machine,
+    pub passes: Vec<Pass>,
+    /// The part of the run that was measured, if not all of it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub window: Option<Window>,
+    pub total: Row,
+    #[serde(default)]
+    pub regions: Vec<Row>,
+    #[serde(default)]
+    pub functions: Vec<Row>,
+    #[serde(default)]
+    pub loops: Vec<Row>,
+    #[serde(default)]
+    pub warnings: Vec<Warning>,
+}
+
+/// One execution of the program.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Pass {
+    /// `native` or `instrumented`.
+    pub kind: String,
+    /// Wall time.
+    pub seconds: f64,
+}
+
+/// Seconds since the program started.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Window {
+    pub start: f64,
+    pub end: f64,
+}

@@ -1,0 +1,8 @@
+use serde::{Deserialize, Serialize};
+
+/// Something that limits how far a profile can be trusted.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Warning {
+    pub kind: String,
+    pub message: String,
+}
