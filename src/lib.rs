@@ -3,4 +3,6 @@
 //! Data flows one way: `measure` and the probes fill a [`profile::Profile`], `model` judges it
 //! and `report` shows it.
 
+pub mod cli;
 pub mod profile;
+pub mod report;

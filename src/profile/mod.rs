@@ -1,10 +1,15 @@
 //! The saved profile: plain data, with no knowledge of how it was measured.
 
+mod output;
+mod read;
 mod row;
+mod typed_machine;
 mod warning;
 
 use serde::{Deserialize, Serialize};
 
+pub use output::{Obstacle, Output, WriteError};
+pub use read::{Problem, ReadError, read, read_machine, read_with_json};
 pub use row::{Level, Row, Source};
 pub use rprof_probes::Machine;
 pub use warning::Warning;
@@ -16,6 +21,9 @@ pub const FORMAT: u32 = 1;
 pub struct Profile {
     pub format: u32,
     pub command: Vec<String>,
+    /// When the program started, in seconds since 1970.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub started_at: Option<u64>,
     /// 128 + n after signal n; `None` while the program was still running.
     pub exit_code: Option<i32>,
     /// The program did not reach its normal end.

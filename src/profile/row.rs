@@ -10,7 +10,19 @@ use serde::{Deserialize, Serialize};
 pub struct Row {
     pub id: String,
     pub name: String,
+    /// The source file of a function or loop.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub file: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub line: Option<u32>,
+    /// The executable or library that holds a function or loop.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub module: Option<String>,
+    /// For a loop, how often it was entered.
     pub calls: Option<u64>,
+    /// A loop's iterations, over all its calls.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub iterations: Option<u64>,
     /// How many threads worked in the row at once.
     pub threads: Option<u32>,
     pub seconds: Option<f64>,

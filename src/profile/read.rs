@@ -1,0 +1,156 @@
+//! Reads profiles and machine files, and says what is wrong with those that it cannot read.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+use serde::de::{DeserializeOwned, IgnoredAny};
+use serde_json::Value;
+
+use super::{FORMAT, Machine, Profile, typed_machine};
+
+/// Room for several hundred thousand rows.
+const MAX_FILE_BYTES: u64 = 512_000_000;
+
+#[derive(Debug, thiserror::Error)]
+#[error("{} {problem}", path.display())]
+pub struct ReadError {
+    pub path: PathBuf,
+    pub problem: Problem,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Problem {
+    #[error("cannot be read: {0}")]
+    Io(io::Error),
+    #[error("is larger than {} MB, the most that rprof reads", MAX_FILE_BYTES / 1_000_000)]
+    TooLarge,
+    #[error("is empty; copy it again, or make a new one with `rprof run` or `rprof probe`")]
+    Empty,
+    #[error("is truncated: it stops short at line {0}; copy it again, or repeat the run")]
+    Truncated(usize),
+    #[error("is not an rprof profile: {0}; `rprof run -o FILE -- CMD` writes one")]
+    Foreign(&'static str),
+    #[error("has format {0}, newer than the format {FORMAT} that this rprof reads; upgrade rprof")]
+    Newer(u64),
+    #[error("holds a machine's roofs but no profile; pass it as `--machine FILE`")]
+    OnlyMachine,
+    #[error("is damaged: {0}")]
+    Damaged(serde_json::Error),
+    #[error(
+        "is not a usable machine file: {0}\nGive a profile, a file from `rprof probe -o`, or TOML \
+         such as:\n  threads = 4\n  gflops = 73.6\n  gbytes_per_s = 21.33"
+    )]
+    BadMachine(String),
+}
+
+pub fn read(path: impl AsRef<Path>) -> Result<Profile, ReadError> {
+    read_with(path.as_ref(), parse_profile)
+}
+
+/// A profile and the JSON that it came from, which also has the fields of later versions.
+pub fn read_with_json(path: impl AsRef<Path>) -> Result<(Profile, Value), ReadError> {
+    read_with(path.as_ref(), |text| {
+        Ok((parse_profile(text)?, parse_json(text)?))
+    })
+}
+
+/// The machine in a profile, in a file from `rprof probe -o`, or in hand-typed TOML.
+pub fn read_machine(path: impl AsRef<Path>) -> Result<Machine, ReadError> {
+    read_with(path.as_ref(), parse_machine)
+}
+
+fn read_with<T>(path: &Path, parse: fn(&str) -> Result<T, Problem>) -> Result<T, ReadError> {
+    read_text(path)
+        .and_then(|text| match text.trim_start_matches('\u{feff}') {
+            text if text.trim().is_empty() => Err(Problem::Empty),
+            text => parse(text),
+        })
+        .map_err(|problem| ReadError {
+            path: path.to_owned(),
+            problem,
+        })
+}
+
+fn read_text(path: &Path) -> Result<String, Problem> {
+    let file = File::open(path).map_err(Problem::Io)?;
+    if file.metadata().map_err(Problem::Io)?.len() > MAX_FILE_BYTES {
+        return Err(Problem::TooLarge);
+    }
+    // A pipe or a device has no length to check beforehand.
+    let mut bytes = Vec::new();
+    let length = file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes);
+    if length.map_err(Problem::Io)? as u64 > MAX_FILE_BYTES {
+        return Err(Problem::TooLarge);
+    }
+    // Lossy, so that a file cut inside a character is still found to be truncated.
+    Ok(String::from_utf8(bytes)
+        .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned()))
+}
+
+fn parse_profile(text: &str) -> Result<Profile, Problem> {
+    if !is_json_object(text) {
+        return Err(Problem::Foreign("it is not a JSON object in UTF-8"));
+    }
+    match parse_json::<Profile>(text) {
+        Ok(profile) if profile.format == FORMAT => Ok(profile),
+        // Only a file that fails pays for a second look.
+        result => match outline(text)?.total {
+            Some(_) => result,
+            None => Err(Problem::OnlyMachine),
+        },
+    }
+}
+
+fn parse_machine(text: &str) -> Result<Machine, Problem> {
+    #[derive(Deserialize)]
+    struct MachineFile {
+        machine: Machine,
+    }
+
+    let machine = if is_json_object(text) {
+        outline(text).map_err(|problem| match problem {
+            Problem::Foreign(reason) => Problem::BadMachine(reason.into()),
+            other => other,
+        })?;
+        parse_json::<MachineFile>(text)?.machine
+    } else {
+        typed_machine::parse(text)?
+    };
+    typed_machine::check(&machine).map_err(Problem::BadMachine)?;
+    Ok(machine)
+}
+
+/// What every format has, and what tells rprof's files from others.
+#[derive(Deserialize)]
+struct Outline {
+    format: Option<Value>,
+    machine: Option<IgnoredAny>,
+    total: Option<IgnoredAny>,
+}
+
+/// Succeeds only for a whole file of this build's format.
+fn outline(text: &str) -> Result<Outline, Problem> {
+    let outline: Outline = parse_json(text)?;
+    match outline.format.as_ref().and_then(Value::as_u64) {
+        None | Some(0) => Err(Problem::Foreign("it has no `format` number")),
+        Some(format) if format > FORMAT.into() => Err(Problem::Newer(format)),
+        _ if outline.machine.is_none() => Err(Problem::Foreign("it has no `machine`")),
+        _ => Ok(outline),
+    }
+}
+
+fn is_json_object(text: &str) -> bool {
+    text.trim_start().starts_with('{')
+}
+
+fn parse_json<T: DeserializeOwned>(text: &str) -> Result<T, Problem> {
+    serde_json::from_str(text).map_err(|error| {
+        if error.is_eof() {
+            Problem::Truncated(error.line())
+        } else {
+            Problem::Damaged(error)
+        }
+    })
+}

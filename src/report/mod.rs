@@ -1,0 +1,5 @@
+//! Shows a profile.
+
+mod text;
+
+pub use text::{inert, inert_lines};
