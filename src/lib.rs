@@ -4,5 +4,6 @@
 //! and `report` shows it.
 
 pub mod cli;
+pub mod model;
 pub mod profile;
 pub mod report;

@@ -1,8 +1,9 @@
 //! The figures of one region, function or loop, or of the whole program.
 
+use std::cmp::Ordering;
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
 /// A figure that was not measured is `None`, never 0.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -36,11 +37,14 @@ pub struct Row {
     pub distorted: bool,
     pub flops: Option<u64>,
     /// Keys: `f64`, `f32`, `f16`, `bf16`, `x87`.
+    #[serde(deserialize_with = "without_nulls")]
     pub flops_by_precision: BTreeMap<String, u64>,
     /// Keys: `scalar`, `64`, `128`, `256`, `512`, `tile`.
+    #[serde(deserialize_with = "without_nulls")]
     pub flops_by_width: BTreeMap<String, u64>,
     /// Keys: `add`, `multiply`, `fma`, `divide`, `sqrt`, `minmax`, `estimate`, `dot`,
     /// `transcendental`.
+    #[serde(deserialize_with = "without_nulls")]
     pub flops_by_operation: BTreeMap<String, u64>,
     pub instructions: Option<u64>,
     pub load_bytes: Option<u64>,
@@ -48,15 +52,52 @@ pub struct Row {
     /// Keyed by [`Level::name`]. A level that the machine lacks has no key.
     pub bytes: BTreeMap<String, Option<u64>>,
     /// Keyed by `seconds`, `flops` or a level's name, as `error` is.
+    #[serde(deserialize_with = "without_nulls")]
     pub source: BTreeMap<String, Source>,
     /// Relative, at 95%. At 1 or more the figure is only known to be below `1 + error` times its
     /// value. An exact figure has no key.
+    #[serde(deserialize_with = "errors")]
     pub error: BTreeMap<String, f64>,
+}
+
+/// What was not measured may be written as `null`, for a whole map or one key.
+fn without_nulls<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
+    from: D,
+) -> Result<BTreeMap<String, T>, D::Error> {
+    let entries = Option::<BTreeMap<String, Option<T>>>::deserialize(from)?
+        .into_iter()
+        .flatten();
+    Ok(entries
+        .filter_map(|(key, value)| Some((key, value?)))
+        .collect())
+}
+
+/// JSON writes an infinite error as `null`. Without its key, the figure would pass as exact.
+fn errors<'de, D: Deserializer<'de>>(from: D) -> Result<BTreeMap<String, f64>, D::Error> {
+    let entries = BTreeMap::<String, Option<f64>>::deserialize(from)?.into_iter();
+    Ok(entries
+        .map(|(key, error)| (key, error.unwrap_or(f64::MAX)))
+        .collect())
 }
 
 impl Row {
     pub fn bytes_at(&self, level: Level) -> Option<u64> {
         self.bytes.get(level.name()).copied().flatten()
+    }
+
+    /// The levels of the machine that the row ran on, measured or not. Each has an L1 and DRAM.
+    pub fn levels(&self) -> impl DoubleEndedIterator<Item = Level> {
+        Level::ALL.into_iter().filter(|level| {
+            matches!(level, Level::L1 | Level::Dram) || self.bytes.contains_key(level.name())
+        })
+    }
+
+    /// Orders by time, then by work.
+    pub fn longest_first(&self, other: &Self) -> Ordering {
+        let seconds = |row: &Self| row.seconds.unwrap_or(-1.0);
+        seconds(other)
+            .total_cmp(&seconds(self))
+            .then(other.flops.cmp(&self.flops))
     }
 }
 
@@ -94,4 +135,18 @@ pub enum Source {
     /// Written by a later version.
     #[serde(untagged)]
     Other(String),
+}
+
+impl Source {
+    pub fn name(&self) -> &str {
+        match self {
+            Self::Native => "native",
+            Self::Sampled => "sampled",
+            Self::Counters => "counters",
+            Self::Estimated => "estimated",
+            Self::Instrumented => "instrumented",
+            Self::Simulated => "simulated",
+            Self::Other(name) => name,
+        }
+    }
 }

@@ -1,4 +1,14 @@
-//! Text that comes from a program or a file, made safe to show.
+//! Text that comes from a program or a file, made safe to show and fitted to a width.
+
+use unicode_truncate::UnicodeTruncateStr;
+use unicode_width::UnicodeWidthStr;
+
+use super::Style;
+use super::style::Ink;
+use crate::profile::Row;
+
+/// The widest that a name gets inside a sentence.
+const NAME_IN_PROSE: usize = 32;
 
 /// Spells out the characters that a terminal would obey, or that would reorder a line.
 pub fn inert(text: &str) -> String {
@@ -20,4 +30,46 @@ pub fn inert(text: &str) -> String {
 /// As [`inert`], but keeps line breaks.
 pub fn inert_lines(text: &str) -> String {
     text.lines().map(inert).collect::<Vec<_>>().join("\n")
+}
+
+/// Makes `text` inert and cuts out its middle to fit, since names tend to differ at their ends.
+pub(super) fn fit(text: &str, width: usize, style: &Style) -> String {
+    let text = inert(text);
+    if text.width() <= width {
+        return text;
+    }
+    let gap = style.glyph("…", "...");
+    let room = width.saturating_sub(gap.width());
+    let (head, head_width) = text.unicode_truncate(room - room / 3);
+    let (tail, _) = text.unicode_truncate_start(room.saturating_sub(head_width));
+    format!("{head}{gap}{tail}")
+}
+
+pub(super) fn name(row: &Row, width: usize, style: &Style) -> String {
+    if row.name.trim().is_empty() {
+        fit(&format!("\"{}\"", row.name), width, style)
+    } else {
+        fit(&row.name, width, style)
+    }
+}
+
+pub(super) fn names<'a>(rows: impl IntoIterator<Item = &'a Row>, style: &Style) -> String {
+    let names: Vec<_> = rows
+        .into_iter()
+        .map(|row| name(row, NAME_IN_PROSE, style))
+        .collect();
+    names.join(", ")
+}
+
+/// Wraps `text` after a `lead` such as `warning:`, and indents the lines that follow.
+pub(super) fn paragraph(lead: (Ink, &str), text: &str, style: &Style) -> String {
+    let lead = match lead {
+        (_, "") => String::new(),
+        (ink, lead) => style.paint(ink, lead) + " ",
+    };
+    let options = textwrap::Options::new(style.columns())
+        .initial_indent(&lead)
+        .subsequent_indent("  ")
+        .word_splitter(textwrap::WordSplitter::NoHyphenation);
+    textwrap::fill(&inert(text), options) + "\n"
 }

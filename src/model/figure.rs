@@ -1,0 +1,98 @@
+//! A measurement with its error bar.
+
+use crate::profile::{Level, Row};
+
+/// A value that is not negative, and the range that holds the truth at 95%.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Figure {
+    pub value: f64,
+    pub low: f64,
+    pub high: f64,
+}
+
+/// The most that can be said of a figure.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Knowledge {
+    About(f64),
+    Below(f64),
+    Above(f64),
+    Nothing,
+}
+
+impl Figure {
+    /// `error` is relative, as in [`Row::error`].
+    pub fn new(value: f64, error: f64) -> Self {
+        let error = error.abs().min(f64::MAX);
+        Self {
+            value,
+            low: value * (1.0 - error).max(0.0),
+            high: value * (1.0 + error),
+        }
+    }
+
+    pub fn seconds(row: &Row) -> Option<Self> {
+        let seconds = row
+            .seconds
+            .filter(|seconds| seconds.is_finite() && *seconds >= 0.0)?;
+        Some(Self::of(row, "seconds", seconds))
+    }
+
+    pub fn flops(row: &Row) -> Option<Self> {
+        Some(Self::of(row, "flops", row.flops? as f64))
+    }
+
+    pub fn bytes(row: &Row, level: Level) -> Option<Self> {
+        Some(Self::of(row, level.name(), row.bytes_at(level)? as f64))
+    }
+
+    fn of(row: &Row, key: &str, value: f64) -> Self {
+        Self::new(value, row.error.get(key).copied().unwrap_or(0.0))
+    }
+
+    pub fn knowledge(self) -> Knowledge {
+        match (self.low > 0.0 || self.value == 0.0, self.high.is_finite()) {
+            (true, true) => Knowledge::About(self.value),
+            (false, true) => Knowledge::Below(self.high),
+            (true, false) if self.low.is_finite() => Knowledge::Above(self.low),
+            _ => Knowledge::Nothing,
+        }
+    }
+
+    /// The value, unless the error is so wide that it gives only a bound.
+    pub fn estimate(self) -> Option<f64> {
+        match self.knowledge() {
+            Knowledge::About(value) => Some(value),
+            _ => None,
+        }
+    }
+
+    /// The longer side of the error bar, relative to the value.
+    pub fn error(self) -> f64 {
+        if self.value == 0.0 {
+            return 0.0;
+        }
+        (self.high - self.value).max(self.value - self.low) / self.value
+    }
+
+    pub fn divided_by(self, divisor: f64) -> Self {
+        Self {
+            value: self.value / divisor,
+            low: self.low / divisor,
+            high: self.high / divisor,
+        }
+    }
+
+    /// The quotient, with both errors at their worst; `None` if `other` is 0.
+    pub fn over(self, other: Self) -> Option<Self> {
+        let value = self.value / other.value;
+        value.is_finite().then(|| Self {
+            value,
+            low: self.low / other.high,
+            high: if self.high == 0.0 {
+                0.0
+            } else {
+                self.high / other.low
+            },
+        })
+    }
+}

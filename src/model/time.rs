@@ -1,0 +1,82 @@
+//! Time that a row did not spend on its own instructions.
+
+use crate::profile::{Profile, Row, Warning};
+
+/// The kernel charges CPU time in ticks of up to 10 ms, so fewer than three say little.
+const LEAST_ACCOUNTED_SECONDS: f64 = 0.03;
+
+const MARKER_COST_LIMIT: f64 = 0.05;
+const KERNEL_TIME_LIMIT: f64 = 0.20;
+
+/// How many rows one warning names.
+const MOST_NAMED: usize = 5;
+
+/// The share of the row's CPU time that was in the kernel, if there is enough to tell.
+pub(super) fn kernel_share(row: &Row) -> Option<f64> {
+    let system = row
+        .system_seconds
+        .filter(|&seconds| seconds >= LEAST_ACCOUNTED_SECONDS)?;
+    share(system, row.cpu_seconds?)
+}
+
+/// The least share of the row's time in which no thread ran, if there is enough to tell.
+pub(super) fn waiting_share(row: &Row) -> Option<f64> {
+    let seconds = row.seconds?;
+    let idle = seconds - row.cpu_seconds.filter(|&cpu| cpu >= 0.0)?;
+    share(idle, seconds).filter(|_| idle >= LEAST_ACCOUNTED_SECONDS)
+}
+
+fn marker_share(row: &Row) -> Option<f64> {
+    share(row.marker_seconds?, row.seconds?)
+}
+
+fn share(part: f64, whole: f64) -> Option<f64> {
+    (whole > 0.0 && part.is_finite()).then(|| (part / whole).min(1.0))
+}
+
+/// At most one `marker-cost` and one `kernel-time` warning, each naming the longest rows it affects.
+pub fn time_warnings(profile: &Profile) -> Vec<Warning> {
+    let everything = std::iter::once(&profile.total).chain(&profile.regions);
+    let markers =
+        rows_over(profile.regions.iter(), marker_share, MARKER_COST_LIMIT).map(|rows| Warning {
+            kind: "marker-cost".into(),
+            message: format!(
+                "Markers took much of the time of {rows}, which lowers the rates shown. \
+                 Put them around more work, such as the enclosing loop."
+            ),
+        });
+    let kernel = rows_over(everything, kernel_share, KERNEL_TIME_LIMIT).map(|rows| Warning {
+        kind: "kernel-time".into(),
+        message: format!(
+            "The kernel took much of the CPU time of {rows}. Its time is counted but its work is \
+             not. The usual causes are I/O and page faults: touch new memory before a region, \
+             and reuse it."
+        ),
+    });
+    markers.into_iter().chain(kernel).collect()
+}
+
+/// A list such as `"init" (55%), "total" (27%)`, unless it would be empty.
+fn rows_over<'a>(
+    rows: impl Iterator<Item = &'a Row>,
+    share_of: fn(&Row) -> Option<f64>,
+    limit: f64,
+) -> Option<String> {
+    let mut over: Vec<_> = rows
+        .filter_map(|row| Some((row, share_of(row).filter(|&share| share > limit)?)))
+        .collect();
+    over.sort_by(|a, b| a.0.longest_first(b.0));
+    let named = over.iter().take(MOST_NAMED);
+    let named: Vec<_> = named
+        .map(|(row, share)| format!("\"{}\" ({:.0}%)", row.name, share * 100.0))
+        .collect();
+    match over.len() {
+        0 => None,
+        1..=MOST_NAMED => Some(named.join(", ")),
+        count => Some(format!(
+            "{} and {} more",
+            named.join(", "),
+            count - MOST_NAMED
+        )),
+    }
+}

@@ -1,0 +1,158 @@
+//! Writes figures as table cells, each with no more confidence than it deserves.
+
+use std::cell::RefCell;
+use std::collections::BTreeSet;
+
+use super::style::{ALERT, DIM, roof_ink};
+use super::{Style, number};
+use crate::model::{Bound, Figure, Knowledge, Roof, Verdict};
+use crate::profile::{Level, Row};
+
+/// With a wider error bar than this, a figure shown without its bar is marked as rough.
+const ROUGH: f64 = 0.2;
+
+/// A sign in a table that the key explains.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Sign {
+    NotMeasured,
+    NoBytes,
+    Rough,
+    OnlyBound,
+    Doubt,
+    Elsewhere,
+}
+
+impl Sign {
+    fn meaning(self) -> &'static str {
+        match self {
+            Self::NotMeasured => "\"-\" is not measured",
+            Self::NoBytes => "\"n/a\" is for no traffic",
+            Self::Rough => "\"~\" has an error over 20%",
+            Self::OnlyBound => "\"<\" and \">\" give only a bound",
+            Self::Doubt => "\"?\" means that another roof may bind",
+            Self::Elsewhere => "\"kernel\" and \"waiting\" give their share of the time",
+        }
+    }
+}
+
+/// Remembers the signs that it has used, so that the key lists only those.
+pub struct Cells<'a> {
+    pub style: &'a Style,
+    used: RefCell<BTreeSet<Sign>>,
+}
+
+impl<'a> Cells<'a> {
+    pub fn new(style: &'a Style) -> Self {
+        Self {
+            style,
+            used: RefCell::default(),
+        }
+    }
+
+    pub fn key(&self) -> Option<String> {
+        let meanings: Vec<_> = self
+            .used
+            .borrow()
+            .iter()
+            .map(|sign| sign.meaning())
+            .collect();
+        (!meanings.is_empty()).then(|| meanings.join("; ") + ".")
+    }
+
+    fn signed(&self, sign: Sign, text: String) -> String {
+        self.used.borrow_mut().insert(sign);
+        text
+    }
+
+    pub fn not_measured(&self) -> String {
+        self.signed(Sign::NotMeasured, self.style.paint(DIM, "-"))
+    }
+
+    pub fn count(&self, count: Option<f64>) -> String {
+        count.map_or_else(|| self.not_measured(), number::count)
+    }
+
+    /// For a figure whose error bar is shown beside it.
+    pub fn value(&self, figure: Option<Figure>, format: fn(f64) -> String) -> String {
+        match figure.map_or(Knowledge::Nothing, Figure::knowledge) {
+            Knowledge::About(value) => format(value),
+            Knowledge::Below(high) => self.signed(Sign::OnlyBound, format!("<{}", format(high))),
+            Knowledge::Above(low) => self.signed(Sign::OnlyBound, format!(">{}", format(low))),
+            Knowledge::Nothing => self.not_measured(),
+        }
+    }
+
+    pub fn figure(&self, figure: Option<Figure>, format: fn(f64) -> String) -> String {
+        let text = self.value(figure, format);
+        match figure.filter(|figure| figure.estimate().is_some()) {
+            Some(figure) if figure.error() > ROUGH => self.signed(Sign::Rough, format!("~{text}")),
+            _ => text,
+        }
+    }
+
+    /// Empty for an exact figure, and for one that is only a bound.
+    pub fn error_bar(&self, figure: Option<Figure>) -> String {
+        match figure
+            .filter(|figure| figure.estimate().is_some())
+            .map(Figure::error)
+        {
+            Some(error) if error > 0.0 => {
+                let bar =
+                    self.style.glyph("±", "+-").to_owned() + &number::percent(error.max(0.001));
+                self.style.paint(DIM, &bar)
+            }
+            _ => String::new(),
+        }
+    }
+
+    pub fn level(&self, level: Option<Level>) -> String {
+        level.map_or_else(String::new, |level| self.roof(Roof::Bandwidth(level)))
+    }
+
+    fn roof(&self, roof: Roof) -> String {
+        self.style.paint(roof_ink(roof), roof.name())
+    }
+
+    pub fn intensity(&self, row: &Row, verdict: &Verdict) -> String {
+        if verdict.level.and_then(|level| row.bytes_at(level)) == Some(0) {
+            return self.signed(Sign::NoBytes, "n/a".into());
+        }
+        self.figure(verdict.intensity, number::plain)
+    }
+
+    /// GFLOP/s, or the bandwidth of a row that has no FLOPs.
+    pub fn rate(&self, row: &Row, verdict: &Verdict) -> String {
+        match verdict.gbytes_per_s {
+            Some(bandwidth) if row.flops.unwrap_or(0) == 0 && bandwidth.value > 0.0 => {
+                self.figure(Some(bandwidth), |rate| number::plain(rate) + " GB/s")
+            }
+            _ => self.figure(verdict.gflops, number::plain),
+        }
+    }
+
+    pub fn bound(&self, verdict: &Verdict) -> String {
+        match (verdict.elsewhere, &verdict.binding) {
+            (Some((bound, _)), _) => self.elsewhere(bound),
+            (_, Some(binding)) if binding.rivals.is_empty() => self.roof(binding.roof),
+            (_, Some(binding)) => self.signed(Sign::Doubt, self.roof(binding.roof) + "?"),
+            (None, None) => self.not_measured(),
+        }
+    }
+
+    fn elsewhere(&self, bound: Bound) -> String {
+        self.signed(Sign::Elsewhere, self.style.paint(ALERT, bound.name()))
+    }
+
+    pub fn share(&self, verdict: &Verdict) -> String {
+        match (verdict.elsewhere, &verdict.binding) {
+            (Some((_, share)), _) => number::percent(share),
+            // Too small for a digit, and so for a second sign before the "<" of `percent`.
+            (_, Some(binding)) if binding.share.low < 0.001 => match binding.share.estimate() {
+                Some(share) => number::percent(share),
+                None => self.not_measured(),
+            },
+            (_, Some(binding)) => self.figure(Some(binding.share), number::percent),
+            (None, None) => self.not_measured(),
+        }
+    }
+}

@@ -1,0 +1,102 @@
+//! Lays out a table whose first column holds names of any length.
+
+use tabled::builder::Builder;
+use tabled::settings::object::Columns;
+use tabled::settings::{Alignment, Padding};
+use textwrap::core::display_width;
+use unicode_width::UnicodeWidthStr;
+
+use super::Style;
+use super::style::{BOLD, DIM};
+use super::text::{fit, name};
+use crate::profile::Row;
+
+/// Columns move closer together before names get less room than this.
+const ROOM_FOR_NAMES: usize = 24;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Align {
+    Right,
+    Left,
+    /// On the left, and close to the column before, which it qualifies.
+    Attached,
+}
+
+pub struct Column {
+    pub title: &'static str,
+    pub align: Align,
+    pub cells: Vec<String>,
+}
+
+/// A name too long for its column gets a line of its own above its figures, as in `df`.
+pub fn grid(title: &str, rows: &[&Row], mut columns: Vec<Column>, style: &Style) -> String {
+    columns.retain(|column| column.cells.iter().any(|cell| !cell.is_empty()));
+    let mut labels = vec![(style.paint(BOLD, title), title.width())];
+    labels.extend(rows.iter().map(|row| label(row, style)));
+    let widest_within = |room| {
+        let widths = labels.iter().map(|label| label.1);
+        widths.filter(|&width| width <= room).max().unwrap_or(0)
+    };
+    let room_beside = |lines: &[String]| {
+        let width = lines
+            .iter()
+            .map(|line| display_width(line))
+            .max()
+            .unwrap_or(0);
+        style.columns().saturating_sub(width)
+    };
+
+    let mut lines = figures(&columns, 2, style);
+    if room_beside(&lines) < widest_within(ROOM_FOR_NAMES) {
+        lines = figures(&columns, 1, style);
+    }
+    let room = room_beside(&lines);
+    let indent = widest_within(room);
+
+    let mut text = String::new();
+    for ((label, width), line) in labels.iter().zip(&lines) {
+        let line = line.trim_end();
+        text += &match indent.checked_sub(*width) {
+            Some(padding) => format!("{label}{:padding$}{line}\n", ""),
+            None => format!("{label}\n{:indent$}{line}\n", ""),
+        };
+    }
+    text
+}
+
+/// The row's name and its place in the source, and their width.
+fn label(row: &Row, style: &Style) -> (String, usize) {
+    let file_name = |path: &str| path.rsplit('/').next().unwrap_or(path).to_owned();
+    let place = match (&row.file, row.line, &row.module) {
+        (Some(file), Some(line), _) => format!("{}:{line}", file_name(file)),
+        (Some(path), None, _) | (None, _, Some(path)) => file_name(path),
+        (None, _, None) => String::new(),
+    };
+    let place = match row.name.contains(&place) {
+        true => String::new(),
+        false => format!(" {}", fit(&place, style.columns() / 2, style)),
+    };
+    let name = name(row, style.columns().saturating_sub(place.width()), style);
+    let width = name.width() + place.width();
+    (name + &style.paint(DIM, &place), width)
+}
+
+/// One line for the titles and one for each row, with `gap` spaces before each column.
+fn figures(columns: &[Column], gap: usize, style: &Style) -> Vec<String> {
+    let mut builder = Builder::new();
+    for column in columns {
+        let title = style.paint(BOLD, column.title);
+        builder.push_column(std::iter::once(title).chain(column.cells.iter().cloned()));
+    }
+    let mut table = builder.build();
+    table.with(tabled::settings::Style::empty());
+    for (index, column) in columns.iter().enumerate() {
+        let (alignment, gap) = match column.align {
+            Align::Right => (Alignment::right(), gap),
+            Align::Left => (Alignment::left(), gap),
+            Align::Attached => (Alignment::left(), 1),
+        };
+        table.modify(Columns::one(index), (alignment, Padding::new(gap, 0, 0, 0)));
+    }
+    table.to_string().lines().map(String::from).collect()
+}

@@ -1,0 +1,106 @@
+//! What ran, how it ended, and whose roofs it is judged against.
+
+use std::time::{Duration, UNIX_EPOCH};
+
+use nix::sys::signal::Signal;
+
+use super::style::{ALERT, BOLD};
+use super::text::{fit, paragraph};
+use super::{Style, number};
+use crate::profile::Profile;
+
+pub fn heading(profile: &Profile, style: &Style) -> String {
+    let command: Vec<_> = profile.command.iter().map(|word| quoted(word)).collect();
+    let command = fit(&command.join(" "), style.columns() - "rprof: ".len(), style);
+    let mut text = style.paint(BOLD, &format!("rprof: {command}")) + "\n";
+
+    let passes = profile.passes.iter().map(|pass| {
+        format!(
+            "{} {}",
+            number::seconds(pass.seconds),
+            fit(&pass.kind, 20, style)
+        )
+    });
+    let mut run: Vec<_> = passes.collect();
+    if profile.exit_code == Some(0) {
+        run.push("exit status 0".into());
+    }
+    if !run.is_empty() {
+        text += &paragraph((BOLD, "run:"), &run.join(", "), style);
+    }
+    text += &paragraph((BOLD, "machine:"), &roofs(profile, style), style);
+    if let Some(window) = profile.window {
+        let (start, end) = (number::seconds(window.start), number::seconds(window.end));
+        let span = format!("only the time from {start} to {end} was measured");
+        text += &paragraph((ALERT, "window:"), &span, style);
+    }
+    if let Some(code) = profile.exit_code.filter(|&code| code != 0) {
+        text += &paragraph((ALERT, "failed:"), &exit_status(code), style);
+    }
+    if profile.partial {
+        let why = match profile.exit_code {
+            Some(_) => "the program did not reach its normal end",
+            None => "the program was still running",
+        };
+        text += &paragraph(
+            (ALERT, "partial:"),
+            &format!("{why}; these are its figures so far"),
+            style,
+        );
+    }
+    text
+}
+
+/// Shows where an argument begins and ends.
+fn quoted(word: &str) -> String {
+    if word.is_empty() || word.contains(char::is_whitespace) {
+        format!("'{}'", word.replace('\'', r"'\''"))
+    } else {
+        word.into()
+    }
+}
+
+fn exit_status(code: i32) -> String {
+    match Signal::try_from(code.saturating_sub(128)) {
+        Ok(signal) => format!("exit status {code} ({signal})"),
+        Err(_) => format!("exit status {code}"),
+    }
+}
+
+fn roofs(profile: &Profile, style: &Style) -> String {
+    let machine = &profile.machine;
+    if machine.compute.is_empty() && machine.bandwidth.is_empty() {
+        return "no roofs in this profile; give some with --machine FILE".into();
+    }
+    // The clock is never read, so that a profile gives the same report at any time.
+    let age = match (machine.measured_at, profile.started_at) {
+        (Some(measured), Some(started)) => match measured.abs_diff(started) {
+            ..60 => "measured with this run".into(),
+            gap if measured < started => format!("measured {} before this run", span(gap)),
+            gap => format!("measured {} after this run", span(gap)),
+        },
+        (measured, _) => match measured.and_then(date) {
+            Some(date) => format!("measured on {date}"),
+            None => "of unknown age".into(),
+        },
+    };
+    match &machine.cpu {
+        Some(cpu) => format!("{}, roofs {age}", fit(cpu, 64, style)),
+        None => format!("roofs {age}"),
+    }
+}
+
+fn span(seconds: u64) -> String {
+    match seconds {
+        ..7_200 => number::counted(seconds / 60, "minute"),
+        7_200..172_800 => number::counted(seconds / 3_600, "hour"),
+        _ => number::counted(seconds / 86_400, "day"),
+    }
+}
+
+fn date(seconds: u64) -> Option<String> {
+    const YEAR_10000: u64 = 253_402_300_800;
+    let time = (seconds < YEAR_10000).then(|| UNIX_EPOCH + Duration::from_secs(seconds))?;
+    let stamp = humantime::format_rfc3339_seconds(time).to_string();
+    Some(stamp.split_once('T')?.0.into())
+}

@@ -1,0 +1,217 @@
+//! What a reader must know to trust the tables: sources, assumptions and warnings.
+
+use std::collections::{BTreeMap, HashSet};
+
+use super::selection::{Judged, Section};
+use super::style::{ALERT, BOLD};
+use super::text::{fit, names, paragraph};
+use super::{Style, number};
+use crate::model::{Roof, above_roof, precision_shares};
+use crate::profile::{Level, Machine, Profile, Row};
+
+/// Enough for a message that quotes a few long names to keep its ending, which says what to do.
+const LONGEST_WARNING: usize = 600;
+
+/// The usual source of each figure, and the rows for which it is another.
+pub fn sources(section: &Section, style: &Style) -> String {
+    type IsMeasured = Box<dyn Fn(&Row) -> bool>;
+    let mut figures: Vec<(&str, &str, IsMeasured)> = vec![
+        ("time", "seconds", Box::new(|row| row.seconds.is_some())),
+        ("FLOPs", "flops", Box::new(|row| row.flops.is_some())),
+    ];
+    for level in Level::ALL {
+        figures.push((
+            level.name(),
+            level.name(),
+            Box::new(move |row| row.bytes_at(level).is_some()),
+        ));
+    }
+
+    let mut clauses: Vec<(Vec<&str>, String)> = Vec::new();
+    for (title, key, is_measured) in figures {
+        let rows = section
+            .rows
+            .iter()
+            .map(|judged| judged.row)
+            .filter(|row| is_measured(row));
+        let mut groups = grouped(rows.map(|row| {
+            (
+                row.source
+                    .get(key)
+                    .map_or("unstated", |source| source.name()),
+                row,
+            )
+        }));
+        groups.sort_by_key(|(_, rows)| std::cmp::Reverse(rows.len()));
+        let Some(((usual, _), others)) = groups.split_first() else {
+            continue;
+        };
+        let mut source = fit(usual, 20, style);
+        for (other, rows) in others {
+            source += &format!(
+                " ({} for {})",
+                fit(other, 20, style),
+                names(rows.clone(), style)
+            );
+        }
+        match clauses.last_mut() {
+            Some((titles, last)) if *last == source => titles.push(title),
+            _ => clauses.push((vec![title], source)),
+        }
+    }
+    let clauses: Vec<_> = clauses
+        .iter()
+        .map(|(titles, source)| format!("{} {source}", titles.join(", ")))
+        .collect();
+    if clauses.is_empty() {
+        return String::new();
+    }
+    paragraph((BOLD, "source:"), &clauses.join("; "), style)
+}
+
+/// Assumptions and gaps behind the verdicts, each with the rows that it touches.
+pub fn caveats(rows: &[&Judged], machine: &Machine, style: &Style) -> String {
+    let remarks = rows.iter().flat_map(|judged| {
+        caveats_of(judged, machine, style)
+            .into_iter()
+            .map(|caveat| (caveat, judged.row))
+    });
+    let notes = grouped(remarks).into_iter().map(|(caveat, rows)| {
+        paragraph(
+            (BOLD, "note:"),
+            &format!("{}: {caveat}.", names(rows, style)),
+            style,
+        )
+    });
+    notes.collect()
+}
+
+fn caveats_of(Judged { row, verdict }: &Judged, machine: &Machine, style: &Style) -> Vec<String> {
+    if row.distorted {
+        return vec!["tracing distorted the time, so there is no rate or bound; `rprof run --twice` gives them".into()];
+    }
+    let Some(binding) = verdict
+        .binding
+        .as_ref()
+        .filter(|_| verdict.elsewhere.is_none())
+    else {
+        return Vec::new();
+    };
+    let mut caveats = Vec::new();
+    if !binding.rivals.is_empty() {
+        let rivals: Vec<_> = binding.rivals.iter().map(|roof| roof.name()).collect();
+        let lacks_traffic = binding.blind && binding.rivals != [Roof::Compute];
+        let remedy = if lacks_traffic {
+            "; `rprof run --twice` measures traffic in full"
+        } else {
+            ""
+        };
+        caveats.push(format!("{} may bind instead{remedy}", rivals.join(" or ")));
+    }
+    let (roof, threads) = (binding.roof.name(), verdict.threads);
+    if machine
+        .bandwidth
+        .iter()
+        .any(|it| it.doubtful && it.level == roof && it.threads == threads)
+    {
+        caveats.push(format!("the {roof} roof is doubtful, and may be too high"));
+    }
+    if row.threads.is_none() {
+        let threads = number::counted(verdict.threads.into(), "thread");
+        caveats.push(format!(
+            "threads were not counted, so the roofs are those for {threads}"
+        ));
+    }
+    let probed = || machine.compute.iter().map(|roof| roof.threads);
+    if let Some((fewest, most)) = probed().min().zip(probed().max())
+        && !(fewest..=most).contains(&threads)
+    {
+        let nearest = number::counted(threads.clamp(fewest, most).into(), "thread");
+        caveats.push(format!(
+            "judged against the roofs for {nearest}, the nearest count that has any"
+        ));
+    }
+    if let Some(flops @ 1..) = row.flops {
+        if row.flops_by_precision.is_empty() {
+            caveats.push("the precision is not recorded, so the f64 roof is used".into());
+        }
+        if row
+            .flops_by_precision
+            .get("x87")
+            .is_some_and(|&x87| x87 > flops / 100)
+        {
+            caveats.push("x87 FLOPs are judged against the f64 roof".into());
+        }
+        for (precision, share) in precision_shares(row) {
+            if share > 0.01 && machine.compute_roof(precision, verdict.threads).is_none() {
+                caveats.push(format!(
+                    "the machine has no {} roof",
+                    fit(precision, 20, style)
+                ));
+            }
+        }
+    }
+    caveats
+}
+
+pub fn above_roofs(rows: &[&Judged], profile: &Profile, style: &Style) -> String {
+    let causes = rows.iter().filter_map(|Judged { row, verdict }| {
+        let cause = above_roof(row, verdict, profile)?;
+        Some(((cause, verdict.binding.as_ref()?.roof.name()), *row))
+    });
+    let warnings = grouped(causes).into_iter().map(|((cause, roof), rows)| {
+        let (names, cause) = (names(rows, style), cause.explanation());
+        let message = format!("{names}: above the {roof} roof. Most likely {cause}.");
+        paragraph((ALERT, "warning:"), &message, style)
+    });
+    warnings.collect()
+}
+
+/// The profile's warnings and its machine's caveats, up to `most` of each kind.
+pub fn warnings(profile: &Profile, most: usize, style: &Style) -> String {
+    let warnings = profile.warnings.iter().map(|it| (&it.kind, &it.message));
+    let caveats = profile
+        .machine
+        .caveats
+        .iter()
+        .map(|it| (&it.kind, &it.message));
+    let mut text = String::new();
+    let mut seen = HashSet::new();
+    let mut counts = BTreeMap::new();
+    for (kind, message) in warnings
+        .chain(caveats)
+        .filter(|&warning| seen.insert(warning))
+    {
+        let count = counts.entry(kind).or_insert(0);
+        *count += 1;
+        if *count <= most {
+            let (message, kind) = (fit(message, LONGEST_WARNING, style), fit(kind, 32, style));
+            text += &paragraph((ALERT, "warning:"), &format!("{message} [{kind}]"), style);
+        }
+    }
+    for (kind, count) in counts.into_iter().filter(|&(_, count)| count > most) {
+        let count = count - most;
+        let message = format!(
+            "{count} more of the kind [{}] are in the profile.",
+            fit(kind, 32, style)
+        );
+        text += &paragraph((ALERT, "warning:"), &message, style);
+    }
+    text
+}
+
+/// The rows for each key, in the order in which the keys first appear.
+fn grouped<'a, K: Ord + Clone>(
+    pairs: impl Iterator<Item = (K, &'a Row)>,
+) -> Vec<(K, Vec<&'a Row>)> {
+    let mut places = BTreeMap::new();
+    let mut groups = Vec::new();
+    for (key, row) in pairs {
+        let place = *places.entry(key.clone()).or_insert_with(|| {
+            groups.push((key, Vec::new()));
+            groups.len() - 1
+        });
+        groups[place].1.push(row);
+    }
+    groups
+}

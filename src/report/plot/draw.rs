@@ -1,0 +1,189 @@
+//! Draws a layout in terminal cells, and finds room for its labels.
+
+use unicode_width::UnicodeWidthStr;
+
+use super::canvas::{Canvas, Spot};
+use super::layout::{Dot, Edge, Layout, Line};
+use crate::model::Roof;
+use crate::profile::Level;
+use crate::report::style::{BOLD, DIM, PLAIN, roof_ink};
+use crate::report::text::{fit, name, paragraph};
+use crate::report::{Style, number};
+
+/// Room for the labels of the vertical axis.
+const GUTTER: usize = 7;
+const WIDEST_PLOT: usize = 100;
+const WIDEST_LABEL: usize = 20;
+
+pub fn draw(layout: &Layout, height: usize, style: &Style) -> String {
+    let width = style.columns().min(WIDEST_PLOT) - GUTTER - 2;
+    let mut canvas = Canvas::new(width, height);
+    for line in &layout.lines {
+        canvas.line(line.from, line.to, roof_ink(line.roof));
+    }
+
+    let mut clusters: Vec<(Spot, Vec<&Dot>)> = Vec::new();
+    for dot in &layout.dots {
+        let spot = canvas.spot(dot.at);
+        match clusters.iter_mut().find(|cluster| cluster.0 == spot) {
+            Some((_, dots)) => dots.push(dot),
+            None => clusters.push((spot, vec![dot])),
+        }
+    }
+    for (spot, dots) in &clusters {
+        canvas.write(
+            *spot,
+            symbol(dots[0], style),
+            roof_ink(Roof::Bandwidth(dots[0].level)).bold(),
+        );
+    }
+    for line in &layout.lines {
+        label_line(&mut canvas, line, style);
+    }
+    let mut footnotes = label_dots(&mut canvas, &clusters, style);
+    if layout.dots.iter().any(|dot| dot.beyond.is_some()) {
+        footnotes.push("an arrow points to one beyond the edge".into());
+    }
+
+    let mut text = frame(&canvas, layout, (width, height), style);
+    text += &paragraph((BOLD, "roofs:"), &rates(layout), style);
+    if !footnotes.is_empty() {
+        text += &paragraph((BOLD, "dots:"), &footnotes.join("; "), style);
+    }
+    text
+}
+
+fn symbol(dot: &Dot, style: &Style) -> &'static str {
+    match dot.beyond {
+        None => style.glyph("●", "*"),
+        Some(Edge::Left) => style.glyph("←", "<"),
+        Some(Edge::Right) => style.glyph("→", ">"),
+        Some(Edge::Bottom) => style.glyph("↓", "v"),
+        Some(Edge::Top) => style.glyph("↑", "^"),
+    }
+}
+
+/// Names each dot beside it. One with no room for that gets a number, and a footnote is returned.
+fn label_dots(canvas: &mut Canvas, clusters: &[(Spot, Vec<&Dot>)], style: &Style) -> Vec<String> {
+    let (mut footnotes, mut unlabelled) = (Vec::new(), Vec::new());
+    for (spot, dots) in clusters {
+        let labels = dots.iter().map(
+            |dot| match (name(dot.row, WIDEST_LABEL, style), dot.level) {
+                (name, Level::Dram) => name,
+                (name, level) => format!("{name} ({})", level.name()),
+            },
+        );
+        let label = labels.collect::<Vec<_>>().join(", ");
+        if label.width() <= 2 * WIDEST_LABEL && label_dot(canvas, *spot, &label, 1) {
+            continue;
+        }
+        let number = (footnotes.len() + 1).to_string();
+        if label_dot(canvas, *spot, &number, 0) {
+            footnotes.push(format!("{number} = {label}"));
+        } else {
+            unlabelled.push(label);
+        }
+    }
+    if !unlabelled.is_empty() {
+        footnotes.push(format!("too close to label: {}", unlabelled.join(", ")));
+    }
+    footnotes
+}
+
+/// Tries right of the dot, left, below and above, but nowhere that it could be read as another's.
+fn label_dot(canvas: &mut Canvas, (column, row): Spot, label: &str, gap: isize) -> bool {
+    let width = label.width() as isize;
+    let (reach, centred) = (width + 2 * gap + 1, column - width / 2);
+    let around_centred = centred - 1 - gap..centred + width + 1 + gap;
+    // Each spot, with the columns that must be free of other text.
+    let choices = [
+        ((column + 1 + gap, row), column + 1..column + 1 + reach),
+        ((column - gap - width, row), column - reach..column),
+        ((centred, row + 1), around_centred.clone()),
+        ((centred, row - 1), around_centred),
+    ];
+    let cheapest = choices
+        .into_iter()
+        .filter(|((_, y), columns)| !columns.clone().any(|x| canvas.has_text((x, *y))))
+        .filter_map(|(spot, _)| Some((canvas.cost(spot, label.width())?, spot)))
+        .min_by_key(|choice| choice.0);
+    cheapest
+        .map(|(_, spot)| canvas.write(spot, label, PLAIN))
+        .is_some()
+}
+
+/// A compute roof is named at its right end. Slopes run too close together for that, so each is
+/// named above its ridge.
+fn label_line(canvas: &mut Canvas, line: &Line, style: &Style) {
+    let (column, row) = canvas.spot(line.to);
+    let name = fit(line.name, 8, style);
+    let (label, start, direction) = match line.roof {
+        Roof::Compute => (
+            format!(" {name}"),
+            (column - name.width() as isize, row),
+            -1,
+        ),
+        Roof::Bandwidth(_) => (format!("{name} "), (column, row - 1), 1),
+    };
+    let mut spots = (0..WIDEST_LABEL as isize).map(|shift| (start.0 + direction * shift, start.1));
+    if let Some(spot) = spots.find(|&spot| canvas.cost(spot, label.width()).is_some()) {
+        canvas.write(spot, &label, roof_ink(line.roof));
+    }
+}
+
+/// The canvas with its title and axes.
+fn frame(
+    canvas: &Canvas,
+    layout: &Layout,
+    (width, height): (usize, usize),
+    style: &Style,
+) -> String {
+    let threads = number::counted(layout.threads.into(), "thread");
+    let mut text = style.paint(BOLD, &format!("GFLOP/s with {threads}")) + "\n";
+
+    let ticks = layout.gflops.ticks(height / 2);
+    for (row, line) in canvas.lines(style).enumerate() {
+        let tick = ticks
+            .iter()
+            .find(|tick| canvas.spot((0.0, tick.0)).1 == row as isize);
+        let (label, axis) = match tick {
+            Some((_, label)) => (label.as_str(), style.glyph("┤", "+")),
+            None => ("", style.glyph("│", "|")),
+        };
+        text += &format!(
+            "{label:>0$} {1}{line}\n",
+            GUTTER - 1,
+            style.paint(DIM, axis)
+        );
+    }
+
+    const UNIT: &str = "FLOP/B";
+    let mut axis = vec![style.glyph("─", "-"); width];
+    let mut labels = Canvas::new(GUTTER + 1 + width, 1);
+    labels.write((0, 0), UNIT, BOLD);
+    for (position, label) in layout.intensity.ticks(width / 8) {
+        let (column, _) = canvas.spot((position, 0.0));
+        axis[column as usize] = style.glyph("┬", "+");
+        let centred = GUTTER + 1 + column as usize - label.len() / 2;
+        let start = centred.clamp(UNIT.len() + 1, GUTTER + 1 + width - label.len());
+        labels.write((start as isize, 0), &label, PLAIN);
+    }
+    let axis = format!("{}{}", style.glyph("└", "+"), axis.concat());
+    text += &format!("{:GUTTER$}{}\n", "", style.paint(DIM, &axis));
+    text + &labels.lines(style).collect::<String>() + "\n"
+}
+
+/// `f64 49.0 GFLOP/s; L1 178, DRAM 16.0 GB/s`
+fn rates(layout: &Layout) -> String {
+    let list = |is_compute: bool| {
+        let lines = layout
+            .lines
+            .iter()
+            .filter(|line| (line.roof == Roof::Compute) == is_compute);
+        let rates: Vec<_> = lines
+            .map(|line| format!("{} {}", line.name, number::plain(line.rate)))
+            .collect();
+        rates.join(", ")
+    };
+    format!("{} GFLOP/s; {} GB/s", list(true), list(false))
+}

@@ -1,0 +1,112 @@
+//! Which rows the tables show.
+
+use crate::model::{Verdict, judge};
+use crate::profile::{Profile, Row};
+
+/// About a screenful.
+const DEFAULT_MOST_ROWS: usize = 40;
+
+/// The share of the time that the functions and loops shown by default make up.
+const DEFAULT_COVERAGE: f64 = 0.95;
+
+#[derive(Clone, Debug, Default, clap::Args)]
+pub struct Selection {
+    /// Show the N longest rows of each table [default: every region, and the functions and loops
+    /// that make up 95% of the time, up to 40 of each]
+    #[arg(long, value_name = "N")]
+    pub top: Option<usize>,
+
+    /// Show only rows whose name, file or module contains TEXT, in either case
+    #[arg(long, value_name = "TEXT")]
+    pub filter: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Kind {
+    Region,
+    Function,
+    Loop,
+}
+
+impl Kind {
+    pub fn noun(self) -> &'static str {
+        match self {
+            Self::Region => "region",
+            Self::Function => "function",
+            Self::Loop => "loop",
+        }
+    }
+}
+
+pub(super) struct Judged<'a> {
+    pub row: &'a Row,
+    pub verdict: Verdict,
+}
+
+/// The rows of one table. That of the regions starts with the total.
+pub(super) struct Section<'a> {
+    pub kind: Kind,
+    pub rows: Vec<Judged<'a>>,
+    /// How many rows of this kind the profile has, how many pass the filter, and how many of those
+    /// are left out.
+    pub present: usize,
+    pub matching: usize,
+    pub left_out: usize,
+}
+
+impl Selection {
+    pub(super) fn section<'a>(&self, profile: &'a Profile, kind: Kind) -> Section<'a> {
+        let (total, present) = match kind {
+            Kind::Region => (Some(&profile.total), &profile.regions),
+            Kind::Function => (None, &profile.functions),
+            Kind::Loop => (None, &profile.loops),
+        };
+        let mut matching: Vec<_> = present.iter().filter(|row| self.admits(row)).collect();
+        matching.sort_by(|a, b| a.longest_first(b));
+        let shown = self.top.unwrap_or_else(|| {
+            // The user marked or asked for these rows, however short they are.
+            let is_wanted = kind == Kind::Region || self.filter.is_some();
+            DEFAULT_MOST_ROWS.min(if is_wanted {
+                usize::MAX
+            } else {
+                covering(&matching)
+            })
+        });
+        let rows = total
+            .into_iter()
+            .chain(matching.iter().copied().take(shown));
+        Section {
+            kind,
+            rows: rows
+                .map(|row| Judged {
+                    row,
+                    verdict: judge(row, &profile.machine),
+                })
+                .collect(),
+            present: present.len(),
+            matching: matching.len(),
+            left_out: matching.len().saturating_sub(shown),
+        }
+    }
+
+    fn admits(&self, row: &Row) -> bool {
+        self.filter.as_ref().is_none_or(|filter| {
+            let filter = filter.to_lowercase();
+            let mut texts = std::iter::once(&row.name)
+                .chain(&row.file)
+                .chain(&row.module);
+            texts.any(|text| text.to_lowercase().contains(&filter))
+        })
+    }
+}
+
+/// How many of the sorted `rows` make up most of their time; all of them if none was timed.
+fn covering(rows: &[&Row]) -> usize {
+    let seconds = || rows.iter().map(|row| row.seconds.unwrap_or(0.0).max(0.0));
+    let mut missing = seconds().sum::<f64>() * DEFAULT_COVERAGE;
+    let last = seconds().position(|seconds| {
+        missing -= seconds;
+        seconds > 0.0 && missing <= 0.0
+    });
+    last.map_or(rows.len(), |last| last + 1)
+}

@@ -1,0 +1,86 @@
+//! Puts the parts of the terminal report together.
+
+use super::cells::Cells;
+use super::heading::heading;
+use super::selection::{Kind, Section};
+use super::style::{BOLD, PLAIN};
+use super::text::{fit, paragraph};
+use super::{Selection, Style, notes, number, plot, tables};
+use crate::profile::Profile;
+
+const WARNINGS_OF_A_KIND: usize = 10;
+
+/// The report, with the rows that are shown by default.
+pub fn terminal(profile: &Profile, style: &Style) -> String {
+    terminal_with(profile, &Selection::default(), style)
+}
+
+pub fn terminal_with(profile: &Profile, selection: &Selection, style: &Style) -> String {
+    let sections =
+        [Kind::Region, Kind::Function, Kind::Loop].map(|kind| selection.section(profile, kind));
+    let cells = Cells::new(style);
+
+    let mut blocks = vec![heading(profile, style)];
+    for section in &sections {
+        let mut block = String::new();
+        if !section.rows.is_empty() {
+            block += &tables::roofline(section, &cells);
+        }
+        block += &omissions(section, selection, style);
+        if section.kind == Kind::Region {
+            blocks.push(block);
+            block = tables::traffic(section, &cells);
+        }
+        blocks.push(block + &notes::sources(section, style));
+    }
+    if let Some((key, last)) = cells
+        .key()
+        .zip(blocks.iter_mut().rfind(|block| !block.is_empty()))
+    {
+        *last += &paragraph((BOLD, "key:"), &key, style);
+    }
+
+    // Without markers, the functions say more than the total alone.
+    let plotted = if profile.regions.is_empty() {
+        &sections[..2]
+    } else {
+        &sections[..1]
+    };
+    let plotted: Vec<_> = plotted.iter().flat_map(|section| &section.rows).collect();
+    blocks.extend(plot::plots(&plotted, &profile.machine, style));
+
+    let shown: Vec<_> = sections.iter().flat_map(|section| &section.rows).collect();
+    let most_warnings = selection.top.unwrap_or(0).max(WARNINGS_OF_A_KIND);
+    blocks.push(
+        notes::caveats(&shown, &profile.machine, style)
+            + &notes::above_roofs(&shown, profile, style)
+            + &notes::warnings(profile, most_warnings, style),
+    );
+    blocks.retain(|block| !block.is_empty());
+    blocks.join("\n")
+}
+
+/// Accounts for every row that the table leaves out.
+fn omissions(section: &Section, selection: &Selection, style: &Style) -> String {
+    let noun = section.kind.noun();
+    let mut sentences = Vec::new();
+    if let Some(filter) = selection.filter.as_ref().filter(|_| section.present > 0) {
+        sentences.push(format!(
+            "\"{}\" matches {} of {}.",
+            fit(filter, 32, style),
+            section.matching,
+            number::counted(section.present as u64, noun)
+        ));
+    }
+    if section.left_out > 0 {
+        sentences.push(format!(
+            "{} not shown; `rprof report --top {}` lists all.",
+            number::counted(section.left_out as u64, &format!("shorter {noun}")),
+            section.matching
+        ));
+    }
+    if sentences.is_empty() {
+        return String::new();
+    }
+    paragraph((PLAIN, ""), &sentences.join(" "), style)
+}
