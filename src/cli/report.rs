@@ -141,7 +141,7 @@ impl Args {
             message: format!(
                 "The roofs are from {}. Time and traffic are still those of the machine that ran \
                  the program.",
-                path.display()
+                path.file_name().unwrap_or_default().display()
             ),
         };
         profile.warnings.push(warning.clone());

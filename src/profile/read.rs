@@ -134,7 +134,9 @@ struct Outline {
 fn outline(text: &str) -> Result<Outline, Problem> {
     let outline: Outline = parse_json(text)?;
     match outline.format.as_ref().and_then(Value::as_u64) {
-        None | Some(0) => Err(Problem::Foreign("it has no `format` number")),
+        None | Some(0) => Err(Problem::Foreign(
+            "it has no `format` that is a whole number",
+        )),
         Some(format) if format > FORMAT.into() => Err(Problem::Newer(format)),
         _ if outline.machine.is_none() => Err(Problem::Foreign("it has no `machine`")),
         _ => Ok(outline),
@@ -147,7 +149,11 @@ fn is_json_object(text: &str) -> bool {
 
 fn parse_json<T: DeserializeOwned>(text: &str) -> Result<T, Problem> {
     serde_json::from_str(text).map_err(|error| {
-        if error.is_eof() {
+        // In a field that it skips, serde_json takes a number cut short for a malformed one.
+        let ends_in_number = error.is_syntax()
+            && error.line() == text.lines().count()
+            && text.ends_with(['.', 'e', 'E', '+', '-']);
+        if error.is_eof() || ends_in_number {
             Problem::Truncated(error.line())
         } else {
             Problem::Damaged(error)

@@ -71,5 +71,6 @@ pub(super) fn paragraph(lead: (Ink, &str), text: &str, style: &Style) -> String 
         .initial_indent(&lead)
         .subsequent_indent("  ")
         .word_splitter(textwrap::WordSplitter::NoHyphenation);
-    textwrap::fill(&inert(text), options) + "\n"
+    // The emoji selector widens the character before it, which textwrap does not count.
+    textwrap::fill(&inert(text).replace('\u{fe0f}', ""), options) + "\n"
 }

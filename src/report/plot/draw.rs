@@ -93,14 +93,15 @@ fn label_dots(canvas: &mut Canvas, clusters: &[(Spot, Vec<&Dot>)], style: &Style
 /// Tries right of the dot, left, below and above, but nowhere that it could be read as another's.
 fn label_dot(canvas: &mut Canvas, (column, row): Spot, label: &str, gap: isize) -> bool {
     let width = label.width() as isize;
-    let (reach, centred) = (width + 2 * gap + 1, column - width / 2);
-    let around_centred = centred - 1 - gap..centred + width + 1 + gap;
+    let reach = width + 2 * gap + 1;
+    let stacked = |x: isize, y| ((x, y), x - 1 - gap..x + width + 1 + gap);
     // Each spot, with the columns that must be free of other text.
     let choices = [
         ((column + 1 + gap, row), column + 1..column + 1 + reach),
         ((column - gap - width, row), column - reach..column),
-        ((centred, row + 1), around_centred.clone()),
-        ((centred, row - 1), around_centred),
+        stacked(column - width / 2, row + 1),
+        stacked(column - width / 2, row - 1),
+        stacked(column + 1 - width, row + 1),
     ];
     let cheapest = choices
         .into_iter()
@@ -127,7 +128,8 @@ fn label_line(canvas: &mut Canvas, line: &Line, style: &Style) {
     };
     let mut spots = (0..WIDEST_LABEL as isize).map(|shift| (start.0 + direction * shift, start.1));
     if let Some(spot) = spots.find(|&spot| canvas.cost(spot, label.width()).is_some()) {
-        canvas.write(spot, &label, roof_ink(line.roof));
+        canvas.write(spot, label.trim_end(), roof_ink(line.roof));
+        canvas.write((spot.0 + label.width() as isize - 1, spot.1), " ", PLAIN);
     }
 }
 
