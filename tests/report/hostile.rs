@@ -1,0 +1,93 @@
+//! Whatever a file holds, it is refused or reported: no panic, no NaN and no live escape code.
+
+use proptest::prelude::*;
+use proptest::sample::{Index, select};
+use proptest::test_runner::RngSeed;
+use rprof::model::time_warnings;
+use rprof::profile::Profile;
+use rprof::report::{Style, add_analysis, terminal};
+use serde_json::{Value, json};
+
+use crate::fixture;
+
+fn leaves<'a>(value: &'a mut Value, found: &mut Vec<&'a mut Value>) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(|item| leaves(item, found)),
+        Value::Object(fields) => fields.values_mut().for_each(|field| leaves(field, found)),
+        leaf => found.push(leaf),
+    }
+}
+
+/// A value of the same type, so that the profile stays readable.
+fn extreme_like(value: &Value, choice: Index) -> Value {
+    let reals = [
+        0.0,
+        -0.0,
+        -1.0,
+        5e-324,
+        1e-300,
+        1e-12,
+        0.999,
+        1.0,
+        1e12,
+        1e300,
+        f64::MAX,
+        f64::MIN,
+    ];
+    let texts = [
+        "",
+        " ",
+        "\x1b[31m\r\n\0",
+        "\u{9b}2J\u{202e}",
+        "\u{301}",
+        "漢字漢字漢字漢字漢字漢字漢字",
+        "L1",
+        "f32",
+    ];
+    match value {
+        Value::Number(number) if number.is_f64() => json!(choice.get(&reals)),
+        Value::Number(number) if number.as_u64() > Some(u32::MAX.into()) => {
+            json!(choice.get(&[0, 1, u64::MAX]))
+        }
+        Value::Number(_) => json!(choice.get(&[0, 1, 3, i32::MAX])),
+        Value::String(_) => json!(choice.get(&texts)),
+        Value::Bool(flag) => json!(!flag),
+        other => other.clone(),
+    }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig {
+        cases: 400,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    })]
+
+    #[test]
+    fn extreme_values_give_a_clean_report(
+        name in select(&["regions", "awkward", "functions"][..]),
+        changes in prop::collection::vec(any::<(Index, Index)>(), 1..150),
+        width in select(&[0, 41, 80, 200, usize::MAX][..]),
+        unicode: bool,
+    ) {
+        let mut json = serde_json::to_value(fixture(name)).unwrap();
+        let mut places = Vec::new();
+        leaves(&mut json, &mut places);
+        for (place, choice) in changes {
+            let place = place.get_mut(&mut places);
+            **place = extreme_like(place, choice);
+        }
+        let mut profile: Profile = serde_json::from_value(json.clone()).unwrap();
+        profile.warnings.extend(time_warnings(&profile));
+
+        let report = terminal(&profile, &Style { width, colour: false, unicode });
+        prop_assert!(!report.contains("NaN") && !report.contains("inf"), "{report}");
+        let is_live = |c: char| c != '\n' && c.is_control() || c == '\u{202e}';
+        prop_assert!(!report.contains(is_live), "{report:?}");
+
+        add_analysis(&mut json, &profile);
+        let is_sound = |rate: &Value| rate.is_null() || rate.as_f64().is_some_and(|rate| rate >= 0.0);
+        prop_assert!(is_sound(&json["total"]["gflops"]) && is_sound(&json["total"]["roof_share"]));
+    }
+}

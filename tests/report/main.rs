@@ -1,0 +1,63 @@
+//! Saved profiles, from the file to the verdict to the report.
+
+mod command;
+mod files;
+mod hostile;
+mod terminal;
+mod verdicts;
+
+use std::path::PathBuf;
+
+use rprof::profile::{self, Level, Profile, Row};
+use rprof::report::Style;
+
+const PLAIN: Style = Style {
+    width: 80,
+    colour: false,
+    unicode: true,
+};
+
+fn fixture_path(name: &str) -> PathBuf {
+    [
+        env!("CARGO_MANIFEST_DIR"),
+        "fixtures",
+        &format!("profile-{name}"),
+    ]
+    .iter()
+    .collect()
+}
+
+/// One thread reaches 49 GFLOP/s in f64, 98 in f32, and 178, 89, 62 and 22 GB/s from L1 to DRAM.
+/// Two reach twice the GFLOP/s, and 40 GB/s from DRAM.
+fn fixture(name: &str) -> Profile {
+    profile::read(fixture_path(&format!("{name}.json"))).unwrap()
+}
+
+/// A row of one thread and one second, with no error bars.
+fn row(gflop: f64, gbytes: [f64; 4]) -> Row {
+    let flops = (gflop * 1e9) as u64;
+    let bytes = |(level, gbytes): (Level, f64)| (level.name().into(), Some((gbytes * 1e9) as u64));
+    Row {
+        name: "kernel".into(),
+        calls: Some(1),
+        threads: Some(1),
+        seconds: Some(1.0),
+        cpu_seconds: Some(1.0),
+        system_seconds: Some(0.0),
+        flops: Some(flops),
+        flops_by_precision: [("f64".into(), flops)].into(),
+        bytes: Level::ALL.into_iter().zip(gbytes).map(bytes).collect(),
+        ..Row::default()
+    }
+}
+
+/// Half of the DRAM roof.
+fn streaming_row() -> Row {
+    row(1.0, [11.0; 4])
+}
+
+#[track_caller]
+fn assert_contains(text: &str, part: &str) {
+    let unwrapped = text.split_whitespace().collect::<Vec<_>>().join(" ");
+    assert!(unwrapped.contains(part), "no {part:?} in:\n{text}");
+}
