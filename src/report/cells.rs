@@ -124,7 +124,7 @@ impl<'a> Cells<'a> {
     pub fn rate(&self, row: &Row, verdict: &Verdict) -> String {
         match verdict.gbytes_per_s {
             Some(bandwidth) if row.flops.unwrap_or(0) == 0 && bandwidth.value > 0.0 => {
-                self.figure(Some(bandwidth), |rate| number::plain(rate) + " GB/s")
+                self.figure(Some(bandwidth), number::bandwidth)
             }
             _ => self.figure(verdict.gflops, number::plain),
         }

@@ -39,6 +39,14 @@ pub fn bytes(bytes: f64) -> String {
     }
 }
 
+pub fn bandwidth(gbytes_per_s: f64) -> String {
+    if gbytes_per_s < 1.0 {
+        bytes(gbytes_per_s * 1e9) + "/s"
+    } else {
+        plain(gbytes_per_s) + " GB/s"
+    }
+}
+
 pub fn count(count: f64) -> String {
     if count < 99_999.5 {
         return if count.fract() == 0.0 {
