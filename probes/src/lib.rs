@@ -1,7 +1,40 @@
-//! Measures a machine's roofs.
+//! Measures a machine's roofs and ceilings.
+//!
+//! ```no_run
+//! let machine = rprof_probes::probe(rprof_probes::Options::default(), &mut |_done| {})?;
+//! println!("{:?} GFLOP/s on one thread", machine.compute_roof("f64", 1));
+//! # Ok::<(), rprof_probes::Error>(())
+//! ```
+//!
+//! `system` says what may be used, `plan` lists the trials, `run` times them on pinned threads
+//! and `summary` turns the timings into a [`Machine`].
 
+mod error;
+pub mod kernel;
 mod lookup;
 mod machine;
+mod plan;
+mod probe;
+mod processor;
+mod run;
+mod summary;
+mod system;
+#[cfg(not(target_arch = "x86_64"))]
+mod unsupported;
+#[cfg(target_arch = "x86_64")]
+mod x86;
 
+#[cfg(not(target_arch = "x86_64"))]
+use unsupported as arch;
+#[cfg(target_arch = "x86_64")]
+use x86 as arch;
+
+pub use arch::{Routine, processor};
+pub use error::Error;
+pub use kernel::Kernel;
 pub use lookup::roof_at;
 pub use machine::*;
+pub use probe::{Options, kernels, probe};
+pub use processor::Processor;
+pub use summary::UNDER_LOAD;
+pub use system::{identity, topology};

@@ -1,0 +1,266 @@
+//! The trials that move data.
+
+use std::time::Duration;
+
+use super::sizes::{BLOCK, WorkingSet};
+use super::{Bench, Figure, Lane, Schedule, Trial};
+use crate::kernel::{Isa, Kernel, LINE, Pattern, Prefetch, Stream};
+use crate::system::arena::Placement;
+
+/// With `few`, only the patterns that set the roof on some CPU, and the triad.
+pub fn roofs(bench: &Bench, few: bool) -> Vec<Trial> {
+    let mut trials = Vec::new();
+    for &set in &bench.sets {
+        for (suffix, stream) in patterns(bench.processor.widest(), set) {
+            let pattern = format!("{}{suffix}", stream.pattern.name());
+            let can_be_highest = match (set.level, pattern.as_str()) {
+                (_, "load" | "update" | "triad") => true,
+                ("DRAM", pattern) => matches!(pattern, "store" | "copy-nt" | "triad-nt"),
+                _ => !stream.streaming,
+            };
+            if few && !can_be_highest {
+                continue;
+            }
+            let figure = Figure::Bandwidth { set, pattern };
+            for variant in variants(stream, set) {
+                let mut trial = walk(bench, figure.clone(), set, variant);
+                if can_be_highest && trial.schedule.lane == Lane::Brief {
+                    trial.schedule.lane = Lane::Roof;
+                }
+                trials.push(trial);
+            }
+        }
+    }
+    trials
+}
+
+fn patterns(isa: Isa, set: WorkingSet) -> Vec<(&'static str, Stream)> {
+    let plain = Pattern::ALL.map(|pattern| Stream::new(pattern, isa, set.bytes));
+    let mut patterns = plain.map(|stream| ("", stream)).to_vec();
+    for &stream in &plain[1..] {
+        let streaming = true;
+        patterns.push((
+            "-nt",
+            Stream {
+                streaming,
+                ..stream
+            },
+        ));
+    }
+    // Beyond L1 a line counts in full however little of it is used, so these can be the highest.
+    if set.level != "L1" {
+        for pattern in [Pattern::Load, Pattern::Update] {
+            patterns.push(("-line", strided(pattern, LINE, set)));
+        }
+    }
+    patterns
+}
+
+/// Ways to run one pattern, of which the fastest differs from CPU to CPU.
+fn variants(stream: Stream, set: WorkingSet) -> Vec<Stream> {
+    // Hardware prefetchers keep more lines in flight for several streams than for one.
+    let with = |streams: u64, prefetch| Stream {
+        ways: streams / stream.pattern.arrays().min(2),
+        prefetch,
+        ..stream
+    };
+    let mut variants = vec![stream];
+    match set.level {
+        "DRAM" if stream.streaming => variants.push(with(4, Some(Prefetch::Near))),
+        "DRAM" => variants.extend([with(4, Some(Prefetch::Near)), with(8, None)]),
+        _ if stream.streaming => {}
+        "L3" => variants.push(with(stream.pattern.arrays().min(2), Some(Prefetch::Near))),
+        // Ice Lake stores two halves of a line a cycle, but a whole line only every second cycle.
+        _ if stream.isa == Isa::Avx512 && stream.pattern != Pattern::Load => {
+            variants.push(Stream {
+                isa: Isa::Avx2,
+                stride: Isa::Avx2.bytes(),
+                ..stream
+            })
+        }
+        "L2" => variants.push(with(4, None)),
+        _ => {}
+    }
+    variants
+}
+
+fn strided(pattern: Pattern, stride: u64, set: WorkingSet) -> Stream {
+    Stream {
+        stride,
+        ..Stream::new(pattern, Isa::Scalar, set.bytes)
+    }
+}
+
+/// A trial of `stream` over `set`.
+fn walk(bench: &Bench, figure: Figure, set: WorkingSet, mut stream: Stream) -> Trial {
+    let schedule = match set.level {
+        "DRAM" => {
+            stream.bytes = BLOCK;
+            Schedule {
+                blocks: set.bytes / BLOCK,
+                // Until the caches are full of dirty lines, stores cause no write-backs.
+                warm_passes: set.capacity.min(set.bytes).div_ceil(BLOCK),
+                ..Schedule::slow(Duration::from_millis(3))
+            }
+        }
+        "L3" => Schedule {
+            warm_passes: 3,
+            ..Schedule::slow(Duration::from_millis(1))
+        },
+        _ => Schedule::BRIEF,
+    };
+    bench.trial(figure, Kernel::Stream(stream), schedule)
+}
+
+pub fn ceilings(bench: &Bench) -> Vec<Trial> {
+    let mut trials = Vec::new();
+    for &set in &bench.sets {
+        let figure = |pattern: Pattern, condition| Figure::Ceiling {
+            level: set.level,
+            pattern: pattern.name(),
+            condition,
+        };
+        for (condition, stream) in handicaps(bench, set) {
+            trials.push(walk(bench, figure(stream.pattern, condition), set, stream));
+        }
+        if set.level != "L1" {
+            let figure = figure(Pattern::Load, "random".into());
+            trials.push(scatter(bench, figure, set, false));
+        }
+        if bench.is_first() {
+            trials.push(chase(bench, set, None));
+        }
+        if set.is_dram() {
+            for &placement in &bench.placements {
+                trials.extend(elsewhere(bench, set, placement));
+            }
+            trials.extend(intensity_sweep(bench, set));
+            if bench.is_first() {
+                trials.extend(size_sweep(bench, set));
+            }
+        }
+    }
+    trials
+}
+
+fn handicaps(bench: &Bench, set: WorkingSet) -> Vec<(String, Stream)> {
+    let mut streams = Vec::new();
+    if set.level == "L1" {
+        for pattern in [Pattern::Load, Pattern::Store, Pattern::Triad] {
+            for &isa in &bench.processor.isas {
+                let condition = format!("{}-byte accesses", isa.bytes());
+                streams.push((condition, Stream::new(pattern, isa, set.bytes)));
+            }
+        }
+        return streams;
+    }
+    for (condition, prefetch) in [
+        ("no prefetch", None),
+        ("prefetch", Some(Prefetch::Near)),
+        ("prefetch", Some(Prefetch::Far)),
+    ] {
+        for pattern in [Pattern::Load, Pattern::Triad] {
+            let stream = Stream::new(pattern, bench.processor.widest(), set.bytes);
+            streams.push((condition.to_owned(), Stream { prefetch, ..stream }));
+        }
+    }
+    for stride in [256, 1024] {
+        let stream = strided(Pattern::Load, stride, set);
+        streams.push((format!("stride {stride}"), stream));
+    }
+    streams
+}
+
+fn scatter(bench: &Bench, figure: Figure, set: WorkingSet, chained: bool) -> Trial {
+    let power_of_two_below = |bytes: u64| 1 << bytes.max(LINE).ilog2();
+    let (bytes, schedule) = if set.is_dram() {
+        let schedule = Schedule {
+            evict: set.bytes,
+            ..Schedule::slow(Duration::from_millis(2))
+        };
+        (power_of_two_below(set.bytes / 2), schedule)
+    } else {
+        // The larger power of two where it fits, to stay well clear of the level before.
+        let larger = power_of_two_below(2 * set.bytes);
+        let fits = larger <= set.capacity * 7 / 8 && larger <= bench.arena();
+        let bytes = if fits { larger } else { larger / 2 };
+        let schedule = Schedule {
+            warm_passes: 2,
+            ..by_size(bytes)
+        };
+        (bytes, schedule)
+    };
+    bench.trial(figure, Kernel::Scatter { bytes, chained }, schedule)
+}
+
+/// For a kernel that warms up by going over `bytes`.
+fn by_size(bytes: u64) -> Schedule {
+    match bytes <= 1 << 20 {
+        true => Schedule::BRIEF,
+        false => Schedule::slow(Duration::from_millis(1)),
+    }
+}
+
+fn chase(bench: &Bench, set: WorkingSet, condition: Option<&'static str>) -> Trial {
+    let level = set.level;
+    scatter(bench, Figure::Latency { level, condition }, set, true)
+}
+
+/// The same loads as in local huge pages, for comparison.
+fn elsewhere(bench: &Bench, dram: WorkingSet, placement: Placement) -> Vec<Trial> {
+    let condition = match placement {
+        Placement::Node(_) if bench.is_first() => "remote node",
+        Placement::Node(_) => "one node",
+        _ => "small pages",
+    };
+    let figure = |condition| Figure::Ceiling {
+        level: dram.level,
+        pattern: Pattern::Load.name(),
+        condition,
+    };
+    let stream = Stream::new(Pattern::Load, bench.processor.widest(), dram.bytes);
+    let mut trials = vec![
+        walk(bench, figure(condition.into()), dram, stream),
+        scatter(bench, figure(format!("random, {condition}")), dram, false),
+    ];
+    if bench.is_first() {
+        trials.push(chase(bench, dram, Some(condition)));
+    }
+    for trial in &mut trials {
+        trial.schedule.placement = placement;
+    }
+    trials
+}
+
+/// Updates in place with ever more arithmetic beside them.
+fn intensity_sweep(bench: &Bench, dram: WorkingSet) -> impl Iterator<Item = Trial> {
+    (0..=8).map(move |power| {
+        let padding = 1 << power;
+        let stream = Stream {
+            padding,
+            prefetch: Some(Prefetch::Far),
+            ..Stream::new(Pattern::Update, bench.processor.widest(), dram.bytes)
+        };
+        let mut trial = walk(bench, Figure::Intensity(padding), dram, stream);
+        // Each point leaves the L3 as full of dirty lines as the next one needs.
+        if power > 0 {
+            trial.schedule.warm_passes = 1;
+        }
+        trial
+    })
+}
+
+/// Two sizes for each doubling, from 8 KiB to the DRAM working set.
+fn size_sweep(bench: &Bench, dram: WorkingSet) -> impl Iterator<Item = Trial> {
+    let sizes = (12..48).flat_map(|power| [2 << power, 3 << power]);
+    let sizes = sizes.take_while(move |&bytes| bytes <= dram.bytes);
+    sizes.map(move |bytes| {
+        let stream = Stream::new(Pattern::Load, bench.processor.widest(), bytes);
+        let schedule = Schedule {
+            // An L3 takes a few passes to settle on what it keeps.
+            warm_passes: if bytes <= dram.capacity { 3 } else { 1 },
+            ..by_size(bytes)
+        };
+        bench.trial(Figure::Size(bytes), Kernel::Stream(stream), schedule)
+    })
+}

@@ -1,0 +1,158 @@
+//! Decides what to time, on which CPUs and over how much memory. Nothing here touches the machine.
+
+mod bandwidth;
+mod compute;
+pub mod sizes;
+pub mod teams;
+
+use std::time::Duration;
+
+use crate::Processor;
+use crate::kernel::{Kernel, Precision};
+use crate::system::arena::Placement;
+use crate::topology::Cpu;
+use sizes::WorkingSet;
+use teams::Team;
+
+/// What a trial's timing stands for. Of a team's trials for one figure, the fastest counts.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Figure {
+    Compute {
+        name: String,
+        precision: Precision,
+    },
+    /// A clock, latency or throughput, which the summary finds by its kernel.
+    Timing,
+    Bandwidth {
+        set: WorkingSet,
+        pattern: String,
+    },
+    Ceiling {
+        level: &'static str,
+        pattern: &'static str,
+        condition: String,
+    },
+    Latency {
+        level: &'static str,
+        condition: Option<&'static str>,
+    },
+    Size(u64),
+    Intensity(u64),
+}
+
+#[derive(Clone, Debug)]
+pub struct Trial {
+    pub team: usize,
+    /// Indices into the plan's CPUs.
+    pub workers: Vec<usize>,
+    pub figure: Figure,
+    pub kernel: Kernel,
+    pub schedule: Schedule,
+}
+
+impl Trial {
+    pub fn rivals(&self, other: &Self) -> bool {
+        self.team == other.team && self.figure == other.figure && self.figure != Figure::Timing
+    }
+}
+
+/// Each lane has a share of the time, so brief trials are repeated far more often than slow ones.
+///
+/// They need it: another guest on the SMT sibling can halve a core's speed, with only brief gaps.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Lane {
+    /// Peaks, and the bandwidth of a core's own caches.
+    Roof,
+    /// All else that takes under a millisecond.
+    Brief,
+    Slow,
+}
+
+/// How each worker runs a kernel on one visit to its trial.
+#[derive(Clone, Copy, Debug)]
+pub struct Schedule {
+    pub lane: Lane,
+    pub placement: Placement,
+    /// The kernel takes this many blocks of [`sizes::BLOCK`] in turn, going on where the last
+    /// trial stopped so that nothing is read twice in short order. Otherwise 0.
+    pub blocks: u64,
+    /// First read the second half of this much local memory, to empty the caches of all else.
+    pub evict: u64,
+    /// Passes before timing starts.
+    pub warm_passes: u64,
+    /// The best of `windows` spans of this length counts.
+    pub window: Duration,
+    pub windows: u32,
+}
+
+impl Schedule {
+    /// Short windows, so that some fall between a neighbour's bursts.
+    const BRIEF: Self = Self {
+        lane: Lane::Brief,
+        placement: Placement::Local,
+        blocks: 0,
+        evict: 0,
+        warm_passes: 1,
+        window: Duration::from_micros(100),
+        windows: 3,
+    };
+
+    const ROOF: Self = Self {
+        lane: Lane::Roof,
+        ..Self::BRIEF
+    };
+
+    /// Shared levels see bursts of their own, which a longer window evens out.
+    const fn slow(window: Duration) -> Self {
+        Self {
+            lane: Lane::Slow,
+            window,
+            windows: 1,
+            ..Self::BRIEF
+        }
+    }
+}
+
+/// A team and what it has to work with.
+pub struct Bench<'a> {
+    pub processor: &'a Processor,
+    pub cpus: &'a [Cpu],
+    pub index: usize,
+    pub team: &'a Team,
+    /// Nearest first; the last is DRAM.
+    pub sets: Vec<WorkingSet>,
+    /// Other memory than local that the workers have, as large as the DRAM working set.
+    pub placements: Vec<Placement>,
+}
+
+impl Bench<'_> {
+    pub fn trials(&self, quick: bool) -> Vec<Trial> {
+        let mut trials = compute::roofs(self);
+        trials.extend(bandwidth::roofs(self, quick || !self.team.in_detail));
+        if !quick && self.team.in_detail {
+            trials.extend(compute::ceilings(self));
+            trials.extend(bandwidth::ceilings(self));
+        }
+        trials
+    }
+
+    fn trial(&self, figure: Figure, kernel: Kernel, schedule: Schedule) -> Trial {
+        Trial {
+            team: self.index,
+            workers: self.team.workers.clone(),
+            figure,
+            kernel,
+            schedule,
+        }
+    }
+
+    /// The memory that every worker has.
+    pub fn arena(&self) -> u64 {
+        self.sets.iter().map(|set| set.bytes).max().unwrap_or(0)
+    }
+
+    /// The team whose one thread gives the latencies and the size sweep.
+    fn is_first(&self) -> bool {
+        self.index == 0
+    }
+}

@@ -1,0 +1,110 @@
+//! Says where the figures cannot be taken at face value.
+
+use crate::{Caveat, Machine};
+
+/// The kind of caveat that makes roofs unfit to keep.
+pub const UNDER_LOAD: &str = "roofs-under-load";
+
+/// An idle desktop takes a few per cent, and the best repeats fall between such interruptions.
+const MOST_LOAD: f64 = 0.15;
+const WIDE_SPREAD: f64 = 0.15;
+
+pub fn is_under_load(machine: &Machine) -> bool {
+    other_load(machine) > MOST_LOAD
+}
+
+fn other_load(machine: &Machine) -> f64 {
+    machine.conditions.as_ref().map_or(0.0, |c| c.other_load)
+}
+
+pub fn of(machine: &Machine) -> Vec<Caveat> {
+    let mut caveats = Vec::new();
+    let mut add = |kind: &str, message: String| {
+        let kind = kind.to_owned();
+        caveats.push(Caveat { kind, message });
+    };
+    if is_under_load(machine) {
+        let message = format!(
+            "other work took {:.0}% of the CPUs while the roofs were measured, so they may be \
+             low and are not kept; run `rprof probe` when the machine is idle",
+            100.0 * other_load(machine)
+        );
+        add(UNDER_LOAD, message);
+    } else if let Some((name, spread)) = widest_spread(machine).filter(|w| w.1 > WIDE_SPREAD) {
+        let message = format!(
+            "half of the repeats of the {name} roof fell {:.0}% or more below the best, which is \
+             kept; the hardware is probably shared, so programs may not reach it",
+            100.0 * spread
+        );
+        add("roofs-noisy", message);
+    }
+    for level in ["L2", "L3", "DRAM"] {
+        let mut roofs = machine.bandwidth.iter();
+        if roofs.any(|roof| roof.level == level && roof.doubtful) {
+            let cause = match level {
+                "DRAM" => "there was too little memory or time for four times the caches",
+                _ => "a thread's share of it is hardly larger than the level before",
+            };
+            let message = format!("the {level} roof may be too high: {cause}");
+            add("roof-doubtful", message);
+        }
+    }
+    caveats
+}
+
+/// Among the figures that are roofs.
+fn widest_spread(machine: &Machine) -> Option<(&str, f64)> {
+    let compute = machine
+        .compute
+        .iter()
+        .filter(|r| machine.compute_roof(&r.precision, r.threads) == Some(r.gflops))
+        .map(|roof| (&roof.precision, roof.spread));
+    let bandwidth = machine
+        .bandwidth
+        .iter()
+        .filter(|r| machine.bandwidth_roof(&r.level, r.threads) == Some(r.gbytes_per_s))
+        .map(|roof| (&roof.level, roof.spread));
+    let spreads = compute.chain(bandwidth);
+    spreads
+        .filter_map(|(name, spread)| Some((name.as_str(), spread?)))
+        .max_by(|a, b| a.1.total_cmp(&b.1))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{BandwidthRoof, Conditions};
+
+    /// The kinds of caveat for DRAM figures given as `(GB/s, spread, doubtful)`.
+    fn kinds(other_load: f64, figures: &[(f64, f64, bool)]) -> Vec<String> {
+        let roof = |&(gbytes_per_s, spread, doubtful): &(f64, f64, bool)| BandwidthRoof {
+            level: "DRAM".into(),
+            threads: 1,
+            gbytes_per_s,
+            spread: Some(spread),
+            doubtful,
+            ..BandwidthRoof::default()
+        };
+        let machine = Machine {
+            bandwidth: figures.iter().map(roof).collect(),
+            conditions: Some(Conditions {
+                other_load,
+                ..Conditions::default()
+            }),
+            ..Machine::default()
+        };
+        of(&machine).into_iter().map(|caveat| caveat.kind).collect()
+    }
+
+    #[test]
+    fn only_the_spread_of_a_roof_is_worth_a_warning() {
+        assert_eq!(kinds(0.0, &[(20.0, 0.3, false)]), ["roofs-noisy"]);
+        assert!(kinds(0.0, &[(20.0, 0.01, false), (9.0, 0.3, false)]).is_empty());
+    }
+
+    #[test]
+    fn load_and_small_working_sets_are_named() {
+        let expected = [UNDER_LOAD, "roof-doubtful"];
+        assert_eq!(kinds(0.5, &[(20.0, 0.3, true)]), expected);
+    }
+}
