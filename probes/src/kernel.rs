@@ -255,8 +255,11 @@ pub enum Kernel {
     Arithmetic(Arithmetic),
     /// AMX products of 16 x 32 and 32 x 16 tiles.
     Tiles(Precision),
-    /// A chain of integer additions, one a cycle, with one operation beside every second one.
+    /// A chain of integer additions, one a cycle, with an operation beside 11 in 12.
     Clock(Isa, Op),
+    /// A chain of integer multiplications of three cycles, with five AVX-512 FMAs beside each.
+    /// It shows the clock for heavy vector work, but only on a core with two 512-bit units.
+    DenseClock,
     /// Instructions that wait for nothing.
     Issue,
     Stream(Stream),
@@ -306,7 +309,8 @@ impl Kernel {
                     * kernel.isa.lanes(kernel.precision),
             ),
             Self::Tiles(_) => in_core(4, 4 * 2 * 16 * 16 * 32),
-            Self::Clock(isa, op) => in_core(96, 48 * op.flops() * isa.lanes(Precision::F64)),
+            Self::Clock(isa, op) => in_core(96, 88 * op.flops() * isa.lanes(Precision::F64)),
+            Self::DenseClock => in_core(108, 36 * 5 * 16),
             Self::Issue => in_core(240, 0),
             Self::Stream(stream) => stream.work(),
             Self::Scatter { .. } => Work {

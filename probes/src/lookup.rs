@@ -14,6 +14,11 @@ impl Machine {
         let roofs = self.bandwidth.iter().filter(|r| r.level == level);
         roof_at(roofs.map(|r| (r.threads, r.gbytes_per_s)), threads)
     }
+
+    /// The FLOPs a byte at which two roofs meet. For `f64` and `DRAM` it is the machine balance.
+    pub fn ridge_point(&self, precision: &str, level: &str, threads: u32) -> Option<f64> {
+        Some(self.compute_roof(precision, threads)? / self.bandwidth_roof(level, threads)?)
+    }
 }
 
 /// The lowest figure for `threads` that cannot understate, given `(threads, figure)` pairs.

@@ -51,7 +51,7 @@ pub struct ComputeRoof {
     /// Clock x lanes x units x FLOPs an operation x cores.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub theoretical_gflops: Option<f64>,
-    /// How far the median repeat fell below the best, as a share of the best.
+    /// How far the best of a typical fifth of the repeats fell below the best of all, as a share.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub spread: Option<f64>,
     /// Set when only one kind of core of a hybrid CPU was used.

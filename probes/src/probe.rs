@@ -125,8 +125,7 @@ impl Setup {
             if quota < setup.cpus.len() as f64 {
                 let message = format!(
                     "a quota of {quota:.2} CPUs pauses this process, so only short bursts can \
-                     reach the roofs for {} threads",
-                    setup.cpus.len()
+                     reach the highest roofs"
                 );
                 setup.caveat("cpu-quota", message);
             }

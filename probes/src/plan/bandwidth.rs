@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::sizes::{BLOCK, WorkingSet};
 use super::{Bench, Figure, Lane, Schedule, Trial};
-use crate::kernel::{Isa, Kernel, LINE, Pattern, Prefetch, Stream};
+use crate::kernel::{Isa, Kernel, LINE, PAGE, Pattern, Prefetch, Stream};
 use crate::system::arena::Placement;
 
 /// With `few`, only the patterns that set the roof on some CPU, and the triad.
@@ -95,7 +95,8 @@ fn strided(pattern: Pattern, stride: u64, set: WorkingSet) -> Stream {
 fn walk(bench: &Bench, figure: Figure, set: WorkingSet, mut stream: Stream) -> Trial {
     let schedule = match set.level {
         "DRAM" => {
-            stream.bytes = BLOCK;
+            // A stride that skips lines starts one line later on each lap, and needs room for it.
+            stream.bytes = BLOCK - if stream.stride > LINE { PAGE } else { 0 };
             Schedule {
                 blocks: set.bytes / BLOCK,
                 // Until the caches are full of dirty lines, stores cause no write-backs.
@@ -233,21 +234,26 @@ fn elsewhere(bench: &Bench, dram: WorkingSet, placement: Placement) -> Vec<Trial
 }
 
 /// Updates in place with ever more arithmetic beside them.
-fn intensity_sweep(bench: &Bench, dram: WorkingSet) -> impl Iterator<Item = Trial> {
-    (0..=8).map(move |power| {
-        let padding = 1 << power;
-        let stream = Stream {
-            padding,
-            prefetch: Some(Prefetch::Far),
-            ..Stream::new(Pattern::Update, bench.processor.widest(), dram.bytes)
-        };
-        let mut trial = walk(bench, Figure::Intensity(padding), dram, stream);
-        // Each point leaves the L3 as full of dirty lines as the next one needs.
-        if power > 0 {
-            trial.schedule.warm_passes = 1;
+fn intensity_sweep(bench: &Bench, dram: WorkingSet) -> Vec<Trial> {
+    let update = Stream::new(Pattern::Update, bench.processor.widest(), dram.bytes);
+    let mut trials = Vec::new();
+    for padding in (0..=8).map(|power| 1 << power) {
+        for (ways, prefetch) in [(1, Prefetch::Far), (4, Prefetch::Near)] {
+            let stream = Stream {
+                padding,
+                ways,
+                prefetch: Some(prefetch),
+                ..update
+            };
+            let mut trial = walk(bench, Figure::Intensity(padding), dram, stream);
+            // Each point leaves the L3 as full of dirty lines as the next one needs.
+            if padding > 1 {
+                trial.schedule.warm_passes = 1;
+            }
+            trials.push(trial);
         }
-        trial
-    })
+    }
+    trials
 }
 
 /// Two sizes for each doubling, from 8 KiB to the DRAM working set.

@@ -33,8 +33,12 @@ pub fn roofs(bench: &Bench) -> Vec<Trial> {
         trials.push(bench.trial(figure, Kernel::Tiles(precision), Schedule::ROOF));
     }
     trials.push(clock(bench, widest));
-    // A core with one 512-bit unit has two of 256 bits, and runs those at a higher clock.
     if widest == Isa::Avx512 {
+        trials.push(Trial {
+            kernel: Kernel::DenseClock,
+            ..clock(bench, widest)
+        });
+        // A core with one 512-bit unit has two of 256 bits, and runs those at a higher clock.
         trials.extend(peaks(bench, Isa::Avx2, Schedule::BRIEF));
         trials.push(clock(bench, Isa::Avx2));
     }

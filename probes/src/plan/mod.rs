@@ -45,6 +45,8 @@ pub struct Trial {
     pub team: usize,
     /// Indices into the plan's CPUs.
     pub workers: Vec<usize>,
+    /// A core that takes every second visit in place of the one worker.
+    pub stand_in: Option<usize>,
     pub figure: Figure,
     pub kernel: Kernel,
     pub schedule: Schedule,
@@ -87,7 +89,7 @@ pub struct Schedule {
 
 impl Schedule {
     /// Short windows, so that some fall between a neighbour's bursts.
-    const BRIEF: Self = Self {
+    pub const BRIEF: Self = Self {
         lane: Lane::Brief,
         placement: Placement::Local,
         blocks: 0,
@@ -129,6 +131,14 @@ impl Bench<'_> {
     pub fn trials(&self, quick: bool) -> Vec<Trial> {
         let mut trials = compute::roofs(self);
         trials.extend(bandwidth::roofs(self, quick || !self.team.in_detail));
+        // A guest on the first core's SMT sibling may not pause once in ten seconds.
+        if let [first, second, ..] = self.cpus
+            && self.is_first()
+            && first.core_type == second.core_type
+        {
+            let in_core = trials.iter_mut().filter(|t| t.schedule.lane == Lane::Roof);
+            in_core.for_each(|trial| trial.stand_in = Some(1));
+        }
         if !quick && self.team.in_detail {
             trials.extend(compute::ceilings(self));
             trials.extend(bandwidth::ceilings(self));
@@ -140,6 +150,7 @@ impl Bench<'_> {
         Trial {
             team: self.index,
             workers: self.team.workers.clone(),
+            stand_in: None,
             figure,
             kernel,
             schedule,

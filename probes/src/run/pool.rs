@@ -14,6 +14,7 @@ type Task = Box<dyn FnOnce(&mut Worker) + Send>;
 
 /// Dropping it ends the threads and frees their memory.
 pub struct Pool {
+    cpus: Vec<u32>,
     queues: Vec<mpsc::Sender<Task>>,
     threads: Vec<JoinHandle<()>>,
     pub pinned: bool,
@@ -22,6 +23,7 @@ pub struct Pool {
 impl Pool {
     pub fn new(cpus: Vec<u32>) -> Result<Self, Error> {
         let mut pool = Self {
+            cpus: cpus.clone(),
             queues: Vec::new(),
             threads: Vec::new(),
             pinned: false,
@@ -63,9 +65,13 @@ impl Pool {
             }));
             result
         };
-        // The first worker goes last: once woken it may take the CPU that this thread is on.
-        let results: Vec<_> = workers.iter().rev().map(start).collect();
-        let results = results.iter().rev().map(mpsc::Receiver::recv);
+        // The worker on this thread's own CPU goes last, since it may take that CPU at once.
+        let here = thread::current_cpu();
+        let mut order: Vec<_> = workers.iter().enumerate().collect();
+        order.sort_by_key(|&(_, &worker)| Some(self.cpus[worker]) == here);
+        let mut results: Vec<_> = order.iter().map(|&(at, w)| (at, start(w))).collect();
+        results.sort_by_key(|result| result.0);
+        let results = results.iter().map(|result| result.1.recv());
         results
             .collect::<Result<_, _>>()
             .map_err(|_| Error::WorkerLost)

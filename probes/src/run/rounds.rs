@@ -36,11 +36,14 @@ impl Timed {
         self.best() * per_iteration as f64
     }
 
-    /// How far the median fell below the best, as a share of the best.
+    /// How well the best repeats: the run is cut into five stretches, and this is how far the
+    /// median of their bests fell below the best of all, as a share of it.
     pub fn spread(&self) -> Option<f64> {
-        let mut rates = self.rates.clone();
-        rates.sort_by(f64::total_cmp);
-        (rates.len() > 1).then(|| 1.0 - rates[(rates.len() - 1) / 2] / self.best())
+        let stretches = self.rates.chunks(self.rates.len().div_ceil(5).max(1));
+        let best_of = |rates: &[f64]| rates.iter().copied().fold(0.0, f64::max);
+        let mut bests: Vec<f64> = stretches.map(best_of).collect();
+        bests.sort_by(f64::total_cmp);
+        (bests.len() > 1).then(|| 1.0 - bests[(bests.len() - 1) / 2] / self.best())
     }
 }
 
@@ -77,7 +80,11 @@ pub fn run_rounds(
     let mut turns = Turns::default();
     while let Some(index) = turns.next(&timed, Instant::now() > deadline) {
         let (Timed { trial, rates }, start) = (&mut timed[index], Instant::now());
-        rates.push(visit(pool, trial, &routines[&trial.kernel])?);
+        let workers = match &trial.stand_in {
+            Some(stand_in) if rates.len() % 2 == 1 => std::slice::from_ref(stand_in),
+            _ => &trial.workers,
+        };
+        rates.push(visit(pool, workers, trial, &routines[&trial.kernel])?);
         turns.charge(trial.schedule.lane, start.elapsed());
         tick();
     }
@@ -92,17 +99,22 @@ pub fn run_rounds(
     })
 }
 
-fn visit(pool: &Pool, trial: &Trial, routine: &Arc<Routine>) -> Result<f64, Error> {
+fn visit(
+    pool: &Pool,
+    workers: &[usize],
+    trial: &Trial,
+    routine: &Arc<Routine>,
+) -> Result<f64, Error> {
     let schedule = trial.schedule;
     let visit = Arc::new(Visit {
         kernel: trial.kernel,
         routine: Arc::clone(routine),
         schedule,
-        cold: trial.workers.len().into(),
+        cold: workers.len().into(),
         start: OnceLock::new(),
     });
     let shared = Arc::clone(&visit);
-    let timelines = pool.on(&trial.workers, move |_, worker| worker.visit(&shared))?;
+    let timelines = pool.on(workers, move |_, worker| worker.visit(&shared))?;
     let start = *visit.start.get().ok_or(Error::WorkerLost)?;
     Ok(best_rate(
         &timelines,

@@ -63,3 +63,54 @@ fn is_beaten(candidate: &Timed, all: &[Timed]) -> bool {
         && candidate.rates.len() >= 2
         && all.iter().any(beats)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Kernel;
+    use crate::plan::{Figure, Schedule, Trial};
+
+    /// The visits that trials of `(lane, figure, rate)` get in a second, if a slow one takes 10 ms
+    /// and any other 1 ms.
+    fn visits<const N: usize>(trials: [(Lane, u64, f64); N]) -> [usize; N] {
+        let mut timed = trials.map(|(lane, size, _)| Timed {
+            trial: Trial {
+                team: 0,
+                workers: vec![0],
+                stand_in: None,
+                figure: Figure::Size(size),
+                kernel: Kernel::Issue,
+                schedule: Schedule {
+                    lane,
+                    ..Schedule::BRIEF
+                },
+            },
+            rates: Vec::new(),
+        });
+        let (mut turns, mut now) = (Turns::default(), 0);
+        while let Some(index) = turns.next(&timed, now >= 1000) {
+            let (lane, _, rate) = trials[index];
+            let milliseconds = if lane == Lane::Slow { 10 } else { 1 };
+            timed[index].rates.push(rate);
+            turns.charge(lane, Duration::from_millis(milliseconds));
+            now += milliseconds;
+        }
+        timed.map(|timed| timed.rates.len())
+    }
+
+    #[test]
+    fn lanes_get_their_shares_and_a_beaten_trial_drops_out() {
+        let visits = visits([
+            (Lane::Slow, 1, 10.0),
+            (Lane::Slow, 1, 5.0),
+            (Lane::Roof, 2, 1.0),
+            (Lane::Brief, 3, 1.0),
+        ]);
+        assert_eq!(visits, [58, 2, 250, 150]);
+    }
+
+    #[test]
+    fn every_trial_is_visited_even_if_time_runs_out() {
+        assert_eq!(visits([(Lane::Slow, 1, 1.0); 200]), [1; 200]);
+    }
+}

@@ -26,6 +26,7 @@ pub struct Worker {
     pub arenas: BTreeMap<Placement, Arena>,
     pub usage: Usage,
     next_block: u64,
+    laps: u64,
     position: u64,
 }
 
@@ -111,6 +112,11 @@ impl Worker {
         if let Some(block) = self.next_block.checked_rem(visit.schedule.blocks) {
             offset = block * BLOCK;
             self.next_block = block + 1;
+            self.laps += u64::from(block == 0);
+            // The few lines that a long stride touches could otherwise stay in a cache.
+            if let Kernel::Stream(stream) = visit.kernel {
+                offset += self.laps * LINE % stream.stride.max(LINE);
+            }
         }
         let mut position = self.position;
         let buffer = &mut self.memory(visit.schedule.placement)[offset as usize..];

@@ -32,8 +32,8 @@ pub fn of(machine: &Machine) -> Vec<Caveat> {
         add(UNDER_LOAD, message);
     } else if let Some((name, spread)) = widest_spread(machine).filter(|w| w.1 > WIDE_SPREAD) {
         let message = format!(
-            "half of the repeats of the {name} roof fell {:.0}% or more below the best, which is \
-             kept; the hardware is probably shared, so programs may not reach it",
+            "repeats of the {name} roof differ by {:.0}%, probably because the hardware is shared; \
+             the best is kept",
             100.0 * spread
         );
         add("roofs-noisy", message);

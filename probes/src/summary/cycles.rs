@@ -27,17 +27,20 @@ impl Cycles<'_> {
     }
 
     fn ghz(&self, team: usize, isa: Isa) -> Option<f64> {
-        self.find(team, |k| matches!(k, Kernel::Clock(load, _) if load == isa))
+        let ghz = self.find(team, |k| matches!(k, Kernel::Clock(load, _) if load == isa))?;
+        // One 512-bit unit holds the dense chain to 0.6 of the clock.
+        let dense = self.find(team, |kernel| kernel == Kernel::DenseClock);
+        let dense = dense.filter(|&dense| isa == Isa::Avx512 && dense > 0.72 * ghz);
+        Some(dense.unwrap_or(ghz))
     }
 
     /// One core's clock under light work of this width. A core that slows down for wide vectors
     /// runs light work as fast as heavy work of the next narrower width.
     fn light_ghz(&self, isa: Isa) -> Option<f64> {
-        let narrower = |load| load < isa || load == Isa::Scalar;
-        let is_clock = |k| matches!(k, Kernel::Clock(load, _) if narrower(load));
+        let is_narrow = |k| matches!(k, Kernel::Clock(load, _) if load <= Isa::Sse);
         match isa {
             Isa::Avx512 => self.ghz(0, Isa::Avx2),
-            _ => self.find(0, is_clock),
+            _ => self.find(0, is_narrow),
         }
     }
 
@@ -54,7 +57,7 @@ impl Cycles<'_> {
             Some(Clock {
                 load: isa.name().into(),
                 threads: team.workers.len() as u32,
-                ghz: pace(timed),
+                ghz: self.ghz(timed.trial.team, isa)?,
                 core_type: team.core_type.map(|kind| kind.name().into()),
             })
         };
@@ -78,7 +81,10 @@ impl Cycles<'_> {
             (Kernel::Arithmetic(k @ Arithmetic { mix: &[op], .. }), _) if !k.chained => {
                 let chain = Kernel::Arithmetic(Arithmetic { chained: true, ..k });
                 (isa, operation, precision) = (k.isa, op.name(), k.precision.name());
-                ghz = self.ghz(0, isa)?;
+                ghz = match op {
+                    Op::Divide | Op::Sqrt => self.light_ghz(isa)?,
+                    _ => self.ghz(0, isa)?,
+                };
                 latency_cycles = Some(self.light_ghz(isa)? / self.find(0, |k| k == chain)?);
             }
             (Kernel::Stream(k), Figure::Ceiling { level: "L1", .. })

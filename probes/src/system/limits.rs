@@ -25,13 +25,24 @@ impl Limits {
         let free = memory
             .iter()
             .map(|&(limit, used)| limit.saturating_sub(used))
-            .chain(available.map(|kib| kib.saturating_mul(1024)));
+            .chain(available.map(|kib| kib.saturating_mul(1024)))
+            .chain(address_space(root));
         Self {
             cpu_quota: quotas.min_by(f64::total_cmp),
             memory_limit: memory.iter().map(|&(limit, _)| limit).min(),
             memory_free: free.min(),
         }
     }
+}
+
+/// Half of what `ulimit -v` leaves, since each thread reserves a stack and a heap out of it too.
+fn address_space(root: &Path) -> Option<u64> {
+    let limits = text(root.join("proc/self/limits"))?;
+    let mut lines = limits.lines();
+    let line = lines.find_map(|line| line.strip_prefix("Max address space"))?;
+    let limit: u64 = line.split_whitespace().next()?.parse().ok()?;
+    let used_kib = field(root.join("proc/self/status"), "VmSize:")?;
+    Some(limit.saturating_sub(used_kib.saturating_mul(1024)) / 2)
 }
 
 /// The process's groups for `controller` and all above them, since any of them may set a limit.

@@ -35,6 +35,11 @@ pub fn pin_to(cpu: u32) -> io::Result<()> {
     }
 }
 
+pub fn current_cpu() -> Option<u32> {
+    // SAFETY: it takes no arguments.
+    unsafe { libc::sched_getcpu() }.try_into().ok()
+}
+
 pub fn cpu_time() -> Duration {
     let mut time = libc::timespec::default();
     // SAFETY: the pointer is to a `timespec`. Linux always has this clock.

@@ -27,14 +27,34 @@ pub fn arithmetic(parts: &mut Parts, kernel: Arithmetic) -> Emitted {
     Ok(())
 }
 
-/// The addend is a register, because Golden Cove folds chains of small immediates.
+/// The addend is a register, because Golden Cove folds chains of small immediates. With under one
+/// operation a cycle, the chain sets the pace even on a core with one vector unit.
 pub fn clock(parts: &mut Parts, isa: Isa, op: Op, cycles: u64) -> Emitted {
     use_registers(parts, isa, ACCUMULATORS)?;
-    for index in 0..cycles as usize / 2 {
+    for cycle in 0..cycles as usize {
         parts.body.add(rax, rdx)?;
-        parts.body.add(rax, rdx)?;
-        let register = 1 + index % ACCUMULATORS;
-        vector::operate(&mut parts.body, isa, Precision::F64, op, register)?;
+        if let register @ 1.. = cycle % ACCUMULATORS {
+            vector::operate(&mut parts.body, isa, Precision::F64, op, register)?;
+        }
+    }
+    Ok(())
+}
+
+/// Intel multiplies on port 1, for which 512-bit operations do not compete.
+pub fn dense_clock(parts: &mut Parts, cycles: u64) -> Emitted {
+    use_registers(parts, Isa::Avx512, ACCUMULATORS)?;
+    let mut registers = (1..=ACCUMULATORS).cycle();
+    for _ in 0..cycles / 3 {
+        parts.body.imul_2(eax, edx)?;
+        for register in registers.by_ref().take(5) {
+            vector::operate(
+                &mut parts.body,
+                Isa::Avx512,
+                Precision::F64,
+                Op::Fma,
+                register,
+            )?;
+        }
     }
     Ok(())
 }
@@ -45,7 +65,8 @@ pub fn issue(parts: &mut Parts, instructions: u64) -> Emitted {
     // The loop's own decrement and jump are two of the instructions.
     for target in targets.take(instructions as usize / 2 - 1) {
         parts.body.add(target, edx)?;
-        parts.body.nop()?;
+        // One-byte NOPs would be too dense for the micro-op cache.
+        parts.body.nops_with_size(4)?;
     }
     Ok(())
 }

@@ -87,6 +87,7 @@ fn can_run(kernel: Kernel, processor: &Processor) -> bool {
         Kernel::Arithmetic(k) => has(k.isa, k.mix),
         Kernel::Tiles(precision) => processor.tiles.contains(&precision),
         Kernel::Clock(isa, op) => has(isa, &[op]),
+        Kernel::DenseClock => has(Isa::Avx512, &[Op::Fma]),
         Kernel::Issue => true,
         Kernel::Stream(k) => {
             // The wrap is exact only if an iteration's advance divides a page.
@@ -111,6 +112,7 @@ fn parts(kernel: Kernel) -> Result<Parts, IcedError> {
         Kernel::Arithmetic(kernel) => in_core::arithmetic(&mut parts, kernel),
         Kernel::Tiles(precision) => in_core::tiles(&mut parts, precision),
         Kernel::Clock(isa, op) => in_core::clock(&mut parts, isa, op, operations),
+        Kernel::DenseClock => in_core::dense_clock(&mut parts, operations),
         Kernel::Issue => in_core::issue(&mut parts, operations),
         Kernel::Stream(kernel) => memory::stream(&mut parts, kernel),
         Kernel::Scatter { bytes, chained } => {
@@ -179,5 +181,55 @@ fn request_tiles() -> io::Result<()> {
     } {
         0 => Ok(()),
         _ => Err(io::Error::last_os_error()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use iced_x86::{Decoder, Mnemonic};
+
+    use super::*;
+    use crate::kernel::{Arithmetic, Pattern, Stream};
+
+    /// Few machines can run these, so their code is at least read back.
+    #[test]
+    fn sixteen_bit_kernels_hold_the_operations_that_they_declare() {
+        let vector = |precision| {
+            Kernel::Arithmetic(Arithmetic {
+                isa: Isa::Avx512,
+                precision,
+                mix: &[Op::Fma],
+                chained: false,
+            })
+        };
+        for (kernel, mnemonic, flops_each) in [
+            (vector(Precision::F16), Mnemonic::Vfmadd231ph, 64),
+            (vector(Precision::Bf16), Mnemonic::Vdpbf16ps, 64),
+            (Kernel::Tiles(Precision::F16), Mnemonic::Tdpfp16ps, 16384),
+            (Kernel::Tiles(Precision::Bf16), Mnemonic::Tdpbf16ps, 16384),
+        ] {
+            let code = encode(kernel).unwrap();
+            let instructions = Decoder::new(64, &code, 0).into_iter();
+            let count = instructions.filter(|it| it.mnemonic() == mnemonic).count();
+            assert_eq!(count as u64 * flops_each, kernel.work().flops, "{kernel:?}");
+        }
+    }
+
+    #[test]
+    fn a_kernel_that_would_fault_is_refused() {
+        let sse_only = Processor {
+            isas: vec![Isa::Scalar, Isa::Sse],
+            ..Processor::default()
+        };
+        let sse = Stream::new(Pattern::Load, Isa::Sse, PAGE);
+        assert!(Routine::assemble(Kernel::Stream(sse), &sse_only).is_ok());
+        for kernel in [
+            Kernel::Stream(Stream::new(Pattern::Load, Isa::Avx2, PAGE)),
+            Kernel::Stream(Stream { stride: 48, ..sse }),
+            Kernel::Clock(Isa::Sse, Op::Fma),
+            Kernel::Tiles(Precision::Bf16),
+        ] {
+            assert!(Routine::assemble(kernel, &sse_only).is_err(), "{kernel:?}");
+        }
     }
 }
