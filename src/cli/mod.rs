@@ -2,6 +2,7 @@
 //! status.
 
 mod exit;
+mod probe;
 mod report;
 
 use std::io::{ErrorKind, Write};
@@ -21,12 +22,14 @@ pub struct Cli {
 
 #[derive(Debug, Subcommand)]
 enum Command {
+    Probe(probe::Args),
     Report(report::Args),
 }
 
 impl Cli {
     pub fn run(self) -> anyhow::Result<u8> {
         match self.command {
+            Command::Probe(args) => probe::run(args),
             Command::Report(args) => report::run(args),
         }
     }

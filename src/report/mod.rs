@@ -4,6 +4,7 @@ mod cells;
 mod grid;
 mod heading;
 mod json;
+pub mod machine;
 mod notes;
 mod number;
 mod plot;

@@ -23,9 +23,7 @@ pub fn cached_or_probe(reprobe: bool) -> Result<(Machine, Vec<Warning>)> {
             threads: None,
         });
     };
-    let mut warnings = caveats(&machine);
-    // These were said when the roofs were measured, and stay in the machine's own caveats.
-    warnings.retain(|w| !matches!(w.kind.as_str(), "ceiling-skipped" | "roofs-noisy"));
+    let warnings = caveats(&machine);
     Ok((machine, warnings))
 }
 

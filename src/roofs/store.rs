@@ -88,3 +88,61 @@ fn is_complete(machine: &Machine) -> bool {
         && !machine.caches.is_empty()
         && machine.caches.iter().all(is_usable)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn machine() -> Machine {
+        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/machine-icelake.json");
+        crate::profile::read_machine(path).unwrap()
+    }
+
+    #[test]
+    fn roofs_come_back_only_for_the_same_identity() {
+        let cache = tempfile::tempdir().unwrap();
+        let [ours, theirs] = ["cpus 0", "cpus 1"].map(|it| Store::new(cache.path(), it.into()));
+        ours.save(&machine()).unwrap();
+        assert_eq!(ours.load(), Some(machine()));
+        assert_eq!(theirs.load(), None);
+        std::fs::copy(ours.path(), theirs.path()).unwrap();
+        assert_eq!(theirs.load(), None);
+    }
+
+    #[test]
+    fn a_damaged_entry_is_a_miss_and_can_be_replaced() {
+        let cache = tempfile::tempdir().unwrap();
+        let store = Store::new(cache.path(), "cpus 0".into());
+        store.save(&machine()).unwrap();
+        let whole = std::fs::read_to_string(store.path()).unwrap();
+        for damaged in [
+            String::new(),
+            whole[..whole.len() / 2].into(),
+            whole.replace("DRAM", "DRAW"),
+            whole.replace("\"ways\":12", "\"ways\":0"),
+            whole.replace("\"format\":1", "\"format\":2"),
+        ] {
+            std::fs::write(store.path(), damaged).unwrap();
+            assert_eq!(store.load(), None);
+        }
+        store.save(&machine()).unwrap();
+        assert!(store.load().is_some());
+    }
+
+    #[test]
+    fn a_reader_among_writers_always_sees_a_whole_entry() {
+        let cache = tempfile::tempdir().unwrap();
+        let (store, machine) = (Store::new(cache.path(), "cpus 0".into()), machine());
+        std::thread::scope(|scope| {
+            for _ in 0..4 {
+                scope.spawn(|| {
+                    for _ in 0..25 {
+                        store.save(&machine).unwrap();
+                        assert!(store.load().is_some());
+                    }
+                });
+            }
+        });
+        assert_eq!(std::fs::read_dir(&store.directory).unwrap().count(), 1);
+    }
+}

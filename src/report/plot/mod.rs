@@ -1,6 +1,6 @@
 //! The roofline plot. `layout` says where things lie, and knows nothing of terminals.
 
-mod canvas;
+pub(super) mod canvas;
 mod draw;
 mod layout;
 

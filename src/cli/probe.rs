@@ -1,0 +1,68 @@
+//! `rprof probe`
+
+use std::path::PathBuf;
+
+use rprof_probes::{Error, Options};
+
+use super::Failure;
+use crate::profile::{self, FORMAT, Output};
+use crate::report::{self, Style};
+use crate::roofs;
+
+/// Measure this machine's roofs and ceilings
+///
+/// Takes about ten seconds, on the CPUs that this process may use. Unless the machine was busy or
+/// --threads is given, the results are cached and `rprof run` judges programs against them.
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// Measure with 1 to N threads [default: all that this process may use]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    threads: Option<u32>,
+
+    /// Measure only the roofs, in under three seconds
+    #[arg(long)]
+    quick: bool,
+
+    /// Also save the machine as JSON, for --machine
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+
+    /// Measure nothing, and show the machine in FILE: a profile, a file from -o, or TOML
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["threads", "quick"])]
+    machine: Option<PathBuf>,
+}
+
+pub fn run(args: Args) -> anyhow::Result<u8> {
+    let output = args.output.map(Output::claim).transpose()?;
+    let (machine, warnings) = match args.machine {
+        Some(path) => (profile::read_machine(path)?, Vec::new()),
+        None => roofs::probe(Options {
+            quick: args.quick,
+            threads: args.threads,
+        })
+        .map_err(as_usage_error)?,
+    };
+    if let Some(output) = &output {
+        output.save(&serde_json::json!({ "format": FORMAT, "machine": machine }))?;
+    }
+    // Tables after the JSON would spoil `-o /dev/stdout` for its reader.
+    if output.is_some_and(|output| output.is_stream()) {
+        let warnings = report::machine::warnings(&machine, &warnings, &Style::for_stderr());
+        anstream::eprint!("{warnings}");
+    } else {
+        let style = Style::for_stdout();
+        let text = report::machine::terminal(&machine, &style);
+        super::print(&(text + &report::machine::warnings(&machine, &warnings, &style)))?;
+    }
+    Ok(0)
+}
+
+fn as_usage_error(error: anyhow::Error) -> anyhow::Error {
+    match error.downcast_ref() {
+        Some(threads @ Error::Threads { .. }) => anyhow::Error::new(Failure {
+            code: Failure::USAGE,
+            message: threads.to_string(),
+        }),
+        _ => error,
+    }
+}

@@ -1,0 +1,65 @@
+//! Shows a machine: its roofs and ridge points, its ceilings, and its sweeps.
+
+mod ceilings;
+mod chart;
+mod pivot;
+mod roofs;
+mod sweeps;
+
+use super::style::{ALERT, BOLD};
+use super::text::{fit, paragraph};
+use super::{Style, number};
+use crate::profile::{Machine, Warning};
+
+pub fn terminal(machine: &Machine, style: &Style) -> String {
+    let mut sections = vec![heading(machine, style), ceilings::caches(machine, style)];
+    sections.extend(ceilings::compute(machine, style));
+    sections.push(ceilings::instructions(machine, style));
+    sections.extend(ceilings::bandwidth(machine, style));
+    sections.push(sweeps::sizes(machine, style));
+    sections.extend(sweeps::intensities(machine, style));
+    // Last, so that they are still on the screen.
+    sections.push(roofs::roofs(machine, style));
+    sections.push(roofs::ridges(machine, style));
+    sections.retain(|section| !section.is_empty());
+    sections.join("\n")
+}
+
+/// The machine's caveats, and those of `others` that are not among them.
+pub fn warnings(machine: &Machine, others: &[Warning], style: &Style) -> String {
+    let own = machine.caveats.iter().map(|it| (&it.kind, &it.message));
+    let others = others.iter().map(|it| (&it.kind, &it.message));
+    let others = others.filter(|other| own.clone().all(|own| own != *other));
+    let line =
+        |(kind, message)| paragraph((ALERT, "warning:"), &format!("{message} [{kind}]"), style);
+    own.clone().chain(others).map(line).collect()
+}
+
+fn heading(machine: &Machine, style: &Style) -> String {
+    let cpu = machine.cpu.as_deref().unwrap_or("unnamed");
+    let mut text = paragraph((BOLD, "machine:"), &fit(cpu, 64, style), style);
+    if let Some(it) = &machine.conditions {
+        let counts = [
+            (it.threads, "thread"),
+            (it.cores, "core"),
+            (it.sockets, "socket"),
+            (it.numa_nodes, "NUMA node"),
+        ];
+        let counts = counts.map(|(count, noun)| number::counted(count.into(), noun));
+        let cpus = format!("{} ({})", fit(&it.cpus, 200, style), counts.join(", "));
+        text += &paragraph((BOLD, "CPUs:"), &cpus, style);
+        let probe = format!(
+            "{} in {}, on {} pages, with {} of other load",
+            if it.quick { "roofs only" } else { "everything" },
+            number::seconds(it.seconds),
+            if it.huge_pages { "huge" } else { "small" },
+            number::percent(it.other_load),
+        );
+        text += &paragraph((BOLD, "measured:"), &probe, style);
+    }
+    text
+}
+
+fn with_threads(threads: u32) -> String {
+    format!("with {}", number::counted(threads.into(), "thread"))
+}
