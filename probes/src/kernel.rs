@@ -188,6 +188,8 @@ pub struct Stream {
     pub prefetch: Option<Prefetch>,
     /// How many sets of arrays are walked side by side; a power of two.
     pub ways: u64,
+    /// The most elements that one iteration takes, over all ways; a power of two.
+    pub elements: u64,
     /// Bytes from one access to the next; a power of two, at most a page.
     pub stride: u64,
     /// Operations on registers for each access, to raise the intensity.
@@ -204,6 +206,7 @@ impl Stream {
             streaming: false,
             prefetch: None,
             ways: 1,
+            elements: 16,
             stride: isa.bytes(),
             padding: 0,
             bytes,
@@ -219,7 +222,7 @@ impl Stream {
     /// Accesses to each array in one iteration.
     pub fn unroll(&self) -> u64 {
         let within_code_cache = 64 / self.padding.max(1);
-        let most = (16 / self.ways).min(PAGE / self.stride);
+        let most = (self.elements / self.ways).min(PAGE / self.stride);
         most.min(within_code_cache).max(1)
     }
 

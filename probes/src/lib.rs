@@ -17,6 +17,7 @@ mod plan;
 mod probe;
 mod processor;
 mod run;
+mod setup;
 mod summary;
 mod system;
 #[cfg(not(target_arch = "x86_64"))]

@@ -64,22 +64,22 @@ fn variants(stream: Stream, set: WorkingSet) -> Vec<Stream> {
         prefetch,
         ..stream
     };
+    // The stride of each load instruction decides how far ahead the L1 prefetcher runs.
+    let short_loop = |stream| Stream {
+        elements: 4,
+        ..stream
+    };
     let mut variants = vec![stream];
+    // Ice Lake stores two halves of a line a cycle, but a whole line only every second cycle.
+    let halves = Stream::new(stream.pattern, Isa::Avx2, stream.bytes);
+    let halves = (stream.isa == Isa::Avx512 && stream.pattern != Pattern::Load).then_some(halves);
     match set.level {
         "DRAM" if stream.streaming => variants.push(with(4, Some(Prefetch::Near))),
         "DRAM" => variants.extend([with(4, Some(Prefetch::Near)), with(8, None)]),
         _ if stream.streaming => {}
-        "L3" => variants.push(with(stream.pattern.arrays().min(2), Some(Prefetch::Near))),
-        // Ice Lake stores two halves of a line a cycle, but a whole line only every second cycle.
-        _ if stream.isa == Isa::Avx512 && stream.pattern != Pattern::Load => {
-            variants.push(Stream {
-                isa: Isa::Avx2,
-                stride: Isa::Avx2.bytes(),
-                ..stream
-            })
-        }
-        "L2" => variants.push(with(4, None)),
-        _ => {}
+        "L3" => variants = vec![short_loop(stream), with(2, Some(Prefetch::Near))],
+        "L2" => variants.extend(halves.into_iter().chain([short_loop(stream)])),
+        _ => variants.extend(halves),
     }
     variants
 }

@@ -38,7 +38,16 @@ pub fn check_caches(caches: &mut [Cache], timed: &[Timed]) {
 /// `halves` are the curves of two separate sets of repeats.
 fn correct(caches: &mut [Cache], best: &[SizePoint], halves: [&[SizePoint]; 2]) {
     let levels = caches.len();
+    // A plateau too many is a level that the OS hides, and any of the edges may be its edge.
+    if edges(best, levels + 1).iter().all(Option::is_some) {
+        return;
+    }
     let (best, [even, odd]) = (edges(best, levels), halves.map(|half| edges(half, levels)));
+    // No OS is wrong about L1. If the first edge is not its edge, the rest are misplaced too.
+    let is_l1 = |edge: f64| (edge / caches[0].bytes as f64).ln().abs() < TOLERANCE.ln();
+    if !best.first().is_some_and(|edge| edge.is_some_and(is_l1)) {
+        return;
+    }
     let mut nearer = 0.0;
     for (index, cache) in caches.iter_mut().enumerate() {
         let held_nearer = if cache.victim { nearer } else { 0.0 };
@@ -168,6 +177,15 @@ mod tests {
     #[test]
     fn repeats_that_disagree_correct_nothing() {
         assert_eq!(corrected(256 * MIB, 32 * MIB, 8 * MIB)[2].bytes, 256 * MIB);
+    }
+
+    #[test]
+    fn a_level_that_the_os_hides_is_not_taken_for_another() {
+        let (mut caches, sweep) = (corrected(32 * MIB, 0, 0), sweep(32 * MIB));
+        caches.pop();
+        let claimed = caches.clone();
+        correct(&mut caches, &sweep, [&sweep, &sweep]);
+        assert_eq!(caches, claimed);
     }
 
     #[test]

@@ -93,6 +93,7 @@ fn can_run(kernel: Kernel, processor: &Processor) -> bool {
             // The wrap is exact only if an iteration's advance divides a page.
             has(k.isa, &[])
                 && !(k.streaming && k.isa == Isa::Scalar)
+                && k.elements.is_power_of_two()
                 && (k.ways.is_power_of_two() && k.ways <= 16)
                 && (k.stride.is_power_of_two() && (k.isa.bytes()..=PAGE).contains(&k.stride))
                 && (k.padding == 0 || k.padding.is_power_of_two())
