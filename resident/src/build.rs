@@ -1,0 +1,57 @@
+//! For build scripts: compiles a runtime into flat, position-independent code.
+
+use std::path::PathBuf;
+use std::process::Command;
+use std::{env, fs};
+
+/// Section `.entries` comes first, so that callers know where to jump. A runtime is mapped
+/// read-only and never relocated, so it may have no data.
+const LINKER_SCRIPT: &str = r#"SECTIONS {
+    . = 0;
+    .text : { KEEP(*(.entries)) *(.text*) *(.rodata*) }
+    .data : { *(.data*) *(.bss*) }
+    ASSERT(SIZEOF(.data) == 0, "a runtime may have no data")
+    /DISCARD/ : { *(.eh_frame*) *(.note*) *(.comment) }
+}"#;
+
+const FLAGS: &str = "-std=gnu11 -O2 -Wall -Wextra -ffreestanding -nostdlib -static -fPIC \
+    -fvisibility=hidden -mgeneral-regs-only -fno-stack-protector -fno-jump-tables \
+    -fno-asynchronous-unwind-tables -fcf-protection=none -Wl,--oformat=binary -Wl,--build-id=none";
+
+/// Compiles `source` to `runtime.bin` in `OUT_DIR`. It can include `"resident.h"`, and `layout`
+/// as `"layout.h"`. Other processors have no runtime yet, and get none.
+///
+/// # Panics
+/// If the C compiler is missing or fails.
+pub fn runtime(source: &str, layout: &str) {
+    println!("cargo::rerun-if-changed={source}");
+    println!("cargo::rerun-if-env-changed=CC");
+    if env::var("CARGO_CFG_TARGET_ARCH").as_deref() != Ok("x86_64") {
+        return;
+    }
+    let out = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets OUT_DIR"));
+    let files = [
+        ("resident.h", include_str!("resident.h")),
+        ("layout.h", layout),
+        ("flat.ld", LINKER_SCRIPT),
+    ];
+    for (name, text) in files {
+        fs::write(out.join(name), text).expect("OUT_DIR is writable");
+    }
+    let compiler = env::var("CC").unwrap_or_else(|_| "cc".into());
+    let mut words = compiler.split_whitespace();
+    let status = Command::new(words.next().unwrap_or("cc"))
+        .args(words)
+        .args(FLAGS.split_whitespace())
+        .args(env::var_os("RPROF_DENY_C_WARNINGS").map(|_| "-Werror"))
+        .arg("-I")
+        .arg(&out)
+        .arg("-T")
+        .arg(out.join("flat.ld"))
+        .arg("-o")
+        .arg(out.join("runtime.bin"))
+        .arg(source)
+        .status()
+        .unwrap_or_else(|error| panic!("rprof needs a C compiler, but {compiler}: {error}"));
+    assert!(status.success(), "{compiler} could not compile {source}");
+}

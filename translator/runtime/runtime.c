@@ -1,0 +1,314 @@
+/* The translator's slow paths. They run in the target, on the thread that needs them.
+ *
+ * rprof puts signals off while a thread is in here. Every wait watches for rprof's death, after
+ * which the thread goes back to its own code.
+ */
+#include "resident.h"
+
+#include "layout.h"
+
+__asm__(".pushsection .entries, \"ax\"\n"
+        "jmp enter\n"
+        ".balign 8\n"
+        "jmp call_hook\n"
+        ".popsection");
+
+enum { RAX = 0, RDX = 2, RSI = 6, RDI = 7, R8 = 8, R9 = 9, R10 = 10 };
+enum { SYSCALL_BYTES = 2, FUTEX_WAIT = 0, FUTEX_WAKE = 1, FUTEX_TID_MASK = 0x3fffffff };
+enum { ARCH_SET_GS = 0x1001 };
+
+static Control *control_of(Thread *thread) { return (Control *)thread->control; }
+static Bank *bank_of(Thread *thread) { return (Bank *)thread->bank; }
+static u64 now_for(Thread *thread) { return ticks(control_of(thread)->uses_tsc); }
+static u64 mode_of(u64 order) { return order & 0xff; }
+
+/* Time. */
+
+static COLD void read_cpu_clocks(Thread *thread, Bank *charged, u64 now) {
+    /* The calling thread's clocks. The first two advance in the same timer ticks. */
+    enum { USER_AND_SYSTEM = -4, USER = -3, PRECISE = -2 };
+    u64 system = nanoseconds(USER_AND_SYSTEM);
+    system -= nanoseconds(USER);
+    u64 cpu = nanoseconds(PRECISE);
+    if (charged && thread->clocks_read_at) {
+        charged->cpu_nanoseconds += cpu - thread->cpu_nanoseconds;
+        charged->system_nanoseconds += system - thread->system_nanoseconds;
+    }
+    thread->cpu_nanoseconds = cpu;
+    thread->system_nanoseconds = system;
+    thread->clocks_read_at = now;
+}
+
+/* Charges the time since the last call to the current bank. The CPU clocks cost system calls, so
+ * a run of short stays is charged to the one that ends it, which amounts to sampling. */
+static inline void charge_time(Thread *thread, u64 now) {
+    enum { CPU_CLOCK_INTERVAL_TICKS = 1000000 };
+    Bank *bank = bank_of(thread);
+    bank->ticks += now - thread->last_tick;
+    thread->last_tick = now;
+    if (unlikely(now - thread->clocks_read_at > CPU_CLOCK_INTERVAL_TICKS)) {
+        bank->paused_ticks += __atomic_exchange_n(&thread->stopped_ticks, 0, __ATOMIC_RELAXED);
+        read_cpu_clocks(thread, bank, now);
+    }
+}
+
+static u64 begin_wait(Thread *thread) {
+    u64 now = now_for(thread);
+    read_cpu_clocks(thread, bank_of(thread), now);
+    return now;
+}
+
+/* Returns the length of the wait, and leaves its CPU time uncharged. */
+static u64 end_wait(Thread *thread, u64 began) {
+    read_cpu_clocks(thread, 0, began);
+    return (thread->clocks_read_at = now_for(thread)) - began;
+}
+
+/* Talking to rprof. */
+
+static void ring(Doorbell *bell) {
+    __atomic_add_fetch(&bell->rings, 1, __ATOMIC_SEQ_CST);
+    if (bell->asleep) syscall3(SYS_futex, (u64)&bell->rings, FUTEX_WAKE, 1);
+}
+
+/* Makes every other thread poll, after a change that they must see. */
+static COLD void nudge_others(Thread *self) {
+    Control *control = control_of(self);
+    fence();
+    for (u64 slot = 0; slot < control->thread_slots; slot++) {
+        Thread *thread = (Thread *)(control->first_thread + slot * THREAD_AREA_BYTES);
+        if (thread != self && thread->live && bank_of(thread)->table != control->poll_table)
+            bank_of(thread)->table = control->poll_table;
+    }
+}
+
+/* Waits for `word` to change. Returns 0 if rprof is gone. */
+static int await(Thread *thread, volatile u32 *word, u32 old) {
+    /* Most answers come sooner than an idle core can be woken. */
+    enum { YIELDS_BEFORE_SLEEP = 400 };
+    Control *control = control_of(thread);
+    for (int tries = 0; *word == old; tries++) {
+        if (!(control->rprof_alive & FUTEX_TID_MASK)) {
+            control->order = ORDER_LEAVE;
+            nudge_others(thread);
+            bank_of(thread)->table = control->poll_table;
+            return 0;
+        }
+        Timespec limit = {0, 50000000};
+        if (tries < YIELDS_BEFORE_SLEEP)
+            syscall3(SYS_sched_yield, 0, 0, 0);
+        else
+            syscall6(SYS_futex, (u64)word, FUTEX_WAIT, old, (u64)&limit, 0, 0);
+    }
+    return 1;
+}
+
+/* Returns rprof's reply, or 0 if it is gone. */
+static COLD u64 ask(Thread *thread, u32 request, u64 first, u64 second) {
+    u64 began = begin_wait(thread);
+    thread->arguments[0] = first;
+    thread->arguments[1] = second;
+    thread->request = request;
+    ring(&control_of(thread)->requests);
+    u64 reply = await(thread, &thread->request, request) ? thread->reply : 0;
+    bank_of(thread)->paused_ticks += end_wait(thread, began);
+    return reply;
+}
+
+/* The trace ring. */
+
+static void close_chunk(Thread *thread) {
+    if (!thread->chunk_is_open) return;
+    thread->chunk_ends[thread->produced % CHUNKS] = bank_of(thread)->cursor;
+    thread->chunk_is_open = 0;
+    thread->produced++;
+    ring(&control_of(thread)->chunks);
+}
+
+/* Says whose the records that follow are. Its tag is site 0. */
+static void record_context(Thread *thread) {
+    u64 *record = (u64 *)bank_of(thread)->cursor;
+    record[0] = (u64)thread->labels << 32;
+    record[1] = thread->order >> 8 | (u64)thread->lane << 32;
+    bank_of(thread)->cursor += 2 * sizeof *record;
+}
+
+static COLD void next_chunk(Thread *thread) {
+    close_chunk(thread);
+    u32 full = thread->produced - CHUNKS;
+    if (thread->consumed == full) {
+        u64 began = begin_wait(thread);
+        /* With rprof gone, nobody reads what is overwritten. */
+        if (!await(thread, &thread->consumed, full)) thread->consumed = thread->produced;
+        bank_of(thread)->stalled_ticks += end_wait(thread, began);
+    }
+    bank_of(thread)->cursor = thread->ring + thread->produced % CHUNKS * CHUNK_BYTES + CHUNK_SLACK;
+    thread->chunk_is_open = 1;
+    record_context(thread);
+}
+
+/* Banks. */
+
+static inline Bank *find_bank(Thread *thread, u32 labels) {
+    enum { PROBES = 16 };
+    Control *control = control_of(thread);
+    u32 home = labels * 0x9e3779b1u >> 16;
+    volatile u64 *entry = 0;
+    for (u32 probe = 0; probe < PROBES; probe++) {
+        entry = &thread->known_banks[(home + probe) % KNOWN_BANKS];
+        if (likely((u32)*entry == labels) || !*entry) break;
+    }
+    if (unlikely(!*entry || (u32)*entry != labels)) {
+        u64 number = ask(thread, REQUEST_BANK, labels, 0);
+        if (!number) return 0;
+        *entry = number << 32 | labels;
+    }
+    return (Bank *)(control->first_bank + ((*entry >> 32) - 1) * control->bank_bytes);
+}
+
+static inline u32 shared_label(Thread *thread) {
+    return thread->follows_shared_label ? *(volatile u32 *)control_of(thread)->shared_label : 0;
+}
+
+/* Moves the thread to the bank for its labels. Returns 0 if there is none. */
+static inline int switch_bank(Thread *thread, u16 own_label) {
+    Control *control = control_of(thread);
+    u32 shared = shared_label(thread), labels = shared << 16 | own_label;
+    Bank *old = bank_of(thread), *bank = find_bank(thread, labels);
+    if (unlikely(!bank)) return 0;
+    bank->cursor = old->cursor;
+    bank->table = control->tables[mode_of(thread->order) == ORDER_TRACE];
+    thread->bank = (u64)bank;
+    thread->labels = labels;
+    if (likely(control->has_wrgsbase))
+        __asm__ volatile("wrgsbase %0" : : "r"(bank) : "memory");
+    else
+        syscall3(SYS_arch_prctl, ARCH_SET_GS, (u64)bank, 0);
+
+    /* A nudge may have gone to the old bank. rprof repeats its own, so a lone thread needs no fence. */
+    if (control->thread_slots > 1) fence();
+    if (unlikely(control->order != thread->order || shared_label(thread) != shared))
+        bank->table = control->poll_table;
+
+    if (unlikely(mode_of(thread->order) == ORDER_TRACE)) {
+        if (thread->chunk_is_open && bank->cursor % CHUNK_BYTES >= CHUNK_SLACK)
+            record_context(thread);
+        else
+            next_chunk(thread);
+    }
+    return 1;
+}
+
+static Labelled run_hook(Control *control, u64 operation, u64 name, u64 length) {
+    return ((Labelled(*)(u64, u64, u64))control->hook)(operation, name, length);
+}
+
+/* Runs the hook natively in the guest's stead, and follows the labels that it leaves. */
+ENTRY void call_hook(u64 operation, u64 name, u64 length, Thread *thread) {
+    enum { SAMPLE_EVERY = 256, PREEMPTED_TICKS = 4000 };
+    Control *control = control_of(thread);
+    Labelled after = run_hook(control, operation, name, length);
+    if (unlikely(control->shared_label != control->hook_shared_label))
+        control->shared_label = control->hook_shared_label;
+    u64 calls = ++bank_of(thread)->hook_calls;
+    u32 before = thread->labels;
+    charge_time(thread, after.now);
+    if (unlikely(!switch_bank(thread, after.label))) bank_of(thread)->table = control->poll_table;
+    if (control->thread_slots > 1 && (thread->labels ^ before) >> 16) nudge_others(thread);
+
+    if (unlikely(calls % SAMPLE_EVERY == 2)) {
+        u64 cost = now_for(thread) - after.now;
+        if (cost < PREEMPTED_TICKS) {
+            __atomic_add_fetch(&control->hook_ticks, cost, __ATOMIC_RELAXED);
+            __atomic_add_fetch(&control->hook_samples, 1, __ATOMIC_RELAXED);
+        }
+    }
+}
+
+/* Each of these returns the address to go on from. */
+
+static u64 poll(Thread *thread) {
+    Control *control = control_of(thread);
+    u64 target = bank_of(thread)->target;
+    u16 own_label = thread->labels;
+    if (thread->must_query_hook) {
+        thread->must_query_hook = 0;
+        own_label = run_hook(control, HOOK_QUERY, 0, 0).label;
+    }
+    /* Short chunks keep the threads' accesses in step with each other. */
+    close_chunk(thread);
+    int booting = bank_of(thread) == &thread->boot;
+    if (!booting) charge_time(thread, now_for(thread));
+    thread->order = control->order;
+    if (mode_of(thread->order) == ORDER_LEAVE || !switch_bank(thread, own_label)) {
+        thread->barred = 1;
+        return target;
+    }
+    if (booting) bank_of(thread)->paused_ticks += thread->boot.paused_ticks;
+    bank_of(thread)->target = target;
+    return control->resume;
+}
+
+static u64 translate(Thread *thread, u32 request) {
+    u64 target = bank_of(thread)->target;
+    u64 translation = ask(thread, request, target, mode_of(thread->order));
+    return translation ? translation : target;
+}
+
+static void forget_code(Thread *thread, u64 start, u64 length) {
+    Control *control = control_of(thread);
+    u64 count = control->code_range_count;
+    int overlaps = count > MAX_CODE_RANGES;
+    for (u64 i = 0; i < count && !overlaps; i++)
+        overlaps = start < control->code_ranges[i].end && control->code_ranges[i].start < start + length;
+    if (overlaps) ask(thread, REQUEST_FORGET_CODE, start, length);
+}
+
+static u64 special_syscall(Thread *thread) {
+    enum { MAP_FIXED = 0x10, MCL_ONFAULT = 4 };
+    Control *control = control_of(thread);
+    volatile u64 *r = thread->registers;
+    u32 number = r[RAX];
+    switch (number) {
+    case SYS_mmap:
+        if (!(r[R10] & MAP_FIXED)) return control->plain_syscall;
+        __attribute__((fallthrough));
+    case SYS_mprotect:
+    case SYS_pkey_mprotect:
+    case SYS_munmap:
+    case SYS_mremap:
+        r[RAX] = syscall6(number, r[RDI], r[RSI], r[RDX], r[R10], r[R8], r[R9]);
+        forget_code(thread, r[RDI], r[RSI]);
+        if (number == SYS_mremap && (i64)r[RAX] > 0) forget_code(thread, r[RAX], r[RDX]);
+        return control->syscall_done;
+    case SYS_mlockall:
+        /* Otherwise the kernel would fill in every bank that there could be. */
+        r[RAX] = syscall3(number, r[RDI] ? r[RDI] | MCL_ONFAULT : 0, 0, 0);
+        return control->syscall_done;
+    case SYS_arch_prctl:
+        if (r[RDI] != ARCH_SET_GS) return control->plain_syscall;
+        ask(thread, REQUEST_OWN_GS, bank_of(thread)->target, 0);
+        thread->barred = 1;
+        return bank_of(thread)->target - SYSCALL_BYTES;
+    default: /* An exit or an exec: the last chance to charge time. */
+        thread->clocks_read_at = 1;
+        charge_time(thread, now_for(thread));
+        return control->plain_syscall;
+    }
+}
+
+ENTRY u64 enter(Thread *thread) {
+    switch (bank_of(thread)->reason) {
+    case REASON_MISS:
+        return translate(thread, REQUEST_TRANSLATE);
+    case REASON_STALE:
+        return translate(thread, REQUEST_RETRANSLATE);
+    case REASON_CHUNK_FULL:
+        next_chunk(thread);
+        return bank_of(thread)->resume;
+    case REASON_SYSCALL:
+        return special_syscall(thread);
+    default:
+        return poll(thread);
+    }
+}

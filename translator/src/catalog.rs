@@ -1,0 +1,103 @@
+//! What the numbers in one address space's counters and trace records stand for.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use iced_x86::InstructionInfoFactory;
+use rustc_hash::FxHashMap;
+
+use crate::Mode;
+use crate::address::GuestAddr;
+use crate::cost::Cost;
+use crate::layout::Bank;
+use crate::trace::site::Site;
+use crate::x86::block::Block;
+
+/// Some guest code. It keeps its id through every translation, and loses it if it is rewritten.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct BlockId(pub u32);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct CounterId(u32);
+
+impl CounterId {
+    /// Where the counter is in a bank.
+    pub fn offset(self) -> usize {
+        size_of::<Bank>() + 8 * self.0 as usize
+    }
+}
+
+/// A mapping that holds code.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Module {
+    /// As the kernel lists it: a file, a name in brackets, or nothing.
+    pub path: PathBuf,
+    /// An address less this is an offset in the file.
+    pub file_start: u64,
+}
+
+pub struct KnownBlock {
+    pub start: GuestAddr,
+    pub bytes: Box<[u8]>,
+    pub module: Arc<Module>,
+}
+
+pub struct Counter {
+    pub block: BlockId,
+    pub mode: Mode,
+    pub cost: Cost,
+}
+
+#[derive(Default)]
+pub struct Catalog {
+    pub blocks: Vec<KnownBlock>,
+    pub counters: Vec<Counter>,
+    /// Site n is at n - 1, since 0 tags a record of context.
+    pub sites: Vec<Arc<Site>>,
+    latest_at: FxHashMap<GuestAddr, BlockId>,
+    remainders: FxHashMap<(CounterId, u16), Option<CounterId>>,
+}
+
+impl Catalog {
+    pub fn identify(&mut self, block: &Block, module: &Arc<Module>) -> BlockId {
+        if let Some(&id) = self.latest_at.get(&block.start) {
+            let known = &self.blocks[id.0 as usize];
+            if *known.bytes == *block.bytes && known.module == *module {
+                return id;
+            }
+        }
+        let id = BlockId(self.blocks.len() as u32);
+        self.blocks.push(KnownBlock { start: block.start, bytes: block.bytes.clone().into(), module: module.clone() });
+        self.latest_at.insert(block.start, id);
+        id
+    }
+
+    pub fn add_counter(&mut self, block: BlockId, mode: Mode, cost: Cost) -> CounterId {
+        self.counters.push(Counter { block, mode, cost });
+        CounterId(self.counters.len() as u32 - 1)
+    }
+
+    /// Returns the tag of the site's records.
+    pub fn add_site(&mut self, site: Site) -> u32 {
+        self.sites.push(Arc::new(site));
+        self.sites.len() as u32
+    }
+
+    /// The size of a bank that holds every counter.
+    pub fn bank_bytes(&self) -> usize {
+        CounterId(self.counters.len() as u32).offset()
+    }
+
+    /// A counter for what is left of `whole`'s block after `done` instructions, if anything is.
+    pub fn remainder(&mut self, whole: CounterId, done: u16) -> Option<CounterId> {
+        if let Some(&known) = self.remainders.get(&(whole, done)) {
+            return known;
+        }
+        let Counter { block: id, mode, .. } = self.counters[whole.0 as usize];
+        let known = &self.blocks[id.0 as usize];
+        let block = Block::decode(known.start, &known.bytes, &mut InstructionInfoFactory::new()).ok()?;
+        let remainder = (usize::from(done) < block.len()).then(|| self.add_counter(id, mode, block.cost_from(done.into())));
+        self.remainders.insert((whole, done), remainder);
+        remainder
+    }
+}

@@ -1,0 +1,87 @@
+//! What a stretch of code does each time that it runs.
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Precision {
+    F64,
+    F32,
+    F16,
+    Bf16,
+    X87,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Width {
+    Scalar,
+    Bits(u16),
+    Tile,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Operation {
+    Add,
+    Multiply,
+    Fma,
+    Divide,
+    Sqrt,
+    MinMax,
+    /// A reciprocal or reciprocal square root, to a few bits.
+    Estimate,
+    /// A dot product, complex product or matrix product.
+    Dot,
+    Transcendental,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct FlopKind {
+    pub precision: Precision,
+    pub width: Width,
+    pub operation: Operation,
+}
+
+/// Fields are signed because the part of a block that a signal cut off is counted negatively.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Cost {
+    pub instructions: i64,
+    pub load_bytes: i64,
+    pub store_bytes: i64,
+    /// Blocks other than tight loops. With `probes` and `indirect_branches`, these are what
+    /// translated code spends its extra time on.
+    pub blocks: i64,
+    /// Accesses that had their own code to trace them.
+    pub probes: i64,
+    pub indirect_branches: i64,
+    /// Instructions in blocks that wait with `pause`.
+    pub spinning: i64,
+    /// Matrix instructions, whose figures take every tile to be full.
+    pub tile_instructions: i64,
+    pub flops: Vec<(FlopKind, i64)>,
+}
+
+impl Cost {
+    /// Arithmetic wraps, since the target can write anything to its counters.
+    pub fn add(&mut self, other: &Cost, times: i64) {
+        let add = |sum: &mut i64, each: i64| *sum = sum.wrapping_add(each.wrapping_mul(times));
+        add(&mut self.instructions, other.instructions);
+        add(&mut self.load_bytes, other.load_bytes);
+        add(&mut self.store_bytes, other.store_bytes);
+        add(&mut self.blocks, other.blocks);
+        add(&mut self.probes, other.probes);
+        add(&mut self.indirect_branches, other.indirect_branches);
+        add(&mut self.spinning, other.spinning);
+        add(&mut self.tile_instructions, other.tile_instructions);
+        for &(kind, each) in &other.flops {
+            match self.flops.iter_mut().find(|(known, _)| *known == kind) {
+                Some((_, sum)) => add(sum, each),
+                None => self.flops.push((kind, each.wrapping_mul(times))),
+            }
+        }
+    }
+
+    pub fn total_flops(&self) -> i64 {
+        self.flops.iter().fold(0, |sum, (_, flops)| sum.wrapping_add(*flops))
+    }
+
+    pub fn bytes(&self) -> i64 {
+        self.load_bytes.wrapping_add(self.store_bytes)
+    }
+}

@@ -1,0 +1,168 @@
+//! The memory shared by rprof, generated code and `runtime/runtime.c`. Addresses in it are the
+//! target's.
+
+use rprof_resident::{U32, U64};
+
+rprof_resident::layout! {
+    constants {
+        // What `Control::order` holds in its low byte. The window's number is above.
+        ORDER_COUNT: u64 = 0;
+        ORDER_TRACE: u64 = 1;
+        ORDER_LEAVE: u64 = 2;
+
+        // Why generated code entered the runtime.
+        REASON_POLL: u32 = 0;
+        REASON_MISS: u32 = 1;
+        REASON_STALE: u32 = 2;
+        REASON_CHUNK_FULL: u32 = 3;
+        REASON_SYSCALL: u32 = 4;
+
+        // What a thread asks of rprof, in `Thread::request`.
+        REQUEST_NONE: u32 = 0;
+        REQUEST_TRANSLATE: u32 = 1;
+        REQUEST_RETRANSLATE: u32 = 2;
+        REQUEST_BANK: u32 = 3;
+        REQUEST_FORGET_CODE: u32 = 4;
+        REQUEST_OWN_GS: u32 = 5;
+
+        /// The operation that makes the hook report a thread's label and change nothing.
+        HOOK_QUERY: u32 = 0;
+
+        MAX_CODE_RANGES: usize = 256;
+        KNOWN_BANKS: usize = 2048;
+        /// Each thread has an area of this size: its runtime stack, `Thread` and trace ring.
+        THREAD_AREA_BYTES: usize = 2 << 20;
+
+        CHUNKS: usize = 16;
+        CHUNK_BYTES: usize = 1 << 16;
+        /// Records start this far into a chunk, and may run as far into the next. A cursor whose
+        /// second byte is zero is therefore full, which code can test without changing flags.
+        CHUNK_SLACK: usize = 256;
+    }
+
+    /// A thread's counters for one pair of labels follow this header, and GS points at it.
+    struct Bank {
+        /// The dispatch table's address over 8. A low byte of 1 asks the thread to poll.
+        table: U64,
+        /// Where the next trace record goes.
+        cursor: U64,
+        thread: U64,
+        /// The guest address to go on from.
+        target: U64,
+        /// The address to jump to when the runtime returns.
+        resume: U64,
+        scratch: U64,
+        rcx: U64,
+        rax: U64,
+        rsp: U64,
+        /// As `lahf` and `seto al` leave them in AX.
+        flags: U64,
+        /// What the current masked instruction added to its counter.
+        lanes: U64,
+        reason: U64,
+
+        ticks: U64,
+        /// Spent waiting for a translation or stopped by ptrace.
+        paused_ticks: U64,
+        /// Spent waiting for room in the trace ring.
+        stalled_ticks: U64,
+        cpu_nanoseconds: U64,
+        system_nanoseconds: U64,
+        hook_calls: U64,
+    }
+
+    struct Thread {
+        /// The guest's registers while the runtime runs, in encoding order.
+        registers: [U64; 16],
+        rflags: U64,
+
+        control: U64,
+        bank: U64,
+        /// The thread's own label, and above it the shared one.
+        labels: U32,
+        /// 0 in a child that only borrows its parent's memory.
+        follows_shared_label: U32,
+        /// Set when the thread's label is unknown because it ran natively.
+        must_query_hook: U32,
+        lane: U32,
+        order: U64,
+        live: U32,
+        /// The thread must not enter the cache again.
+        barred: U32,
+        tid: U32,
+
+        request: U32,
+        arguments: [U64; 2],
+        reply: U64,
+
+        /// rprof blocked all signals to put one off until the runtime returns.
+        signals_deferred: U64,
+        signal_mask: U64,
+
+        last_tick: U64,
+        stopped_ticks: U64,
+        clocks_read_at: U64,
+        cpu_nanoseconds: U64,
+        system_nanoseconds: U64,
+
+        ring: U64,
+        chunk_is_open: U64,
+        produced: U32,
+        consumed: U32,
+        chunk_ends: [U64; CHUNKS],
+
+        /// The header that GS points at until the thread has a bank.
+        boot: Bank,
+        /// A hash table of labels, with the bank's number plus 1 above them.
+        known_banks: [U64; KNOWN_BANKS],
+    }
+
+    struct Doorbell {
+        rings: U32,
+        asleep: U32,
+    }
+
+    struct CodeRange {
+        start: U64,
+        end: U64,
+    }
+
+    /// One for each address space.
+    struct Control {
+        order: U64,
+        /// Values for `Bank::table`, by order.
+        tables: [U64; 2],
+        poll_table: U64,
+        first_thread: U64,
+        /// The highest number of threads that there have been at once.
+        thread_slots: U64,
+        first_bank: U64,
+        bank_bytes: U64,
+
+        uses_tsc: U64,
+        has_wrgsbase: U64,
+
+        hook: U64,
+        /// Where the hook keeps the label that all threads share.
+        hook_shared_label: U64,
+        /// That address once the hook is known to be mapped, and `no_label` before.
+        shared_label: U64,
+        no_label: U32,
+        /// Holds a thread id for as long as rprof lives.
+        rprof_alive: U32,
+        hook_ticks: U64,
+        hook_samples: U64,
+
+        // Routines that the runtime can return to.
+        resume: U64,
+        plain_syscall: U64,
+        syscall_done: U64,
+
+        /// Only ever appended to. A count past the limit means that any address may hold code.
+        code_range_count: U64,
+        code_ranges: [CodeRange; MAX_CODE_RANGES],
+
+        requests: Doorbell,
+        chunks: Doorbell,
+    }
+}

@@ -1,0 +1,89 @@
+//! Runs Linux processes from a code cache, counting what they execute and sampling the cache lines
+//! that they touch.
+//!
+//! The translator lives in the calling process and drives its targets with ptrace. Only generated
+//! code, a small runtime and their data are mapped into a target, which carries on natively if the
+//! caller dies. Start with [`Tracer`].
+#![cfg(target_arch = "x86_64")]
+
+mod address;
+mod catalog;
+mod cost;
+mod layout;
+mod ptrace;
+mod space;
+mod trace;
+mod tracer;
+mod x86;
+
+use std::ops::Range;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+pub use address::GuestAddr;
+pub use catalog::{BlockId, Module};
+pub use cost::{Cost, FlopKind, Operation, Precision, Width};
+use rprof_resident::Clock;
+pub use space::{Activity, Gap, Space, SpaceId};
+pub use trace::sample::SAMPLING_FACTOR;
+pub use trace::site::AccessKind;
+pub use trace::{Batch, Observer, Skew, Touch};
+pub use tracer::{Event, Tracer};
+
+/// Which of a block's two translations runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Mode {
+    Count,
+    /// Counts, and sends accesses to the [`Observer`].
+    Trace,
+}
+
+/// What threads should do from their next loop iteration, indirect branch or system call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Order {
+    Count,
+    /// The number comes back in [`Batch::window`].
+    Trace { window: u32 },
+    /// Go back to the program's own code for good.
+    Leave,
+}
+
+/// Counts are kept apart for each pair of labels. Both are 0 until the [`Hook`] changes them.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Labels {
+    pub own: u16,
+    /// The same for all threads of a process.
+    pub shared: u16,
+}
+
+impl Labels {
+    fn unpack(word: u32) -> Self {
+        Self { own: word as u16, shared: (word >> 16) as u16 }
+    }
+}
+
+/// A function in the target that runs natively and uncounted, and that decides the [`Labels`].
+///
+/// It takes three integers, of which a first of 0 asks it to change nothing. It returns the calling
+/// thread's own label and the time, and keeps off the vector registers.
+#[derive(Clone, Debug)]
+pub struct Hook {
+    pub entry: GuestAddr,
+    pub code: Range<GuestAddr>,
+    /// A 32-bit word that is mapped whenever the hook can be called.
+    pub shared_label: GuestAddr,
+}
+
+#[derive(Clone)]
+pub struct Config {
+    pub clock: Clock,
+    pub hook: Hook,
+    pub observer: Arc<dyn Observer>,
+    /// Keep a process from tracing just after it first meets a label, so that even a short stay
+    /// under that label is timed at full speed.
+    pub spare_new_labels: bool,
+}
+
+/// A panic elsewhere must not also stop the threads that keep targets running.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,54 @@
+//! Reasons why some of a program's work went uncounted.
+
+use std::fmt;
+
+use crate::address::GuestAddr;
+use crate::x86::block::Untranslatable;
+
+/// After any of these but the last, a thread runs its own code, unseen.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Gap {
+    NotExecutable(GuestAddr),
+    Undecodable(GuestAddr),
+    Unencodable(GuestAddr),
+    FarTransfer(GuestAddr),
+    UsesGs(GuestAddr),
+    CacheFull,
+    TooManyThreads,
+    Not64Bit,
+    CannotSetUp(String),
+    /// Work was counted, but under no label.
+    TooManyBanks,
+}
+
+impl Gap {
+    pub(super) fn untranslatable(address: GuestAddr, why: Untranslatable) -> Self {
+        match why {
+            Untranslatable::Undecodable => Self::Undecodable(address),
+            Untranslatable::UsesGs => Self::UsesGs(address),
+            Untranslatable::FarTransfer => Self::FarTransfer(address),
+        }
+    }
+
+    /// If the thread now faults at `address`, it ran nothing unseen.
+    pub(super) fn is_explained_by_fault_at(&self, address: GuestAddr) -> bool {
+        matches!(self, Self::NotExecutable(at) | Self::Undecodable(at) if *at == address)
+    }
+}
+
+impl fmt::Display for Gap {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::NotExecutable(at) => write!(f, "a thread jumped to {at}, where rprof could not read code"),
+            Self::Undecodable(at) => write!(f, "a thread met an instruction at {at} that rprof does not know"),
+            Self::Unencodable(at) => write!(f, "a thread met code at {at} that rprof could not translate"),
+            Self::FarTransfer(at) => write!(f, "a thread made a far jump at {at}"),
+            Self::UsesGs(at) => write!(f, "a thread uses the GS register, which rprof needs, at {at}"),
+            Self::CacheFull => write!(f, "a process ran more code than rprof has room for"),
+            Self::TooManyThreads => write!(f, "a process had more threads at once than rprof has room for"),
+            Self::Not64Bit => write!(f, "a 32-bit program was started"),
+            Self::CannotSetUp(why) => write!(f, "rprof could not enter a process: {why}"),
+            Self::TooManyBanks => write!(f, "a process had more pairs of a thread and its open regions than rprof has room for"),
+        }
+    }
+}

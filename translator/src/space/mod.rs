@@ -1,0 +1,164 @@
+//! One address space under translation: its shared memory, code cache and counters.
+
+mod banks;
+mod cache;
+mod gap;
+mod guest;
+pub(crate) mod maps;
+mod memory;
+mod threads;
+mod workers;
+
+use std::fs::{File, OpenOptions};
+use std::io;
+use std::mem::offset_of;
+use std::os::unix::fs::FileExt;
+use std::sync::Mutex;
+use std::sync::atomic::AtomicBool;
+use std::time::{Duration, Instant};
+
+pub use banks::Activity;
+use banks::Banks;
+use cache::CodeCache;
+pub use gap::Gap;
+use guest::GuestCode;
+use libc::user_regs_struct;
+use memory::Memory;
+pub(crate) use memory::Placement;
+pub(crate) use threads::Newcomer;
+pub(crate) use workers::Workers;
+
+use crate::address::GuestAddr;
+use crate::layout::{Control, ORDER_COUNT, ORDER_LEAVE, ORDER_TRACE};
+use crate::ptrace::Stopped;
+use crate::x86::inject::Injector;
+use crate::{BlockId, Config, Cost, Labels, Mode, Order, lock, x86};
+
+/// How long a new label is safe from tracing, under [`Config::spare_new_labels`].
+const SPARED: Duration = Duration::from_millis(10);
+const MAX_GAPS: usize = 64;
+
+/// Different for every `exec` and `fork`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct SpaceId(pub u32);
+
+pub struct Space {
+    pub id: SpaceId,
+    config: Config,
+    memory: Memory,
+    guest_memory: File,
+    cache: Mutex<CodeCache>,
+    /// Locked before `cache` where both are needed.
+    banks: Mutex<Banks>,
+    gaps: Mutex<Vec<Gap>>,
+    newest_label: Mutex<Option<Instant>>,
+    closing: AtomicBool,
+}
+
+impl Space {
+    /// Sets up the address space of `thread`, which is left stopped with `regs`.
+    pub(crate) fn install(id: SpaceId, config: &Config, thread: &Stopped, regs: user_regs_struct, inherited: Option<Placement>) -> io::Result<Self> {
+        let tid = thread.0;
+        let guest_memory = OpenOptions::new().read(true).write(true).open(format!("/proc/{tid}/mem"))?;
+        let maps = maps::read(tid)?;
+        let memory = Memory::map_into(&Injector::new(thread, regs, &guest_memory, &maps)?, tid, &maps, inherited)?;
+        let cache = CodeCache::new(&memory, GuestCode::new(guest_memory.try_clone()?), config.hook.entry)?;
+
+        let (control, routines) = (memory.control(), cache.routines());
+        let table = |number| memory.address(memory.table_offset(number)) / 8;
+        control.tables[0].set(table(0));
+        control.tables[1].set(table(1));
+        control.poll_table.set(table(2) | 1);
+        control.first_thread.set(memory.address(memory.thread_offset(0)));
+        control.first_bank.set(memory.address(memory.bank_offset(0)));
+        control.bank_bytes.set(memory.sizes.bank_bytes as u64);
+        control.uses_tsc.set(config.clock.uses_tsc().into());
+        control.has_wrgsbase.set(x86::has_wrgsbase().into());
+        control.hook.set(config.hook.entry.0);
+        control.hook_shared_label.set(config.hook.shared_label.0);
+        control.shared_label.set(memory.address(offset_of!(Control, no_label)));
+        control.resume.set(routines.resume.0);
+        control.plain_syscall.set(routines.plain_syscall.0);
+        control.syscall_done.set(routines.syscall_done.0);
+        Ok(Self {
+            id,
+            config: config.clone(),
+            memory,
+            guest_memory,
+            cache: Mutex::new(cache),
+            banks: Mutex::default(),
+            gaps: Mutex::default(),
+            newest_label: Mutex::default(),
+            closing: AtomicBool::new(false),
+        })
+    }
+
+    pub(crate) fn placement(&self) -> Placement {
+        self.memory.placement
+    }
+
+    /// Whether the hook is mapped already. If so, threads follow its shared label from now on.
+    fn find_hook(&self) -> bool {
+        let hook = &self.config.hook;
+        let found = [hook.entry, hook.shared_label].iter().all(|address| self.guest_memory.read_exact_at(&mut [0], address.0).is_ok());
+        if found {
+            self.memory.control().shared_label.set(hook.shared_label.0);
+        }
+        found
+    }
+
+    pub(crate) fn order(&self, order: Order) {
+        let spared = || lock(&self.newest_label).is_some_and(|met| met.elapsed() < SPARED);
+        self.memory.control().order.set(match order {
+            Order::Trace { window } if !spared() => ORDER_TRACE | u64::from(window) << 8,
+            Order::Trace { .. } | Order::Count => ORDER_COUNT,
+            Order::Leave => ORDER_LEAVE,
+        });
+        self.nudge();
+    }
+
+    /// Has every thread read its order, charge its time and hand over its trace.
+    pub(crate) fn nudge(&self) {
+        let poll_table = self.memory.control().poll_table.get();
+        for (_, thread) in self.memory.threads().filter(|(_, thread)| thread.live.get() != 0) {
+            self.memory.current_bank(thread).table.set(poll_table);
+        }
+    }
+
+    fn note_gap(&self, gap: Gap) {
+        let mut gaps = lock(&self.gaps);
+        if gaps.len() < MAX_GAPS && !gaps.contains(&gap) {
+            gaps.push(gap);
+        }
+    }
+
+    pub(crate) fn note_fault(&self, address: GuestAddr) {
+        lock(&self.gaps).retain(|gap| !gap.is_explained_by_fault_at(address));
+    }
+
+    pub fn gaps(&self) -> Vec<Gap> {
+        lock(&self.gaps).clone()
+    }
+
+    /// What the threads have done since the last call.
+    pub fn harvest(&self) -> Vec<Activity> {
+        lock(&self.banks).harvest(&self.memory, &lock(&self.cache).catalog)
+    }
+
+    /// Visits all that has been counted, as a cost and the number of times that it was paid.
+    pub fn counts(&self, mut visit: impl FnMut(Labels, BlockId, Mode, &Cost, i64)) {
+        lock(&self.banks).counts(&self.memory, &lock(&self.cache).catalog, |labels, counter, times| {
+            visit(labels, counter.block, counter.mode, &counter.cost, times);
+        });
+    }
+
+    /// The ticks that some calls of the hook took, and how many those were.
+    pub fn hook_cost(&self) -> (u64, u64) {
+        (self.memory.control().hook_ticks.get(), self.memory.control().hook_samples.get())
+    }
+
+    /// Whether the observer has yet to see some of the trace that threads have handed over.
+    pub fn has_backlog(&self) -> bool {
+        self.memory.threads().any(|(_, thread)| thread.produced.get() != thread.consumed.get())
+    }
+}

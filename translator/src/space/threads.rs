@@ -1,0 +1,160 @@
+//! Moves threads into and out of an address space's cache.
+
+use std::io;
+use std::mem::offset_of;
+
+use libc::user_regs_struct;
+use nix::unistd::Pid;
+use rprof_resident::{U64, futex};
+
+use super::{Gap, Space};
+use crate::address::{CacheAddr, GuestAddr};
+use crate::catalog::CounterId;
+use crate::layout::{CHUNKS, ORDER_COUNT, Thread};
+use crate::lock;
+use crate::ptrace::Stopped;
+use crate::x86::emit::{Pc, Run};
+use crate::x86::recover::recover;
+
+/// A thread that is about to get a slot.
+pub struct Newcomer {
+    pub tid: Pid,
+    pub lane: u32,
+    /// It is a process of its own, which shares the memory.
+    pub is_lodger: bool,
+    /// It may have called the hook already.
+    pub ran_natively: bool,
+    /// When rprof began to hold it up.
+    pub stopped_at: u64,
+}
+
+impl Space {
+    pub(crate) fn seat(&self, newcomer: &Newcomer) -> Result<usize, Gap> {
+        let (memory, control) = (&self.memory, self.memory.control());
+        let slots = control.thread_slots.get() as usize;
+        let slot = memory.threads().find(|(_, thread)| thread.live.get() == 0).map_or(slots, |(slot, _)| slot);
+        if slot >= memory.sizes.threads {
+            return Err(Gap::TooManyThreads);
+        }
+        let (thread, address) = (memory.thread(slot), memory.address(memory.thread_offset(slot)));
+        thread.control.set(memory.address(0));
+        thread.ring.set(memory.address(memory.ring_offset(slot)));
+        thread.bank.set(address + offset_of!(Thread, boot) as u64);
+        thread.tid.set(newcomer.tid.as_raw() as u32);
+        thread.lane.set(newcomer.lane);
+        thread.follows_shared_label.set((!newcomer.is_lodger).into());
+        thread.must_query_hook.set((newcomer.ran_natively && self.find_hook()).into());
+        thread.order.set(ORDER_COUNT);
+        thread.labels.set(0);
+        thread.barred.set(0);
+        thread.signals_deferred.set(0);
+        thread.clocks_read_at.set(0);
+        thread.last_tick.set(newcomer.stopped_at);
+        thread.boot.thread.set(address);
+        thread.boot.table.set(control.poll_table.get());
+        thread.boot.paused_ticks.set(self.config.clock.now().saturating_sub(newcomer.stopped_at));
+        thread.live.set(1);
+        control.thread_slots.set(slots.max(slot + 1) as u64);
+        Ok(slot)
+    }
+
+    /// Frees the slot of a thread that has ended, and does what it had no chance to.
+    pub(crate) fn vacate(&self, slot: usize) {
+        let thread = self.memory.thread(slot);
+        let bank = self.memory.current_bank(thread);
+        thread.live.set(0);
+        if thread.barred.get() == 0 {
+            bank.ticks.add(self.config.clock.now().saturating_sub(thread.last_tick.get()));
+        }
+        if thread.chunk_is_open.get() != 0 {
+            thread.chunk_ends[thread.produced.get() as usize % CHUNKS].set(bank.cursor.get());
+            thread.chunk_is_open.set(0);
+            thread.produced.add(1);
+            let bell = &self.memory.control().chunks;
+            bell.rings.add(1);
+            futex::wake(&bell.rings);
+        }
+    }
+
+    pub(crate) fn is_barred(&self, slot: usize) -> bool {
+        self.memory.thread(slot).barred.get() != 0
+    }
+
+    pub(crate) fn charge_stop(&self, slot: usize, ticks: u64) {
+        self.memory.thread(slot).stopped_ticks.add(ticks);
+    }
+
+    /// Makes `regs`, which are the guest's, go on in the cache. If they are in an interrupted
+    /// system call, the kernel can still restart it.
+    pub(crate) fn enter(&self, slot: usize, regs: &mut user_regs_struct, in_syscall: bool) {
+        let (thread, control) = (self.memory.thread(slot), self.memory.control());
+        self.memory.current_bank(thread).target.set(regs.rip);
+        regs.rip = if in_syscall { control.syscall_done.get() } else { control.resume.get() };
+        regs.gs_base = thread.bank.get();
+    }
+
+    /// Takes a stopped thread out of the cache, leaving the guest's registers in `regs` and the
+    /// counters right. Returns false, and changes nothing, if the thread is in the runtime.
+    pub(crate) fn leave(&self, slot: usize, stopped: &Stopped, regs: &mut user_regs_struct) -> io::Result<bool> {
+        if self.config.hook.code.contains(&GuestAddr(regs.rip)) && !self.is_barred(slot) {
+            return Ok(false);
+        }
+        let thread = self.memory.thread(slot);
+        let repairs = {
+            let cache = lock(&self.cache);
+            recover(regs, thread, self.memory.current_bank(thread), |address| cache.state_at(address))
+        };
+        let Some(repairs) = repairs else { return Ok(false) };
+        if let Some((address, word)) = repairs.memory {
+            stopped.write_word(address, word)?;
+        }
+        if let Some((counter, excess)) = repairs.overcount {
+            self.adjust(thread, counter, (excess as i64).wrapping_neg());
+        }
+        if let Some(run) = repairs.run {
+            self.settle(thread, run);
+        }
+        Ok(true)
+    }
+
+    /// Counts the part of a block that has run.
+    fn settle(&self, thread: &Thread, run: Run) {
+        let count = self.adjust(thread, run.counter, i64::from(run.uncounted) - i64::from(run.done == 0));
+        if let Some(remainder) = (run.done > 0).then(|| lock(&self.cache).catalog.remainder(run.counter, run.done)).flatten() {
+            self.adjust(thread, remainder, -1);
+        }
+        let record_end = self.memory.offset(self.memory.current_bank(thread).cursor.get().wrapping_sub(8));
+        if let Some(offset) = record_end.filter(|_| run.open_record) {
+            self.memory.shared.at::<U64>(offset).set(count);
+        }
+    }
+
+    /// Returns the counter's new value.
+    fn adjust(&self, thread: &Thread, counter: CounterId, by: i64) -> u64 {
+        if counter.offset() >= self.memory.sizes.bank_bytes {
+            return 0;
+        }
+        let count: &U64 = self.memory.shared.at(self.memory.current_bank_offset(thread) + counter.offset());
+        count.add(by as u64);
+        count.get()
+    }
+
+    /// Blocks all signals until the runtime returns. The kernel queues a blocked signal again when
+    /// it is passed on.
+    pub(crate) fn defer_signals(&self, slot: usize, stopped: &Stopped) -> io::Result<()> {
+        let thread = self.memory.thread(slot);
+        if thread.signals_deferred.get() == 0 {
+            thread.signal_mask.set(stopped.signal_mask()?);
+            thread.signals_deferred.set(1);
+        }
+        stopped.set_signal_mask(u64::MAX)
+    }
+
+    /// Where a task that the cache has just made would go on natively.
+    pub(crate) fn guest_address_of_child(&self, rip: u64) -> u64 {
+        match lock(&self.cache).state_at(CacheAddr(rip)).map(|state| state.pc) {
+            Some(Pc::Guest(address)) => address.0,
+            _ => rip,
+        }
+    }
+}

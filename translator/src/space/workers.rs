@@ -1,0 +1,175 @@
+//! The two threads that serve an address space: one answers requests, one reads the trace.
+
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::{Arc, mpsc};
+use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
+use std::{io, mem};
+
+use nix::unistd::Pid;
+use rprof_resident::{U64, futex};
+
+use super::{Gap, Space};
+use crate::address::GuestAddr;
+use crate::layout::*;
+use crate::trace::expand::Expander;
+use crate::{Labels, Mode, Order, lock};
+
+/// Misses come in bursts, and waking a sleeping thread takes longer than answering one.
+const REQUEST_SPIN: Duration = Duration::from_micros(200);
+
+pub struct Workers {
+    space: Arc<Space>,
+    handles: Vec<JoinHandle<()>>,
+}
+
+impl Workers {
+    /// Returns once the target can tell whether rprof is alive.
+    pub fn start(space: &Arc<Space>) -> io::Result<Self> {
+        let mut workers = Self { space: space.clone(), handles: Vec::new() };
+        let (alive, is_alive) = mpsc::channel();
+        workers.spawn("translate", move |space| {
+            futex::while_alive(&space.memory.control().rprof_alive, || {
+                let _ = alive.send(());
+                space.serve(&space.memory.control().requests, REQUEST_SPIN, || space.answer_requests());
+            });
+        })?;
+        workers.spawn("trace", Space::read_traces)?;
+        is_alive.recv().map_err(io::Error::other)?;
+        Ok(workers)
+    }
+
+    fn spawn(&mut self, name: &str, work: impl FnOnce(&Space) + Send + 'static) -> io::Result<()> {
+        let space = self.space.clone();
+        self.handles.push(thread::Builder::new().name(name.into()).spawn(move || work(&space))?);
+        Ok(())
+    }
+}
+
+/// Waits for the rest of the trace to be read.
+impl Drop for Workers {
+    fn drop(&mut self) {
+        self.space.closing.store(true, SeqCst);
+        let control = self.space.memory.control();
+        for bell in [&control.requests, &control.chunks] {
+            bell.rings.add(1);
+            futex::wake(&bell.rings);
+        }
+        for handle in mem::take(&mut self.handles) {
+            let _ = handle.join();
+        }
+    }
+}
+
+impl Space {
+    /// Calls `work`, which says whether it found any, whenever `bell` rings.
+    fn serve(&self, bell: &Doorbell, spin: Duration, mut work: impl FnMut() -> bool) {
+        loop {
+            let (rings, closing) = (bell.rings.get(), self.closing.load(SeqCst));
+            if work() {
+                continue;
+            }
+            if closing {
+                return;
+            }
+            let idle = Instant::now();
+            while bell.rings.get() == rings && idle.elapsed() < spin {
+                thread::yield_now();
+            }
+            if bell.rings.get() == rings {
+                bell.asleep.set(1);
+                futex::wait(&bell.rings, rings, Duration::from_secs(1));
+                bell.asleep.set(0);
+            }
+        }
+    }
+
+    fn answer_requests(&self) -> bool {
+        let mut found = false;
+        for (slot, thread) in self.memory.threads().filter(|(_, thread)| thread.request.get() != REQUEST_NONE) {
+            found = true;
+            let reply = self.answer(slot, thread).unwrap_or_else(|gap| {
+                if matches!(gap, Gap::UsesGs(_) | Gap::CacheFull) {
+                    thread.barred.set(1);
+                }
+                self.note_gap(gap);
+                0
+            });
+            thread.reply.set(reply);
+            thread.request.set(REQUEST_NONE);
+            futex::wake(&thread.request);
+        }
+        found
+    }
+
+    fn answer(&self, slot: usize, thread: &Thread) -> Result<u64, Gap> {
+        let (first, second) = (thread.arguments[0].get(), thread.arguments[1].get());
+        let translate = || {
+            let mode = if second == ORDER_TRACE { Mode::Trace } else { Mode::Count };
+            let tid = Pid::from_raw(thread.tid.get() as i32);
+            Ok(lock(&self.cache).translate(&self.memory, tid, GuestAddr(first), mode)?.0)
+        };
+        match thread.request.get() {
+            REQUEST_TRANSLATE => translate(),
+            REQUEST_RETRANSLATE => {
+                lock(&self.cache).drop_code(&self.memory, &(first..first.saturating_add(1)));
+                self.nudge();
+                translate()
+            }
+            REQUEST_BANK => Ok(self.assign_bank(slot, Labels::unpack(first as u32))? as u64 + 1),
+            REQUEST_FORGET_CODE => {
+                let range = first..first.saturating_add(second).checked_next_multiple_of(4096).unwrap_or(u64::MAX);
+                let mut cache = lock(&self.cache);
+                cache.forget_mappings(&range);
+                if cache.drop_code(&self.memory, &range) {
+                    self.nudge();
+                }
+                Ok(0)
+            }
+            _ => Err(Gap::UsesGs(GuestAddr(first))),
+        }
+    }
+
+    fn assign_bank(&self, slot: usize, labels: Labels) -> Result<usize, Gap> {
+        let mut banks = lock(&self.banks);
+        if banks.is_first_use(labels) && self.config.spare_new_labels {
+            *lock(&self.newest_label) = Some(Instant::now());
+            if self.memory.control().order.get() & 0xff == ORDER_TRACE {
+                self.order(Order::Count);
+            }
+        }
+        banks.assign(&self.memory, slot, labels).map_or_else(
+            || {
+                self.note_gap(Gap::TooManyBanks);
+                banks.assign(&self.memory, slot, Labels::default()).ok_or(Gap::TooManyThreads)
+            },
+            Ok,
+        )
+    }
+
+    /// Takes one chunk from each thread in turn, so that they meet in a shared cache as they ran.
+    fn read_traces(&self) {
+        let mut expander = Expander::new(self.id, self.config.observer.clone());
+        let (mut sites, mut words) = (Vec::new(), Vec::new());
+        self.serve(&self.memory.control().chunks, Duration::ZERO, || {
+            let mut found = false;
+            for (slot, thread) in self.memory.threads() {
+                let consumed = thread.consumed.get();
+                if !(1..=CHUNKS as u32).contains(&thread.produced.get().wrapping_sub(consumed)) {
+                    continue;
+                }
+                found = true;
+                let index = consumed as usize % CHUNKS;
+                let start = self.memory.ring_offset(slot) + index * CHUNK_BYTES + CHUNK_SLACK;
+                let len = thread.chunk_ends[index].get().saturating_sub(self.memory.address(start));
+                words.clear();
+                words.extend(self.memory.shared.slice(start, (len as usize).min(CHUNK_BYTES) / 8).iter().map(U64::get));
+                sites.extend_from_slice(&lock(&self.cache).catalog.sites[sites.len()..]);
+                expander.chunk(&words, &sites);
+                thread.consumed.add(1);
+                futex::wake(&thread.consumed);
+            }
+            found
+        });
+    }
+}

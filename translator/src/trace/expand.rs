@@ -1,0 +1,235 @@
+//! Reads chunks of records. The target wrote them, so nothing in them is trusted.
+
+use std::sync::Arc;
+
+use super::sample::{self, LINE_BYTES, PERIOD};
+use super::site::{AccessKind, Pattern, Site, Stream};
+use super::{Batch, Observer, Skew, Touch};
+use crate::catalog::BlockId;
+use crate::{Labels, SpaceId};
+
+const BATCH_TOUCHES: usize = 4096;
+/// Polls end a loop's record long before this.
+const MAX_ITERATIONS: u64 = 1 << 32;
+const MAX_STRING_BYTES: u64 = 1 << 42;
+/// The fewest ways that an L1 has.
+const L1_WAYS: usize = 8;
+
+/// A stream, with its formulas worked out.
+#[derive(Clone, Copy)]
+struct Walk {
+    address: u64,
+    stride: i64,
+    bytes: u64,
+    kind: AccessKind,
+    /// It skips no line, so a run of iterations is one range.
+    dense: bool,
+}
+
+pub struct Expander {
+    observer: Arc<dyn Observer>,
+    batch: Batch,
+    walks: Vec<Walk>,
+}
+
+impl Expander {
+    pub fn new(space: SpaceId, observer: Arc<dyn Observer>) -> Self {
+        Self { observer, batch: Batch { space, ..Batch::default() }, walks: Vec::new() }
+    }
+
+    pub fn chunk(&mut self, mut words: &[u64], sites: &[Arc<Site>]) {
+        while let [tag, second, ..] = *words {
+            let Some(index) = (tag as u32 as usize).checked_sub(1) else {
+                self.flush();
+                self.batch.labels = Labels::unpack((tag >> 32) as u32);
+                (self.batch.window, self.batch.lane) = (second as u32, (second >> 32) as u32);
+                words = &words[2..];
+                continue;
+            };
+            let Some(site) = sites.get(index) else { break };
+            let Some((record, rest)) = words.split_at_checked(site.pattern.record_words()) else { break };
+            self.record(site, &record[1..]);
+            words = rest;
+        }
+        self.flush();
+    }
+
+    fn record(&mut self, site: &Site, words: &[u64]) {
+        let block = site.block;
+        match site.pattern {
+            Pattern::Single { bytes, kind, thread_local } => {
+                // The thread pointer is not recorded. Any base that keeps threads apart will do.
+                let base = if thread_local { (u64::from(self.batch.lane) + 1) << 48 } else { 0 };
+                self.touch(block, kind, words[0].wrapping_add(base), bytes.into());
+            }
+            Pattern::Gather { lanes, index_bytes, scale, bytes, kind } => {
+                for lane in (0..lanes as usize).filter(|lane| words[1] >> lane & 1 != 0) {
+                    let index = match index_bytes {
+                        8 => words[2 + lane],
+                        _ => (words[2 + lane / 2] >> (lane % 2 * 32)) as i32 as u64,
+                    };
+                    self.touch(block, kind, words[0].wrapping_add(index.wrapping_mul(scale.into())), bytes.into());
+                }
+            }
+            Pattern::String { bytes, kind } => {
+                let len = words[1].wrapping_sub(words[2]).saturating_mul(bytes.into()).min(MAX_STRING_BYTES);
+                self.touch(block, kind, words[0].wrapping_sub(len), len);
+            }
+            Pattern::Loop { registers, ref streams } => {
+                let iterations = words[registers + 1].wrapping_sub(words[registers]);
+                if iterations <= MAX_ITERATIONS {
+                    self.affine_loop(block, streams, words, iterations);
+                }
+            }
+        }
+    }
+
+    /// Advances all streams together, in steps short enough that each meets about one sampled line.
+    fn affine_loop(&mut self, block: BlockId, streams: &[Stream], registers: &[u64], iterations: u64) {
+        let mut walks = std::mem::take(&mut self.walks);
+        walks.clear();
+        for stream in streams {
+            let walk = Walk::new(stream, registers);
+            if !walk.dense && walk.stride % 128 == 0 {
+                self.batch.skews.push(walk.skew(block, iterations));
+            }
+            if walk.stride % PERIOD as i64 != 0 || sample::is_sampled(walk.address, stream.bytes) {
+                walks.push(walk);
+            }
+        }
+        let longest_stride = walks.iter().map(|walk| walk.stride.unsigned_abs()).max();
+        let step = match longest_stride {
+            None | Some(0) => iterations,
+            // Here lines are evicted between one iteration and the next.
+            _ if thrashes_a_set(&walks) => 1,
+            Some(stride) => (PERIOD / stride).max(1),
+        };
+        let mut left = iterations;
+        while left > 0 {
+            let now = step.min(left);
+            left -= now;
+            for walk in &mut walks {
+                self.advance(block, walk, now);
+            }
+        }
+        self.walks = walks;
+    }
+
+    #[inline]
+    fn advance(&mut self, block: BlockId, walk: &mut Walk, iterations: u64) {
+        if walk.dense {
+            let reach = walk.stride.wrapping_mul(iterations as i64 - 1);
+            let lowest = walk.address.wrapping_add_signed(reach.min(0));
+            self.touch(block, walk.kind, lowest, reach.unsigned_abs() + walk.bytes);
+            walk.address = walk.address.wrapping_add_signed(reach + walk.stride);
+            return;
+        }
+        for _ in 0..iterations {
+            self.touch(block, walk.kind, walk.address, walk.bytes);
+            walk.address = walk.address.wrapping_add_signed(walk.stride);
+        }
+    }
+
+    #[inline]
+    fn touch(&mut self, block: BlockId, kind: AccessKind, start: u64, len: u64) {
+        for (line, bytes) in sample::lines(start, len) {
+            self.batch.touches.push(Touch { line, block, kind, bytes });
+            if self.batch.touches.len() == BATCH_TOUCHES {
+                self.flush();
+            }
+        }
+    }
+
+    #[cold]
+    fn flush(&mut self) {
+        if !self.batch.touches.is_empty() || !self.batch.skews.is_empty() {
+            self.observer.observe(&self.batch);
+            self.batch.touches.clear();
+            self.batch.skews.clear();
+        }
+    }
+}
+
+impl Walk {
+    fn new(stream: &Stream, registers: &[u64]) -> Self {
+        let (stride, bytes) = (stream.stride.value(registers) as i64, u64::from(stream.bytes));
+        let dense = match stream.kind {
+            // Every byte of these is traffic, so gaps and overlaps matter.
+            AccessKind::StreamingStore => stride.unsigned_abs() == bytes,
+            _ => stride.unsigned_abs() < bytes + LINE_BYTES,
+        };
+        Self { address: stream.start.value(registers), stride, bytes, kind: stream.kind, dense }
+    }
+
+    fn skew(&self, block: BlockId, iterations: u64) -> Skew {
+        // With a stride of whole pairs of lines, the pattern repeats after 16 iterations.
+        const CYCLE: u64 = PERIOD / 128;
+        let sampled_in = |iteration: u64| {
+            let address = self.address.wrapping_add_signed(self.stride.wrapping_mul(iteration as i64));
+            let repeats = iterations / CYCLE + u64::from(iteration < iterations % CYCLE);
+            sample::lines(address, self.bytes).count() as u64 * repeats
+        };
+        let lines = (self.address % LINE_BYTES + self.bytes).div_ceil(LINE_BYTES) * iterations;
+        Skew { block, lines, sampled: (0..CYCLE).map(sampled_in).sum() }
+    }
+}
+
+fn thrashes_a_set(walks: &[Walk]) -> bool {
+    let set = |walk: &Walk| walk.address / LINE_BYTES % 64;
+    walks.len() > L1_WAYS && walks.iter().any(|one| walks.iter().filter(|other| set(other) == set(one)).count() > L1_WAYS)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+    use std::sync::Mutex;
+
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::super::site::Formula;
+    use super::*;
+
+    #[derive(Default)]
+    struct Lines(Mutex<BTreeSet<u64>>);
+
+    impl Observer for Lines {
+        fn observe(&self, batch: &Batch) {
+            self.0.lock().unwrap().extend(batch.touches.iter().map(|touch| touch.line));
+        }
+    }
+
+    fn lines_of(words: &[u64], pattern: Pattern) -> BTreeSet<u64> {
+        let lines = Arc::new(Lines::default());
+        let sites = [Arc::new(Site { block: BlockId(0), pattern })];
+        Expander::new(SpaceId::default(), lines.clone()).chunk(words, &sites);
+        lines.0.lock().unwrap().clone()
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+        #[test]
+        fn a_loop_record_touches_the_lines_that_its_accesses_would(
+            start in (1u64 << 30)..(1 << 31),
+            stride in prop_oneof![-300i64..300, (-4i64..4).prop_map(|n| n * 1024)],
+            bytes in 1u32..200,
+            iterations in 0u64..400,
+        ) {
+            let formula = |register| Formula { terms: vec![(register, 1)], constant: 0 };
+            let stream = Stream { start: formula(0), stride: formula(1), bytes, kind: AccessKind::Load };
+            let whole = lines_of(&[1, start, stride as u64, 7, 7 + iterations], Pattern::Loop { registers: 2, streams: vec![stream] });
+            let records: Vec<_> = (0..iterations as i64).flat_map(|i| [1, start.wrapping_add_signed(i * stride)]).collect();
+            let one_by_one = lines_of(&records, Pattern::Single { bytes, kind: AccessKind::Load, thread_local: false });
+            prop_assert_eq!(whole, one_by_one);
+        }
+    }
+
+    #[test]
+    fn a_gather_touches_its_active_lanes_only() {
+        let pattern = Pattern::Gather { lanes: 4, index_bytes: 4, scale: 8, bytes: 8, kind: AccessKind::Load };
+        let (base, back) = (85 * 64, u64::from(-256i32 as u32));
+        let record = [1, base, 0b0110, back << 32, 256 | 512 << 32, 0, 0, 0, 0, 0, 0];
+        assert_eq!(lines_of(&record, pattern), BTreeSet::from([53, 117]));
+    }
+}

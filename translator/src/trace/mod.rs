@@ -1,0 +1,46 @@
+//! Turns the records that traced threads write into the cache lines that they touched.
+
+pub mod expand;
+pub mod sample;
+pub mod site;
+
+use crate::catalog::BlockId;
+use crate::{AccessKind, Labels, SpaceId};
+
+/// An access to a sampled line.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Touch {
+    /// The virtual address over 64.
+    pub line: u64,
+    pub block: BlockId,
+    pub kind: AccessKind,
+    /// How much of the line the access covered.
+    pub bytes: u8,
+}
+
+/// How well the sample stands for a loop's strided accesses. A stride with a large power of two in
+/// it visits only some cache sets, so it can fall wholly in or out of the sample.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Skew {
+    pub block: BlockId,
+    pub lines: u64,
+    pub sampled: u64,
+}
+
+/// Consecutive accesses of one thread.
+#[derive(Clone, Debug, Default)]
+pub struct Batch {
+    pub space: SpaceId,
+    /// See [`crate::Activity::lane`].
+    pub lane: u32,
+    pub labels: Labels,
+    pub window: u32,
+    pub touches: Vec<Touch>,
+    pub skews: Vec<Skew>,
+}
+
+/// Called on a thread of the translator's, one for each address space. Traced threads wait when
+/// it falls behind.
+pub trait Observer: Send + Sync {
+    fn observe(&self, batch: &Batch);
+}

@@ -1,0 +1,62 @@
+//! The places that write trace records. A record is 64-bit words: its site's tag, then what the
+//! site's pattern says.
+
+use crate::catalog::BlockId;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum AccessKind {
+    Load,
+    Store,
+    /// Goes to memory past the caches.
+    StreamingStore,
+    /// A string store, which need not read the lines that it covers whole.
+    Overwrite,
+}
+
+pub struct Site {
+    pub block: BlockId,
+    pub pattern: Pattern,
+}
+
+pub enum Pattern {
+    /// The address, which is from the thread pointer if `thread_local`.
+    Single { bytes: u32, kind: AccessKind, thread_local: bool },
+    /// The base, the mask, and 64 bytes of indices.
+    Gather { lanes: u32, index_bytes: u32, scale: u32, bytes: u32, kind: AccessKind },
+    /// The address after the last element, then the count before and after.
+    String { bytes: u32, kind: AccessKind },
+    /// The registers on entry, then the loop's counter before and after.
+    Loop { registers: usize, streams: Vec<Stream> },
+}
+
+impl Pattern {
+    pub fn record_words(&self) -> usize {
+        match self {
+            Self::Single { .. } => 2,
+            Self::Gather { .. } => 11,
+            Self::String { .. } => 4,
+            Self::Loop { registers, .. } => registers + 3,
+        }
+    }
+}
+
+/// Iteration `i` of a loop accesses `bytes` from `start + i * stride`.
+pub struct Stream {
+    pub start: Formula,
+    pub stride: Formula,
+    pub bytes: u32,
+    pub kind: AccessKind,
+}
+
+/// A constant plus multiples of a record's registers.
+pub struct Formula {
+    pub terms: Vec<(usize, u64)>,
+    pub constant: u64,
+}
+
+impl Formula {
+    pub fn value(&self, registers: &[u64]) -> u64 {
+        let add = |sum: u64, &(register, factor): &(usize, u64)| sum.wrapping_add(registers[register].wrapping_mul(factor));
+        self.terms.iter().fold(self.constant, add)
+    }
+}

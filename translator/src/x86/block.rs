@@ -1,0 +1,159 @@
+//! A block: guest instructions from some address to the next transfer of control.
+//!
+//! Blocks may overlap. Where one ends depends on its bytes alone, so that its counting and tracing
+//! translations cover the same instructions.
+
+use iced_x86::{Code, Decoder, DecoderOptions, FlowControl, InstructionInfoFactory, Mnemonic, Register};
+
+use super::instruction::{Decoded, Registers, STATUS_FLAGS};
+use crate::address::GuestAddr;
+use crate::cost::Cost;
+
+const MAX_INSTRUCTIONS: usize = 1024;
+/// The most bytes that decoding a block can look at.
+pub const MAX_BYTES: usize = MAX_INSTRUCTIONS * 15;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum End {
+    /// The last instruction is an ordinary one.
+    FallsThrough,
+    Jump(GuestAddr),
+    Branch(GuestAddr),
+    Call(GuestAddr),
+    IndirectJump,
+    IndirectCall,
+    Return,
+    Syscall,
+    /// `xbegin`, with the address that an aborted transaction goes to.
+    Transaction(GuestAddr),
+}
+
+/// Why the instruction at some address cannot run from the cache.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Untranslatable {
+    Undecodable,
+    UsesGs,
+    FarTransfer,
+}
+
+pub struct Block {
+    pub start: GuestAddr,
+    pub bytes: Vec<u8>,
+    pub end: End,
+    pub(super) instructions: Vec<Decoded>,
+    /// The status flags that are live before each instruction.
+    pub(super) live_flags: Vec<u32>,
+}
+
+impl Block {
+    /// The block stops short of an instruction that cannot be translated, unless that is its first.
+    pub fn decode(start: GuestAddr, code: &[u8], factory: &mut InstructionInfoFactory) -> Result<Self, Untranslatable> {
+        let mut decoder = Decoder::with_ip(64, code, start.0, DecoderOptions::NONE);
+        let mut instructions = Vec::new();
+        let (mut end, mut len) = (End::FallsThrough, 0);
+        while end == End::FallsThrough && instructions.len() < MAX_INSTRUCTIONS {
+            let instruction = decoder.decode();
+            end = match classify(&instruction) {
+                Ok(end) => end,
+                Err(why) if instructions.is_empty() => return Err(why),
+                Err(_) => break,
+            };
+            len += instruction.len();
+            let displacement_at = decoder.get_constant_offsets(&instruction).displacement_offset();
+            instructions.push(Decoded::new(instruction, displacement_at, factory));
+            if instruction.flow_control() != FlowControl::Next {
+                break;
+            }
+        }
+        let mut live_flags = vec![0; instructions.len()];
+        let mut live = STATUS_FLAGS;
+        for (decoded, before) in instructions.iter().zip(&mut live_flags).rev() {
+            live = decoded.flags_live_before(live);
+            *before = live;
+        }
+        Ok(Self { start, bytes: code[..len].to_vec(), end, instructions, live_flags })
+    }
+
+    pub fn len(&self) -> usize {
+        self.instructions.len()
+    }
+
+    /// The address after the last instruction.
+    pub fn next(&self) -> GuestAddr {
+        GuestAddr(self.start.0 + self.bytes.len() as u64)
+    }
+
+    /// Where control can go next without leaving the function, as far as can be told.
+    pub fn successors(&self) -> [Option<GuestAddr>; 2] {
+        let runs_on = self.instructions.last().is_some_and(|last| last.instruction.flow_control() == FlowControl::Next);
+        match self.end {
+            End::Jump(target) | End::Transaction(target) => [Some(target), None],
+            End::Branch(target) => [Some(self.next()), Some(target)],
+            End::Call(_) | End::IndirectCall | End::Syscall => [Some(self.next()), None],
+            End::FallsThrough if runs_on => [Some(self.next()), None],
+            End::FallsThrough | End::IndirectJump | End::Return => [None, None],
+        }
+    }
+
+    /// Every cycle of direct jumps has one of these.
+    pub fn jumps_back(&self) -> bool {
+        matches!(self.end, End::Jump(target) | End::Branch(target) | End::Transaction(target) if target < self.next())
+    }
+
+    /// A loop of one block.
+    pub fn is_tight_loop(&self) -> bool {
+        self.end == End::Branch(self.start)
+            && self.instructions.last().is_some_and(|last| last.instruction.is_jcc_short_or_near())
+    }
+
+    /// The fixed cost of the instructions from number `first` on.
+    pub fn cost_from(&self, first: usize) -> Cost {
+        let mut cost = Cost::default();
+        for decoded in self.instructions.iter().skip(first) {
+            cost.add(&decoded.fixed, 1);
+        }
+        if self.instructions.iter().any(|decoded| decoded.instruction.mnemonic() == Mnemonic::Pause) {
+            cost.spinning = cost.instructions;
+        }
+        cost
+    }
+
+    /// How many instructions are copied. The rest, at most one, is rewritten.
+    pub(super) fn body_len(&self) -> usize {
+        self.len() - usize::from(self.end != End::FallsThrough)
+    }
+
+    pub(super) fn used_registers(&self) -> Registers {
+        self.instructions.iter().fold(Registers::default(), |all, decoded| all.union(decoded.used))
+    }
+
+    pub(super) fn bytes_of(&self, decoded: &Decoded) -> &[u8] {
+        let offset = (decoded.instruction.ip() - self.start.0) as usize;
+        &self.bytes[offset..offset + decoded.instruction.len()]
+    }
+}
+
+fn classify(instruction: &iced_x86::Instruction) -> Result<End, Untranslatable> {
+    if instruction.is_invalid() {
+        return Err(Untranslatable::Undecodable);
+    }
+    let loads_gs = instruction.op0_register() == Register::GS || matches!(instruction.mnemonic(), Mnemonic::Lgs | Mnemonic::Wrgsbase);
+    let reads_gs = instruction.segment_prefix() == Register::GS && instruction.mnemonic() != Mnemonic::Nop;
+    if loads_gs || reads_gs {
+        return Err(Untranslatable::UsesGs);
+    }
+    let target = GuestAddr(instruction.near_branch_target());
+    Ok(match (instruction.flow_control(), instruction.code()) {
+        (_, Code::Syscall) => End::Syscall,
+        (_, Code::Jmp_rel8_64 | Code::Jmp_rel32_64) => End::Jump(target),
+        (_, Code::Call_rel32_64) => End::Call(target),
+        (_, Code::Jmp_rm64) => End::IndirectJump,
+        (_, Code::Call_rm64) => End::IndirectCall,
+        (_, Code::Retnq | Code::Retnq_imm16) => End::Return,
+        (_, Code::Xbegin_rel32) => End::Transaction(target),
+        (FlowControl::ConditionalBranch, _) => End::Branch(target),
+        (FlowControl::Next | FlowControl::Interrupt | FlowControl::Exception, _) => End::FallsThrough,
+        (_, Code::Xend | Code::Xabort_imm8) => End::FallsThrough,
+        _ => return Err(Untranslatable::FarTransfer),
+    })
+}

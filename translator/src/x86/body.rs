@@ -1,0 +1,165 @@
+//! Copies a block's instructions, and counts them.
+
+use iced_x86::{Code, Instruction, Register};
+
+use super::builder::{Builder, Source};
+use super::emit::{Advance, Emitter, Pc, in_bank, slot};
+use super::instruction::{Decoded, Repeat};
+use crate::address::GuestAddr;
+use crate::catalog::CounterId;
+use crate::cost::Cost;
+
+/// The counters of one translation of a block.
+pub struct Counters {
+    pub executions: CounterId,
+    /// By instruction: active lanes or string elements, where they vary.
+    repeats: Vec<Option<CounterId>>,
+    /// Each access has code to trace it.
+    traced: bool,
+}
+
+impl Builder<'_> {
+    pub fn counters(&mut self, source: &Source, traced: bool) -> Counters {
+        let mut counter = |cost| self.catalog.add_counter(source.id, self.mode, cost);
+        let accesses = source.block.instructions.iter().map(|decoded| decoded.operands.len() as i64);
+        let executions = counter(Cost {
+            blocks: (!source.block.is_tight_loop()).into(),
+            probes: if traced { accesses.sum() } else { 0 },
+            ..source.block.cost_from(0)
+        });
+        let repeats = source.block.instructions.iter().map(|decoded| decoded.each.as_ref().map(|(_, cost)| counter(cost.clone())));
+        Counters { executions, repeats: repeats.collect(), traced }
+    }
+
+    /// The guest is about to run instruction `index`, or has run the whole block.
+    pub fn reach(&mut self, source: &Source, index: usize) {
+        let next = source.block.instructions.get(index);
+        self.e.state.pc = Pc::Guest(next.map_or(source.block.next(), |decoded| GuestAddr(decoded.instruction.ip())));
+        if let Some(run) = &mut self.e.state.run {
+            run.done = index as u16;
+        }
+    }
+
+    /// Counts executions where the flags are dead.
+    pub fn count(&mut self, counter: CounterId, times: i8) {
+        self.e.emit(Instruction::with2(Code::Add_rm64_imm8, in_bank(counter.offset()), i32::from(times)));
+        self.counted(times);
+    }
+
+    /// Counts executions through a free `register`, leaving the flags alone.
+    pub fn count_through(&mut self, register: Register, counter: CounterId, times: i8) {
+        self.e.load(register, in_bank(counter.offset()));
+        self.e.offset(register, times.into());
+        self.e.store(in_bank(counter.offset()), register);
+        self.counted(times);
+    }
+
+    fn counted(&mut self, times: i8) {
+        if let Some(run) = &mut self.e.state.run {
+            run.uncounted -= times;
+        }
+    }
+
+    /// Emits the guest's instruction `index`, which must not transfer control.
+    pub fn instruction(&mut self, source: &Source, index: usize, counters: &Counters) {
+        let traced = counters.traced;
+        let decoded = &source.block.instructions[index];
+        let repeat = decoded.each.as_ref().map(|(repeat, _)| *repeat).zip(counters.repeats[index]);
+        if traced {
+            self.trace(source, index);
+        }
+        self.restore(decoded.used);
+        match repeat {
+            Some((Repeat::String, counter)) => return self.string(source, index, counter, traced),
+            Some((mask, counter)) => self.count_lanes(source, index, mask, counter),
+            None => {}
+        }
+        self.copy(source, decoded);
+        self.e.state.advance = None;
+        self.reach(source, index + 1);
+    }
+
+    fn copy(&mut self, source: &Source, decoded: &Decoded) {
+        let bytes = source.block.bytes_of(decoded);
+        if !decoded.instruction.is_ip_rel_memory_operand() {
+            return self.e.raw(bytes);
+        }
+        let address = decoded.instruction.ip_rel_memory_address();
+        if self.e.reaches(address) {
+            let displacement = address.wrapping_sub(self.e.here().0 + bytes.len() as u64) as u32;
+            let mut moved = bytes.to_vec();
+            moved[decoded.displacement_at..][..4].copy_from_slice(&displacement.to_le_bytes());
+            return self.e.raw(&moved);
+        }
+        let scratch = self.scratch(&source.block, decoded);
+        self.e.set(scratch, address);
+        let mut instruction = decoded.instruction;
+        instruction.set_memory_base(scratch);
+        instruction.set_memory_displacement64(0);
+        instruction.set_memory_displ_size(0);
+        self.e.emit(Ok(instruction));
+    }
+
+    /// ```text
+    /// kmov    scratch, k1
+    /// and     scratch, all lanes
+    /// popcnt  scratch, scratch
+    /// add     gs:[counter], scratch
+    /// ```
+    fn count_lanes(&mut self, source: &Source, index: usize, mask: Repeat, counter: CounterId) {
+        let scratch = self.scratch(&source.block, &source.block.instructions[index]);
+        let lanes = read_mask(&mut self.e, scratch, mask);
+        self.e.changing_flags(source.block.live_flags[index] != 0, |e| {
+            if lanes < 16 {
+                e.emit(Instruction::with2(Code::And_rm64_imm32, scratch, (1 << lanes) - 1));
+            }
+            e.emit(Instruction::with2(Code::Popcnt_r64_rm64, scratch, scratch));
+            e.store(slot!(lanes), scratch);
+            e.emit(Instruction::with2(Code::Add_rm64_r64, in_bank(counter.offset()), scratch));
+            e.state.advance = Some(Advance::Lanes(counter));
+        });
+    }
+
+    /// Adds RCX to the counter before a `rep` instruction, and takes off what is left after it.
+    fn string(&mut self, source: &Source, index: usize, counter: CounterId, traced: bool) {
+        let decoded = &source.block.instructions[index];
+        let live_after = source.block.live_flags.get(index + 1).is_none_or(|&live| live != 0);
+        self.e.store(slot!(lanes), Register::RCX);
+        self.e.changing_flags(source.block.live_flags[index] != 0, |e| {
+            e.emit(Instruction::with2(Code::Add_rm64_r64, in_bank(counter.offset()), Register::RCX));
+            e.state.advance = Some(Advance::Elements(counter));
+        });
+        self.copy(source, decoded);
+        self.reach(source, index + 1);
+        self.e.changing_flags(live_after, |e| {
+            e.emit(Instruction::with2(Code::Sub_rm64_r64, in_bank(counter.offset()), Register::RCX));
+            e.state.advance = None;
+        });
+        if traced {
+            self.trace_string(source, index);
+        }
+    }
+}
+
+/// Moves a mask to `to`, a bit for each lane. Returns the number of lanes; if that is under 16,
+/// there may be stray bits above them.
+pub fn read_mask(e: &mut Emitter, to: Register, mask: Repeat) -> u32 {
+    let to32 = to.full_register32();
+    let (code, to, from, lanes) = match mask {
+        Repeat::Mask { register, lanes: lanes @ ..=16 } => (Code::VEX_Kmovw_r32_kr, to32, register, lanes),
+        Repeat::Mask { register, lanes: lanes @ ..=32 } => (Code::VEX_Kmovd_r32_kr, to32, register, lanes),
+        Repeat::Mask { register, lanes } => (Code::VEX_Kmovq_r64_kr, to, register, lanes),
+        Repeat::Signs { register, lanes, lane_bytes } => {
+            let code = match (lane_bytes, register.is_ymm()) {
+                (8, true) => Code::VEX_Vmovmskpd_r32_ymm,
+                (8, false) => Code::VEX_Vmovmskpd_r32_xmm,
+                (_, true) => Code::VEX_Vmovmskps_r32_ymm,
+                (_, false) => Code::VEX_Vmovmskps_r32_xmm,
+            };
+            (code, to32, register, lanes)
+        }
+        Repeat::String => return 0,
+    };
+    e.emit(Instruction::with2(code, to, from));
+    lanes
+}

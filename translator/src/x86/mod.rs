@@ -1,0 +1,21 @@
+//! All that is specific to x86-64: decoding, generated code, registers.
+
+mod affine;
+pub mod block;
+mod body;
+mod builder;
+pub mod emit;
+mod flops;
+pub mod inject;
+mod instruction;
+mod probes;
+pub mod recover;
+pub mod routines;
+pub mod unit;
+
+/// Whether user code may set its own GS base, which Linux allows from 5.9.
+pub fn has_wrgsbase() -> bool {
+    const HWCAP2_FSGSBASE: u64 = 2;
+    // SAFETY: only reads the auxiliary vector.
+    unsafe { libc::getauxval(libc::AT_HWCAP2) & HWCAP2_FSGSBASE != 0 }
+}

@@ -1,0 +1,227 @@
+//! The code that all translations in an arena share, and that joins them to the runtime.
+
+use std::mem::offset_of;
+
+use iced_x86::Register::{self, AX, ECX, R8, R10, R11, RAX, RCX, RDI, RDX, RSI, RSP};
+use iced_x86::{Code, Instruction, MemoryOperand};
+
+use super::emit::{Assembled, Emitter, Label, Pc, State, at, slot};
+use crate::address::CacheAddr;
+use crate::layout::{REASON_CHUNK_FULL, REASON_MISS, REASON_POLL, REASON_STALE, REASON_SYSCALL, Thread};
+
+const RUNTIME: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/runtime.bin"));
+const RUNTIME_ENTER: u64 = 0;
+const RUNTIME_CALL_HOOK: u64 = 8;
+
+/// Where `rt_sigreturn` finds the program counter, from the stack pointer.
+pub const SIGNAL_FRAME_RIP: usize = 168;
+pub const SYSCALL_BYTES: u64 = 2;
+
+#[derive(Clone, Copy, Default)]
+pub struct Routines {
+    /// Takes a guest address in R11, with R11 saved.
+    pub dispatch: CacheAddr,
+    /// The end of every chain in a dispatch table.
+    pub miss: CacheAddr,
+    /// Every entry of the poll table.
+    pub poll: CacheAddr,
+    /// As `miss`, for a block whose guest code has changed.
+    pub stale: CacheAddr,
+    /// Returns to `Bank::resume` with room in the trace ring.
+    pub chunk_full: CacheAddr,
+    /// Goes on from `Bank::target`, with the guest's registers in place.
+    pub resume: CacheAddr,
+    /// Takes the next guest address in `Bank::target`, and in R11 code for calls that make a task.
+    pub syscall: CacheAddr,
+    pub plain_syscall: CacheAddr,
+    /// Directly follows the `syscall` instruction, so that the kernel can restart it.
+    pub syscall_done: CacheAddr,
+    /// Stands in for the hook.
+    pub call_hook: CacheAddr,
+}
+
+#[derive(Clone, Copy)]
+enum SyscallClass {
+    Spawn = 1,
+    Sigreturn,
+    Runtime,
+}
+
+/// A byte for each system call number, which is 0 for those that need no attention.
+pub fn syscall_classes() -> Vec<u8> {
+    use libc::*;
+    let runtime = [
+        SYS_mmap, SYS_mprotect, SYS_pkey_mprotect, SYS_munmap, SYS_mremap, SYS_mlockall, SYS_arch_prctl,
+        SYS_exit, SYS_exit_group, SYS_execve, SYS_execveat,
+    ];
+    let mut classes = vec![0; 512];
+    for (class, numbers) in [
+        (SyscallClass::Spawn, &[SYS_clone, SYS_clone3, SYS_fork, SYS_vfork][..]),
+        (SyscallClass::Sigreturn, &[SYS_rt_sigreturn]),
+        (SyscallClass::Runtime, &runtime),
+    ] {
+        for &number in numbers {
+            classes[number as usize] = class as u8;
+        }
+    }
+    classes
+}
+
+/// Assembles the runtime and the routines. `classes` is the address of a 64 KiB table that starts
+/// with [`syscall_classes`].
+pub fn assemble(origin: CacheAddr, classes: u64) -> Option<(Routines, Assembled)> {
+    let mut e = Emitter::new(origin);
+    e.raw(RUNTIME);
+    e.align(16);
+    let enter = e.label();
+    let mut routines = Routines::default();
+
+    routines.resume = begin(&mut e, State::clean(Pc::InTarget));
+    e.save_scratch(R11);
+    e.load(R11, slot!(target));
+    e.state.pc = Pc::InR11;
+    routines.dispatch = e.here();
+    e.dispatch();
+
+    let mut from_table = |reason| {
+        let address = begin(&mut e, State::dispatching());
+        e.store(slot!(target), R11);
+        e.state.pc = Pc::InTarget;
+        e.restore_all();
+        enter_runtime(&mut e, reason, enter);
+        address
+    };
+    routines.miss = from_table(REASON_MISS);
+    routines.poll = from_table(REASON_POLL);
+    routines.stale = from_table(REASON_STALE);
+
+    routines.chunk_full = begin(&mut e, State::clean(Pc::AtResume));
+    enter_runtime(&mut e, REASON_CHUNK_FULL, enter);
+
+    syscalls(&mut e, &mut routines, classes, enter);
+    routines.call_hook = call_hook(&mut e, origin, routines.resume);
+    e.bind(enter);
+    call_runtime(&mut e, origin);
+    Some((routines, e.finish()?))
+}
+
+fn begin(e: &mut Emitter, state: State) -> CacheAddr {
+    e.state = state;
+    e.here()
+}
+
+fn enter_runtime(e: &mut Emitter, reason: u32, enter: Label) {
+    e.store_small(slot!(reason), reason);
+    e.jump(enter);
+}
+
+/// `syscall` overwrites RCX and R11, so they are free here.
+fn syscalls(e: &mut Emitter, routines: &mut Routines, classes: u64, enter: Label) {
+    let [plain, spawn, sigreturn] = [e.label(), e.label(), e.label()];
+    let before = State::clean(Pc::BeforeSyscall);
+    routines.syscall = begin(e, before);
+    e.store(slot!(resume), R11);
+    e.set(R11, classes);
+    e.emit(Instruction::with2(Code::Movzx_r32_rm16, ECX, AX));
+    e.emit(Instruction::with2(Code::Movzx_r32_rm8, ECX, MemoryOperand::with_base_index(R11, RCX)));
+    for label in [plain, spawn, sigreturn] {
+        e.if_rcx_zero(label);
+        e.offset(RCX, -1);
+    }
+    enter_runtime(e, REASON_SYSCALL, enter);
+
+    e.bind(spawn);
+    e.emit(Instruction::with1(Code::Jmp_rm64, slot!(resume)));
+
+    e.bind(plain);
+    routines.plain_syscall = e.here();
+    e.op(Code::Syscall);
+    routines.syscall_done = begin(e, State::clean(Pc::InTarget));
+    e.load(RCX, slot!(target));
+    e.jump(routines.resume);
+
+    // The frame holds a guest address. Have the kernel return to `resume` instead.
+    e.state = before;
+    e.bind(sigreturn);
+    e.load(RCX, slot!(target));
+    e.store(slot!(scratch), RCX);
+    e.state.pc = Pc::BeforeSigreturn { diverted: false };
+    e.load(RCX, at(RSP, SIGNAL_FRAME_RIP));
+    e.store(slot!(target), RCX);
+    e.set(RCX, routines.resume.0);
+    e.store(at(RSP, SIGNAL_FRAME_RIP), RCX);
+    e.state.pc = Pc::BeforeSigreturn { diverted: true };
+    e.op(Code::Syscall);
+}
+
+/// The guest has made an ordinary call, so its stack and caller-saved registers are free.
+fn call_hook(e: &mut Emitter, runtime: CacheAddr, resume: CacheAddr) -> CacheAddr {
+    let deferred = e.label();
+    let address = begin(e, State::clean(Pc::InRuntime));
+    e.load(RCX, slot!(thread));
+    e.emit(Instruction::with1(Code::Push_r64, RCX));
+    e.branch(Code::Call_rel32_64, CacheAddr(runtime.0 + RUNTIME_CALL_HOOK));
+    e.emit(Instruction::with1(Code::Pop_r64, R8));
+    e.emit(Instruction::with1(Code::Pop_r64, R11));
+    e.state = State::dispatching();
+    test_for_deferred_signal(e, R8);
+    e.branch(Code::Jne_rel32_64, deferred);
+    e.dispatch();
+
+    e.bind(deferred);
+    e.store(slot!(target), R11);
+    e.state = State::clean(Pc::InTarget);
+    unblock_signals(e, R8);
+    e.jump(resume);
+    address
+}
+
+fn test_for_deferred_signal(e: &mut Emitter, thread: Register) {
+    e.emit(Instruction::with2(Code::Cmp_rm64_imm8, at(thread, offset_of!(Thread, signals_deferred)), 0));
+}
+
+fn unblock_signals(e: &mut Emitter, thread: Register) {
+    e.store_small(at(thread, offset_of!(Thread, signals_deferred)), 0);
+    e.lea(RSI, at(thread, offset_of!(Thread, signal_mask)));
+    e.set(RAX, libc::SYS_rt_sigprocmask as u64);
+    e.set(RDI, libc::SIG_SETMASK as u64);
+    e.set(RDX, 0);
+    e.set(R10, 8);
+    e.op(Code::Syscall);
+}
+
+/// Calls `enter` on the stack below `Thread`, and goes where it says. The runtime keeps off the
+/// vector registers.
+fn call_runtime(e: &mut Emitter, runtime: CacheAddr) {
+    let saved = |register: Register| at(RSP, offset_of!(Thread, registers) + 8 * register.number());
+    let rflags = at(RSP, offset_of!(Thread, rflags));
+    let others = || (0..16u32).map(|number| RAX + number).filter(|&register| register != RSP);
+    let unblocked = e.label();
+
+    e.state = State::clean(Pc::InRuntime);
+    e.store(slot!(rsp), RSP);
+    e.load(RSP, slot!(thread));
+    for register in others() {
+        e.store(saved(register), register);
+    }
+    e.load(RAX, slot!(rsp));
+    e.store(saved(RSP), RAX);
+    e.op(Code::Pushfq);
+    e.emit(Instruction::with1(Code::Pop_rm64, rflags));
+    e.op(Code::Cld);
+    e.emit(Instruction::with2(Code::Mov_r64_rm64, RDI, RSP));
+    e.branch(Code::Call_rel32_64, CacheAddr(runtime.0 + RUNTIME_ENTER));
+    e.store(slot!(resume), RAX);
+
+    e.state.pc = Pc::LeavingRuntime;
+    test_for_deferred_signal(e, RSP);
+    e.branch(Code::Je_rel32_64, unblocked);
+    unblock_signals(e, RSP);
+    e.bind(unblocked);
+    e.emit(Instruction::with1(Code::Push_rm64, rflags));
+    e.op(Code::Popfq);
+    for register in others().chain([RSP]) {
+        e.load(register, saved(register));
+    }
+    e.emit(Instruction::with1(Code::Jmp_rm64, slot!(resume)));
+}
