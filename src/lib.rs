@@ -3,7 +3,11 @@
 //! Data flows one way: `measure` and the probes fill a [`profile::Profile`], `model` judges it
 //! and `report` shows it.
 
+#[cfg(target_arch = "x86_64")]
+pub mod cache;
 pub mod cli;
+#[cfg(target_arch = "x86_64")]
+pub mod measure;
 pub mod model;
 pub mod profile;
 pub mod report;

@@ -3,7 +3,9 @@
 
 mod exit;
 mod probe;
+mod markers;
 mod report;
+mod run;
 
 use std::io::{ErrorKind, Write};
 
@@ -23,14 +25,18 @@ pub struct Cli {
 #[derive(Debug, Subcommand)]
 enum Command {
     Probe(probe::Args),
+    Run(run::Args),
     Report(report::Args),
+    Markers(markers::Args),
 }
 
 impl Cli {
     pub fn run(self) -> anyhow::Result<u8> {
         match self.command {
             Command::Probe(args) => probe::run(args),
+            Command::Run(args) => run::run(args),
             Command::Report(args) => report::run(args),
+            Command::Markers(args) => markers::run(args),
         }
     }
 }

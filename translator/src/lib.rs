@@ -78,9 +78,9 @@ pub struct Config {
     pub clock: Clock,
     pub hook: Hook,
     pub observer: Arc<dyn Observer>,
-    /// Keep a process from tracing just after it first meets a label, so that even a short stay
-    /// under that label is timed at full speed.
-    pub spare_new_labels: bool,
+    /// What a process does for a moment after it first meets a label, whatever it has been told.
+    /// So even a short stay under that label is timed at full speed, or is traced.
+    pub order_for_new_labels: Order,
 }
 
 /// A panic elsewhere must not also stop the threads that keep targets running.

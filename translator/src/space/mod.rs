@@ -34,8 +34,8 @@ use crate::ptrace::Stopped;
 use crate::x86::inject::Injector;
 use crate::{BlockId, Config, Cost, Labels, Mode, Order, lock, x86};
 
-/// How long a new label is safe from tracing, under [`Config::spare_new_labels`].
-const SPARED: Duration = Duration::from_millis(10);
+/// How long [`Config::order_for_new_labels`] overrides other orders.
+const NEW_LABEL_AGE: Duration = Duration::from_millis(10);
 const MAX_GAPS: usize = 64;
 
 /// Different for every `exec` and `fork`.
@@ -108,10 +108,24 @@ impl Space {
     }
 
     pub(crate) fn order(&self, order: Order) {
-        let spared = || lock(&self.newest_label).is_some_and(|met| met.elapsed() < SPARED);
+        let newest_label = lock(&self.newest_label);
+        if order == Order::Leave || newest_label.is_none_or(|met| met.elapsed() > NEW_LABEL_AGE) {
+            self.set_order(order);
+        }
+    }
+
+    fn greet_new_label(&self) {
+        let mut newest_label = lock(&self.newest_label);
+        *newest_label = Some(Instant::now());
+        if self.memory.control().order.get() != ORDER_LEAVE {
+            self.set_order(self.config.order_for_new_labels);
+        }
+    }
+
+    fn set_order(&self, order: Order) {
         self.memory.control().order.set(match order {
-            Order::Trace { window } if !spared() => ORDER_TRACE | u64::from(window) << 8,
-            Order::Trace { .. } | Order::Count => ORDER_COUNT,
+            Order::Count => ORDER_COUNT,
+            Order::Trace { window } => ORDER_TRACE | u64::from(window) << 8,
             Order::Leave => ORDER_LEAVE,
         });
         self.nudge();
@@ -127,13 +141,18 @@ impl Space {
 
     fn note_gap(&self, gap: Gap) {
         let mut gaps = lock(&self.gaps);
-        if gaps.len() < MAX_GAPS && !gaps.contains(&gap) {
+        if gaps.len() < MAX_GAPS {
             gaps.push(gap);
         }
     }
 
-    pub(crate) fn note_fault(&self, address: GuestAddr) {
-        lock(&self.gaps).retain(|gap| !gap.is_explained_by_fault_at(address));
+    /// A thread that left the cache only to fault has run nothing unseen, and may come back.
+    pub(crate) fn note_fault(&self, slot: usize, address: GuestAddr) {
+        let mut gaps = lock(&self.gaps);
+        if let Some(index) = gaps.iter().position(|gap| gap.is_explained_by_fault_at(address)) {
+            gaps.remove(index);
+            self.memory.thread(slot).barred.set(0);
+        }
     }
 
     pub fn gaps(&self) -> Vec<Gap> {

@@ -13,7 +13,7 @@ use super::{Gap, Space};
 use crate::address::GuestAddr;
 use crate::layout::*;
 use crate::trace::expand::Expander;
-use crate::{Labels, Mode, Order, lock};
+use crate::{Labels, Mode, lock};
 
 /// Misses come in bursts, and waking a sleeping thread takes longer than answering one.
 const REQUEST_SPIN: Duration = Duration::from_micros(200);
@@ -89,9 +89,7 @@ impl Space {
         for (slot, thread) in self.memory.threads().filter(|(_, thread)| thread.request.get() != REQUEST_NONE) {
             found = true;
             let reply = self.answer(slot, thread).unwrap_or_else(|gap| {
-                if matches!(gap, Gap::UsesGs(_) | Gap::CacheFull) {
-                    thread.barred.set(1);
-                }
+                thread.barred.set(1);
                 self.note_gap(gap);
                 0
             });
@@ -132,11 +130,8 @@ impl Space {
 
     fn assign_bank(&self, slot: usize, labels: Labels) -> Result<usize, Gap> {
         let mut banks = lock(&self.banks);
-        if banks.is_first_use(labels) && self.config.spare_new_labels {
-            *lock(&self.newest_label) = Some(Instant::now());
-            if self.memory.control().order.get() & 0xff == ORDER_TRACE {
-                self.order(Order::Count);
-            }
+        if banks.is_first_use(labels) {
+            self.greet_new_label();
         }
         banks.assign(&self.memory, slot, labels).map_or_else(
             || {

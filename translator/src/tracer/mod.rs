@@ -25,6 +25,8 @@ const STOPS_AT_ONCE: usize = 256;
 pub enum Event {
     /// The first process has run `exec`, at this tick.
     Started(u64),
+    /// The first process has been sent this signal.
+    Signalled(i32),
     /// The first process was stopped by job control.
     Suspended,
     /// The first process has ended, at this tick.
@@ -104,6 +106,11 @@ impl Tracer {
             spaces: 0,
             events: Vec::new(),
         })
+    }
+
+    /// Traces `pid` just to see whether that is allowed.
+    pub fn try_seizing(pid: Pid) -> io::Result<()> {
+        ptrace::seize(pid)
     }
 
     pub fn spaces(&self) -> impl Iterator<Item = &Arc<Space>> {

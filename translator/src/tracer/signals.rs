@@ -6,7 +6,7 @@
 
 use std::io;
 
-use super::{Standing, Tracee, Tracer};
+use super::{Event, Standing, Tracee, Tracer};
 use crate::GuestAddr;
 use crate::ptrace::{self, Status, Stopped};
 use crate::x86::inject::{Interrupted, interrupted, restart_unless_handled, rewind_syscall};
@@ -20,11 +20,14 @@ pub(super) struct Delivery {
 impl Tracer {
     pub(super) fn before_signal(&mut self, thread: &Stopped) -> io::Result<()> {
         let stopped_at = self.config.clock.now();
+        let (mut regs, mut info) = (thread.regs()?, thread.signal_info()?);
+        if self.tracees.get(&thread.0).is_some_and(|tracee| tracee.process == self.first) {
+            self.events.push(Event::Signalled(info.signal()));
+        }
         let Some(Tracee { standing: Standing::Seated(seat), delivery, .. }) = self.tracees.get_mut(&thread.0) else {
             return Ok(());
         };
         let (space, slot) = (&seat.home.space, seat.slot);
-        let (mut regs, mut info) = (thread.regs()?, thread.signal_info()?);
         if info.signal() == libc::SIGSTOP {
             return Ok(());
         }
@@ -34,7 +37,7 @@ impl Tracer {
         }
         thread.set_regs(&regs)?;
         if info.is_fault() {
-            space.note_fault(GuestAddr(regs.rip));
+            space.note_fault(slot, GuestAddr(regs.rip));
             if *info.address() == cache_rip {
                 *info.address() = regs.rip;
                 thread.set_signal_info(info)?;

@@ -1,0 +1,44 @@
+//! What a way of measuring must do for one run of the program.
+
+use std::process::ExitStatus;
+use std::time::Duration;
+
+use super::Concern;
+use crate::profile::Row;
+
+/// Something that happened to the program's first process.
+pub enum Happening {
+    Signalled(i32),
+    Suspended,
+    Exited(ExitStatus),
+}
+
+/// What one run has measured so far.
+#[derive(Clone, Default)]
+pub struct Figures {
+    pub total: Row,
+    pub regions: Vec<Row>,
+    pub concerns: Vec<Concern>,
+    /// Some work was not seen, or the program skipped its exit handlers.
+    pub incomplete: bool,
+    /// What one marker took.
+    pub seconds_per_marker: Option<f64>,
+}
+
+/// It is made while the program is held before `exec`.
+pub trait Backend {
+    /// The [`crate::profile::Pass::kind`] of its runs.
+    fn kind(&self) -> &'static str;
+
+    /// Starts measuring, either before `exec` or while the program runs.
+    fn begin(&mut self);
+
+    /// Stops measuring. The program may run on.
+    fn end(&mut self);
+
+    /// Does what is due, such as collecting the program's stops and exit. Returns how soon to call
+    /// it again if no `SIGCHLD` comes.
+    fn attend(&mut self, happenings: &mut Vec<Happening>) -> Duration;
+
+    fn figures(&mut self) -> Figures;
+}

@@ -1,0 +1,106 @@
+//! Books what threads did to the rows that they were in.
+
+use std::collections::BTreeMap;
+
+use rprof_translator::{Activity, Cost, Labels, Mode, Space};
+use rustc_hash::FxHashMap;
+
+use super::samples::SpaceEvidence;
+use super::timeline::{Lane, Timeline};
+use super::traffic::{Traffic, Use};
+use crate::measure::regions::{Reading, RegionId, Regions};
+
+/// A region, or `None` for the whole program.
+pub type RowKey = Option<RegionId>;
+
+#[derive(Clone, Default)]
+pub struct Account {
+    pub cost: Cost,
+    pub timeline: Timeline,
+    pub traffic: Traffic,
+    pub calls: u64,
+    /// Summed over threads.
+    pub thread_ticks: u64,
+    /// The row's clock at the end of the last phase.
+    read: Reading,
+    lanes: BTreeMap<u32, Lane>,
+}
+
+#[derive(Clone, Default)]
+pub struct Ledger {
+    pub accounts: BTreeMap<RowKey, Account>,
+    rows: FxHashMap<Labels, Vec<RowKey>>,
+}
+
+impl Ledger {
+    /// Starts from the regions as they are at tick `now`.
+    pub fn open(regions: &Regions, now: u64) -> Self {
+        let account = |read: Reading| Account { read, calls: read.is_open.into(), ..Account::default() };
+        let accounts = regions.ids().map(|id| (Some(id), account(regions.read(id, || now))));
+        Self { accounts: accounts.chain([(None, account(whole(now)))]).collect(), rows: FxHashMap::default() }
+    }
+
+    /// The whole program's time starts at its `exec`.
+    pub fn start_total_at(&mut self, tick: u64) {
+        self.accounts.entry(None).or_default().read = whole(tick);
+    }
+
+    /// An operation counts once in each region that is open, however that came about.
+    fn for_rows(&mut self, regions: &Regions, labels: Labels, mut book: impl FnMut(&mut Account)) {
+        let rows = self.rows.entry(labels).or_insert_with(|| {
+            let mut rows: Vec<_> = regions.under(labels.own).chain(regions.under(labels.shared)).map(Some).chain([None]).collect();
+            rows.sort();
+            rows.dedup();
+            rows
+        });
+        for row in rows {
+            book(self.accounts.entry(*row).or_default());
+        }
+    }
+
+    pub fn book_activity(&mut self, regions: &Regions, activity: &Activity, seconds_per_tick: f64) {
+        self.for_rows(regions, activity.labels, |account| {
+            activity.cost.iter().for_each(|cost| account.cost.add(cost, 1));
+            account.thread_ticks = account.thread_ticks.saturating_add(activity.ticks);
+            account.lanes.entry(activity.lane).or_default().add(activity, seconds_per_tick);
+        });
+    }
+
+    /// Ends a phase at tick `now`. Returns the share of its time that tracing seems to have added.
+    pub fn close_phase(&mut self, regions: &Regions, now: u64, seconds_per_tick: f64) -> f64 {
+        let mut close = |row, reading: Reading| {
+            let account: &mut Account = self.accounts.entry(row).or_default();
+            let lanes: Vec<_> = std::mem::take(&mut account.lanes).into_values().collect();
+            let elapsed = (reading.ticks as f64 - account.read.ticks as f64) * seconds_per_tick;
+            account.calls += reading.calls.saturating_sub(account.read.calls);
+            account.read = reading;
+            if elapsed == 0.0 && lanes.is_empty() { 0.0 } else { account.timeline.add_phase(elapsed, &lanes) }
+        };
+        for id in regions.ids() {
+            close(Some(id), regions.read(id, || now));
+        }
+        close(None, whole(now))
+    }
+
+    /// Books an address space's traffic, once.
+    pub fn book_traffic(&mut self, regions: &Regions, space: &Space, evidence: &SpaceEvidence) {
+        let mut uses = FxHashMap::<_, Use>::default();
+        space.counts(|labels, block, mode, cost, times| {
+            let (used, bytes) = (uses.entry((labels, block)).or_default(), cost.bytes() as f64 * times as f64);
+            used.bytes += bytes;
+            used.traced_bytes += if mode == Mode::Trace { bytes } else { 0.0 };
+        });
+        let mut by_labels = FxHashMap::<_, Traffic>::default();
+        for (key, used) in uses {
+            by_labels.entry(key.0).or_default().add_block(used, evidence.get(&key));
+        }
+        for (labels, traffic) in by_labels {
+            self.for_rows(regions, labels, |account| account.traffic.add(&traffic));
+        }
+    }
+}
+
+/// The whole program, as a region that opened at tick 0.
+fn whole(now: u64) -> Reading {
+    Reading { calls: 1, ticks: now, is_open: true }
+}

@@ -1,0 +1,229 @@
+//! The back end that counts by translation, and simulates the caches.
+
+mod books;
+mod ledger;
+mod rows;
+mod samples;
+mod schedule;
+mod timeline;
+mod traffic;
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+use std::{io, thread};
+
+use anyhow::anyhow;
+use books::Books;
+use ledger::Ledger;
+use nix::unistd::Pid;
+use rprof_resident::Clock;
+use rprof_translator::{Config, Event, Order, Tracer};
+use samples::Samples;
+pub use schedule::Tracing;
+use schedule::{Feedback, Phase, Schedule};
+
+use super::backend::{Backend, Figures, Happening};
+use super::regions::Regions;
+use super::{Concern, TOTAL};
+use crate::cache::levels_beyond_l1;
+use crate::profile::{Machine, Row};
+
+/// How often threads charge their time and hand over their trace.
+const NUDGE_INTERVAL: Duration = Duration::from_millis(2);
+/// Enough for a running thread to see a new order.
+const OBEY_TIME: Duration = Duration::from_micros(100);
+const LONGEST_BACKLOG: Duration = Duration::from_millis(500);
+
+enum Stage {
+    Waiting,
+    Measuring { phase: Phase, since: Instant },
+    Done(Box<Figures>),
+}
+
+pub struct Instrument {
+    pid: Pid,
+    tracer: Tracer,
+    tracing: Tracing,
+    schedule: Schedule,
+    books: Books,
+    stage: Stage,
+    nudged: Instant,
+    regions_seen: usize,
+    has_started: bool,
+    exited_at: Option<u64>,
+}
+
+pub fn check_can_trace(pid: Pid) -> anyhow::Result<()> {
+    Tracer::try_seizing(pid).map_err(explain_refusal)
+}
+
+fn explain_refusal(error: io::Error) -> anyhow::Error {
+    let setting = |path| std::fs::read_to_string(path).unwrap_or_default();
+    let advice = match setting("/proc/sys/kernel/yama/ptrace_scope").trim() {
+        _ if !setting("/proc/self/status").contains("TracerPid:\t0\n") => "A debugger or tracer is following rprof's children. Run rprof outside it.",
+        "2" => "Ask an administrator to run: sysctl kernel.yama.ptrace_scope=1",
+        "3" => "Ask an administrator to set kernel.yama.ptrace_scope=1 and reboot.",
+        _ => "A container or security policy forbids it. With Docker, add --cap-add=SYS_PTRACE.",
+    };
+    anyhow!("rprof needs ptrace on its own child, and it was refused: {error}. {advice}")
+}
+
+impl Instrument {
+    pub fn seize(pid: Pid, clock: Clock, regions: Regions, tracing: Tracing, machine: &Machine) -> anyhow::Result<Self> {
+        let samples = Arc::new(Samples::new(machine, tracing == Tracing::Windows));
+        let schedule = Schedule::new(tracing);
+        let config = Config { clock, hook: Regions::hook(), observer: samples.clone(), order_for_new_labels: schedule.order_for_new_regions() };
+        let books = Books {
+            regions: Arc::new(regions),
+            samples,
+            clock,
+            levels: levels_beyond_l1(machine).filter(|_| tracing != Tracing::Never).collect(),
+            ledger: Ledger::default(),
+            gaps: Vec::new(),
+            marker_cost: (0, 0),
+        };
+        Ok(Self {
+            pid,
+            tracer: Tracer::seize(pid, config).map_err(explain_refusal)?,
+            tracing,
+            schedule,
+            books,
+            stage: Stage::Waiting,
+            nudged: Instant::now(),
+            regions_seen: 0,
+            has_started: false,
+            exited_at: None,
+        })
+    }
+
+    fn on_event(&mut self, event: Event) -> Option<Happening> {
+        let is_measuring = matches!(self.stage, Stage::Measuring { .. });
+        match event {
+            Event::Started(tick) => {
+                self.books.regions.watch_exit_of(self.pid);
+                if !std::mem::replace(&mut self.has_started, true) {
+                    self.books.ledger.start_total_at(tick);
+                }
+            }
+            Event::Ended(space) if is_measuring => {
+                self.books.harvest(&space);
+                self.books.settle(&space, true);
+            }
+            Event::Missed(gap) if is_measuring => self.books.note(gap),
+            Event::Ended(_) | Event::Missed(_) => {}
+            Event::Signalled(signal) => return Some(Happening::Signalled(signal)),
+            Event::Suspended => return Some(Happening::Suspended),
+            Event::Exited(status, tick) => {
+                self.exited_at = Some(tick);
+                return Some(Happening::Exited(status));
+            }
+        }
+        None
+    }
+
+    /// Returns the share of the phase's time that tracing seems to have added.
+    fn close_phase(&mut self) -> f64 {
+        self.tracer.spaces().for_each(|space| self.books.harvest(space));
+        self.books.close_phase(self.exited_at.unwrap_or_else(|| self.books.clock.now()))
+    }
+
+    /// An untraced phase must hold no traced work, so tracing stops before one starts.
+    fn stop_tracing(&mut self, phase: Phase, then: Order) {
+        self.tracer.order(then);
+        if phase.order != then && self.exited_at.is_none() {
+            thread::sleep(OBEY_TIME);
+        }
+    }
+
+    fn start(&mut self, phase: Phase) {
+        let since = Instant::now();
+        if let (Tracing::Windows, Order::Trace { window }) = (self.tracing, phase.order) {
+            self.books.samples.open_window(window, since + phase.length / 3);
+        }
+        self.tracer.order(phase.order);
+        self.stage = Stage::Measuring { phase, since };
+    }
+
+    /// Returns the time until the phase ends.
+    fn keep_schedule(&mut self, phase: Phase, since: Instant) -> Duration {
+        let mut left = phase.length.saturating_sub(since.elapsed());
+        // A new region should not have to wait through a long gap for its first window.
+        let regions = self.books.regions.ids().len();
+        if std::mem::replace(&mut self.regions_seen, regions) < regions && self.tracing == Tracing::Windows {
+            left = left.min(self.schedule.restart().length);
+            self.stage = Stage::Measuring { phase: Phase { length: since.elapsed() + left, ..phase }, since };
+        }
+        if left.is_zero() {
+            self.stop_tracing(phase, Order::Count);
+            let overhead = self.close_phase();
+            let next = self.schedule.after(phase.order, || Feedback { overhead, doubt: self.books.samples.doubt() });
+            self.start(next);
+        }
+        left
+    }
+
+    fn figures_so_far(&self) -> Figures {
+        let mut books = self.books.clone();
+        self.tracer.spaces().for_each(|space| books.settle(space, false));
+        let mut figures = books.figures();
+        let has_exited = self.exited_at.is_some();
+        figures.concerns.extend(books.regions.concerns(has_exited));
+        figures.concerns.extend((has_exited && self.tracer.spaces().next().is_some()).then_some(Concern::ChildrenOutlived));
+        figures.incomplete |= has_exited && books.regions.was_cut_short();
+        figures
+    }
+}
+
+impl Backend for Instrument {
+    fn kind(&self) -> &'static str {
+        "instrumented"
+    }
+
+    fn begin(&mut self) {
+        self.books.ledger = Ledger::open(&self.books.regions, self.books.clock.now());
+        let first = self.schedule.restart();
+        self.start(first);
+    }
+
+    fn end(&mut self) {
+        if let Stage::Measuring { phase, .. } = self.stage {
+            self.stop_tracing(phase, Order::Leave);
+            self.close_phase();
+            let deadline = Instant::now() + LONGEST_BACKLOG;
+            while self.tracer.spaces().any(|space| space.has_backlog()) && Instant::now() < deadline {
+                thread::sleep(OBEY_TIME);
+            }
+            self.stage = Stage::Done(Box::new(self.figures_so_far()));
+        }
+    }
+
+    fn attend(&mut self, happenings: &mut Vec<Happening>) -> Duration {
+        let (events, has_more) = self.tracer.handle_stops();
+        happenings.extend(events.into_iter().filter_map(|event| self.on_event(event)));
+        if self.nudged.elapsed() >= NUDGE_INTERVAL {
+            self.tracer.nudge();
+            self.nudged = Instant::now();
+        }
+        let pause = match self.stage {
+            Stage::Measuring { phase, since } if self.has_started && self.exited_at.is_none() => self.keep_schedule(phase, since).min(NUDGE_INTERVAL),
+            _ => Duration::from_secs(1),
+        };
+        if has_more { Duration::ZERO } else { pause }
+    }
+
+    fn figures(&mut self) -> Figures {
+        match &self.stage {
+            Stage::Waiting => Figures {
+                total: Row { id: TOTAL.into(), name: TOTAL.into(), ..Row::default() },
+                concerns: vec![Concern::WindowNeverBegan],
+                incomplete: true,
+                ..Figures::default()
+            },
+            Stage::Measuring { .. } => {
+                self.close_phase();
+                self.figures_so_far()
+            }
+            Stage::Done(figures) => (**figures).clone(),
+        }
+    }
+}

@@ -1,0 +1,109 @@
+//! Turns an account into a row of the profile.
+
+use std::collections::BTreeMap;
+
+use rprof_translator::{Cost, FlopKind, Operation, Precision, Width};
+
+use super::ledger::Account;
+use crate::profile::{Level, Row, Source};
+
+/// How much a run's time differs from the next one's, and a loop's with where its code lies.
+const TIME_NOISE: f64 = 0.1;
+
+/// `levels` are those that the cache model covered.
+pub fn row(name: String, account: &Account, levels: &[Level], seconds_per_marker: f64) -> Row {
+    let timing = account.timeline.timing(seconds_per_marker, TIME_NOISE);
+    let mut row = Row {
+        id: name.clone(),
+        name,
+        calls: Some(account.calls),
+        threads: Some(timing.threads),
+        seconds: Some(timing.seconds),
+        cpu_seconds: Some(timing.cpu_seconds),
+        system_seconds: Some(timing.system_seconds),
+        marker_seconds: Some(timing.marker_seconds).filter(|&seconds| seconds > 0.0),
+        distorted: timing.distorted,
+        error: [("seconds".into(), timing.error)].into(),
+        source: ["seconds", "flops", Level::L1.name()].map(|figure| (figure.into(), Source::Instrumented)).into(),
+        ..work(&account.cost)
+    };
+    for (index, level) in levels.iter().enumerate() {
+        if let Some((bytes, error)) = account.traffic.at(index) {
+            row.bytes.insert(level.name().into(), Some(bytes));
+            row.source.insert(level.name().into(), Source::Simulated);
+            row.error.insert(level.name().into(), error);
+        }
+    }
+    row
+}
+
+/// Keeps only what does not depend on counting.
+pub fn without_work(row: Row) -> Row {
+    let only_time = |figure: &String| figure == "seconds";
+    Row {
+        id: row.id,
+        name: row.name,
+        calls: row.calls,
+        seconds: row.seconds,
+        distorted: row.distorted,
+        source: row.source.into_iter().filter(|(figure, _)| only_time(figure)).collect(),
+        error: row.error.into_iter().filter(|(figure, _)| only_time(figure)).collect(),
+        ..Row::default()
+    }
+}
+
+fn work(cost: &Cost) -> Row {
+    let count = |value: i64| Some(value.max(0) as u64);
+    Row {
+        flops: count(cost.total_flops()),
+        flops_by_precision: flops_by(cost, |kind| precision_name(kind.precision).into()),
+        flops_by_width: flops_by(cost, |kind| width_name(kind.width)),
+        flops_by_operation: flops_by(cost, |kind| operation_name(kind.operation).into()),
+        instructions: count(cost.instructions),
+        load_bytes: count(cost.load_bytes),
+        store_bytes: count(cost.store_bytes),
+        bytes: [(Level::L1.name().into(), count(cost.bytes()))].into(),
+        ..Row::default()
+    }
+}
+
+fn flops_by(cost: &Cost, name: impl Fn(FlopKind) -> String) -> BTreeMap<String, u64> {
+    let mut sums = BTreeMap::<_, u64>::new();
+    for &(kind, flops) in cost.flops.iter().filter(|(_, flops)| *flops > 0) {
+        let sum = sums.entry(name(kind)).or_default();
+        *sum = sum.saturating_add(flops as u64);
+    }
+    sums
+}
+
+fn precision_name(precision: Precision) -> &'static str {
+    match precision {
+        Precision::F64 => "f64",
+        Precision::F32 => "f32",
+        Precision::F16 => "f16",
+        Precision::Bf16 => "bf16",
+        Precision::X87 => "x87",
+    }
+}
+
+fn width_name(width: Width) -> String {
+    match width {
+        Width::Scalar => "scalar".into(),
+        Width::Bits(bits) => bits.to_string(),
+        Width::Tile => "tile".into(),
+    }
+}
+
+fn operation_name(operation: Operation) -> &'static str {
+    match operation {
+        Operation::Add => "add",
+        Operation::Multiply => "multiply",
+        Operation::Fma => "fma",
+        Operation::Divide => "divide",
+        Operation::Sqrt => "sqrt",
+        Operation::MinMax => "minmax",
+        Operation::Estimate => "estimate",
+        Operation::Dot => "dot",
+        Operation::Transcendental => "transcendental",
+    }
+}

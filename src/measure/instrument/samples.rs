@@ -1,0 +1,154 @@
+//! Feeds the trace to the cache model, and keeps what each block's accesses caused.
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Instant;
+
+use rprof_translator::{Batch, BlockId, Labels, Observer, SpaceId};
+use rustc_hash::FxHashMap;
+
+use crate::cache::{Flow, Hierarchy, MAX_LEVELS};
+use crate::profile::Machine;
+
+#[derive(Clone, Copy, Default)]
+pub struct Sample {
+    pub touches: u64,
+    pub flows: [Flow; MAX_LEVELS],
+}
+
+impl std::ops::AddAssign for Sample {
+    fn add_assign(&mut self, other: Self) {
+        self.touches += other.touches;
+        self.flows.iter_mut().zip(other.flows).for_each(|(flow, other)| *flow += other);
+    }
+}
+
+/// Sums over windows, of touches x and bytes y, from which their spread follows.
+#[derive(Clone, Copy, Default)]
+pub struct Moments {
+    pub windows: u32,
+    pub xx: f64,
+    pub xy: [f64; MAX_LEVELS],
+    pub yy: [f64; MAX_LEVELS],
+}
+
+/// What the windows have shown of one block under one pair of labels.
+#[derive(Clone, Default)]
+pub struct Evidence {
+    /// From the start of windows, while the model's caches caught up.
+    pub warming: Sample,
+    pub warm: Sample,
+    /// Of strided accesses: the lines touched, and how many of them were sampled.
+    pub strided: (u64, u64),
+    moments: Moments,
+    latest_window: u32,
+    latest: Sample,
+}
+
+impl Evidence {
+    pub fn add(&mut self, window: u32, sample: Sample, is_warm: bool) {
+        if window != self.latest_window {
+            (self.moments, self.latest, self.latest_window) = (self.moments(), Sample::default(), window);
+        }
+        self.latest += sample;
+        *(if is_warm { &mut self.warm } else { &mut self.warming }) += sample;
+    }
+
+    pub fn moments(&self) -> Moments {
+        let (mut moments, x) = (self.moments, self.latest.touches as f64);
+        moments.windows += u32::from(x > 0.0);
+        moments.xx += x * x;
+        for (level, flow) in self.latest.flows.iter().enumerate() {
+            moments.xy[level] += x * flow.bytes as f64;
+            moments.yy[level] += (flow.bytes as f64).powi(2);
+        }
+        moments
+    }
+}
+
+pub type SpaceEvidence = FxHashMap<(Labels, BlockId), Evidence>;
+
+struct State {
+    model: Hierarchy,
+    evidence: FxHashMap<SpaceId, SpaceEvidence>,
+    /// The newest window, and when it counts as warm at the latest. `None` if the trace is whole.
+    warm_from: Option<(u32, Instant)>,
+    /// The newest window's warm part, over all blocks.
+    recent: Sample,
+    /// A batch's samples by block, and the blocks that have any.
+    by_block: Vec<Sample>,
+    blocks: Vec<BlockId>,
+}
+
+pub struct Samples {
+    state: Mutex<State>,
+    last_level: usize,
+}
+
+impl Samples {
+    pub fn new(machine: &Machine, has_gaps: bool) -> Self {
+        let state = State {
+            model: Hierarchy::new(&machine.caches, has_gaps),
+            evidence: FxHashMap::default(),
+            warm_from: None,
+            recent: Sample::default(),
+            by_block: Vec::new(),
+            blocks: Vec::new(),
+        };
+        Self { state: Mutex::new(state), last_level: machine.caches.len().clamp(1, MAX_LEVELS) - 1 }
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn open_window(&self, window: u32, warm_from: Instant) {
+        let mut state = self.state();
+        (state.warm_from, state.recent) = (Some((window, warm_from)), Sample::default());
+    }
+
+    /// The share of the newest window's memory traffic that rests on stale cache contents.
+    pub fn doubt(&self) -> f64 {
+        let flow = self.state().recent.flows[self.last_level];
+        (flow.maybe_more + flow.maybe_less) as f64 / flow.bytes.max(1) as f64
+    }
+
+    pub fn copy(&self, space: SpaceId) -> SpaceEvidence {
+        self.state().evidence.get(&space).cloned().unwrap_or_default()
+    }
+
+    pub fn take(&self, space: SpaceId) -> SpaceEvidence {
+        self.state().evidence.remove(&space).unwrap_or_default()
+    }
+}
+
+impl Observer for Samples {
+    fn observe(&self, batch: &Batch) {
+        let State { model, evidence, warm_from, recent, by_block, blocks } = &mut *self.state();
+        let mut core = model.core(batch.lane, batch.space.0, batch.window);
+        let is_warm = core.is_warm() || warm_from.is_none_or(|(window, from)| batch.window < window || Instant::now() >= from);
+        for touch in &batch.touches {
+            let index = touch.block.0 as usize;
+            if index >= by_block.len() {
+                by_block.resize(index + 1, Sample::default());
+            }
+            let sample = &mut by_block[index];
+            if sample.touches == 0 {
+                blocks.push(touch.block);
+            }
+            sample.touches += 1;
+            core.access(touch, &mut sample.flows);
+        }
+        let evidence = evidence.entry(batch.space).or_default();
+        for block in blocks.drain(..) {
+            let sample = std::mem::take(&mut by_block[block.0 as usize]);
+            evidence.entry((batch.labels, block)).or_default().add(batch.window, sample, is_warm);
+            if is_warm {
+                *recent += sample;
+            }
+        }
+        for skew in &batch.skews {
+            let (lines, sampled) = &mut evidence.entry((batch.labels, skew.block)).or_default().strided;
+            (*lines, *sampled) = (*lines + skew.lines, *sampled + skew.sampled);
+        }
+    }
+}

@@ -1,0 +1,187 @@
+//! Scales sampled traffic up to a whole run, with error bars.
+//!
+//! Each block is scaled by its own share of traced executions, so a window that falls on a burst
+//! does not stand for the code around it.
+
+use rprof_translator::SAMPLING_FACTOR;
+
+use super::samples::{Evidence, Sample};
+use crate::cache::{LINE_BYTES, MAX_LEVELS};
+
+const FACTOR: f64 = SAMPLING_FACTOR as f64;
+const LINE: f64 = LINE_BYTES as f64;
+/// What a sample of the sets misses even in a whole trace.
+const SET_SAMPLING_ERROR: f64 = 0.03;
+/// Taken for the spread of a block that only one window saw.
+const LONE_WINDOW_ERROR: f64 = 0.5;
+/// Untraced code may write whole arrays: a fill and a write-back for each byte stored.
+const WORST_TRAFFIC_PER_BYTE: f64 = 2.0;
+/// With less of its L1 traffic in traced blocks, a row's deeper traffic is not given.
+const LEAST_COVERAGE: f64 = 0.5;
+
+/// A block's exact L1 traffic.
+#[derive(Clone, Copy, Default)]
+pub struct Use {
+    pub bytes: f64,
+    pub traced_bytes: f64,
+}
+
+#[derive(Clone, Copy, Default)]
+struct LevelSum {
+    bytes: f64,
+    /// Errors that are independent between blocks, squared.
+    variance: f64,
+    /// Errors that may all lean the same way.
+    bias: f64,
+}
+
+/// The traffic of a set of blocks.
+#[derive(Clone, Default)]
+pub struct Traffic {
+    levels: [LevelSum; MAX_LEVELS],
+    /// L1 bytes of the blocks that were traced at times, and of those that never were.
+    seen: f64,
+    unseen: f64,
+    traced: f64,
+}
+
+impl Traffic {
+    pub fn add(&mut self, other: &Self) {
+        for (sum, other) in self.levels.iter_mut().zip(other.levels) {
+            *sum = LevelSum { bytes: sum.bytes + other.bytes, variance: sum.variance + other.variance, bias: sum.bias + other.bias };
+        }
+        self.seen += other.seen;
+        self.unseen += other.unseen;
+        self.traced += other.traced;
+    }
+
+    pub fn add_block(&mut self, used: Use, evidence: Option<&Evidence>) {
+        // A block traced for only a few executions may have missed the sampled sets by chance.
+        const FEWEST_BYTES: f64 = 4.0 * FACTOR * LINE;
+        if used.traced_bytes <= 0.0 || used.traced_bytes < FEWEST_BYTES.min(0.5 * used.bytes) {
+            self.unseen += used.bytes.max(0.0);
+            return;
+        }
+        self.seen += used.bytes;
+        self.traced += used.traced_bytes;
+        let Some(evidence) = evidence else { return };
+
+        let traced_share = (used.traced_bytes / used.bytes).min(1.0);
+        let mut all = evidence.warming;
+        all += evidence.warm;
+        let basis = if evidence.warm.touches * 4 >= all.touches { evidence.warm } else { all };
+        let (rebalance, misweighted) = skew(evidence.strided, all);
+        let whole = FACTOR * rebalance / traced_share;
+        let scale = whole * all.touches as f64 / basis.touches.max(1) as f64;
+        let moments = evidence.moments();
+
+        for (level, sum) in self.levels.iter_mut().enumerate() {
+            let flow = basis.flows[level];
+            let bytes = flow.bytes as f64 * scale;
+            let spread = if moments.windows > 1 {
+                let (windows, ratio) = (f64::from(moments.windows), all.flows[level].bytes as f64 / all.touches as f64);
+                let residual = moments.yy[level] - 2.0 * ratio * moments.xy[level] + ratio * ratio * moments.xx;
+                student_t(windows - 1.0) * (residual.max(0.0) * windows / (windows - 1.0) * (1.0 - traced_share)).sqrt() * whole
+            } else {
+                LONE_WINDOW_ERROR * bytes * (1.0 - traced_share)
+            };
+            // Misses are few enough to be counted, and the count has its own error.
+            let counting = 2.0 * (flow.bytes as f64 * LINE).sqrt() * scale;
+            // The first time through its data, which no window need have seen, a block misses.
+            let warming = evidence.warming.flows[level];
+            let cold_start = (warming.maybe_more + warming.maybe_less) as f64 * FACTOR / f64::from(moments.windows.max(1));
+            sum.bytes += bytes;
+            sum.variance += spread.powi(2) + counting.powi(2);
+            sum.bias += flow.maybe_more.max(flow.maybe_less) as f64 * scale + cold_start + misweighted * LINE / traced_share;
+        }
+    }
+
+    /// The bytes at a level and their relative error, unless too little was traced.
+    pub fn at(&self, level: usize) -> Option<(u64, f64)> {
+        if self.seen + self.unseen <= 0.0 {
+            return Some((0, 0.0));
+        } else if self.seen < LEAST_COVERAGE * (self.seen + self.unseen) {
+            return None;
+        }
+        let sum = self.levels[level];
+        let guessed = sum.bytes * self.unseen / self.seen;
+        // Never 0, so that a relative error can say how much there may be.
+        let bytes = (sum.bytes + guessed).max(LINE);
+        let unsampled = 3.0 * FACTOR * LINE * self.seen / self.traced;
+        let error = sum.variance.sqrt() + sum.bias + guessed.max(WORST_TRAFFIC_PER_BYTE * self.unseen - guessed) + unsampled;
+        Some((bytes.round() as u64, SET_SAMPLING_ERROR + error / bytes))
+    }
+}
+
+/// Corrects for strided accesses that fell in the sampled sets more or less often than their share.
+/// Returns a factor for the block's sample, and how many lines are unaccounted for even so.
+fn skew((lines, sampled): (u64, u64), all: Sample) -> (f64, f64) {
+    let (expected, sampled, touches) = (lines as f64 / FACTOR, sampled as f64, all.touches as f64);
+    match sampled > 0.0 && touches >= sampled {
+        true => ((touches - sampled + expected) / touches, 0.1 * (expected - sampled).abs().min(expected) * FACTOR),
+        false => (1.0, lines as f64),
+    }
+}
+
+/// The two-sided 95% point, to within a few percent.
+fn student_t(freedom: f64) -> f64 {
+    1.96 + 2.4 / freedom + 8.3 / freedom.powi(4)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::cache::Flow;
+
+    /// `misses` of 1,000 touches in each window.
+    fn evidence(misses: &[u64]) -> Evidence {
+        let mut evidence = Evidence::default();
+        for (window, misses) in (1..).zip(misses) {
+            evidence.add(window, Sample { touches: 1000, flows: [Flow { bytes: misses * 64, ..Flow::default() }; 3] }, true);
+        }
+        evidence
+    }
+
+    fn estimate(used: Use, evidence: &Evidence) -> (u64, f64) {
+        let mut traffic = Traffic::default();
+        traffic.add_block(used, Some(evidence));
+        traffic.at(2).unwrap()
+    }
+
+    const TENTH_TRACED: Use = Use { bytes: 1e8, traced_bytes: 1e7 };
+
+    #[test]
+    fn steady_windows_scale_by_sets_and_by_executions() {
+        let (bytes, error) = estimate(TENTH_TRACED, &evidence(&[1000; 4]));
+        assert_eq!(bytes, 4000 * 64 * 32 * 10);
+        assert!(error < 0.07, "{error}");
+    }
+
+    #[test]
+    fn bursts_widen_the_error() {
+        assert!(estimate(TENTH_TRACED, &evidence(&[0, 1000, 0, 0])).1 > 1.0);
+    }
+
+    #[test]
+    fn a_column_walk_inside_the_sample_is_not_multiplied() {
+        let mut walk = evidence(&[1000]);
+        walk.strided = (1000, 1000);
+        assert_eq!(estimate(Use { bytes: 8000.0, traced_bytes: 8000.0 }, &walk).0, 64_000);
+    }
+
+    #[test]
+    fn a_column_walk_outside_the_sample_is_within_the_error() {
+        let mut walk = Evidence::default();
+        walk.strided = (1_000_000, 0);
+        let (bytes, error) = estimate(Use { bytes: 8e6, traced_bytes: 8e6 }, &walk);
+        assert!(bytes as f64 * (1.0 + error) >= 64e6);
+    }
+
+    #[test]
+    fn a_row_that_mostly_ran_untraced_has_no_figure() {
+        let mut traffic = Traffic::default();
+        traffic.add_block(TENTH_TRACED, Some(&evidence(&[10])));
+        traffic.add_block(Use { bytes: 1e9, traced_bytes: 0.0 }, None);
+        assert_eq!(traffic.at(0), None);
+    }
+}

@@ -1,0 +1,81 @@
+//! The file that `runtime.c` maps into every marked process, at the same address in each.
+//!
+//! ```text
+//! code | Session | names          and, private to the process, its open regions
+//! ```
+
+use rprof_resident::{U32, U64};
+
+rprof_resident::layout! {
+    constants {
+        /// Just below position-independent executables, where sanitizers allow mappings too. A fixed
+        /// address lets the libraries of one process find each other's state.
+        CODE_ADDRESS: u64 = 0x5500_0000_0000;
+        CODE_BYTES: usize = 1 << 16;
+        HOOK_OFFSET: u64 = 24;
+        NAMES_OFFSET: usize = 2 << 20;
+        FILE_BYTES: usize = NAMES_OFFSET + REGION_SLOTS * MAX_NAME_BYTES;
+        /// Starts with the label that all the process's threads share.
+        PRIVATE_ADDRESS: u64 = CODE_ADDRESS + (64 << 20);
+
+        MAX_NAME_BYTES: usize = 4096;
+        MAX_REGIONS: usize = 4096;
+        /// Threads that race to add a name each use up a slot.
+        REGION_SLOTS: usize = 2 * MAX_REGIONS;
+        NAME_INDEX_SLOTS: usize = 4 * MAX_REGIONS;
+        /// Different regions open at once on a thread. Recursion adds nothing.
+        MAX_DEPTH: usize = 128;
+        /// A label stands for a path: a sequence of regions, opened in that order.
+        MAX_LABELS: usize = 16384;
+        LABEL_SLOTS: usize = 2 * MAX_LABELS;
+        MAX_THREADS: usize = 16384;
+
+        SCOPE_AUTO: u32 = 0;
+        SCOPE_THREAD: u32 = 1;
+        SCOPE_PROCESS: u32 = 2;
+
+        /// `Region::state` counts open stays in this many low bits, and calls above them.
+        OPEN_BITS: u32 = 20;
+    }
+
+    /// A cache line, so that threads in different regions do not slow each other.
+    struct Region {
+        /// Changes together with `ticks`.
+        state: U64,
+        /// How long some thread has been in the region; while one is, less the time that it began.
+        ticks: U64,
+        name_bytes: U32,
+        name_was_cut: U32,
+        most_open: U32,
+        /// It has been opened for a whole process.
+        was_shared: U32,
+        stray_ends: U32,
+        too_deep: U32,
+        unlabelled: U32,
+        padding: [U32; 5],
+    }
+
+    struct Session {
+        regions: [Region; REGION_SLOTS],
+        /// A hash table of region numbers plus 1.
+        name_index: [U32; NAME_INDEX_SLOTS],
+        /// A hash table. Label n is slot n - 1, which holds its parent above its region plus 1.
+        labels: [U32; LABEL_SLOTS],
+
+        uses_tsc: U64,
+        scope: U32,
+        first_pid: U32,
+        /// The first process has used a marker, and has not yet run its exit handlers.
+        first_is_unfinished: U32,
+        /// Keeps what every marker reads apart from what some write.
+        padding: [U32; 15],
+
+        region_slots_used: U32,
+        region_count: U32,
+        label_count: U32,
+        too_many_regions: U32,
+        too_many_threads: U32,
+        marker_ticks: U64,
+        marker_samples: U64,
+    }
+}

@@ -1,0 +1,140 @@
+//! rprof's side of the markers: supplies their runtime, and reads what it has recorded.
+
+mod layout;
+mod misuse;
+
+use std::ffi::OsString;
+use std::fs::File;
+use std::io;
+use std::os::fd::AsRawFd;
+
+use layout::*;
+use nix::sys::memfd::{MFdFlags, memfd_create};
+use nix::unistd::Pid;
+use rprof_resident::{Clock, SharedMemory};
+use rprof_translator::{GuestAddr, Hook};
+
+const RUNTIME: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/runtime.bin"));
+pub const RUNTIME_VARIABLE: &str = "RPROF_RUNTIME";
+
+/// Which threads a region covers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scope {
+    /// The whole process if the main thread opened it, otherwise its own thread.
+    Auto,
+    Thread,
+    Process,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct RegionId(usize);
+
+/// A region's totals at some moment.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Reading {
+    pub calls: u64,
+    /// For how long some thread has been in it.
+    pub ticks: u64,
+    pub is_open: bool,
+}
+
+pub struct Regions {
+    memory: SharedMemory,
+}
+
+impl Regions {
+    pub fn new(clock: &Clock, scope: Scope) -> io::Result<Self> {
+        let file = memfd_create("rprof-markers", MFdFlags::MFD_CLOEXEC | MFdFlags::MFD_ALLOW_SEALING)?;
+        let regions = Self { memory: SharedMemory::new(File::from(file), FILE_BYTES)? };
+        regions.memory.write(0, RUNTIME);
+        regions.session().uses_tsc.set(clock.uses_tsc().into());
+        regions.session().scope.set(match scope {
+            Scope::Auto => SCOPE_AUTO,
+            Scope::Thread => SCOPE_THREAD,
+            Scope::Process => SCOPE_PROCESS,
+        });
+        Ok(regions)
+    }
+
+    /// The value of [`RUNTIME_VARIABLE`]. The program inherits no descriptor, and nothing is left
+    /// on disk.
+    pub fn runtime_path(&self) -> OsString {
+        format!("/proc/{}/fd/{}", std::process::id(), self.memory.file().as_raw_fd()).into()
+    }
+
+    pub fn hook() -> Hook {
+        Hook {
+            entry: GuestAddr(CODE_ADDRESS + HOOK_OFFSET),
+            code: GuestAddr(CODE_ADDRESS)..GuestAddr(CODE_ADDRESS + CODE_BYTES as u64),
+            shared_label: GuestAddr(PRIVATE_ADDRESS),
+        }
+    }
+
+    fn session(&self) -> &Session {
+        self.memory.at(CODE_BYTES)
+    }
+
+    fn region(&self, id: RegionId) -> &Region {
+        &self.session().regions[id.0]
+    }
+
+    /// Names the process whose end [`Self::was_cut_short`] judges. Call it again after an `exec`.
+    pub fn watch_exit_of(&self, pid: Pid) {
+        self.session().first_pid.set(pid.as_raw() as u32);
+        self.session().first_is_unfinished.set(0);
+    }
+
+    /// Whether that process used markers and then skipped its exit handlers, as `_exit` does.
+    pub fn was_cut_short(&self) -> bool {
+        self.session().first_is_unfinished.get() != 0
+    }
+
+    /// In order of first use. A few may have no calls.
+    pub fn ids(&self) -> impl ExactSizeIterator<Item = RegionId> + use<> {
+        (0..REGION_SLOTS.min(self.session().region_slots_used.get() as usize)).map(RegionId)
+    }
+
+    pub fn name(&self, id: RegionId) -> String {
+        let len = MAX_NAME_BYTES.min(self.region(id).name_bytes.get() as usize);
+        String::from_utf8_lossy(&self.memory.read(NAMES_OFFSET + id.0 * MAX_NAME_BYTES, len)).into_owned()
+    }
+
+    pub fn read(&self, id: RegionId, now: impl Fn() -> u64) -> Reading {
+        let region = self.region(id);
+        // A marker changes both words at once, and never back to an earlier state.
+        let mut state = region.state.get();
+        let mut ticks = region.ticks.get();
+        while state != region.state.get() {
+            (state, ticks) = (region.state.get(), region.ticks.get());
+        }
+        let is_open = state % (1 << OPEN_BITS) != 0;
+        let ticks = ticks.wrapping_add(if is_open { now() } else { 0 });
+        Reading { calls: state >> OPEN_BITS, ticks: (ticks as i64).max(0) as u64, is_open }
+    }
+
+    /// The most threads that were in the region at once, unless it covered whole processes.
+    pub fn most_threads(&self, id: RegionId) -> Option<u32> {
+        let region = self.region(id);
+        (region.was_shared.get() == 0).then(|| region.most_open.get())
+    }
+
+    /// Whether some of its calls were over a limit, so that its work is not known.
+    pub fn is_incomplete(&self, id: RegionId) -> bool {
+        self.region(id).too_deep.get() != 0 || self.region(id).unlabelled.get() != 0
+    }
+
+    /// The regions that are open under a label.
+    pub fn under(&self, mut label: u16) -> impl Iterator<Item = RegionId> {
+        let next = move || {
+            let entry = self.session().labels.get(usize::from(label).checked_sub(1)?)?.get();
+            label = (entry >> 16) as u16;
+            usize::from(entry as u16).checked_sub(1).filter(|&region| region < REGION_SLOTS).map(RegionId)
+        };
+        std::iter::from_fn(next).take(MAX_DEPTH)
+    }
+
+    /// The ticks that some markers took, and how many those were.
+    pub fn marker_cost(&self) -> (u64, u64) {
+        (self.session().marker_ticks.get(), self.session().marker_samples.get())
+    }
+}

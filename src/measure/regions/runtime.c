@@ -1,0 +1,286 @@
+/* What a marker does under rprof. It runs natively in the target, with or without the translator.
+ *
+ * Totals are in shared memory and change without locks, so a process that is killed loses nothing
+ * and holds nobody up.
+ */
+#include "resident.h"
+
+#include "layout.h"
+
+/* rprof.h fixes the signature and the place of `connect`. */
+__asm__(".pushsection .entries, \"ax\"\n"
+        ".ascii \"rprof rt\"\n"
+        ".balign 16\n"
+        "jmp connect\n"
+        ".balign 8\n"
+        "jmp hook\n"
+        ".popsection");
+
+enum { BEGIN = 1, END = 2, EXIT = 3 };
+enum { NO_REGION = -1, RECENT_NAMES = 32 };
+
+typedef struct {
+    u16 region, label;
+    u32 recursion;
+} Stay;
+
+/* The regions that are open for a thread or a process, oldest first. */
+typedef struct {
+    u32 label, depth;
+    /* Begins that were over a limit, whose ends are no mistake. */
+    u32 dropped;
+    Stay stays[MAX_DEPTH];
+} Open;
+
+typedef struct {
+    Open own;
+    u32 is_main, calls;
+    /* Region numbers plus 1, by a hash of where the name was. */
+    u16 recent[RECENT_NAMES];
+} Thread;
+
+/* The kernel zeroes this in a forked child. */
+typedef struct {
+    Open shared;
+    u32 lock, thread_count;
+    struct {
+        u64 pointer;
+        Thread *thread;
+    } index[2 * MAX_THREADS];
+    Thread threads[MAX_THREADS];
+} Process;
+
+#define SESSION ((Session *)(CODE_ADDRESS + CODE_BYTES))
+#define PROCESS ((Process *)PRIVATE_ADDRESS)
+#define increment(word) __atomic_fetch_add(&(word), 1, __ATOMIC_RELAXED)
+#define claim(word, empty, value) \
+    __atomic_compare_exchange_n(&(word), &(empty), value, 0, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE)
+
+_Static_assert(CODE_BYTES + sizeof(Session) <= NAMES_OFFSET, "the session overlaps the names");
+
+static u32 scatter(u64 key) { return key * 0x9e3779b97f4a7c15 >> 40; }
+static int is_first_process(void) { return syscall3(SYS_getpid, 0, 0, 0) == SESSION->first_pid; }
+
+/* Threads. A new thread that reuses a thread pointer takes over the state that went with it. */
+
+static COLD Thread *add_thread(u64 pointer, u32 slot) {
+    u32 number = increment(PROCESS->thread_count);
+    if (number >= MAX_THREADS) {
+        PROCESS->thread_count = MAX_THREADS;
+        SESSION->too_many_threads = 1;
+        return 0;
+    }
+    for (u64 empty = 0; !claim(PROCESS->index[slot].pointer, empty, pointer); empty = 0)
+        slot = (slot + 1) % (2 * MAX_THREADS);
+    Thread *thread = PROCESS->index[slot].thread = &PROCESS->threads[number];
+    thread->is_main = syscall3(SYS_gettid, 0, 0, 0) == syscall3(SYS_getpid, 0, 0, 0);
+    return thread;
+}
+
+static inline Thread *this_thread(int may_add) {
+    u64 pointer;
+    __asm__("mov %%fs:0, %0" : "=r"(pointer));
+    for (u32 slot = scatter(pointer);; slot++) {
+        slot %= 2 * MAX_THREADS;
+        if (likely(PROCESS->index[slot].pointer == pointer)) return PROCESS->index[slot].thread;
+        if (!PROCESS->index[slot].pointer) return may_add ? add_thread(pointer, slot) : 0;
+    }
+}
+
+/* Names. One with a `length` of ~0 ends at a NUL. */
+
+static u8 *name_of(u64 region) { return (u8 *)CODE_ADDRESS + NAMES_OFFSET + region * MAX_NAME_BYTES; }
+static inline int ends_at(const u8 *name, u64 length, u64 at) { return length == ~0ul ? !name[at] : at == length; }
+
+static inline int is_named(u32 region, const u8 *name, u64 length) {
+    u64 known_length = SESSION->regions[region].name_bytes;
+    const u8 *known = name_of(region);
+    for (u64 at = 0; at < known_length; at++)
+        if (ends_at(name, length, at) || name[at] != known[at]) return 0;
+    return known_length == MAX_NAME_BYTES || ends_at(name, length, known_length);
+}
+
+static int add_region(const u8 *name, u64 length) {
+    if (SESSION->region_count >= MAX_REGIONS || SESSION->region_slots_used >= REGION_SLOTS) return NO_REGION;
+    u32 region = increment(SESSION->region_slots_used);
+    if (region >= REGION_SLOTS) return NO_REGION;
+    volatile u8 *copy = name_of(region);
+    for (u64 at = 0; at < length; at++) copy[at] = name[at];
+    SESSION->regions[region].name_bytes = length;
+    return region;
+}
+
+static __attribute__((noinline)) int look_up(const u8 *name, u64 length) {
+    u64 hash = 0, kept = 0;
+    while (kept < MAX_NAME_BYTES && !ends_at(name, length, kept)) hash = hash * 131 + name[kept++];
+    int added = NO_REGION;
+    for (u32 slot = scatter(hash);; slot++) {
+        slot %= NAME_INDEX_SLOTS;
+        u32 entry = SESSION->name_index[slot];
+        if (!entry) {
+            if (added == NO_REGION && (added = add_region(name, kept)) == NO_REGION) {
+                SESSION->too_many_regions = 1;
+                return NO_REGION;
+            }
+            if (claim(SESSION->name_index[slot], entry, added + 1)) {
+                increment(SESSION->region_count);
+                entry = added + 1;
+            }
+        }
+        if (is_named(entry - 1, name, length)) {
+            if (!ends_at(name, length, kept)) SESSION->regions[entry - 1].name_was_cut = 1;
+            return entry - 1;
+        }
+    }
+}
+
+static inline int find_region(Thread *thread, const u8 *name, u64 length) {
+    u16 *recent = &thread->recent[scatter((u64)name) % RECENT_NAMES];
+    if (unlikely(!*recent || !is_named(*recent - 1, name, length))) *recent = look_up(name, length) + 1;
+    return *recent - 1;
+}
+
+/* Labels. */
+
+/* The label for `region` opened under `parent`. If they have run out, that is `parent` itself. */
+static inline u32 label_for(u32 parent, u32 region) {
+    u32 key = parent << 16 | (region + 1);
+    for (u32 slot = scatter(key);; slot++) {
+        slot %= LABEL_SLOTS;
+        u32 entry = SESSION->labels[slot];
+        if (unlikely(!entry)) {
+            if (SESSION->label_count >= MAX_LABELS) {
+                SESSION->regions[region].unlabelled = 1;
+                return parent;
+            }
+            if (claim(SESSION->labels[slot], entry, key)) {
+                increment(SESSION->label_count);
+                entry = key;
+            }
+        }
+        if (likely(entry == key)) return slot + 1;
+    }
+}
+
+/* Regions. */
+
+/* Counts calls and open stays, and runs the region's clock while there are any. */
+static inline void update(Region *region, u64 calls, i64 stays, u64 now) {
+    const u64 open_mask = (1ul << OPEN_BITS) - 1;
+    u64 state = region->state, ticks = region->ticks, open;
+    for (_Bool done = 0; !done;) {
+        open = (state + stays) & open_mask;
+        u64 new_ticks = ticks + (open ? 0 : now) - (state & open_mask ? 0 : now);
+        __asm__ volatile("lock cmpxchg16b %1"
+                         : "=@ccz"(done), "+m"(*region), "+a"(state), "+d"(ticks)
+                         : "b"(state + (calls << OPEN_BITS) + stays), "c"(new_ticks));
+    }
+    for (u32 most = region->most_open; unlikely(open > most) && !claim(region->most_open, most, open);) {}
+}
+
+static inline Stay *find_stay(Open *open, u32 region) {
+    for (u32 depth = open->depth; depth--;)
+        if (open->stays[depth].region == region) return &open->stays[depth];
+    return 0;
+}
+
+static inline void begin(Open *open, u32 number, u64 now) {
+    Region *region = &SESSION->regions[number];
+    Stay *stay = find_stay(open, number);
+    if (stay) {
+        stay->recursion++;
+    } else if (unlikely(open->depth == MAX_DEPTH)) {
+        region->too_deep = 1;
+        open->dropped++;
+    } else {
+        open->label = label_for(open->label, number);
+        open->stays[open->depth++] = (Stay){number, open->label, 0};
+        if (unlikely(open == &PROCESS->shared && !region->was_shared)) region->was_shared = 1;
+        return update(region, 1, 1, now);
+    }
+    update(region, 1, 0, now);
+}
+
+static inline void end(Open *open, u32 number, u64 now) {
+    Region *region = &SESSION->regions[number];
+    Stay *stay = find_stay(open, number);
+    if (unlikely(!stay)) {
+        if (open->dropped && region->too_deep)
+            open->dropped--;
+        else
+            increment(region->stray_ends);
+    } else if (stay->recursion) {
+        stay->recursion--;
+    } else {
+        /* Regions may overlap, so later ones can outlast this one. */
+        u32 label = stay == open->stays ? 0 : stay[-1].label;
+        for (Stay *last = &open->stays[--open->depth]; stay < last; stay++) {
+            *stay = stay[1];
+            stay->label = label = label_for(label, stay->region);
+        }
+        open->label = label;
+        update(region, 0, -1, now);
+    }
+}
+
+static COLD void note_cost(u64 began) {
+    enum { PREEMPTED_TICKS = 4000 };
+    u64 cost = ticks(SESSION->uses_tsc) - began;
+    if (cost > PREEMPTED_TICKS) return;
+    __atomic_add_fetch(&SESSION->marker_ticks, cost, __ATOMIC_RELAXED);
+    increment(SESSION->marker_samples);
+}
+
+/* The translator reads the result. To a program, this returns nothing. */
+ENTRY Labelled hook(int operation, const u8 *name, u64 length) {
+    enum { SAMPLE_EVERY = 255 };
+    u64 now = ticks(SESSION->uses_tsc);
+    int marks = operation == BEGIN || operation == END;
+    if (unlikely(operation == EXIT) && is_first_process()) SESSION->first_is_unfinished = 0;
+    Thread *thread = this_thread(marks);
+    if (unlikely(!thread)) return (Labelled){0, now};
+
+    int region = likely(marks) ? find_region(thread, name ? name : (const u8 *)"", name ? length : 0) : NO_REGION;
+    if (likely(region != NO_REGION)) {
+        u32 scope = SESSION->scope;
+        int shared = scope == SCOPE_PROCESS || (scope == SCOPE_AUTO && thread->is_main);
+        Open *open = shared ? &PROCESS->shared : &thread->own;
+        if (unlikely(scope == SCOPE_PROCESS))
+            while (__atomic_exchange_n(&PROCESS->lock, 1, __ATOMIC_ACQUIRE)) syscall3(SYS_sched_yield, 0, 0, 0);
+        if (operation == BEGIN)
+            begin(open, region, now);
+        else
+            end(open, region, now);
+        if (unlikely(scope == SCOPE_PROCESS)) __atomic_store_n(&PROCESS->lock, 0, __ATOMIC_RELEASE);
+        if (unlikely(++thread->calls == SAMPLE_EVERY)) {
+            thread->calls = 0;
+            note_cost(now);
+        }
+    }
+    return (Labelled){thread->own.label, now};
+}
+
+/* Another library or thread may have done the same already. */
+static int map_at(u64 address, u64 length, u64 protection, u64 flags, i64 descriptor, u64 offset) {
+    enum { MAP_NORESERVE = 0x4000, MAP_FIXED_NOREPLACE = 0x100000, EEXIST = 17 };
+    i64 mapped = syscall6(SYS_mmap, address, length, protection, flags | MAP_NORESERVE | MAP_FIXED_NOREPLACE,
+                          descriptor, offset);
+    if (mapped == (i64)address || mapped == -EEXIST) return 1;
+    /* Before Linux 4.17, a taken address gives another one. */
+    return mapped > 0 && syscall3(SYS_munmap, mapped, length, 0) == 0;
+}
+
+/* Runs from a temporary mapping of the code. Returns the hook, or 0. */
+ENTRY u64 connect(int descriptor, int version) {
+    enum { READ = 1, WRITE = 2, EXECUTE = 4, SHARED = 1, PRIVATE_ANONYMOUS = 0x22 };
+    enum { MADV_DONTDUMP = 16, MADV_WIPEONFORK = 18 };
+    (void)version;
+    if (!map_at(PRIVATE_ADDRESS, sizeof(Process), READ | WRITE, PRIVATE_ANONYMOUS, -1, 0) ||
+        !map_at((u64)SESSION, FILE_BYTES - CODE_BYTES, READ | WRITE, SHARED, descriptor, CODE_BYTES) ||
+        !map_at(CODE_ADDRESS, CODE_BYTES, READ | EXECUTE, SHARED, descriptor, 0))
+        return 0;
+    syscall3(SYS_madvise, PRIVATE_ADDRESS, sizeof(Process), MADV_WIPEONFORK);
+    syscall3(SYS_madvise, (u64)SESSION, FILE_BYTES - CODE_BYTES, MADV_DONTDUMP);
+    if (is_first_process()) SESSION->first_is_unfinished = 1;
+    return CODE_ADDRESS + HOOK_OFFSET;
+}
