@@ -68,6 +68,12 @@ pub fn probe(options: Options, progress: &mut dyn FnMut(f64)) -> Result<Machine,
     Ok(machine)
 }
 
+/// The caches of the CPUs that the calling thread may use, as the OS gives them.
+pub fn local_caches() -> Result<Vec<crate::Cache>, Error> {
+    let setup = Setup::new(Options::default())?;
+    Ok(Topology { cpus: setup.cpus }.caches(setup.processor.victim_l3))
+}
+
 /// Every kernel that a full probe of this machine runs.
 pub fn kernels() -> Result<Vec<Kernel>, Error> {
     let setup = Setup::new(Options::default())?;

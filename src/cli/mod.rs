@@ -24,8 +24,8 @@ pub struct Cli {
 
 #[derive(Debug, Subcommand)]
 enum Command {
-    Probe(probe::Args),
     Run(run::Args),
+    Probe(probe::Args),
     Report(report::Args),
     Markers(markers::Args),
 }

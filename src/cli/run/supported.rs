@@ -62,7 +62,7 @@ fn machine(args: &Args) -> anyhow::Result<(Machine, Vec<Warning>)> {
     };
     let mut machine = profile::read_machine(path)?;
     if machine.caches.is_empty() {
-        machine.caches = rprof_probes::local_caches();
+        machine.caches = rprof_probes::local_caches()?;
     }
     Ok((machine, Vec::new()))
 }
