@@ -31,7 +31,7 @@ int main(void) {
     double *a = aligned_alloc(64, 3 * large * sizeof *a);
     if (!a) return perror("demo"), 1;
     double *b = a + large, *c = b + large, sum = 0;
-    for (long i = 0; i < 3 * large; i++) a[i] = 0.5;
+    for (long i = 0; i < 3 * large; i++) a[i] = 0.125;
 
     for (int step = 0; step < 12; step++) {
         rprof_begin("triad, large");

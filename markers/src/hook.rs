@@ -25,7 +25,14 @@ const MAP_SHARED: c_int = 1;
 unsafe extern "C" {
     safe fn getauxval(kind: c_ulong) -> c_ulong;
     safe fn atexit(handler: extern "C" fn()) -> c_int;
-    fn mmap(address: *mut c_void, len: usize, protection: c_int, flags: c_int, descriptor: c_int, offset: i64) -> *mut c_void;
+    fn mmap(
+        address: *mut c_void,
+        len: usize,
+        protection: c_int,
+        flags: c_int,
+        descriptor: c_int,
+        offset: i64,
+    ) -> *mut c_void;
     fn munmap(address: *mut c_void, len: usize) -> c_int;
 }
 
@@ -55,14 +62,18 @@ pub fn mark(operation: Operation, name: &str) {
 #[inline]
 fn call(operation: c_int, name: *const u8, length: usize) {
     // SAFETY: `HOOK` holds a `Hook` or null.
-    if let Some(hook) = unsafe { transmute::<*mut (), Option<Hook>>(HOOK.load(Ordering::Acquire)) } {
+    if let Some(hook) = unsafe { transmute::<*mut (), Option<Hook>>(HOOK.load(Ordering::Acquire)) }
+    {
         hook(operation, name, length);
     }
 }
 
 extern "C" fn first_use(operation: c_int, name: *const u8, length: usize) {
     let hook = connect();
-    HOOK.store(hook.map_or(null_mut(), |hook| hook as *mut ()), Ordering::Release);
+    HOOK.store(
+        hook.map_or(null_mut(), |hook| hook as *mut ()),
+        Ordering::Release,
+    );
     if hook.is_some() {
         atexit(on_exit);
     }
@@ -78,15 +89,27 @@ fn connect() -> Option<Hook> {
     let path = std::env::var_os("RPROF_RUNTIME").filter(|_| getauxval(AT_SECURE) == 0)?;
     let mut file = OpenOptions::new().read(true).write(true).open(path).ok()?;
     let mut signature = [0; 8];
-    file.read_exact(&mut signature).ok().filter(|()| signature == *b"rprof rt")?;
+    file.read_exact(&mut signature)
+        .ok()
+        .filter(|()| signature == *b"rprof rt")?;
     // SAFETY: the kernel picks the address. A file with that signature has a `Connect` at that
     // offset, and the hook that it returns lives in a mapping of its own.
     unsafe {
-        let code = mmap(null_mut(), CODE_BYTES, PROT_READ_EXEC, MAP_SHARED, file.as_raw_fd(), 0);
+        let code = mmap(
+            null_mut(),
+            CODE_BYTES,
+            PROT_READ_EXEC,
+            MAP_SHARED,
+            file.as_raw_fd(),
+            0,
+        );
         if code as isize == -1 {
             return None;
         }
-        let hook = transmute::<*mut c_void, Connect>(code.byte_add(CONNECT_OFFSET))(file.as_raw_fd(), VERSION);
+        let hook = transmute::<*mut c_void, Connect>(code.byte_add(CONNECT_OFFSET))(
+            file.as_raw_fd(),
+            VERSION,
+        );
         munmap(code, CODE_BYTES);
         hook
     }

@@ -23,7 +23,10 @@ use std::marker::PhantomData;
 #[cfg(feature = "files")]
 pub const FILES: [(&str, &str); 4] = [
     ("rprof.h", include_str!("../include/rprof.h")),
-    ("rprof-markers/Cargo.toml", include_str!("../standalone.toml")),
+    (
+        "rprof-markers/Cargo.toml",
+        include_str!("../standalone.toml"),
+    ),
     ("rprof-markers/src/lib.rs", include_str!("lib.rs")),
     ("rprof-markers/src/hook.rs", include_str!("hook.rs")),
 ];
@@ -38,7 +41,10 @@ enum Operation {
 #[inline]
 pub fn region(name: &str) -> Region<'_> {
     begin(name);
-    Region { name, on_one_thread: PhantomData }
+    Region {
+        name,
+        on_one_thread: PhantomData,
+    }
 }
 
 /// Opens a region, which this thread must [`end`].

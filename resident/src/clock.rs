@@ -9,7 +9,10 @@ pub struct Clock {
 
 impl Clock {
     pub fn new(uses_tsc: bool) -> Self {
-        let mut clock = Self { uses_tsc, origin: (0, 0) };
+        let mut clock = Self {
+            uses_tsc,
+            origin: (0, 0),
+        };
         clock.origin = clock.both();
         clock
     }
@@ -30,7 +33,8 @@ impl Clock {
     /// Calibrated against the monotonic clock over this clock's whole life so far.
     pub fn seconds_per_tick(&self) -> f64 {
         let (ticks, nanoseconds) = self.both();
-        (nanoseconds - self.origin.1) as f64 * 1e-9 / ticks.wrapping_sub(self.origin.0).max(1) as f64
+        (nanoseconds - self.origin.1) as f64 * 1e-9
+            / ticks.wrapping_sub(self.origin.0).max(1) as f64
     }
 
     /// Both clocks at one moment. The tightest of a few tries is safe from preemption.
@@ -47,7 +51,10 @@ impl Clock {
 }
 
 fn monotonic_nanoseconds() -> u64 {
-    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    let mut time = libc::timespec {
+        tv_sec: 0,
+        tv_nsec: 0,
+    };
     // SAFETY: the pointer outlives the call.
     unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut time) };
     time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64

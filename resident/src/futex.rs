@@ -12,7 +12,15 @@ pub fn wait(word: &U32, expected: u32, limit: Duration) {
         tv_nsec: limit.subsec_nanos() as _,
     };
     // SAFETY: both pointers outlive the call.
-    unsafe { libc::syscall(libc::SYS_futex, word.0.as_ptr(), libc::FUTEX_WAIT, expected, &limit) };
+    unsafe {
+        libc::syscall(
+            libc::SYS_futex,
+            word.0.as_ptr(),
+            libc::FUTEX_WAIT,
+            expected,
+            &limit,
+        )
+    };
 }
 
 pub fn wake(word: &U32) {
@@ -43,7 +51,12 @@ pub fn while_alive(word: &U32, work: impl FnOnce()) {
     }
 
     let null = ptr::null();
-    let mut list = RobustList { first: null, word_offset: 0, pending: null, entry_next: null };
+    let mut list = RobustList {
+        first: null,
+        word_offset: 0,
+        pending: null,
+        entry_next: null,
+    };
     list.first = (&raw const list.entry_next).cast();
     list.entry_next = (&raw const list).cast();
     list.word_offset = (word.0.as_ptr() as isize).wrapping_sub(list.first as isize);

@@ -40,7 +40,11 @@ impl SharedMemory {
         }
         // SAFETY: advice on the mapping just made. A core dump would fill in all its holes.
         unsafe { libc::madvise(start, len, libc::MADV_DONTDUMP) };
-        Ok(Self { file, start: start.cast(), len })
+        Ok(Self {
+            file,
+            start: start.cast(),
+            len,
+        })
     }
 
     pub fn file(&self) -> &File {
@@ -68,7 +72,9 @@ impl SharedMemory {
     pub fn read(&self, offset: usize, len: usize) -> Vec<u8> {
         let from = self.checked(offset, len);
         // SAFETY: every byte is in range, and any value is a valid `u8`.
-        (0..len).map(|i| unsafe { from.add(i).read_volatile() }).collect()
+        (0..len)
+            .map(|i| unsafe { from.add(i).read_volatile() })
+            .collect()
     }
 
     /// The parts of `range` that have ever been touched. Reading the rest would allocate it.

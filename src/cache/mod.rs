@@ -36,7 +36,10 @@ impl std::ops::AddAssign for Flow {
 /// Where each of a [`Hierarchy`]'s flows goes to.
 pub fn levels_beyond_l1(machine: &Machine) -> impl Iterator<Item = Level> + use<> {
     let caches = machine.caches.len().min(MAX_LEVELS);
-    [Level::L2, Level::L3].into_iter().take(caches.saturating_sub(1)).chain([Level::Dram])
+    [Level::L2, Level::L3]
+        .into_iter()
+        .take(caches.saturating_sub(1))
+        .chain([Level::Dram])
 }
 
 pub struct Hierarchy {
@@ -63,7 +66,14 @@ impl Hierarchy {
     /// `caches` are nearest to the core first.
     pub fn new(caches: &[Cache], has_gaps: bool) -> Self {
         let caches: Vec<_> = caches.iter().take(MAX_LEVELS).cloned().collect();
-        Self { instances: caches.iter().map(|_| Vec::new()).collect(), caches, cores: Vec::new(), cores_used: 0, window: 0, has_gaps }
+        Self {
+            instances: caches.iter().map(|_| Vec::new()).collect(),
+            caches,
+            cores: Vec::new(),
+            cores_used: 0,
+            window: 0,
+            has_gaps,
+        }
     }
 
     /// Each thread gets a core of its own while they last. Cores are spread over the shared caches,
@@ -83,21 +93,34 @@ impl Hierarchy {
             let index = core % count;
             instances.resize_with(instances.len().max(index + 1), || None);
             // A victim cache holds no line that the caches before it do, so their sizes add up.
-            let feeders = |nearer: &Cache| self.cores_used.min(nearer.instances as usize).div_ceil(count) as u64;
-            let extra_bytes = nearer.filter(|_| cache.victim).map_or(0, |nearer| nearer.bytes.saturating_mul(feeders(nearer)));
+            let feeders = |nearer: &Cache| {
+                self.cores_used
+                    .min(nearer.instances as usize)
+                    .div_ceil(count) as u64
+            };
+            let extra_bytes = nearer
+                .filter(|_| cache.victim)
+                .map_or(0, |nearer| nearer.bytes.saturating_mul(feeders(nearer)));
             let sets = instances[index].get_or_insert_with(|| Sets::new(cache));
             sets.grow_by(cache, extra_bytes);
             levels.push(sets);
             nearer = Some(cache);
         }
-        Core { levels, space, window: self.window, has_gaps: self.has_gaps }
+        Core {
+            levels,
+            space,
+            window: self.window,
+            has_gaps: self.has_gaps,
+        }
     }
 }
 
 impl Core<'_> {
     /// Whether the last level has been filled afresh in this window, so that its state is certain.
     pub fn is_warm(&self) -> bool {
-        self.levels.last().is_none_or(|last| last.is_refilled(self.window))
+        self.levels
+            .last()
+            .is_none_or(|last| last.is_refilled(self.window))
     }
 
     /// Adds the traffic that `touch` causes to `flows`, which go with [`levels_beyond_l1`].
@@ -112,7 +135,8 @@ impl Core<'_> {
             }
             return;
         }
-        let mut fetches = touch.kind != AccessKind::Overwrite || u64::from(touch.bytes) < LINE_BYTES;
+        let mut fetches =
+            touch.kind != AccessKind::Overwrite || u64::from(touch.bytes) < LINE_BYTES;
         let mut dirties = touch.kind != AccessKind::Load;
         for (sets, flow) in levels {
             let found = sets.access(tag, dirties, self.window);

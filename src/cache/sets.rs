@@ -31,7 +31,10 @@ impl Tag {
         let mut hash = (line / PAGE_LINES) ^ u64::from(space).wrapping_mul(0x9e37_79b9_7f4a_7c15);
         hash = (hash ^ hash >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
         hash = (hash ^ hash >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
-        Self { frame: hash & FRAME | 1 << 16, slice: (line % PAGE_LINES / SAMPLING_FACTOR) as usize }
+        Self {
+            frame: hash & FRAME | 1 << 16,
+            slice: (line % PAGE_LINES / SAMPLING_FACTOR) as usize,
+        }
     }
 }
 
@@ -60,15 +63,27 @@ impl Sets {
         let per_slice = sampled_lines(cache.bytes) / SLICES;
         let sets_per_slice = per_slice.div_ceil((cache.ways as usize).clamp(1, MAX_WAYS));
         let ways = (per_slice + sets_per_slice / 2) / sets_per_slice;
-        Self { entries: vec![0; SLICES * sets_per_slice * ways], sets_per_slice, ways, fills: (0, 0) }
+        Self {
+            entries: vec![0; SLICES * sets_per_slice * ways],
+            sets_per_slice,
+            ways,
+            fills: (0, 0),
+        }
     }
 
     /// Adds ways until the cache holds about `extra_bytes` more than its own size.
     pub fn grow_by(&mut self, cache: &Cache, extra_bytes: u64) {
         let sets = SLICES * self.sets_per_slice;
-        let ways = ((sampled_lines(cache.bytes.saturating_add(extra_bytes)) + sets / 2) / sets).min(MAX_WAYS);
+        let ways = ((sampled_lines(cache.bytes.saturating_add(extra_bytes)) + sets / 2) / sets)
+            .min(MAX_WAYS);
         if ways > self.ways {
-            let widen = |set: &[u64]| set.iter().copied().chain(std::iter::repeat(0)).take(ways).collect::<Vec<_>>();
+            let widen = |set: &[u64]| {
+                set.iter()
+                    .copied()
+                    .chain(std::iter::repeat(0))
+                    .take(ways)
+                    .collect::<Vec<_>>()
+            };
             self.entries = self.entries.chunks(self.ways).flat_map(widen).collect();
             self.ways = ways;
         }
@@ -81,7 +96,8 @@ impl Sets {
 
     #[inline]
     fn set(&mut self, tag: Tag) -> &mut [u64] {
-        let index = ((tag.frame >> 32) * self.sets_per_slice as u64 >> 32) as usize * SLICES + tag.slice;
+        let index =
+            ((tag.frame >> 32) * self.sets_per_slice as u64 >> 32) as usize * SLICES + tag.slice;
         &mut self.entries[index * self.ways..][..self.ways]
     }
 
@@ -101,9 +117,20 @@ impl Sets {
         let dirty = hit && displaced & DIRTY != 0;
         set[0] = tag.frame | stamp | u64::from(dirty || dirties);
         if !hit {
-            self.fills = (window, if self.fills.0 == window { self.fills.1 + 1 } else { 1 });
+            self.fills = (
+                window,
+                if self.fills.0 == window {
+                    self.fills.1 + 1
+                } else {
+                    1
+                },
+            );
         }
-        Found { hit, dirty, is_stale: displaced == 0 || displaced & WINDOW != stamp }
+        Found {
+            hit,
+            dirty,
+            is_stale: displaced == 0 || displaced & WINDOW != stamp,
+        }
     }
 
     pub fn remove(&mut self, tag: Tag) {

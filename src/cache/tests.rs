@@ -6,20 +6,53 @@ const KIB: u64 = 1 << 10;
 const MIB: u64 = 1 << 20;
 
 fn hierarchy(has_gaps: bool, victim: bool) -> Hierarchy {
-    let cache = |level, bytes, ways, instances, victim| Cache { level, bytes, ways, line_bytes: 64, instances, victim, ..Cache::default() };
-    Hierarchy::new(&[cache(1, 32 * KIB, 8, 4, false), cache(2, MIB, 16, 4, false), cache(3, 8 * MIB, 16, 1, victim)], has_gaps)
+    let cache = |level, bytes, ways, instances, victim| Cache {
+        level,
+        bytes,
+        ways,
+        line_bytes: 64,
+        instances,
+        victim,
+        ..Cache::default()
+    };
+    Hierarchy::new(
+        &[
+            cache(1, 32 * KIB, 8, 4, false),
+            cache(2, MIB, 16, 4, false),
+            cache(3, 8 * MIB, 16, 1, victim),
+        ],
+        has_gaps,
+    )
 }
 
 /// Walks arrays of `bytes` each together, and returns the flows scaled to all sets.
-fn sweep(model: &mut Hierarchy, lane: u32, window: u32, kinds: &[AccessKind], bytes: u64) -> [Flow; 3] {
+fn sweep(
+    model: &mut Hierarchy,
+    lane: u32,
+    window: u32,
+    kinds: &[AccessKind],
+    bytes: u64,
+) -> [Flow; 3] {
     let (mut core, mut flows) = (model.core(lane, 1, window), [Flow::default(); 3]);
     for line in (0..bytes / LINE_BYTES).step_by(SAMPLING_FACTOR as usize) {
         for (array, &kind) in (0..).zip(kinds) {
-            core.access(&Touch { line: array << 30 | line, block: BlockId(0), kind, bytes: 64 }, &mut flows);
+            core.access(
+                &Touch {
+                    line: array << 30 | line,
+                    block: BlockId(0),
+                    kind,
+                    bytes: 64,
+                },
+                &mut flows,
+            );
         }
     }
     let scale = |bytes| bytes * SAMPLING_FACTOR;
-    flows.map(|flow| Flow { bytes: scale(flow.bytes), maybe_more: scale(flow.maybe_more), maybe_less: scale(flow.maybe_less) })
+    flows.map(|flow| Flow {
+        bytes: scale(flow.bytes),
+        maybe_more: scale(flow.maybe_more),
+        maybe_less: scale(flow.maybe_less),
+    })
 }
 
 fn second_sweep(kinds: &[AccessKind], bytes: u64) -> [u64; 3] {
@@ -52,7 +85,10 @@ fn a_working_set_moves_nothing_beyond_the_level_that_holds_it() {
 fn threads_share_the_last_level_alone() {
     let mut model = hierarchy(false, false);
     sweep(&mut model, 0, 0, &[Load], 16 * KIB);
-    assert_eq!(sweep(&mut model, 7, 0, &[Load], 16 * KIB).map(|flow| flow.bytes), [16 * KIB, 16 * KIB, 0]);
+    assert_eq!(
+        sweep(&mut model, 7, 0, &[Load], 16 * KIB).map(|flow| flow.bytes),
+        [16 * KIB, 16 * KIB, 0]
+    );
 }
 
 #[test]
@@ -63,13 +99,32 @@ fn a_victim_cache_holds_more() {
         sweep(&mut model, 0, 0, &[Load], 8 * MIB);
         sweep(&mut model, 0, 0, &[Load], 8 * MIB)[2].bytes
     };
-    assert!(dram(true) * 5 < dram(false), "{} against {}", dram(true), dram(false));
+    assert!(
+        dram(true) * 5 < dram(false),
+        "{} against {}",
+        dram(true),
+        dram(false)
+    );
 }
 
 #[test]
 fn what_rests_on_an_earlier_window_is_marked_as_unsure() {
     let (mut model, n) = (hierarchy(true, false), 16 * KIB);
-    assert_eq!(sweep(&mut model, 0, 1, &[Load], n)[0], Flow { bytes: n, maybe_more: 0, maybe_less: n });
-    assert_eq!(sweep(&mut model, 0, 2, &[Load], n)[0], Flow { bytes: 0, maybe_more: n, maybe_less: 0 });
+    assert_eq!(
+        sweep(&mut model, 0, 1, &[Load], n)[0],
+        Flow {
+            bytes: n,
+            maybe_more: 0,
+            maybe_less: n
+        }
+    );
+    assert_eq!(
+        sweep(&mut model, 0, 2, &[Load], n)[0],
+        Flow {
+            bytes: 0,
+            maybe_more: n,
+            maybe_less: 0
+        }
+    );
     assert_eq!(sweep(&mut model, 0, 2, &[Load], n)[0], Flow::default());
 }

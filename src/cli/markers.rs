@@ -22,7 +22,8 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
     for (name, text) in rprof_markers::FILES {
         let path = args.directory.join(name);
         let parent = path.parent().unwrap_or(&args.directory);
-        fs::create_dir_all(parent).with_context(|| format!("cannot make the directory {}", parent.display()))?;
+        fs::create_dir_all(parent)
+            .with_context(|| format!("cannot make the directory {}", parent.display()))?;
         Output::claim(&path)?.save_text(text)?;
     }
     let directory = crate::report::inert(&args.directory.to_string_lossy());

@@ -2,8 +2,8 @@
 //! status.
 
 mod exit;
-mod probe;
 mod markers;
+mod probe;
 mod report;
 mod run;
 

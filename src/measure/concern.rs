@@ -38,7 +38,9 @@ impl Concern {
             Self::LeftOpen(_) => "region-left-open",
             Self::NameCut(..) => "name-too-long",
             Self::TooDeep(..) => "regions-too-deep",
-            Self::TooManyPaths(..) | Self::TooManyRegions(_) | Self::Unattributed(_) => "too-many-regions",
+            Self::TooManyPaths(..) | Self::TooManyRegions(_) | Self::Unattributed(_) => {
+                "too-many-regions"
+            }
             Self::TooManyThreads(_) => "too-many-threads",
             Self::Uncounted(_) => "uncounted",
             Self::TilesAssumedFull => "tiles-assumed-full",
@@ -55,50 +57,98 @@ impl Concern {
 impl fmt::Display for Concern {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::StrayEnd(names) => write!(f, "An end without a begin on the same thread was ignored for {}.", List(names)),
-            Self::LeftOpen(names) => write!(f, "A begin had no end for {}. It counts until its thread ended.", List(names)),
+            Self::StrayEnd(names) => write!(
+                f,
+                "An end without a begin on the same thread was ignored for {}.",
+                List(names)
+            ),
+            Self::LeftOpen(names) => write!(
+                f,
+                "A begin had no end for {}. It counts until its thread ended.",
+                List(names)
+            ),
             Self::NameCut(names, limit) => {
-                write!(f, "Names are cut to {limit} bytes, and those that are then equal merge: {}.", List(names))
+                write!(
+                    f,
+                    "Names are cut to {limit} bytes, and those that are then equal merge: {}.",
+                    List(names)
+                )
             }
             Self::TooDeep(names, limit) => {
-                write!(f, "At most {limit} different regions can be open at once, so these are not measured: {}.", List(names))
+                write!(
+                    f,
+                    "At most {limit} different regions can be open at once, so these are not measured: {}.",
+                    List(names)
+                )
             }
             Self::TooManyPaths(names, limit) => {
-                write!(f, "Regions nested in over {limit} different orders, so these are not measured: {}.", List(names))
+                write!(
+                    f,
+                    "Regions nested in over {limit} different orders, so these are not measured: {}.",
+                    List(names)
+                )
             }
             Self::TooManyRegions(limit) => write!(
                 f,
                 "Only the first {limit} region names were measured. Leave iteration numbers and the like out of names."
             ),
-            Self::TooManyThreads(limit) => write!(f, "Markers work on at most {limit} threads of a process. The rest were ignored."),
+            Self::TooManyThreads(limit) => write!(
+                f,
+                "Markers work on at most {limit} threads of a process. The rest were ignored."
+            ),
             Self::Uncounted(why) => write!(
                 f,
                 "Some code ran unseen, so FLOPs, bytes and rates are lower bounds: {why}."
             ),
-            Self::Unattributed(why) => write!(f, "The work of regions is not measured: {why}. Use fewer regions."),
-            Self::TilesAssumedFull => write!(f, "AMX instructions are counted as if every tile were full, so FLOPs and bytes are upper bounds."),
-            Self::NoCacheModel => write!(f, "Traffic beyond L1 was not measured, as --no-cache-model asked."),
+            Self::Unattributed(why) => write!(
+                f,
+                "The work of regions is not measured: {why}. Use fewer regions."
+            ),
+            Self::TilesAssumedFull => write!(
+                f,
+                "AMX instructions are counted as if every tile were full, so FLOPs and bytes are upper bounds."
+            ),
+            Self::NoCacheModel => write!(
+                f,
+                "Traffic beyond L1 was not measured, as --no-cache-model asked."
+            ),
             Self::TrafficUnseen(names) => write!(
                 f,
                 "Traffic beyond L1 was not measured for {}: too little ran while rprof was tracing. Use --twice.",
                 List(names)
             ),
-            Self::Distorted(names) => write!(f, "Tracing slowed {} throughout, so no rate is given.", List(names)),
+            Self::Distorted(names) => write!(
+                f,
+                "Tracing slowed {} throughout, so no rate is given.",
+                List(names)
+            ),
             Self::RunsDiffer(how) => write!(
                 f,
                 "The two runs did different work: {how}. All figures are from the second run alone. Run without --twice, or make the program repeat itself."
             ),
             Self::NoSecondRun(why) => write!(f, "Only time was measured, since {why}."),
-            Self::SecondRunUnfinished => write!(f, "The second run did not reach its end. All figures are from the part of it that ran."),
-            Self::WindowNeverBegan => write!(f, "Nothing was measured: the program had not yet run for as long as --delay."),
-            Self::ChildrenOutlived => write!(f, "Processes that the program started were still running when it ended. Their later work is not counted."),
+            Self::SecondRunUnfinished => write!(
+                f,
+                "The second run did not reach its end. All figures are from the part of it that ran."
+            ),
+            Self::WindowNeverBegan => write!(
+                f,
+                "Nothing was measured: the program had not yet run for as long as --delay."
+            ),
+            Self::ChildrenOutlived => write!(
+                f,
+                "Processes that the program started were still running when it ended. Their later work is not counted."
+            ),
         }
     }
 }
 
 impl From<Concern> for Warning {
     fn from(concern: Concern) -> Self {
-        Self { kind: concern.kind().into(), message: concern.to_string() }
+        Self {
+            kind: concern.kind().into(),
+            message: concern.to_string(),
+        }
     }
 }
 
@@ -111,7 +161,10 @@ impl fmt::Display for List<'_> {
         const CHARACTERS: usize = 100;
         for (index, name) in self.0.iter().take(NAMES).enumerate() {
             let shown: String = name.chars().take(CHARACTERS).collect();
-            let (separator, cut) = (if index == 0 { "" } else { ", " }, if shown.len() < name.len() { "..." } else { "" });
+            let (separator, cut) = (
+                if index == 0 { "" } else { ", " },
+                if shown.len() < name.len() { "..." } else { "" },
+            );
             write!(f, "{separator}\"{shown}{cut}\"")?;
         }
         match self.0.len().saturating_sub(NAMES) {

@@ -14,8 +14,13 @@ pub enum Replay {
     Nothing,
     /// A device, such as /dev/null, is simply read again.
     Same,
-    File { offset: u64 },
-    Spool { file: File, lost_some: Arc<AtomicBool> },
+    File {
+        offset: u64,
+    },
+    Spool {
+        file: File,
+        lost_some: Arc<AtomicBool>,
+    },
 }
 
 impl Replay {
@@ -26,7 +31,12 @@ impl Replay {
         if stdin.is_terminal() {
             return Ok((Self::Nothing, None));
         } else if kind.is_file() {
-            return Ok((Self::File { offset: stdin.stream_position()? }, None));
+            return Ok((
+                Self::File {
+                    offset: stdin.stream_position()?,
+                },
+                None,
+            ));
         } else if !kind.is_fifo() && !kind.is_socket() {
             return Ok((Self::Same, None));
         }
@@ -34,7 +44,9 @@ impl Replay {
         let (file, lost_some) = (tempfile::tempfile()?, Arc::new(AtomicBool::new(false)));
         let (spool, lost) = (file.try_clone()?, lost_some.clone());
         // It may wait on stdin for ever, so it is never joined.
-        std::thread::Builder::new().name("stdin".into()).spawn(move || copy(stdin, program, spool, &lost))?;
+        std::thread::Builder::new()
+            .name("stdin".into())
+            .spawn(move || copy(stdin, program, spool, &lost))?;
         Ok((Self::Spool { file, lost_some }, Some(reader.into())))
     }
 

@@ -29,13 +29,23 @@ pub struct Running {
 }
 
 impl Held {
-    pub fn fork(program: &Program, variable: (&str, &OsStr), streams: Streams, signals: &Signals) -> io::Result<Self> {
+    pub fn fork(
+        program: &Program,
+        variable: (&str, &OsStr),
+        streams: Streams,
+        signals: &Signals,
+    ) -> io::Result<Self> {
         let assignment = |(name, value): (&OsStr, &OsStr)| [name, value].join(OsStr::new("="));
         let inherited = std::env::vars_os().filter(|(name, _)| name != variable.0);
-        let mut environment: Vec<OsString> = inherited.map(|(name, value)| assignment((&name, &value))).collect();
+        let mut environment: Vec<OsString> = inherited
+            .map(|(name, value)| assignment((&name, &value)))
+            .collect();
         environment.push(assignment((variable.0.as_ref(), variable.1)));
         let path = CString::new(program.path.as_os_str().as_bytes())?;
-        let (arguments, environment) = (Strings::new(&program.arguments)?, Strings::new(&environment)?);
+        let (arguments, environment) = (
+            Strings::new(&program.arguments)?,
+            Strings::new(&environment)?,
+        );
         let (gate_out, gate) = pipe2(OFlag::O_CLOEXEC)?;
         let (errors, errors_in) = pipe2(OFlag::O_CLOEXEC)?;
 
@@ -43,18 +53,32 @@ impl Held {
         // and strings that are still alive, and never returns.
         unsafe {
             if let ForkResult::Parent { child } = fork()? {
-                return Ok(Self { pid: child, gate: Some(gate.into()), errors: errors.into() });
+                return Ok(Self {
+                    pid: child,
+                    gate: Some(gate.into()),
+                    errors: errors.into(),
+                });
             }
             libc::close(gate.as_raw_fd());
             // If rprof dies first, the program never starts.
             if libc::read(gate_out.as_raw_fd(), [0u8].as_mut_ptr().cast(), 1) == 1 {
                 for (number, stream) in (0..).zip(&streams) {
-                    stream.iter().for_each(|stream| _ = libc::dup2(stream.as_raw_fd(), number));
+                    stream
+                        .iter()
+                        .for_each(|stream| _ = libc::dup2(stream.as_raw_fd(), number));
                 }
                 signals.restore_for_child();
                 // Like a shell, this falls back on /bin/sh for a script without `#!`.
-                libc::execvpe(path.as_ptr(), arguments.pointers.as_ptr(), environment.pointers.as_ptr());
-                libc::write(errors_in.as_raw_fd(), libc::__errno_location().cast(), size_of::<i32>());
+                libc::execvpe(
+                    path.as_ptr(),
+                    arguments.pointers.as_ptr(),
+                    environment.pointers.as_ptr(),
+                );
+                libc::write(
+                    errors_in.as_raw_fd(),
+                    libc::__errno_location().cast(),
+                    size_of::<i32>(),
+                );
             }
             libc::_exit(126)
         }
@@ -65,8 +89,14 @@ impl Held {
     }
 
     pub fn release(mut self) -> io::Result<Running> {
-        let running = Running { pid: self.pid, errors: self.errors.try_clone()? };
-        self.gate.as_ref().map(|mut gate| gate.write_all(b"!")).transpose()?;
+        let running = Running {
+            pid: self.pid,
+            errors: self.errors.try_clone()?,
+        };
+        self.gate
+            .as_ref()
+            .map(|mut gate| gate.write_all(b"!"))
+            .transpose()?;
         self.gate = None;
         Ok(running)
     }
@@ -84,7 +114,10 @@ impl Running {
     /// Why `exec` failed, if it did. Blocks until that is known.
     pub fn exec_error(&mut self) -> Option<io::Error> {
         let mut errno = [0; size_of::<i32>()];
-        self.errors.read_exact(&mut errno).ok().map(|()| io::Error::from_raw_os_error(i32::from_ne_bytes(errno)))
+        self.errors
+            .read_exact(&mut errno)
+            .ok()
+            .map(|()| io::Error::from_raw_os_error(i32::from_ne_bytes(errno)))
     }
 }
 
@@ -96,7 +129,17 @@ struct Strings {
 
 impl Strings {
     fn new(strings: &[OsString]) -> io::Result<Self> {
-        let owned = strings.iter().map(|string| CString::new(string.as_bytes())).collect::<Result<Vec<_>, _>>()?;
-        Ok(Self { pointers: owned.iter().map(|string| string.as_ptr()).chain([std::ptr::null()]).collect(), _owned: owned })
+        let owned = strings
+            .iter()
+            .map(|string| CString::new(string.as_bytes()))
+            .collect::<Result<Vec<_>, _>>()?;
+        Ok(Self {
+            pointers: owned
+                .iter()
+                .map(|string| string.as_ptr())
+                .chain([std::ptr::null()])
+                .collect(),
+            _owned: owned,
+        })
     }
 }

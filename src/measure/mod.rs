@@ -45,17 +45,35 @@ pub struct Options {
 
 /// Fails if programs cannot be traced here, so that users need not wait to hear it.
 pub fn check_can_trace(program: &Program) -> anyhow::Result<()> {
-    let held = Held::fork(program, (RUNTIME_VARIABLE, "".as_ref()), Streams::default(), &Signals::take_over()?)?;
+    let held = Held::fork(
+        program,
+        (RUNTIME_VARIABLE, "".as_ref()),
+        Streams::default(),
+        &Signals::take_over()?,
+    )?;
     instrument::check_can_trace(held.pid())
 }
 
 /// Runs the program to its end. `save` is given a partial profile every minute, and when the job is
 /// told to end. Returns the profile, and the status for rprof to exit with.
-pub fn measure(program: &Program, options: &Options, machine: &Machine, save: &mut dyn FnMut(Profile)) -> anyhow::Result<(Profile, u8)> {
-    let job = Job { program, options, machine, signals: Signals::take_over()?, started_at: SystemTime::now() };
+pub fn measure(
+    program: &Program,
+    options: &Options,
+    machine: &Machine,
+    save: &mut dyn FnMut(Profile),
+) -> anyhow::Result<(Profile, u8)> {
+    let job = Job {
+        program,
+        options,
+        machine,
+        signals: Signals::take_over()?,
+        started_at: SystemTime::now(),
+    };
     let run = match options.twice {
         true => return job.run_twice(save),
-        false => job.run_instrumented(Tracing::Windows, Streams::default(), &mut |run| save(job.profile(run, None)))?,
+        false => job.run_instrumented(Tracing::Windows, Streams::default(), &mut |run| {
+            save(job.profile(run, None))
+        })?,
     };
     Ok(with_status(job.profile(run, None)))
 }
@@ -75,7 +93,8 @@ struct Job<'a> {
 
 impl Job<'_> {
     fn run_twice(&self, save: &mut dyn FnMut(Profile)) -> anyhow::Result<(Profile, u8)> {
-        let (replay, stdin) = Replay::record().context("cannot keep standard input for the second run")?;
+        let (replay, stdin) =
+            Replay::record().context("cannot keep standard input for the second run")?;
         let time_alone = |mut run: Run, why: &str| {
             run.figures.concerns.push(Concern::NoSecondRun(why.into()));
             run.figures.incomplete = true;
@@ -83,22 +102,41 @@ impl Job<'_> {
         };
         let not_yet = "the second run had not ended";
         let native = |pid, clock, regions| Ok(Native::new(pid, clock, regions));
-        let first = self.run([stdin, None, None], native, &mut |run| save(time_alone(run, not_yet)))?;
+        let first = self.run([stdin, None, None], native, &mut |run| {
+            save(time_alone(run, not_yet))
+        })?;
         if first.was_signalled() {
-            return Ok(with_status(time_alone(first, "no second run follows a signal")));
+            return Ok(with_status(time_alone(
+                first,
+                "no second run follows a signal",
+            )));
         } else if !replay.is_whole() {
-            let why = format!("piped input was over {} GiB, or filled the temporary directory. Give it as a file", SPOOL_BYTES >> 30);
+            let why = format!(
+                "piped input was over {} GiB, or filled the temporary directory. Give it as a file",
+                SPOOL_BYTES >> 30
+            );
             return Ok(with_status(time_alone(first, &why)));
         }
 
-        let discard = || OpenOptions::new().write(true).open("/dev/null").map(|file| Some(file.into()));
-        let streams = [replay.rewind().context("cannot replay standard input")?, discard()?, discard()?];
+        let discard = || {
+            OpenOptions::new()
+                .write(true)
+                .open("/dev/null")
+                .map(|file| Some(file.into()))
+        };
+        let streams = [
+            replay.rewind().context("cannot replay standard input")?,
+            discard()?,
+            discard()?,
+        ];
         let unfinished = |mut run: Run| {
             run.figures.concerns.push(Concern::SecondRunUnfinished);
             self.profile(run, Some(&first))
         };
         save(time_alone(first.clone(), not_yet));
-        let mut second = self.run_instrumented(Tracing::Throughout, streams, &mut |run| save(unfinished(run)))?;
+        let mut second = self.run_instrumented(Tracing::Throughout, streams, &mut |run| {
+            save(unfinished(run))
+        })?;
         if let Some(signal) = second.interruption {
             return Ok((unfinished(second), 128 + signal as u8));
         }
@@ -106,9 +144,22 @@ impl Job<'_> {
         Ok(with_status(self.profile(second, Some(&first))))
     }
 
-    fn run_instrumented(&self, tracing: Tracing, streams: Streams, save: &mut dyn FnMut(Run)) -> anyhow::Result<Run> {
-        let tracing = if self.options.cache_model { tracing } else { Tracing::Never };
-        self.run(streams, |pid, clock, regions| Instrument::seize(pid, clock, regions, tracing, self.machine), save)
+    fn run_instrumented(
+        &self,
+        tracing: Tracing,
+        streams: Streams,
+        save: &mut dyn FnMut(Run),
+    ) -> anyhow::Result<Run> {
+        let tracing = if self.options.cache_model {
+            tracing
+        } else {
+            Tracing::Never
+        };
+        self.run(
+            streams,
+            |pid, clock, regions| Instrument::seize(pid, clock, regions, tracing, self.machine),
+            save,
+        )
     }
 
     fn run<B: Backend>(
@@ -118,28 +169,58 @@ impl Job<'_> {
         save: &mut dyn FnMut(Run),
     ) -> anyhow::Result<Run> {
         let clock = Clock::new(has_invariant_tsc());
-        let regions = Regions::new(&clock, self.options.scope).context("cannot make the memory that markers write to")?;
-        let held = Held::fork(self.program, (RUNTIME_VARIABLE, &regions.runtime_path()), streams, &self.signals).context("cannot start a process")?;
+        let regions = Regions::new(&clock, self.options.scope)
+            .context("cannot make the memory that markers write to")?;
+        let held = Held::fork(
+            self.program,
+            (RUNTIME_VARIABLE, &regions.runtime_path()),
+            streams,
+            &self.signals,
+        )
+        .context("cannot start a process")?;
         regions.watch_exit_of(held.pid());
         let mut backend = backend(held.pid(), clock, regions)?;
         let supervisor = Supervisor::new(&mut backend, &self.signals, self.options);
         let mut running = held.release()?;
         let run = supervisor.wait_for(running.pid, save);
-        running.exec_error().map_or(Ok(run), |error| Err(self.program.failure(&error).into()))
+        running
+            .exec_error()
+            .map_or(Ok(run), |error| Err(self.program.failure(&error).into()))
     }
 
     /// `native` is the run before `run`, if there was one.
     fn profile(&self, mut run: Run, native: Option<&Run>) -> Profile {
-        for row in run.figures.regions.iter_mut().chain([&mut run.figures.total]) {
-            for level in [Level::L1].into_iter().chain(crate::cache::levels_beyond_l1(self.machine)) {
+        for row in run
+            .figures
+            .regions
+            .iter_mut()
+            .chain([&mut run.figures.total])
+        {
+            for level in [Level::L1]
+                .into_iter()
+                .chain(crate::cache::levels_beyond_l1(self.machine))
+            {
                 row.bytes.entry(level.name().into()).or_default();
             }
         }
-        let passes: Vec<Pass> = native.into_iter().chain([&run]).map(|run| run.pass.clone()).collect();
+        let passes: Vec<Pass> = native
+            .into_iter()
+            .chain([&run])
+            .map(|run| run.pass.clone())
+            .collect();
         Profile {
             format: FORMAT,
-            command: self.program.arguments.iter().map(|argument| argument.to_string_lossy().into()).collect(),
-            started_at: self.started_at.duration_since(SystemTime::UNIX_EPOCH).ok().map(|since| since.as_secs()),
+            command: self
+                .program
+                .arguments
+                .iter()
+                .map(|argument| argument.to_string_lossy().into())
+                .collect(),
+            started_at: self
+                .started_at
+                .duration_since(SystemTime::UNIX_EPOCH)
+                .ok()
+                .map(|since| since.as_secs()),
             exit_code: native.unwrap_or(&run).exit_code(),
             partial: run.is_partial(),
             machine: self.machine.clone(),
@@ -155,5 +236,7 @@ impl Job<'_> {
 }
 
 fn has_invariant_tsc() -> bool {
-    raw_cpuid::CpuId::new().get_advanced_power_mgmt_info().is_some_and(|info| info.has_invariant_tsc())
+    raw_cpuid::CpuId::new()
+        .get_advanced_power_mgmt_info()
+        .is_some_and(|info| info.has_invariant_tsc())
 }

@@ -23,7 +23,13 @@ pub struct Native {
 
 impl Native {
     pub fn new(pid: Pid, clock: Clock, regions: Regions) -> Self {
-        Self { pid, clock, regions, began: clock.now(), ended: None }
+        Self {
+            pid,
+            clock,
+            regions,
+            began: clock.now(),
+            ended: None,
+        }
     }
 }
 
@@ -43,20 +49,34 @@ impl Backend for Native {
         // SAFETY: zeroes are a valid `rusage`, and both pointers outlive the call.
         let (changed, usage) = unsafe {
             let mut usage: libc::rusage = zeroed();
-            (libc::wait4(self.pid.as_raw(), &mut status, libc::WNOHANG | libc::WUNTRACED, &mut usage) > 0, usage)
+            (
+                libc::wait4(
+                    self.pid.as_raw(),
+                    &mut status,
+                    libc::WNOHANG | libc::WUNTRACED,
+                    &mut usage,
+                ) > 0,
+                usage,
+            )
         };
         if changed && libc::WIFSTOPPED(status) {
             happenings.push(Happening::Suspended);
         } else if changed {
             let seconds = |time: libc::timeval| time.tv_sec as f64 + time.tv_usec as f64 * 1e-6;
-            self.ended = Some((self.clock.now(), seconds(usage.ru_utime), seconds(usage.ru_stime)));
+            self.ended = Some((
+                self.clock.now(),
+                seconds(usage.ru_utime),
+                seconds(usage.ru_stime),
+            ));
             happenings.push(Happening::Exited(ExitStatus::from_raw(status)));
         }
         Duration::MAX
     }
 
     fn figures(&mut self) -> Figures {
-        let now = self.ended.map_or_else(|| self.clock.now(), |(tick, ..)| tick);
+        let now = self
+            .ended
+            .map_or_else(|| self.clock.now(), |(tick, ..)| tick);
         let seconds_per_tick = self.clock.seconds_per_tick();
         let row = |name: String, calls, ticks: u64| Row {
             id: name.clone(),
@@ -66,7 +86,10 @@ impl Backend for Native {
             source: [("seconds".into(), Source::Native)].into(),
             ..Row::default()
         };
-        let readings = self.regions.ids().map(|id| (id, self.regions.read(id, || now)));
+        let readings = self
+            .regions
+            .ids()
+            .map(|id| (id, self.regions.read(id, || now)));
         let (marker_ticks, samples) = self.regions.marker_cost();
         Figures {
             total: Row {
@@ -74,10 +97,14 @@ impl Backend for Native {
                 system_seconds: self.ended.map(|(.., system)| system),
                 ..row(super::TOTAL.into(), 1, now.saturating_sub(self.began))
             },
-            regions: readings.filter(|(_, reading)| reading.calls > 0).map(|(id, reading)| row(self.regions.name(id), reading.calls, reading.ticks)).collect(),
+            regions: readings
+                .filter(|(_, reading)| reading.calls > 0)
+                .map(|(id, reading)| row(self.regions.name(id), reading.calls, reading.ticks))
+                .collect(),
             concerns: self.regions.concerns(self.ended.is_some()),
             incomplete: self.regions.was_cut_short(),
-            seconds_per_marker: (samples > 0).then(|| marker_ticks as f64 * seconds_per_tick / samples as f64),
+            seconds_per_marker: (samples > 0)
+                .then(|| marker_ticks as f64 * seconds_per_tick / samples as f64),
         }
     }
 }

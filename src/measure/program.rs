@@ -29,26 +29,46 @@ impl Program {
     pub fn find(arguments: Vec<OsString>) -> Result<Self, ProgramError> {
         let name = Path::new(arguments.first().map_or(OsStr::new(""), |name| name));
         let has_slash = name.as_os_str().as_bytes().contains(&b'/');
-        let search = std::env::var_os("PATH").unwrap_or_else(|| "/usr/local/bin:/usr/bin:/bin".into());
+        let search =
+            std::env::var_os("PATH").unwrap_or_else(|| "/usr/local/bin:/usr/bin:/bin".into());
         let candidates: Vec<_> = match has_slash {
             true => vec![name.to_path_buf()],
-            false => std::env::split_paths(&search).map(|directory| Path::new(".").join(directory).join(name)).filter(|path| path.is_file()).collect(),
+            false => std::env::split_paths(&search)
+                .map(|directory| Path::new(".").join(directory).join(name))
+                .filter(|path| path.is_file())
+                .collect(),
         };
-        let is_executable = |path: &&PathBuf| path.is_file() && access(*path, AccessFlags::X_OK).is_ok();
+        let is_executable =
+            |path: &&PathBuf| path.is_file() && access(*path, AccessFlags::X_OK).is_ok();
         if let Some(path) = candidates.iter().find(is_executable) {
             check_format(path)?;
-            return Ok(Self { path: path.clone(), arguments });
+            return Ok(Self {
+                path: path.clone(),
+                arguments,
+            });
         }
-        let Some(path) = candidates.into_iter().find(|path| path.try_exists().unwrap_or(true)) else {
+        let Some(path) = candidates
+            .into_iter()
+            .find(|path| path.try_exists().unwrap_or(true))
+        else {
             let hint = match !has_slash && name.is_file() {
-                true => format!("To run the one in this directory, write ./{}", name.display()),
+                true => format!(
+                    "To run the one in this directory, write ./{}",
+                    name.display()
+                ),
                 false => "Check its name and your PATH.".into(),
             };
-            return Err(ProgramError::NotFound { name: name.into(), hint });
+            return Err(ProgramError::NotFound {
+                name: name.into(),
+                hint,
+            });
         };
         let why = match path.metadata() {
             Ok(found) if found.is_dir() => "it is a directory. Name the program in it.".into(),
-            Ok(_) => "permission denied. Try chmod +x, and check that its file system allows programs.".into(),
+            Ok(_) => {
+                "permission denied. Try chmod +x, and check that its file system allows programs."
+                    .into()
+            }
             Err(error) => format!("{error}. Check the directories that lead to it."),
         };
         Err(ProgramError::CannotExecute { path, why })
@@ -57,10 +77,15 @@ impl Program {
     /// Explains a failed `exec`.
     pub fn failure(&self, error: &io::Error) -> ProgramError {
         let why = match error.kind() {
-            io::ErrorKind::NotFound => "its interpreter is missing. Check its #! line, or its loader with ldd.".into(),
+            io::ErrorKind::NotFound => {
+                "its interpreter is missing. Check its #! line, or its loader with ldd.".into()
+            }
             _ => error.to_string(),
         };
-        ProgramError::CannotExecute { path: self.path.clone(), why }
+        ProgramError::CannotExecute {
+            path: self.path.clone(),
+            why,
+        }
     }
 }
 
@@ -68,7 +93,11 @@ fn check_format(path: &Path) -> Result<(), ProgramError> {
     const I386: u16 = 3;
     const X86_64: u16 = 62;
     let mut header = [0; 20];
-    if File::open(path).and_then(|mut file| file.read_exact(&mut header)).is_err() || !header.starts_with(b"\x7fELF") {
+    if File::open(path)
+        .and_then(|mut file| file.read_exact(&mut header))
+        .is_err()
+        || !header.starts_with(b"\x7fELF")
+    {
         return Ok(());
     }
     let is_64_bit = header[4] == 2;
@@ -78,6 +107,9 @@ fn check_format(path: &Path) -> Result<(), ProgramError> {
             path: path.into(),
             why: "it is a 32-bit program, and rprof profiles only x86-64 ones. Build it without -m32.",
         }),
-        _ => Err(ProgramError::CannotExecute { path: path.into(), why: "it was built for another processor. Build it for x86-64.".into() }),
+        _ => Err(ProgramError::CannotExecute {
+            path: path.into(),
+            why: "it was built for another processor. Build it for x86-64.".into(),
+        }),
     }
 }

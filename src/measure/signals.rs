@@ -10,7 +10,10 @@ use nix::sys::time::TimeSpec;
 /// Those that users and batch systems send to a job.
 const PASSED_ON: [Signal; 11] = {
     use Signal::*;
-    [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, SIGXCPU, SIGTSTP, SIGTTIN, SIGTTOU]
+    [
+        SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, SIGXCPU, SIGTSTP, SIGTTIN,
+        SIGTTOU,
+    ]
 };
 
 pub struct Signals {
@@ -31,7 +34,11 @@ impl Signals {
         let taken: SigSet = PASSED_ON.into_iter().chain([Signal::SIGCHLD]).collect();
         // SAFETY: installs no handler. If `SIGCHLD` were ignored, no exit could be waited for.
         let former_sigchld = unsafe { signal(Signal::SIGCHLD, SigHandler::SigDfl)? };
-        Ok(Self { taken, former_mask: taken.thread_swap_mask(SigmaskHow::SIG_BLOCK)?, former_sigchld })
+        Ok(Self {
+            taken,
+            former_mask: taken.thread_swap_mask(SigmaskHow::SIG_BLOCK)?,
+            former_sigchld,
+        })
     }
 
     /// Gives a forked child the signal state that rprof was started with. Async-signal-safe.
@@ -49,12 +56,23 @@ impl Signals {
         // SAFETY: zeroes are a valid `siginfo_t`, and all three pointers outlive the call.
         let (number, code) = unsafe {
             let mut info: libc::siginfo_t = zeroed();
-            (libc::sigtimedwait(self.taken.as_ref(), &mut info, TimeSpec::from(limit).as_ref()), info.si_code)
+            (
+                libc::sigtimedwait(
+                    self.taken.as_ref(),
+                    &mut info,
+                    TimeSpec::from(limit).as_ref(),
+                ),
+                info.si_code,
+            )
         };
         let signal = Signal::try_from(number).ok()?;
         // A hangup goes to the session's leader alone.
-        let from_terminal = code == libc::SI_KERNEL && !matches!(signal, Signal::SIGHUP | Signal::SIGALRM | Signal::SIGXCPU);
-        Some(Received { signal, from_terminal })
+        let from_terminal = code == libc::SI_KERNEL
+            && !matches!(signal, Signal::SIGHUP | Signal::SIGALRM | Signal::SIGXCPU);
+        Some(Received {
+            signal,
+            from_terminal,
+        })
     }
 
     /// Whether rprof was started with `signal` ignored, as `nohup` does.
@@ -62,7 +80,8 @@ impl Signals {
         // SAFETY: only reads the disposition, into a zeroed and therefore valid `sigaction`.
         unsafe {
             let mut action: libc::sigaction = zeroed();
-            libc::sigaction(signal as i32, std::ptr::null(), &mut action) == 0 && action.sa_sigaction == libc::SIG_IGN
+            libc::sigaction(signal as i32, std::ptr::null(), &mut action) == 0
+                && action.sa_sigaction == libc::SIG_IGN
         }
     }
 }

@@ -30,7 +30,8 @@ pub struct Run {
 
 impl Run {
     pub fn exit_code(&self) -> Option<i32> {
-        self.exit.and_then(|exit| exit.code().or(exit.signal().map(|signal| 128 + signal)))
+        self.exit
+            .and_then(|exit| exit.code().or(exit.signal().map(|signal| 128 + signal)))
     }
 
     pub fn was_signalled(&self) -> bool {
@@ -86,7 +87,9 @@ impl<'a> Supervisor<'a> {
                     Happening::Exited(exit) => return self.finish(exit),
                     Happening::Signalled(signal) => self.lately_had.push((signal, Instant::now())),
                     // The shell is waiting for rprof to stop.
-                    Happening::Suspended if std::mem::take(&mut self.asked_to_suspend) => _ = raise(Signal::SIGSTOP),
+                    Happening::Suspended if std::mem::take(&mut self.asked_to_suspend) => {
+                        _ = raise(Signal::SIGSTOP)
+                    }
                     Happening::Suspended => {}
                 }
             }
@@ -117,10 +120,16 @@ impl<'a> Supervisor<'a> {
         let figures = self.backend.figures();
         let wall = self.started.elapsed();
         let is_windowed = !self.options.delay.is_zero() || self.options.duration.is_some();
-        let window = |start: Duration| Window { start: start.as_secs_f64(), end: self.ended.unwrap_or(wall).as_secs_f64() };
+        let window = |start: Duration| Window {
+            start: start.as_secs_f64(),
+            end: self.ended.unwrap_or(wall).as_secs_f64(),
+        };
         Run {
             figures,
-            pass: Pass { kind: self.backend.kind().into(), seconds: wall.as_secs_f64() },
+            pass: Pass {
+                kind: self.backend.kind().into(),
+                seconds: wall.as_secs_f64(),
+            },
             window: self.began.filter(|_| is_windowed).map(window),
             exit,
             interruption: self.interruption,
@@ -146,7 +155,13 @@ impl<'a> Supervisor<'a> {
         due.saturating_sub(now)
     }
 
-    fn on_signal(&mut self, Received { signal, from_terminal }: Received) {
+    fn on_signal(
+        &mut self,
+        Received {
+            signal,
+            from_terminal,
+        }: Received,
+    ) {
         use Signal::*;
         match signal {
             SIGCHLD => return,
@@ -164,14 +179,23 @@ impl<'a> Supervisor<'a> {
 
     /// Returns the time until this is next needed.
     fn pass_signals_on(&mut self, pid: Pid) -> Duration {
-        self.lately_had.retain(|(_, when)| when.elapsed() < 2 * ECHO_TIME);
+        self.lately_had
+            .retain(|(_, when)| when.elapsed() < 2 * ECHO_TIME);
         for (signal, when) in std::mem::take(&mut self.to_pass_on) {
-            match self.lately_had.iter().position(|&(had, _)| had == signal as i32) {
+            match self
+                .lately_had
+                .iter()
+                .position(|&(had, _)| had == signal as i32)
+            {
                 Some(echo) => _ = self.lately_had.swap_remove(echo),
                 None if when.elapsed() >= ECHO_TIME => _ = kill(pid, signal),
                 None => self.to_pass_on.push((signal, when)),
             }
         }
-        if self.to_pass_on.is_empty() { SAVE_INTERVAL } else { ECHO_TIME / 4 }
+        if self.to_pass_on.is_empty() {
+            SAVE_INTERVAL
+        } else {
+            ECHO_TIME / 4
+        }
     }
 }

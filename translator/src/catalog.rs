@@ -67,7 +67,11 @@ impl Catalog {
             }
         }
         let id = BlockId(self.blocks.len() as u32);
-        self.blocks.push(KnownBlock { start: block.start, bytes: block.bytes.clone().into(), module: module.clone() });
+        self.blocks.push(KnownBlock {
+            start: block.start,
+            bytes: block.bytes.clone().into(),
+            module: module.clone(),
+        });
         self.latest_at.insert(block.start, id);
         id
     }
@@ -93,10 +97,18 @@ impl Catalog {
         if let Some(&known) = self.remainders.get(&(whole, done)) {
             return known;
         }
-        let Counter { block: id, mode, .. } = self.counters[whole.0 as usize];
+        let Counter {
+            block: id, mode, ..
+        } = self.counters[whole.0 as usize];
         let known = &self.blocks[id.0 as usize];
-        let block = Block::decode(known.start, &known.bytes, &mut InstructionInfoFactory::new()).ok()?;
-        let remainder = (usize::from(done) < block.len()).then(|| self.add_counter(id, mode, block.cost_from(done.into())));
+        let block = Block::decode(
+            known.start,
+            &known.bytes,
+            &mut InstructionInfoFactory::new(),
+        )
+        .ok()?;
+        let remainder = (usize::from(done) < block.len())
+            .then(|| self.add_counter(id, mode, block.cost_from(done.into())));
         self.remainders.insert((whole, done), remainder);
         remainder
     }

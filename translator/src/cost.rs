@@ -78,7 +78,9 @@ impl Cost {
     }
 
     pub fn total_flops(&self) -> i64 {
-        self.flops.iter().fold(0, |sum, (_, flops)| sum.wrapping_add(*flops))
+        self.flops
+            .iter()
+            .fold(0, |sum, (_, flops)| sum.wrapping_add(*flops))
     }
 
     pub fn bytes(&self) -> i64 {

@@ -42,7 +42,9 @@ pub enum Mode {
 pub enum Order {
     Count,
     /// The number comes back in [`Batch::window`].
-    Trace { window: u32 },
+    Trace {
+        window: u32,
+    },
     /// Go back to the program's own code for good.
     Leave,
 }
@@ -57,7 +59,10 @@ pub struct Labels {
 
 impl Labels {
     fn unpack(word: u32) -> Self {
-        Self { own: word as u16, shared: (word >> 16) as u16 }
+        Self {
+            own: word as u16,
+            shared: (word >> 16) as u16,
+        }
     }
 }
 

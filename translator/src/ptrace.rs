@@ -45,7 +45,10 @@ pub fn next_status() -> Option<(Pid, Status)> {
     if matches!(status, Status::Signal(_)) {
         return Some((tid, status));
     }
-    wait(Some(tid), libc::WNOHANG).ok().flatten().or_else(next_status)
+    wait(Some(tid), libc::WNOHANG)
+        .ok()
+        .flatten()
+        .or_else(next_status)
 }
 
 fn wait(tid: Option<Pid>, flags: c_int) -> io::Result<Option<(Pid, Status)>> {
@@ -154,7 +157,11 @@ impl Stopped {
 }
 
 fn checked(result: libc::c_long) -> io::Result<()> {
-    if result < 0 { Err(io::Error::last_os_error()) } else { Ok(()) }
+    if result < 0 {
+        Err(io::Error::last_os_error())
+    } else {
+        Ok(())
+    }
 }
 
 /// A `siginfo_t`, which libc gives no way to edit.
@@ -169,7 +176,10 @@ impl SignalInfo {
     /// Whether an instruction raised it, as opposed to a process or a timer.
     pub fn is_fault(&self) -> bool {
         use libc::{SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP};
-        matches!(self.signal(), SIGBUS | SIGFPE | SIGILL | SIGSEGV | SIGSYS | SIGTRAP) && self.0[1] as c_int > 0
+        matches!(
+            self.signal(),
+            SIGBUS | SIGFPE | SIGILL | SIGSEGV | SIGSYS | SIGTRAP
+        ) && self.0[1] as c_int > 0
     }
 
     /// A fault's address.

@@ -81,12 +81,21 @@ enum Scope {
 }
 
 fn seconds(text: &str) -> Result<Duration, String> {
-    let parsed = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    let parsed = text
+        .parse()
+        .ok()
+        .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
     parsed.ok_or_else(|| "give a number of seconds, such as 2.5".into())
 }
 
 fn positive_seconds(text: &str) -> Result<Duration, String> {
-    seconds(text).and_then(|length| if length.is_zero() { Err("it must be more than 0".into()) } else { Ok(length) })
+    seconds(text).and_then(|length| {
+        if length.is_zero() {
+            Err("it must be more than 0".into())
+        } else {
+            Ok(length)
+        }
+    })
 }
 
 #[cfg(not(target_arch = "x86_64"))]

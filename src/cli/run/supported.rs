@@ -16,7 +16,11 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
             Some(ProgramError::CannotExecute { .. }) => Failure::CANNOT_EXECUTE,
             _ => return error,
         };
-        Failure { code, message: error.to_string() }.into()
+        Failure {
+            code,
+            message: error.to_string(),
+        }
+        .into()
     })
 }
 
@@ -40,12 +44,19 @@ fn profile_program(args: &Args) -> anyhow::Result<u8> {
             let _ = output.save(&complete(profile));
         }
     };
-    let (profile, status) = measure::measure(&program, &options(args), &machine, &mut save_partial)?;
+    let (profile, status) =
+        measure::measure(&program, &options(args), &machine, &mut save_partial)?;
     let profile = complete(profile);
     let saved = output.save(&profile);
-    let mut text = format!("\n{}", report::terminal_with(&profile, &args.selection, &Style::for_stderr()));
+    let mut text = format!(
+        "\n{}",
+        report::terminal_with(&profile, &args.selection, &Style::for_stderr())
+    );
     if saved.is_ok() && !output.is_stream() {
-        text += &format!("\nSaved as {}\n", report::inert(&args.output.to_string_lossy()));
+        text += &format!(
+            "\nSaved as {}\n",
+            report::inert(&args.output.to_string_lossy())
+        );
     }
     // The terminal may have hung up.
     let _ = anstream::stderr().write_all(text.as_bytes());
@@ -57,7 +68,12 @@ fn machine(args: &Args) -> anyhow::Result<(Machine, Vec<Warning>)> {
     let Some(path) = &args.machine else {
         let (machine, mut warnings) = roofs::cached_or_probe(args.reprobe)?;
         // The report shows the machine's own caveats.
-        warnings.retain(|warning| machine.caveats.iter().all(|caveat| caveat.kind != warning.kind));
+        warnings.retain(|warning| {
+            machine
+                .caveats
+                .iter()
+                .all(|caveat| caveat.kind != warning.kind)
+        });
         return Ok((machine, warnings));
     };
     let mut machine = profile::read_machine(path)?;

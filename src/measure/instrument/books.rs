@@ -33,26 +33,39 @@ impl Books {
     pub fn harvest(&mut self, space: &Space) {
         let seconds_per_tick = self.clock.seconds_per_tick();
         for activity in space.harvest() {
-            self.ledger.book_activity(&self.regions, &activity, seconds_per_tick);
+            self.ledger
+                .book_activity(&self.regions, &activity, seconds_per_tick);
         }
     }
 
     pub fn close_phase(&mut self, now: u64) -> f64 {
-        self.ledger.close_phase(&self.regions, now, self.clock.seconds_per_tick())
+        self.ledger
+            .close_phase(&self.regions, now, self.clock.seconds_per_tick())
     }
 
     /// Books what is not harvested in phases. A space that has not `ended` keeps its samples.
     pub fn settle(&mut self, space: &Space, ended: bool) {
-        let evidence = if ended { self.samples.take(space.id) } else { self.samples.copy(space.id) };
+        let evidence = if ended {
+            self.samples.take(space.id)
+        } else {
+            self.samples.copy(space.id)
+        };
         self.ledger.book_traffic(&self.regions, space, &evidence);
         space.gaps().into_iter().for_each(|gap| self.note(gap));
         let (ticks, markers) = space.hook_cost();
-        self.marker_cost = (self.marker_cost.0.saturating_add(ticks), self.marker_cost.1.saturating_add(markers));
+        self.marker_cost = (
+            self.marker_cost.0.saturating_add(ticks),
+            self.marker_cost.1.saturating_add(markers),
+        );
     }
 
     /// One of each kind is enough to explain a figure.
     pub fn note(&mut self, gap: Gap) {
-        if !self.gaps.iter().any(|known| std::mem::discriminant(known) == std::mem::discriminant(&gap)) {
+        if !self
+            .gaps
+            .iter()
+            .any(|known| std::mem::discriminant(known) == std::mem::discriminant(&gap))
+        {
             self.gaps.push(gap);
         }
     }
@@ -62,11 +75,23 @@ impl Books {
             (_, 0) => SECONDS_PER_MARKER,
             (ticks, markers) => ticks as f64 * self.clock.seconds_per_tick() / markers as f64,
         };
-        let mut figures = Figures { seconds_per_marker: Some(seconds_per_marker), ..Figures::default() };
-        for (key, account) in self.ledger.accounts.iter().filter(|(_, account)| account.calls > 0) {
+        let mut figures = Figures {
+            seconds_per_marker: Some(seconds_per_marker),
+            ..Figures::default()
+        };
+        for (key, account) in self
+            .ledger
+            .accounts
+            .iter()
+            .filter(|(_, account)| account.calls > 0)
+        {
             match *key {
-                Some(id) => figures.regions.push(self.region_row(id, account, seconds_per_marker)),
-                None => figures.total = row(TOTAL.into(), account, &self.levels, seconds_per_marker),
+                Some(id) => figures
+                    .regions
+                    .push(self.region_row(id, account, seconds_per_marker)),
+                None => {
+                    figures.total = row(TOTAL.into(), account, &self.levels, seconds_per_marker)
+                }
             }
         }
         figures.incomplete = self.gaps.iter().any(|gap| *gap != Gap::TooManyBanks);
@@ -75,13 +100,25 @@ impl Books {
     }
 
     fn region_row(&self, id: RegionId, account: &Account, seconds_per_marker: f64) -> Row {
-        let mut row = row(self.regions.name(id), account, &self.levels, seconds_per_marker);
+        let mut row = row(
+            self.regions.name(id),
+            account,
+            &self.levels,
+            seconds_per_marker,
+        );
         if self.regions.is_incomplete(id) {
-            return Row { id: row.id, name: row.name, calls: row.calls, ..Row::default() };
+            return Row {
+                id: row.id,
+                name: row.name,
+                calls: row.calls,
+                ..Row::default()
+            };
         } else if self.gaps.contains(&Gap::TooManyBanks) {
             return without_work(row);
         }
-        row.threads = row.threads.min(self.regions.most_threads(id).or(row.threads));
+        row.threads = row
+            .threads
+            .min(self.regions.most_threads(id).or(row.threads));
         if self.regions.read(id, || 0).is_open && account.thread_ticks > 0 {
             // The region's clock runs on after a thread has ended inside it.
             let thread_seconds = account.thread_ticks as f64 * self.clock.seconds_per_tick();
@@ -92,15 +129,30 @@ impl Books {
 
     fn concerns(&self, figures: &Figures) -> Vec<Concern> {
         let names = |is_so: &dyn Fn(&Row) -> bool| {
-            let rows = figures.regions.iter().chain([&figures.total]).filter(|row| is_so(row));
-            Some(rows.map(|row| row.name.clone()).collect::<Vec<_>>()).filter(|names| !names.is_empty())
+            let rows = figures
+                .regions
+                .iter()
+                .chain([&figures.total])
+                .filter(|row| is_so(row));
+            Some(rows.map(|row| row.name.clone()).collect::<Vec<_>>())
+                .filter(|names| !names.is_empty())
         };
-        let lacks_traffic = |row: &Row| row.flops.is_some() && self.levels.iter().any(|&level| row.bytes_at(level).is_none());
+        let lacks_traffic = |row: &Row| {
+            row.flops.is_some()
+                && self
+                    .levels
+                    .iter()
+                    .any(|&level| row.bytes_at(level).is_none())
+        };
         let gaps = self.gaps.iter().map(|gap| match gap {
             Gap::TooManyBanks => Concern::Unattributed(gap.to_string()),
             _ => Concern::Uncounted(gap.to_string()),
         });
-        let used_tiles = self.ledger.accounts.get(&None).is_some_and(|total| total.cost.tile_instructions > 0);
+        let used_tiles = self
+            .ledger
+            .accounts
+            .get(&None)
+            .is_some_and(|total| total.cost.tile_instructions > 0);
         gaps.chain(used_tiles.then_some(Concern::TilesAssumedFull))
             .chain(self.levels.is_empty().then_some(Concern::NoCacheModel))
             .chain(names(&lacks_traffic).map(Concern::TrafficUnseen))

@@ -35,9 +35,18 @@ pub struct Ledger {
 impl Ledger {
     /// Starts from the regions as they are at tick `now`.
     pub fn open(regions: &Regions, now: u64) -> Self {
-        let account = |read: Reading| Account { read, calls: read.is_open.into(), ..Account::default() };
-        let accounts = regions.ids().map(|id| (Some(id), account(regions.read(id, || now))));
-        Self { accounts: accounts.chain([(None, account(whole(now)))]).collect(), rows: FxHashMap::default() }
+        let account = |read: Reading| Account {
+            read,
+            calls: read.is_open.into(),
+            ..Account::default()
+        };
+        let accounts = regions
+            .ids()
+            .map(|id| (Some(id), account(regions.read(id, || now))));
+        Self {
+            accounts: accounts.chain([(None, account(whole(now)))]).collect(),
+            rows: FxHashMap::default(),
+        }
     }
 
     /// The whole program's time starts at its `exec`.
@@ -48,7 +57,12 @@ impl Ledger {
     /// An operation counts once in each region that is open, however that came about.
     fn for_rows(&mut self, regions: &Regions, labels: Labels, mut book: impl FnMut(&mut Account)) {
         let rows = self.rows.entry(labels).or_insert_with(|| {
-            let mut rows: Vec<_> = regions.under(labels.own).chain(regions.under(labels.shared)).map(Some).chain([None]).collect();
+            let mut rows: Vec<_> = regions
+                .under(labels.own)
+                .chain(regions.under(labels.shared))
+                .map(Some)
+                .chain([None])
+                .collect();
             rows.sort();
             rows.dedup();
             rows
@@ -60,9 +74,16 @@ impl Ledger {
 
     pub fn book_activity(&mut self, regions: &Regions, activity: &Activity, seconds_per_tick: f64) {
         self.for_rows(regions, activity.labels, |account| {
-            activity.cost.iter().for_each(|cost| account.cost.add(cost, 1));
+            activity
+                .cost
+                .iter()
+                .for_each(|cost| account.cost.add(cost, 1));
             account.thread_ticks = account.thread_ticks.saturating_add(activity.ticks);
-            account.lanes.entry(activity.lane).or_default().add(activity, seconds_per_tick);
+            account
+                .lanes
+                .entry(activity.lane)
+                .or_default()
+                .add(activity, seconds_per_tick);
         });
     }
 
@@ -74,7 +95,11 @@ impl Ledger {
             let elapsed = (reading.ticks as f64 - account.read.ticks as f64) * seconds_per_tick;
             account.calls += reading.calls.saturating_sub(account.read.calls);
             account.read = reading;
-            if elapsed == 0.0 && lanes.is_empty() { 0.0 } else { account.timeline.add_phase(elapsed, &lanes) }
+            if elapsed == 0.0 && lanes.is_empty() {
+                0.0
+            } else {
+                account.timeline.add_phase(elapsed, &lanes)
+            }
         };
         for id in regions.ids() {
             close(Some(id), regions.read(id, || now));
@@ -86,13 +111,19 @@ impl Ledger {
     pub fn book_traffic(&mut self, regions: &Regions, space: &Space, evidence: &SpaceEvidence) {
         let mut uses = FxHashMap::<_, Use>::default();
         space.counts(|labels, block, mode, cost, times| {
-            let (used, bytes) = (uses.entry((labels, block)).or_default(), cost.bytes() as f64 * times as f64);
+            let (used, bytes) = (
+                uses.entry((labels, block)).or_default(),
+                cost.bytes() as f64 * times as f64,
+            );
             used.bytes += bytes;
             used.traced_bytes += if mode == Mode::Trace { bytes } else { 0.0 };
         });
         let mut by_labels = FxHashMap::<_, Traffic>::default();
         for (key, used) in uses {
-            by_labels.entry(key.0).or_default().add_block(used, evidence.get(&key));
+            by_labels
+                .entry(key.0)
+                .or_default()
+                .add_block(used, evidence.get(&key));
         }
         for (labels, traffic) in by_labels {
             self.for_rows(regions, labels, |account| account.traffic.add(&traffic));
@@ -102,5 +133,9 @@ impl Ledger {
 
 /// The whole program, as a region that opened at tick 0.
 fn whole(now: u64) -> Reading {
-    Reading { calls: 1, ticks: now, is_open: true }
+    Reading {
+        calls: 1,
+        ticks: now,
+        is_open: true,
+    }
 }

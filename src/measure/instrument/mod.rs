@@ -60,7 +60,9 @@ pub fn check_can_trace(pid: Pid) -> anyhow::Result<()> {
 fn explain_refusal(error: io::Error) -> anyhow::Error {
     let setting = |path| std::fs::read_to_string(path).unwrap_or_default();
     let advice = match setting("/proc/sys/kernel/yama/ptrace_scope").trim() {
-        _ if !setting("/proc/self/status").contains("TracerPid:\t0\n") => "A debugger or tracer is following rprof's children. Run rprof outside it.",
+        _ if !setting("/proc/self/status").contains("TracerPid:\t0\n") => {
+            "A debugger or tracer is following rprof's children. Run rprof outside it."
+        }
         "2" => "Ask an administrator to run: sysctl kernel.yama.ptrace_scope=1",
         "3" => "Ask an administrator to set kernel.yama.ptrace_scope=1 and reboot.",
         _ => "A container or security policy forbids it. With Docker, add --cap-add=SYS_PTRACE.",
@@ -69,15 +71,28 @@ fn explain_refusal(error: io::Error) -> anyhow::Error {
 }
 
 impl Instrument {
-    pub fn seize(pid: Pid, clock: Clock, regions: Regions, tracing: Tracing, machine: &Machine) -> anyhow::Result<Self> {
+    pub fn seize(
+        pid: Pid,
+        clock: Clock,
+        regions: Regions,
+        tracing: Tracing,
+        machine: &Machine,
+    ) -> anyhow::Result<Self> {
         let samples = Arc::new(Samples::new(machine, tracing == Tracing::Windows));
         let schedule = Schedule::new(tracing);
-        let config = Config { clock, hook: Regions::hook(), observer: samples.clone(), order_for_new_labels: schedule.order_for_new_regions() };
+        let config = Config {
+            clock,
+            hook: Regions::hook(),
+            observer: samples.clone(),
+            order_for_new_labels: schedule.order_for_new_regions(),
+        };
         let books = Books {
             regions: Arc::new(regions),
             samples,
             clock,
-            levels: levels_beyond_l1(machine).filter(|_| tracing != Tracing::Never).collect(),
+            levels: levels_beyond_l1(machine)
+                .filter(|_| tracing != Tracing::Never)
+                .collect(),
             ledger: Ledger::default(),
             gaps: Vec::new(),
             marker_cost: (0, 0),
@@ -123,8 +138,11 @@ impl Instrument {
 
     /// Returns the share of the phase's time that tracing seems to have added.
     fn close_phase(&mut self) -> f64 {
-        self.tracer.spaces().for_each(|space| self.books.harvest(space));
-        self.books.close_phase(self.exited_at.unwrap_or_else(|| self.books.clock.now()))
+        self.tracer
+            .spaces()
+            .for_each(|space| self.books.harvest(space));
+        self.books
+            .close_phase(self.exited_at.unwrap_or_else(|| self.books.clock.now()))
     }
 
     /// An untraced phase must hold no traced work, so tracing stops before one starts.
@@ -138,7 +156,9 @@ impl Instrument {
     fn start(&mut self, phase: Phase) {
         let since = Instant::now();
         if let (Tracing::Windows, Order::Trace { window }) = (self.tracing, phase.order) {
-            self.books.samples.open_window(window, since + phase.length / 3);
+            self.books
+                .samples
+                .open_window(window, since + phase.length / 3);
         }
         self.tracer.order(phase.order);
         self.stage = Stage::Measuring { phase, since };
@@ -149,14 +169,25 @@ impl Instrument {
         let mut left = phase.length.saturating_sub(since.elapsed());
         // A new region should not have to wait through a long gap for its first window.
         let regions = self.books.regions.ids().len();
-        if std::mem::replace(&mut self.regions_seen, regions) < regions && self.tracing == Tracing::Windows {
+        if std::mem::replace(&mut self.regions_seen, regions) < regions
+            && self.tracing == Tracing::Windows
+        {
             left = left.min(self.schedule.restart().length);
-            self.stage = Stage::Measuring { phase: Phase { length: since.elapsed() + left, ..phase }, since };
+            self.stage = Stage::Measuring {
+                phase: Phase {
+                    length: since.elapsed() + left,
+                    ..phase
+                },
+                since,
+            };
         }
         if left.is_zero() {
             self.stop_tracing(phase, Order::Count);
             let overhead = self.close_phase();
-            let next = self.schedule.after(phase.order, || Feedback { overhead, doubt: self.books.samples.doubt() });
+            let next = self.schedule.after(phase.order, || Feedback {
+                overhead,
+                doubt: self.books.samples.doubt(),
+            });
             self.start(next);
         }
         left
@@ -164,11 +195,16 @@ impl Instrument {
 
     fn figures_so_far(&self) -> Figures {
         let mut books = self.books.clone();
-        self.tracer.spaces().for_each(|space| books.settle(space, false));
+        self.tracer
+            .spaces()
+            .for_each(|space| books.settle(space, false));
         let mut figures = books.figures();
         let has_exited = self.exited_at.is_some();
         figures.concerns.extend(books.regions.concerns(has_exited));
-        figures.concerns.extend((has_exited && self.tracer.spaces().next().is_some()).then_some(Concern::ChildrenOutlived));
+        figures.concerns.extend(
+            (has_exited && self.tracer.spaces().next().is_some())
+                .then_some(Concern::ChildrenOutlived),
+        );
         figures.incomplete |= has_exited && books.regions.was_cut_short();
         figures
     }
@@ -190,7 +226,8 @@ impl Backend for Instrument {
             self.stop_tracing(phase, Order::Leave);
             self.close_phase();
             let deadline = Instant::now() + LONGEST_BACKLOG;
-            while self.tracer.spaces().any(|space| space.has_backlog()) && Instant::now() < deadline {
+            while self.tracer.spaces().any(|space| space.has_backlog()) && Instant::now() < deadline
+            {
                 thread::sleep(OBEY_TIME);
             }
             self.stage = Stage::Done(Box::new(self.figures_so_far()));
@@ -205,7 +242,9 @@ impl Backend for Instrument {
             self.nudged = Instant::now();
         }
         let pause = match self.stage {
-            Stage::Measuring { phase, since } if self.has_started && self.exited_at.is_none() => self.keep_schedule(phase, since).min(NUDGE_INTERVAL),
+            Stage::Measuring { phase, since } if self.has_started && self.exited_at.is_none() => {
+                self.keep_schedule(phase, since).min(NUDGE_INTERVAL)
+            }
             _ => Duration::from_secs(1),
         };
         if has_more { Duration::ZERO } else { pause }
@@ -214,7 +253,11 @@ impl Backend for Instrument {
     fn figures(&mut self) -> Figures {
         match &self.stage {
             Stage::Waiting => Figures {
-                total: Row { id: TOTAL.into(), name: TOTAL.into(), ..Row::default() },
+                total: Row {
+                    id: TOTAL.into(),
+                    name: TOTAL.into(),
+                    ..Row::default()
+                },
                 concerns: vec![Concern::WindowNeverBegan],
                 incomplete: true,
                 ..Figures::default()

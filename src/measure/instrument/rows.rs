@@ -24,7 +24,9 @@ pub fn row(name: String, account: &Account, levels: &[Level], seconds_per_marker
         marker_seconds: Some(timing.marker_seconds).filter(|&seconds| seconds > 0.0),
         distorted: timing.distorted,
         error: [("seconds".into(), timing.error)].into(),
-        source: ["seconds", "flops", Level::L1.name()].map(|figure| (figure.into(), Source::Instrumented)).into(),
+        source: ["seconds", "flops", Level::L1.name()]
+            .map(|figure| (figure.into(), Source::Instrumented))
+            .into(),
         ..work(&account.cost)
     };
     for (index, level) in levels.iter().enumerate() {
@@ -46,8 +48,16 @@ pub fn without_work(row: Row) -> Row {
         calls: row.calls,
         seconds: row.seconds,
         distorted: row.distorted,
-        source: row.source.into_iter().filter(|(figure, _)| only_time(figure)).collect(),
-        error: row.error.into_iter().filter(|(figure, _)| only_time(figure)).collect(),
+        source: row
+            .source
+            .into_iter()
+            .filter(|(figure, _)| only_time(figure))
+            .collect(),
+        error: row
+            .error
+            .into_iter()
+            .filter(|(figure, _)| only_time(figure))
+            .collect(),
         ..Row::default()
     }
 }

@@ -18,7 +18,10 @@ pub struct Sample {
 impl std::ops::AddAssign for Sample {
     fn add_assign(&mut self, other: Self) {
         self.touches += other.touches;
-        self.flows.iter_mut().zip(other.flows).for_each(|(flow, other)| *flow += other);
+        self.flows
+            .iter_mut()
+            .zip(other.flows)
+            .for_each(|(flow, other)| *flow += other);
     }
 }
 
@@ -47,10 +50,15 @@ pub struct Evidence {
 impl Evidence {
     pub fn add(&mut self, window: u32, sample: Sample, is_warm: bool) {
         if window != self.latest_window {
-            (self.moments, self.latest, self.latest_window) = (self.moments(), Sample::default(), window);
+            (self.moments, self.latest, self.latest_window) =
+                (self.moments(), Sample::default(), window);
         }
         self.latest += sample;
-        *(if is_warm { &mut self.warm } else { &mut self.warming }) += sample;
+        *(if is_warm {
+            &mut self.warm
+        } else {
+            &mut self.warming
+        }) += sample;
     }
 
     pub fn moments(&self) -> Moments {
@@ -94,7 +102,10 @@ impl Samples {
             by_block: Vec::new(),
             blocks: Vec::new(),
         };
-        Self { state: Mutex::new(state), last_level: machine.caches.len().clamp(1, MAX_LEVELS) - 1 }
+        Self {
+            state: Mutex::new(state),
+            last_level: machine.caches.len().clamp(1, MAX_LEVELS) - 1,
+        }
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
@@ -113,7 +124,11 @@ impl Samples {
     }
 
     pub fn copy(&self, space: SpaceId) -> SpaceEvidence {
-        self.state().evidence.get(&space).cloned().unwrap_or_default()
+        self.state()
+            .evidence
+            .get(&space)
+            .cloned()
+            .unwrap_or_default()
     }
 
     pub fn take(&self, space: SpaceId) -> SpaceEvidence {
@@ -123,9 +138,18 @@ impl Samples {
 
 impl Observer for Samples {
     fn observe(&self, batch: &Batch) {
-        let State { model, evidence, warm_from, recent, by_block, blocks } = &mut *self.state();
+        let State {
+            model,
+            evidence,
+            warm_from,
+            recent,
+            by_block,
+            blocks,
+        } = &mut *self.state();
         let mut core = model.core(batch.lane, batch.space.0, batch.window);
-        let is_warm = core.is_warm() || warm_from.is_none_or(|(window, from)| batch.window < window || Instant::now() >= from);
+        let is_warm = core.is_warm()
+            || warm_from
+                .is_none_or(|(window, from)| batch.window < window || Instant::now() >= from);
         for touch in &batch.touches {
             let index = touch.block.0 as usize;
             if index >= by_block.len() {
@@ -141,13 +165,19 @@ impl Observer for Samples {
         let evidence = evidence.entry(batch.space).or_default();
         for block in blocks.drain(..) {
             let sample = std::mem::take(&mut by_block[block.0 as usize]);
-            evidence.entry((batch.labels, block)).or_default().add(batch.window, sample, is_warm);
+            evidence
+                .entry((batch.labels, block))
+                .or_default()
+                .add(batch.window, sample, is_warm);
             if is_warm {
                 *recent += sample;
             }
         }
         for skew in &batch.skews {
-            let (lines, sampled) = &mut evidence.entry((batch.labels, skew.block)).or_default().strided;
+            let (lines, sampled) = &mut evidence
+                .entry((batch.labels, skew.block))
+                .or_default()
+                .strided;
             (*lines, *sampled) = (*lines + skew.lines, *sampled + skew.sampled);
         }
     }

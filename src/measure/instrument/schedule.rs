@@ -45,7 +45,11 @@ pub struct Schedule {
 
 impl Schedule {
     pub fn new(tracing: Tracing) -> Self {
-        Self { tracing, windows: 0, window_length: SHORTEST_WINDOW }
+        Self {
+            tracing,
+            windows: 0,
+            window_length: SHORTEST_WINDOW,
+        }
     }
 
     /// A new region may be short. One run needs its time most, and a second run its traffic.
@@ -59,18 +63,32 @@ impl Schedule {
     /// The first phase, and the one to go back to when a new region appears.
     pub fn restart(&mut self) -> Phase {
         self.window_length = SHORTEST_WINDOW;
-        let length = if self.tracing == Tracing::Windows { 20 * MS } else { 60 * MS };
-        Phase { order: self.order_for_new_regions(), length: jitter(length, 0.3) }
+        let length = if self.tracing == Tracing::Windows {
+            20 * MS
+        } else {
+            60 * MS
+        };
+        Phase {
+            order: self.order_for_new_regions(),
+            length: jitter(length, 0.3),
+        }
     }
 
     pub fn after(&mut self, last: Order, feedback: impl FnOnce() -> Feedback) -> Phase {
         let (order, length) = match (self.tracing, last) {
             (Tracing::Never, _) => (Order::Count, 100 * MS),
-            (Tracing::Throughout, Order::Count) => (Order::Trace { window: 0 }, jitter(120 * MS, 0.5)),
+            (Tracing::Throughout, Order::Count) => {
+                (Order::Trace { window: 0 }, jitter(120 * MS, 0.5))
+            }
             (Tracing::Throughout, _) => (Order::Count, 2 * MS),
             (Tracing::Windows, Order::Count) => {
                 self.windows += 1;
-                (Order::Trace { window: self.windows }, self.window_length)
+                (
+                    Order::Trace {
+                        window: self.windows,
+                    },
+                    self.window_length,
+                )
             }
             (Tracing::Windows, _) => (Order::Count, self.gap(feedback())),
         };
@@ -79,9 +97,16 @@ impl Schedule {
 
     fn gap(&mut self, Feedback { overhead, doubt }: Feedback) -> Duration {
         let gap_per_window = (overhead.clamp(0.0, 1.0) / OVERHEAD_BUDGET).max(1.0);
-        let gap = jitter(self.window_length.mul_f64(gap_per_window).min(LONGEST_GAP), 0.5);
-        let wanted = self.window_length.mul_f64(if doubt > TOLERATED_DOUBT { 2.0 } else { 0.9 });
-        self.window_length = wanted.min(LONGEST_GAP.div_f64(gap_per_window)).max(SHORTEST_WINDOW);
+        let gap = jitter(
+            self.window_length.mul_f64(gap_per_window).min(LONGEST_GAP),
+            0.5,
+        );
+        let wanted = self
+            .window_length
+            .mul_f64(if doubt > TOLERATED_DOUBT { 2.0 } else { 0.9 });
+        self.window_length = wanted
+            .min(LONGEST_GAP.div_f64(gap_per_window))
+            .max(SHORTEST_WINDOW);
         gap
     }
 }

@@ -38,7 +38,9 @@ pub struct Lane {
 impl Lane {
     pub fn add(&mut self, activity: &Activity, seconds_per_tick: f64) {
         let [counted, traced] = &activity.cost;
-        let work = |cost: &Cost| cost.instructions as f64 - cost.spinning as f64 + cost.total_flops() as f64;
+        let work = |cost: &Cost| {
+            cost.instructions as f64 - cost.spinning as f64 + cost.total_flops() as f64
+        };
         self.work += work(counted) + work(traced);
         self.traced_work += work(traced);
         self.paused += activity.paused_ticks as f64 * seconds_per_tick;
@@ -46,12 +48,15 @@ impl Lane {
         self.cpu += activity.cpu_nanoseconds as f64 * 1e-9;
         self.system += activity.system_nanoseconds as f64 * 1e-9;
         self.markers += activity.hook_calls as f64;
-        self.tracing_overhead += traced.blocks as f64 * PER_TRACED_BLOCK + traced.probes as f64 * PER_PROBE;
+        self.tracing_overhead +=
+            traced.blocks as f64 * PER_TRACED_BLOCK + traced.probes as f64 * PER_PROBE;
         for cost in [counted, traced] {
             self.flops += cost.total_flops() as f64;
             // A thread that spins is not held up by running slowly.
             let busy = 1.0 - cost.spinning as f64 / (cost.instructions as f64).max(1.0);
-            self.counting_overhead += busy * (cost.indirect_branches as f64 * PER_INDIRECT_BRANCH + cost.blocks as f64 * PER_COUNTED_BLOCK);
+            self.counting_overhead += busy
+                * (cost.indirect_branches as f64 * PER_INDIRECT_BRANCH
+                    + cost.blocks as f64 * PER_COUNTED_BLOCK);
         }
     }
 }
@@ -100,8 +105,18 @@ impl Timeline {
         let most = |field: fn(&Lane) -> f64| lanes.iter().map(field).fold(0.0, f64::max);
         let (work, flops) = (sum(|lane| lane.work), sum(|lane| lane.flops));
         // The busiest threads set the pace, and the others' waits hold nobody up.
-        let busy = working(lanes, if flops > 0.02 * work { |lane| lane.flops } else { |lane| lane.work });
-        let held_up = busy.iter().map(|lane| lane.paused + lane.stalled).fold(0.0, f64::max);
+        let busy = working(
+            lanes,
+            if flops > 0.02 * work {
+                |lane| lane.flops
+            } else {
+                |lane| lane.work
+            },
+        );
+        let held_up = busy
+            .iter()
+            .map(|lane| lane.paused + lane.stalled)
+            .fold(0.0, f64::max);
         let seconds = elapsed - held_up;
         let user = sum(|lane| lane.cpu - lane.system);
 
@@ -114,7 +129,12 @@ impl Timeline {
         self.uncertainty += 0.25 * sum(|lane| lane.paused);
 
         if sum(|lane| lane.traced_work) <= 0.01 * work {
-            let untraced = Stretch { seconds, work, excess: 0.0, user };
+            let untraced = Stretch {
+                seconds,
+                work,
+                excess: 0.0,
+                user,
+            };
             (self.seconds, self.user) = (self.seconds + seconds, self.user + user);
             if work > 0.0 && seconds > 0.0 {
                 self.resolve(Some(untraced));
@@ -123,32 +143,55 @@ impl Timeline {
             return 0.0;
         }
         let others_stalled = (sum(|lane| lane.stalled) - held_up).max(0.0);
-        let excess = sum(|lane| lane.tracing_overhead) + others_stalled + CONTENTION * most(|lane| lane.cpu);
+        let excess =
+            sum(|lane| lane.tracing_overhead) + others_stalled + CONTENTION * most(|lane| lane.cpu);
         let pending = self.pending.get_or_insert_default();
-        *pending = Stretch { seconds: pending.seconds + seconds, work: pending.work + work, excess: pending.excess + excess, user: pending.user + user };
-        let expected = self.last_untraced.map_or(seconds, |before| (work * before.seconds / before.work).max(seconds - excess));
+        *pending = Stretch {
+            seconds: pending.seconds + seconds,
+            work: pending.work + work,
+            excess: pending.excess + excess,
+            user: pending.user + user,
+        };
+        let expected = self.last_untraced.map_or(seconds, |before| {
+            (work * before.seconds / before.work).max(seconds - excess)
+        });
         (1.0 - expected / elapsed).max(0.0)
     }
 
     fn resolve(&mut self, after: Option<Stretch>) {
-        let Some(traced) = self.pending.take() else { return };
+        let Some(traced) = self.pending.take() else {
+            return;
+        };
         let longest = traced.seconds.max(0.0);
         let shortest = (longest - traced.excess).max(0.0);
-        let at_rate_of = |seconds: f64, work: f64| (traced.work * seconds / work).clamp(shortest, longest);
+        let at_rate_of =
+            |seconds: f64, work: f64| (traced.work * seconds / work).clamp(shortest, longest);
         let sides: Vec<_> = self.last_untraced.into_iter().chain(after).collect();
         let (estimate, uncertainty) = if sides.is_empty() {
             (longest, longest - shortest)
         } else {
-            let (seconds, work) = sides.iter().fold((0.0, 0.0), |sum, side| (sum.0 + side.seconds, sum.1 + side.work));
+            let (seconds, work) = sides.iter().fold((0.0, 0.0), |sum, side| {
+                (sum.0 + side.seconds, sum.1 + side.work)
+            });
             let estimate = at_rate_of(seconds, work);
-            let spread = sides.iter().map(|side| (at_rate_of(side.seconds, side.work) - estimate).abs()).fold(0.0, f64::max);
+            let spread = sides
+                .iter()
+                .map(|side| (at_rate_of(side.seconds, side.work) - estimate).abs())
+                .fold(0.0, f64::max);
             // A rate from little work says less about much.
             let drift = DRIFT * (traced.work / work).sqrt().max(1.0) * estimate;
-            (estimate, (spread + drift).min((longest - estimate).max(estimate - shortest)))
+            (
+                estimate,
+                (spread + drift).min((longest - estimate).max(estimate - shortest)),
+            )
         };
         self.seconds += estimate;
         self.uncertainty += uncertainty;
-        self.user += if longest > 0.0 { traced.user * estimate / longest } else { 0.0 };
+        self.user += if longest > 0.0 {
+            traced.user * estimate / longest
+        } else {
+            0.0
+        };
     }
 
     /// `noise` is the relative error that any run's time has.
@@ -162,7 +205,10 @@ impl Timeline {
         Timing {
             seconds,
             error: noise + overhead + done.uncertainty / seconds,
-            distorted: self.last_untraced.is_none() && self.pending.is_some_and(|traced| traced.excess > DISTORTED * seconds),
+            distorted: self.last_untraced.is_none()
+                && self
+                    .pending
+                    .is_some_and(|traced| traced.excess > DISTORTED * seconds),
             cpu_seconds: done.user.max(0.0) + done.system,
             system_seconds: done.system,
             marker_seconds,
@@ -186,7 +232,10 @@ impl Timeline {
 
 fn working(lanes: &[Lane], measure: fn(&Lane) -> f64) -> Vec<&Lane> {
     let most = lanes.iter().map(measure).fold(0.0, f64::max);
-    lanes.iter().filter(|lane| measure(lane) >= IDLE_SHARE * most && (most > 0.0 || lanes.len() == 1)).collect()
+    lanes
+        .iter()
+        .filter(|lane| measure(lane) >= IDLE_SHARE * most && (most > 0.0 || lanes.len() == 1))
+        .collect()
 }
 
 #[cfg(test)]
@@ -194,35 +243,61 @@ mod tests {
     use super::*;
 
     fn counted(work: f64, cpu: f64) -> Lane {
-        Lane { work, flops: work / 2.0, cpu, ..Lane::default() }
+        Lane {
+            work,
+            flops: work / 2.0,
+            cpu,
+            ..Lane::default()
+        }
     }
 
     fn traced(work: f64, cpu: f64, tracing_overhead: f64) -> Lane {
-        Lane { traced_work: work, tracing_overhead, ..counted(work, cpu) }
+        Lane {
+            traced_work: work,
+            tracing_overhead,
+            ..counted(work, cpu)
+        }
     }
 
     fn timing(phases: &[(f64, &[Lane])]) -> Timing {
         let mut timeline = Timeline::default();
-        phases.iter().for_each(|(elapsed, lanes)| _ = timeline.add_phase(*elapsed, lanes));
+        phases
+            .iter()
+            .for_each(|(elapsed, lanes)| _ = timeline.add_phase(*elapsed, lanes));
         timeline.timing(0.0, 0.0)
     }
 
     #[test]
     fn a_window_takes_the_rate_of_its_neighbours() {
-        let result = timing(&[(1.0, &[counted(100.0, 1.0)]), (1.0, &[traced(20.0, 1.0, 1.0)]), (1.0, &[counted(100.0, 1.0)])]);
+        let result = timing(&[
+            (1.0, &[counted(100.0, 1.0)]),
+            (1.0, &[traced(20.0, 1.0, 1.0)]),
+            (1.0, &[counted(100.0, 1.0)]),
+        ]);
         assert!((result.seconds - 2.2).abs() < 1e-9 && result.error < 0.01 && !result.distorted);
     }
 
     #[test]
     fn a_sleep_in_a_window_keeps_its_time() {
-        let result = timing(&[(1.0, &[counted(100.0, 1.0)]), (1.0, &[traced(1.0, 0.01, 0.01)]), (1.0, &[counted(100.0, 1.0)])]);
+        let result = timing(&[
+            (1.0, &[counted(100.0, 1.0)]),
+            (1.0, &[traced(1.0, 0.01, 0.01)]),
+            (1.0, &[counted(100.0, 1.0)]),
+        ]);
         assert!(result.seconds > 2.98, "{}", result.seconds);
     }
 
     #[test]
     fn neighbours_that_disagree_widen_the_error_to_cover_both() {
-        let result = timing(&[(1.0, &[counted(200.0, 1.0)]), (1.0, &[traced(50.0, 1.0, 1.0)]), (1.0, &[counted(50.0, 1.0)])]);
-        let (low, high) = (result.seconds * (1.0 - result.error), result.seconds * (1.0 + result.error));
+        let result = timing(&[
+            (1.0, &[counted(200.0, 1.0)]),
+            (1.0, &[traced(50.0, 1.0, 1.0)]),
+            (1.0, &[counted(50.0, 1.0)]),
+        ]);
+        let (low, high) = (
+            result.seconds * (1.0 - result.error),
+            result.seconds * (1.0 + result.error),
+        );
         assert!(low <= 2.25 && high >= 3.0 - 1e-9, "{low} to {high}");
     }
 
@@ -233,12 +308,28 @@ mod tests {
 
     #[test]
     fn pauses_are_left_out() {
-        assert_eq!(timing(&[(1.0, &[Lane { paused: 0.25, ..counted(1.0, 0.75) }])]).seconds, 0.75);
+        assert_eq!(
+            timing(&[(
+                1.0,
+                &[Lane {
+                    paused: 0.25,
+                    ..counted(1.0, 0.75)
+                }]
+            )])
+            .seconds,
+            0.75
+        );
     }
 
     #[test]
     fn an_idle_pool_is_no_thread() {
-        let spinner = Lane { flops: 0.0, ..counted(90.0, 1.0) };
-        assert_eq!(timing(&[(1.0, &[counted(100.0, 1.0), counted(40.0, 1.0), spinner])]).threads, 2);
+        let spinner = Lane {
+            flops: 0.0,
+            ..counted(90.0, 1.0)
+        };
+        assert_eq!(
+            timing(&[(1.0, &[counted(100.0, 1.0), counted(40.0, 1.0), spinner])]).threads,
+            2
+        );
     }
 }

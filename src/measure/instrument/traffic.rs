@@ -48,7 +48,11 @@ pub struct Traffic {
 impl Traffic {
     pub fn add(&mut self, other: &Self) {
         for (sum, other) in self.levels.iter_mut().zip(other.levels) {
-            *sum = LevelSum { bytes: sum.bytes + other.bytes, variance: sum.variance + other.variance, bias: sum.bias + other.bias };
+            *sum = LevelSum {
+                bytes: sum.bytes + other.bytes,
+                variance: sum.variance + other.variance,
+                bias: sum.bias + other.bias,
+            };
         }
         self.seen += other.seen;
         self.unseen += other.unseen;
@@ -69,7 +73,11 @@ impl Traffic {
         let traced_share = (used.traced_bytes / used.bytes).min(1.0);
         let mut all = evidence.warming;
         all += evidence.warm;
-        let basis = if evidence.warm.touches * 4 >= all.touches { evidence.warm } else { all };
+        let basis = if evidence.warm.touches * 4 >= all.touches {
+            evidence.warm
+        } else {
+            all
+        };
         let (rebalance, misweighted) = skew(evidence.strided, all);
         let whole = FACTOR * rebalance / traced_share;
         let scale = whole * all.touches as f64 / basis.touches.max(1) as f64;
@@ -79,9 +87,15 @@ impl Traffic {
             let flow = basis.flows[level];
             let bytes = flow.bytes as f64 * scale;
             let spread = if moments.windows > 1 {
-                let (windows, ratio) = (f64::from(moments.windows), all.flows[level].bytes as f64 / all.touches as f64);
-                let residual = moments.yy[level] - 2.0 * ratio * moments.xy[level] + ratio * ratio * moments.xx;
-                student_t(windows - 1.0) * (residual.max(0.0) * windows / (windows - 1.0) * (1.0 - traced_share)).sqrt() * whole
+                let (windows, ratio) = (
+                    f64::from(moments.windows),
+                    all.flows[level].bytes as f64 / all.touches as f64,
+                );
+                let residual = moments.yy[level] - 2.0 * ratio * moments.xy[level]
+                    + ratio * ratio * moments.xx;
+                student_t(windows - 1.0)
+                    * (residual.max(0.0) * windows / (windows - 1.0) * (1.0 - traced_share)).sqrt()
+                    * whole
             } else {
                 LONE_WINDOW_ERROR * bytes * (1.0 - traced_share)
             };
@@ -89,10 +103,13 @@ impl Traffic {
             let counting = 2.0 * (flow.bytes as f64 * LINE).sqrt() * scale;
             // The first time through its data, which no window need have seen, a block misses.
             let warming = evidence.warming.flows[level];
-            let cold_start = (warming.maybe_more + warming.maybe_less) as f64 * FACTOR / f64::from(moments.windows.max(1));
+            let cold_start = (warming.maybe_more + warming.maybe_less) as f64 * FACTOR
+                / f64::from(moments.windows.max(1));
             sum.bytes += bytes;
             sum.variance += spread.powi(2) + counting.powi(2);
-            sum.bias += flow.maybe_more.max(flow.maybe_less) as f64 * scale + cold_start + misweighted * LINE / traced_share;
+            sum.bias += flow.maybe_more.max(flow.maybe_less) as f64 * scale
+                + cold_start
+                + misweighted * LINE / traced_share;
         }
     }
 
@@ -108,7 +125,10 @@ impl Traffic {
         // Never 0, so that a relative error can say how much there may be.
         let bytes = (sum.bytes + guessed).max(LINE);
         let unsampled = 3.0 * FACTOR * LINE * self.seen / self.traced;
-        let error = sum.variance.sqrt() + sum.bias + guessed.max(WORST_TRAFFIC_PER_BYTE * self.unseen - guessed) + unsampled;
+        let error = sum.variance.sqrt()
+            + sum.bias
+            + guessed.max(WORST_TRAFFIC_PER_BYTE * self.unseen - guessed)
+            + unsampled;
         Some((bytes.round() as u64, SET_SAMPLING_ERROR + error / bytes))
     }
 }
@@ -118,7 +138,10 @@ impl Traffic {
 fn skew((lines, sampled): (u64, u64), all: Sample) -> (f64, f64) {
     let (expected, sampled, touches) = (lines as f64 / FACTOR, sampled as f64, all.touches as f64);
     match sampled > 0.0 && touches >= sampled {
-        true => ((touches - sampled + expected) / touches, 0.1 * (expected - sampled).abs().min(expected) * FACTOR),
+        true => (
+            (touches - sampled + expected) / touches,
+            0.1 * (expected - sampled).abs().min(expected) * FACTOR,
+        ),
         false => (1.0, lines as f64),
     }
 }
@@ -137,7 +160,17 @@ mod tests {
     fn evidence(misses: &[u64]) -> Evidence {
         let mut evidence = Evidence::default();
         for (window, misses) in (1..).zip(misses) {
-            evidence.add(window, Sample { touches: 1000, flows: [Flow { bytes: misses * 64, ..Flow::default() }; 3] }, true);
+            evidence.add(
+                window,
+                Sample {
+                    touches: 1000,
+                    flows: [Flow {
+                        bytes: misses * 64,
+                        ..Flow::default()
+                    }; 3],
+                },
+                true,
+            );
         }
         evidence
     }
@@ -148,7 +181,10 @@ mod tests {
         traffic.at(2).unwrap()
     }
 
-    const TENTH_TRACED: Use = Use { bytes: 1e8, traced_bytes: 1e7 };
+    const TENTH_TRACED: Use = Use {
+        bytes: 1e8,
+        traced_bytes: 1e7,
+    };
 
     #[test]
     fn steady_windows_scale_by_sets_and_by_executions() {
@@ -166,14 +202,30 @@ mod tests {
     fn a_column_walk_inside_the_sample_is_not_multiplied() {
         let mut walk = evidence(&[1000]);
         walk.strided = (1000, 1000);
-        assert_eq!(estimate(Use { bytes: 8000.0, traced_bytes: 8000.0 }, &walk).0, 64_000);
+        assert_eq!(
+            estimate(
+                Use {
+                    bytes: 8000.0,
+                    traced_bytes: 8000.0
+                },
+                &walk
+            )
+            .0,
+            64_000
+        );
     }
 
     #[test]
     fn a_column_walk_outside_the_sample_is_within_the_error() {
         let mut walk = Evidence::default();
         walk.strided = (1_000_000, 0);
-        let (bytes, error) = estimate(Use { bytes: 8e6, traced_bytes: 8e6 }, &walk);
+        let (bytes, error) = estimate(
+            Use {
+                bytes: 8e6,
+                traced_bytes: 8e6,
+            },
+            &walk,
+        );
         assert!(bytes as f64 * (1.0 + error) >= 64e6);
     }
 
@@ -181,7 +233,13 @@ mod tests {
     fn a_row_that_mostly_ran_untraced_has_no_figure() {
         let mut traffic = Traffic::default();
         traffic.add_block(TENTH_TRACED, Some(&evidence(&[10])));
-        traffic.add_block(Use { bytes: 1e9, traced_bytes: 0.0 }, None);
+        traffic.add_block(
+            Use {
+                bytes: 1e9,
+                traced_bytes: 0.0,
+            },
+            None,
+        );
         assert_eq!(traffic.at(0), None);
     }
 }

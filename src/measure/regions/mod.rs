@@ -44,8 +44,13 @@ pub struct Regions {
 
 impl Regions {
     pub fn new(clock: &Clock, scope: Scope) -> io::Result<Self> {
-        let file = memfd_create("rprof-markers", MFdFlags::MFD_CLOEXEC | MFdFlags::MFD_ALLOW_SEALING)?;
-        let regions = Self { memory: SharedMemory::new(File::from(file), FILE_BYTES)? };
+        let file = memfd_create(
+            "rprof-markers",
+            MFdFlags::MFD_CLOEXEC | MFdFlags::MFD_ALLOW_SEALING,
+        )?;
+        let regions = Self {
+            memory: SharedMemory::new(File::from(file), FILE_BYTES)?,
+        };
         regions.memory.write(0, RUNTIME);
         regions.session().uses_tsc.set(clock.uses_tsc().into());
         regions.session().scope.set(match scope {
@@ -59,7 +64,12 @@ impl Regions {
     /// The value of [`RUNTIME_VARIABLE`]. The program inherits no descriptor, and nothing is left
     /// on disk.
     pub fn runtime_path(&self) -> OsString {
-        format!("/proc/{}/fd/{}", std::process::id(), self.memory.file().as_raw_fd()).into()
+        format!(
+            "/proc/{}/fd/{}",
+            std::process::id(),
+            self.memory.file().as_raw_fd()
+        )
+        .into()
     }
 
     pub fn hook() -> Hook {
@@ -96,7 +106,8 @@ impl Regions {
 
     pub fn name(&self, id: RegionId) -> String {
         let len = MAX_NAME_BYTES.min(self.region(id).name_bytes.get() as usize);
-        String::from_utf8_lossy(&self.memory.read(NAMES_OFFSET + id.0 * MAX_NAME_BYTES, len)).into_owned()
+        String::from_utf8_lossy(&self.memory.read(NAMES_OFFSET + id.0 * MAX_NAME_BYTES, len))
+            .into_owned()
     }
 
     pub fn read(&self, id: RegionId, now: impl Fn() -> u64) -> Reading {
@@ -109,7 +120,11 @@ impl Regions {
         }
         let is_open = state % (1 << OPEN_BITS) != 0;
         let ticks = ticks.wrapping_add(if is_open { now() } else { 0 });
-        Reading { calls: state >> OPEN_BITS, ticks: (ticks as i64).max(0) as u64, is_open }
+        Reading {
+            calls: state >> OPEN_BITS,
+            ticks: (ticks as i64).max(0) as u64,
+            is_open,
+        }
     }
 
     /// The most threads that were in the region at once, unless it covered whole processes.
@@ -126,15 +141,25 @@ impl Regions {
     /// The regions that are open under a label.
     pub fn under(&self, mut label: u16) -> impl Iterator<Item = RegionId> {
         let next = move || {
-            let entry = self.session().labels.get(usize::from(label).checked_sub(1)?)?.get();
+            let entry = self
+                .session()
+                .labels
+                .get(usize::from(label).checked_sub(1)?)?
+                .get();
             label = (entry >> 16) as u16;
-            usize::from(entry as u16).checked_sub(1).filter(|&region| region < REGION_SLOTS).map(RegionId)
+            usize::from(entry as u16)
+                .checked_sub(1)
+                .filter(|&region| region < REGION_SLOTS)
+                .map(RegionId)
         };
         std::iter::from_fn(next).take(MAX_DEPTH)
     }
 
     /// The ticks that some markers took, and how many those were.
     pub fn marker_cost(&self) -> (u64, u64) {
-        (self.session().marker_ticks.get(), self.session().marker_samples.get())
+        (
+            self.session().marker_ticks.get(),
+            self.session().marker_samples.get(),
+        )
     }
 }

@@ -39,7 +39,9 @@ impl Activity {
             paused_ticks: self.paused_ticks.saturating_sub(earlier.paused_ticks),
             stalled_ticks: self.stalled_ticks.saturating_sub(earlier.stalled_ticks),
             cpu_nanoseconds: self.cpu_nanoseconds.saturating_sub(earlier.cpu_nanoseconds),
-            system_nanoseconds: self.system_nanoseconds.saturating_sub(earlier.system_nanoseconds),
+            system_nanoseconds: self
+                .system_nanoseconds
+                .saturating_sub(earlier.system_nanoseconds),
             hook_calls: self.hook_calls.saturating_sub(earlier.hook_calls),
             ..*self
         }
@@ -69,7 +71,13 @@ impl Banks {
         let number = Some(self.read.len()).filter(|&number| number < memory.sizes.banks)?;
         let bank: &Bank = memory.shared.at(memory.bank_offset(number));
         bank.thread.set(memory.address(memory.thread_offset(slot)));
-        self.read.push((slot, Activity { labels, ..Activity::default() }));
+        self.read.push((
+            slot,
+            Activity {
+                labels,
+                ..Activity::default()
+            },
+        ));
         self.numbers.insert((slot, labels), number);
         Some(number)
     }
@@ -95,7 +103,9 @@ impl Banks {
                 system_nanoseconds: bank.system_nanoseconds.get(),
                 hook_calls: bank.hook_calls.get(),
             };
-            for_each_count(memory, catalog, offset, |counter, times| now.cost[counter.mode as usize].add(&counter.cost, times));
+            for_each_count(memory, catalog, offset, |counter, times| {
+                now.cost[counter.mode as usize].add(&counter.cost, times)
+            });
             activities.push(now.since(before));
             *before = now;
         }
@@ -103,18 +113,39 @@ impl Banks {
     }
 
     /// Visits every counter that is not zero, in every bank.
-    pub fn counts(&self, memory: &Memory, catalog: &Catalog, mut visit: impl FnMut(Labels, &Counter, i64)) {
+    pub fn counts(
+        &self,
+        memory: &Memory,
+        catalog: &Catalog,
+        mut visit: impl FnMut(Labels, &Counter, i64),
+    ) {
         for (number, (_, totals)) in self.read.iter().enumerate() {
-            for_each_count(memory, catalog, memory.bank_offset(number), |counter, times| visit(totals.labels, counter, times));
+            for_each_count(
+                memory,
+                catalog,
+                memory.bank_offset(number),
+                |counter, times| visit(totals.labels, counter, times),
+            );
         }
     }
 }
 
-fn for_each_count(memory: &Memory, catalog: &Catalog, bank: usize, mut visit: impl FnMut(&Counter, i64)) {
+fn for_each_count(
+    memory: &Memory,
+    catalog: &Catalog,
+    bank: usize,
+    mut visit: impl FnMut(&Counter, i64),
+) {
     let first = bank + size_of::<Bank>();
-    for part in memory.shared.touched(first..bank + catalog.bank_bytes().min(memory.sizes.bank_bytes)) {
+    for part in memory
+        .shared
+        .touched(first..bank + catalog.bank_bytes().min(memory.sizes.bank_bytes))
+    {
         let counts: &[U64] = memory.shared.slice(part.start, part.len() / 8);
-        for (count, counter) in counts.iter().zip(&catalog.counters[(part.start - first) / 8..]) {
+        for (count, counter) in counts
+            .iter()
+            .zip(&catalog.counters[(part.start - first) / 8..])
+        {
             match count.get() {
                 0 => {}
                 times => visit(counter, times as i64),

@@ -73,13 +73,24 @@ impl CodeCache {
         };
         memory.shared.write(CLASSES, &routines::syscall_classes());
         for (index, start) in memory.placement.arenas.into_iter().enumerate() {
-            let (routines, code) = routines::assemble(start, memory.address(CLASSES)).ok_or(io::ErrorKind::InvalidData)?;
-            cache.arenas.push(Arena { start, next: start, routines, points: Vec::new() });
-            cache.append(memory, index, code).map_err(|_| io::ErrorKind::OutOfMemory)?;
+            let (routines, code) = routines::assemble(start, memory.address(CLASSES))
+                .ok_or(io::ErrorKind::InvalidData)?;
+            cache.arenas.push(Arena {
+                start,
+                next: start,
+                routines,
+                points: Vec::new(),
+            });
+            cache
+                .append(memory, index, code)
+                .map_err(|_| io::ErrorKind::OutOfMemory)?;
         }
         let Routines { miss, poll, .. } = cache.routines();
         for (table, routine) in [miss, miss, poll].into_iter().enumerate() {
-            memory.shared.write(memory.table_offset(table), &routine.0.to_le_bytes().repeat(TABLE_ENTRIES));
+            memory.shared.write(
+                memory.table_offset(table),
+                &routine.0.to_le_bytes().repeat(TABLE_ENTRIES),
+            );
         }
         Ok(cache)
     }
@@ -89,16 +100,28 @@ impl CodeCache {
     }
 
     pub fn state_at(&self, address: CacheAddr) -> Option<State> {
-        let arena = self.arenas.iter().find(|arena| (arena.start..arena.next).contains(&address))?;
+        let arena = self
+            .arenas
+            .iter()
+            .find(|arena| (arena.start..arena.next).contains(&address))?;
         let after = arena.points.partition_point(|point| point.at <= address);
         Some(arena.points.get(after.checked_sub(1)?)?.state)
     }
 
     /// Answers a miss in the dispatch table, and sees that the same one does not happen again.
-    pub fn translate(&mut self, memory: &Memory, tid: Pid, target: GuestAddr, mode: Mode) -> Result<CacheAddr, Gap> {
+    pub fn translate(
+        &mut self,
+        memory: &Memory,
+        tid: Pid,
+        target: GuestAddr,
+        mode: Mode,
+    ) -> Result<CacheAddr, Gap> {
         let key = (target, mode);
         if target == self.hook {
-            self.translations.entry(key).or_insert(Translation { code: self.arenas[0].routines.call_hook, entry_key: None });
+            self.translations.entry(key).or_insert(Translation {
+                code: self.arenas[0].routines.call_hook,
+                entry_key: None,
+            });
         }
         if !self.translations.contains_key(&key) {
             self.translate_group(memory, tid, target, mode)?;
@@ -112,10 +135,21 @@ impl CodeCache {
         Ok(self.translations[&key].code)
     }
 
-    fn translate_group(&mut self, memory: &Memory, tid: Pid, target: GuestAddr, mode: Mode) -> Result<(), Gap> {
-        let mapping = self.guest.mapping_at(tid, target).ok_or(Gap::NotExecutable(target))?;
+    fn translate_group(
+        &mut self,
+        memory: &Memory,
+        tid: Pid,
+        target: GuestAddr,
+        mode: Mode,
+    ) -> Result<(), Gap> {
+        let mapping = self
+            .guest
+            .mapping_at(tid, target)
+            .ok_or(Gap::NotExecutable(target))?;
         watch(memory, &mapping.range);
-        let mut blocks = self.guest.discover(target, &mapping, |address| self.translations.contains_key(&(address, mode)))?;
+        let mut blocks = self.guest.discover(target, &mapping, |address| {
+            self.translations.contains_key(&(address, mode))
+        })?;
         blocks.sort_by_key(|block| block.start);
         let sources = blocks.into_iter().map(|block| Source {
             id: self.catalog.identify(&block, &mapping.module),
@@ -124,38 +158,78 @@ impl CodeCache {
         });
         let sources: Vec<_> = sources.collect();
 
-        let returns = sources.iter().filter(|source| matches!(source.block.end, End::Call(_) | End::IndirectCall | End::Syscall));
+        let returns = sources.iter().filter(|source| {
+            matches!(
+                source.block.end,
+                End::Call(_) | End::IndirectCall | End::Syscall
+            )
+        });
         let mut indirect_targets: Vec<_> = returns.map(|source| source.block.next()).collect();
         if !self.links.contains_key(&(target, mode)) {
             indirect_targets.push(target);
         }
         let arena = self.arena_near(target.0);
         let Arena { next, routines, .. } = self.arenas[arena];
-        let unit = unit::translate(next, mode, routines, &mut self.catalog, &sources, |address| indirect_targets.contains(&address));
+        let unit = unit::translate(
+            next,
+            mode,
+            routines,
+            &mut self.catalog,
+            &sources,
+            |address| indirect_targets.contains(&address),
+        );
         if self.catalog.bank_bytes() + SPARE_BANK_BYTES > memory.sizes.bank_bytes {
             return Err(Gap::CacheFull);
         }
         self.install(memory, arena, mode, unit.ok_or(Gap::Unencodable(target))?)?;
 
-        let end = sources.iter().map(|source| source.block.next().0).max().unwrap_or(target.0);
+        let end = sources
+            .iter()
+            .map(|source| source.block.next().0)
+            .max()
+            .unwrap_or(target.0);
         let guest = sources[0].block.start.0..end;
         for page in guest.start / PAGE_BYTES..guest.end.div_ceil(PAGE_BYTES) {
-            self.groups_by_page.entry(page).or_default().push(self.groups.len());
+            self.groups_by_page
+                .entry(page)
+                .or_default()
+                .push(self.groups.len());
         }
-        self.groups.push(Some(Group { guest, blocks: sources.iter().map(|source| (source.block.start, mode)).collect() }));
+        self.groups.push(Some(Group {
+            guest,
+            blocks: sources
+                .iter()
+                .map(|source| (source.block.start, mode))
+                .collect(),
+        }));
         Ok(())
     }
 
-    fn install(&mut self, memory: &Memory, arena: usize, mode: Mode, unit: Unit) -> Result<(), Gap> {
+    fn install(
+        &mut self,
+        memory: &Memory,
+        arena: usize,
+        mode: Mode,
+        unit: Unit,
+    ) -> Result<(), Gap> {
         self.append(memory, arena, unit.code)?;
         for link in unit.links {
             if let Some(translation) = self.translations.get(&(link.target, mode)) {
                 self.aim(memory, &link, translation.code);
             }
-            self.links.entry((link.target, mode)).or_default().push(link);
+            self.links
+                .entry((link.target, mode))
+                .or_default()
+                .push(link);
         }
         for (start, code) in unit.blocks {
-            self.translations.insert((start, mode), Translation { code, entry_key: None });
+            self.translations.insert(
+                (start, mode),
+                Translation {
+                    code,
+                    entry_key: None,
+                },
+            );
             for link in self.links.get(&(start, mode)).into_iter().flatten() {
                 self.aim(memory, link, code);
             }
@@ -177,7 +251,9 @@ impl CodeCache {
         if used + code.bytes.len() + 16 > memory.sizes.arena_bytes {
             return Err(Gap::CacheFull);
         }
-        memory.shared.write(memory.arena_offset(index) + used, &code.bytes);
+        memory
+            .shared
+            .write(memory.arena_offset(index) + used, &code.bytes);
         arena.next.0 += code.bytes.len().next_multiple_of(16) as u64;
         arena.points.extend(code.points);
         Ok(())
@@ -186,15 +262,24 @@ impl CodeCache {
     /// Drops the translations of guest code in `range`. Returns whether there were any.
     pub fn drop_code(&mut self, memory: &Memory, range: &Range<u64>) -> bool {
         let mut dropped = Vec::new();
-        for (_, indices) in self.groups_by_page.range_mut(range.start / PAGE_BYTES..range.end.div_ceil(PAGE_BYTES)) {
+        for (_, indices) in self
+            .groups_by_page
+            .range_mut(range.start / PAGE_BYTES..range.end.div_ceil(PAGE_BYTES))
+        {
             indices.retain(|&index| {
-                let overlaps = |group: &mut Group| group.guest.start < range.end && range.start < group.guest.end;
+                let overlaps = |group: &mut Group| {
+                    group.guest.start < range.end && range.start < group.guest.end
+                };
                 dropped.extend(self.groups[index].take_if(overlaps));
                 self.groups[index].is_some()
             });
         }
         for key in dropped.iter().flat_map(|group| &group.blocks) {
-            if let Some(entry_key) = self.translations.remove(key).and_then(|translation| translation.entry_key) {
+            if let Some(entry_key) = self
+                .translations
+                .remove(key)
+                .and_then(|translation| translation.entry_key)
+            {
                 // No address in user space matches this.
                 self.word(memory, entry_key).set(1 << 63);
             }
@@ -210,23 +295,34 @@ impl CodeCache {
     }
 
     fn arena_near(&self, address: u64) -> usize {
-        (0..self.arenas.len()).min_by_key(|&index| self.arenas[index].start.0.abs_diff(address)).unwrap_or(0)
+        (0..self.arenas.len())
+            .min_by_key(|&index| self.arenas[index].start.0.abs_diff(address))
+            .unwrap_or(0)
     }
 
     fn arena_holding(&self, address: CacheAddr) -> usize {
-        self.arenas.iter().position(|arena| (arena.start..arena.next).contains(&address)).unwrap_or(0)
+        self.arenas
+            .iter()
+            .position(|arena| (arena.start..arena.next).contains(&address))
+            .unwrap_or(0)
     }
 
     /// The aligned word of code that holds `address`.
     fn word<'a>(&self, memory: &'a Memory, address: CacheAddr) -> &'a U64 {
         let index = self.arena_holding(address);
-        memory.shared.at(memory.arena_offset(index) + (address.0 - self.arenas[index].start.0) as usize / 8 * 8)
+        memory
+            .shared
+            .at(memory.arena_offset(index)
+                + (address.0 - self.arenas[index].start.0) as usize / 8 * 8)
     }
 
     /// A target out of reach is left to the link's stub.
     fn aim(&self, memory: &Memory, link: &Link, target: CacheAddr) {
         if let Ok(distance) = i32::try_from(target.0.wrapping_sub(link.displacement.0 + 4) as i64) {
-            let (word, shift) = (self.word(memory, link.displacement), link.displacement.0 % 8 * 8);
+            let (word, shift) = (
+                self.word(memory, link.displacement),
+                link.displacement.0 % 8 * 8,
+            );
             word.set(word.get() & !(0xffff_ffff << shift) | u64::from(distance as u32) << shift);
         }
     }
@@ -237,7 +333,9 @@ fn watch(memory: &Memory, range: &Range<u64>) {
     let control = memory.control();
     let count = control.code_range_count.get() as usize;
     let mut watched = control.code_ranges.iter().take(count);
-    if count > MAX_CODE_RANGES || watched.any(|known| known.start.get() <= range.start && range.end <= known.end.get()) {
+    if count > MAX_CODE_RANGES
+        || watched.any(|known| known.start.get() <= range.start && range.end <= known.end.get())
+    {
         return;
     }
     if let Some(free) = control.code_ranges.get(count) {

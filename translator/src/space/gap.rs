@@ -39,16 +39,34 @@ impl Gap {
 impl fmt::Display for Gap {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::NotExecutable(at) => write!(f, "a thread jumped to {at}, where rprof could not read code"),
-            Self::Undecodable(at) => write!(f, "a thread met an instruction at {at} that rprof does not know"),
-            Self::Unencodable(at) => write!(f, "a thread met code at {at} that rprof could not translate"),
+            Self::NotExecutable(at) => write!(
+                f,
+                "a thread jumped to {at}, where rprof could not read code"
+            ),
+            Self::Undecodable(at) => write!(
+                f,
+                "a thread met an instruction at {at} that rprof does not know"
+            ),
+            Self::Unencodable(at) => write!(
+                f,
+                "a thread met code at {at} that rprof could not translate"
+            ),
             Self::FarTransfer(at) => write!(f, "a thread made a far jump at {at}"),
-            Self::UsesGs(at) => write!(f, "a thread uses the GS register, which rprof needs, at {at}"),
+            Self::UsesGs(at) => write!(
+                f,
+                "a thread uses the GS register, which rprof needs, at {at}"
+            ),
             Self::CacheFull => write!(f, "a process ran more code than rprof has room for"),
-            Self::TooManyThreads => write!(f, "a process had more threads at once than rprof has room for"),
+            Self::TooManyThreads => write!(
+                f,
+                "a process had more threads at once than rprof has room for"
+            ),
             Self::Not64Bit => write!(f, "a 32-bit program was started"),
             Self::CannotSetUp(why) => write!(f, "rprof could not enter a process: {why}"),
-            Self::TooManyBanks => write!(f, "a process had more pairs of a thread and its open regions than rprof has room for"),
+            Self::TooManyBanks => write!(
+                f,
+                "a process had more pairs of a thread and its open regions than rprof has room for"
+            ),
         }
     }
 }

@@ -37,33 +37,49 @@ struct Window {
 
 impl GuestCode {
     pub fn new(memory: File) -> Self {
-        Self { memory, mappings: Vec::new(), factory: InstructionInfoFactory::new() }
+        Self {
+            memory,
+            mappings: Vec::new(),
+            factory: InstructionInfoFactory::new(),
+        }
     }
 
     /// The mappings in `range` have changed.
     pub fn forget(&mut self, range: &Range<u64>) {
-        self.mappings.retain(|mapping| mapping.range.end <= range.start || range.end <= mapping.range.start);
+        self.mappings
+            .retain(|mapping| mapping.range.end <= range.start || range.end <= mapping.range.start);
     }
 
     pub fn mapping_at(&mut self, tid: Pid, address: GuestAddr) -> Option<Mapping> {
         let find = |mappings: &[Mapping]| {
             let index = mappings.partition_point(|mapping| mapping.range.end <= address.0);
-            mappings.get(index).filter(|mapping| mapping.range.start <= address.0).cloned()
+            mappings
+                .get(index)
+                .filter(|mapping| mapping.range.start <= address.0)
+                .cloned()
         };
         find(&self.mappings).or_else(|| {
             // Only the runtime's report of a change can outdate a mapping, and it reports only on
             // those in use. So keep just the one that is needed.
             let found = find(&maps::read(tid).ok()?).filter(|mapping| mapping.executable)?;
             self.forget(&found.range);
-            let index = self.mappings.partition_point(|mapping| mapping.range.start < found.range.start);
+            let index = self
+                .mappings
+                .partition_point(|mapping| mapping.range.start < found.range.start);
             self.mappings.insert(index, found.clone());
             Some(found)
         })
     }
 
     /// The block at `start`, and then others that it leads to and that are not `known`.
-    pub fn discover(&mut self, start: GuestAddr, mapping: &Mapping, known: impl Fn(GuestAddr) -> bool) -> Result<Vec<Block>, Gap> {
-        let near = start.0.saturating_sub(UNIT_REACH).max(mapping.range.start)..(start.0 + UNIT_REACH).min(mapping.range.end);
+    pub fn discover(
+        &mut self,
+        start: GuestAddr,
+        mapping: &Mapping,
+        known: impl Fn(GuestAddr) -> bool,
+    ) -> Result<Vec<Block>, Gap> {
+        let near = start.0.saturating_sub(UNIT_REACH).max(mapping.range.start)
+            ..(start.0 + UNIT_REACH).min(mapping.range.end);
         let mut window = self.read(near.start..near.end + 512);
         let mut blocks = Vec::new();
         let mut seen = FxHashSet::from_iter([start]);
@@ -75,7 +91,10 @@ impl GuestCode {
                 Err(_) => continue,
             };
             let successors = block.successors().into_iter().flatten();
-            queue.extend(successors.filter(|&next| near.contains(&next.0) && !known(next) && seen.insert(next)));
+            queue.extend(
+                successors
+                    .filter(|&next| near.contains(&next.0) && !known(next) && seen.insert(next)),
+            );
             blocks.push(block);
         }
         Ok(blocks)
@@ -83,7 +102,10 @@ impl GuestCode {
 
     fn decode(&mut self, address: GuestAddr, window: &mut Window) -> Result<Block, Untranslatable> {
         const LONGEST_INSTRUCTION: usize = 15;
-        let code = window.bytes.get((address.0 - window.start) as usize..).unwrap_or_default();
+        let code = window
+            .bytes
+            .get((address.0 - window.start) as usize..)
+            .unwrap_or_default();
         let block = Block::decode(address, code, &mut self.factory);
         let decoded = block.as_ref().map_or(0, |block| block.bytes.len());
         if window.is_last || decoded + LONGEST_INSTRUCTION <= code.len() {
@@ -98,6 +120,10 @@ impl GuestCode {
         let len = self.memory.read_at(&mut bytes, range.start).unwrap_or(0);
         let is_last = len < bytes.len();
         bytes.truncate(len);
-        Window { start: range.start, bytes, is_last }
+        Window {
+            start: range.start,
+            bytes,
+            is_last,
+        }
     }
 }

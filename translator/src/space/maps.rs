@@ -21,7 +21,10 @@ pub struct Mapping {
 
 /// In address order.
 pub fn read(tid: Pid) -> io::Result<Vec<Mapping>> {
-    Ok(fs::read(format!("/proc/{tid}/maps"))?.split(|&byte| byte == b'\n').filter_map(parse).collect())
+    Ok(fs::read(format!("/proc/{tid}/maps"))?
+        .split(|&byte| byte == b'\n')
+        .filter_map(parse)
+        .collect())
 }
 
 fn parse(line: &[u8]) -> Option<Mapping> {
@@ -34,7 +37,10 @@ fn parse(line: &[u8]) -> Option<Mapping> {
     Some(Mapping {
         executable: permissions.contains('x'),
         volatile: permissions.contains(['w', 's']),
-        module: Arc::new(Module { path, file_start: range.start.wrapping_sub(offset) }),
+        module: Arc::new(Module {
+            path,
+            file_start: range.start.wrapping_sub(offset),
+        }),
         range,
     })
 }
@@ -45,15 +51,26 @@ mod tests {
 
     #[test]
     fn a_path_may_hold_spaces() {
-        let mapping = parse(b"7f00002000-7f00005000 r-xp 00002000 08:01 42        /opt/my lib.so").unwrap();
+        let mapping =
+            parse(b"7f00002000-7f00005000 r-xp 00002000 08:01 42        /opt/my lib.so").unwrap();
         assert_eq!(mapping.range, 0x7f00002000..0x7f00005000);
-        assert_eq!(*mapping.module, Module { path: "/opt/my lib.so".into(), file_start: 0x7f00000000 });
+        assert_eq!(
+            *mapping.module,
+            Module {
+                path: "/opt/my lib.so".into(),
+                file_start: 0x7f00000000
+            }
+        );
         assert!(mapping.executable && !mapping.volatile);
     }
 
     #[test]
     fn writable_and_shared_code_is_volatile() {
         assert!(parse(b"1000-2000 rwxp 00000000 00:00 0 ").unwrap().volatile);
-        assert!(parse(b"1000-2000 r-xs 00000000 00:01 7 /memfd:jit").unwrap().volatile);
+        assert!(
+            parse(b"1000-2000 r-xs 00000000 00:01 7 /memfd:jit")
+                .unwrap()
+                .volatile
+        );
     }
 }

@@ -71,38 +71,87 @@ pub struct Memory {
 
 impl Memory {
     /// A forked child gives its parent's placement, and the new mappings replace those it inherited.
-    pub fn map_into(injector: &Injector, tid: Pid, maps: &[Mapping], inherited: Option<Placement>) -> io::Result<Self> {
+    pub fn map_into(
+        injector: &Injector,
+        tid: Pid,
+        maps: &[Mapping],
+        inherited: Option<Placement>,
+    ) -> io::Result<Self> {
         let flags = libc::MFD_CLOEXEC | libc::MFD_ALLOW_SEALING;
-        let fd = injector.syscall(libc::SYS_memfd_create, [injector.name(), flags.into(), 0, 0, 0, 0])?;
+        let fd = injector.syscall(
+            libc::SYS_memfd_create,
+            [injector.name(), flags.into(), 0, 0, 0, 0],
+        )?;
         let memory = Self::map_file(injector, tid, fd, maps, inherited);
         injector.syscall(libc::SYS_close, [fd, 0, 0, 0, 0, 0])?;
         memory
     }
 
-    fn map_file(injector: &Injector, tid: Pid, fd: u64, maps: &[Mapping], inherited: Option<Placement>) -> io::Result<Self> {
+    fn map_file(
+        injector: &Injector,
+        tid: Pid,
+        fd: u64,
+        maps: &[Mapping],
+        inherited: Option<Placement>,
+    ) -> io::Result<Self> {
         let sizes = Sizes::within_limits();
         let (data_bytes, arena_bytes) = (sizes.data_bytes(), sizes.arena_bytes);
-        let file = OpenOptions::new().read(true).write(true).open(format!("/proc/{tid}/fd/{fd}"))?;
+        let file = OpenOptions::new()
+            .read(true)
+            .write(true)
+            .open(format!("/proc/{tid}/fd/{fd}"))?;
         let shared = SharedMemory::new(file, data_bytes + 2 * arena_bytes)?;
 
-        let fixed = if inherited.is_some() { libc::MAP_FIXED } else { 0 };
+        let fixed = if inherited.is_some() {
+            libc::MAP_FIXED
+        } else {
+            0
+        };
         let flags = libc::MAP_SHARED | libc::MAP_NORESERVE | fixed;
         let map = |address, len: usize, access: i32, offset: usize| {
             let protection = libc::PROT_READ | access;
-            injector.syscall(libc::SYS_mmap, [address, len as u64, protection as u64, flags as u64, fd, offset as u64])
+            injector.syscall(
+                libc::SYS_mmap,
+                [
+                    address,
+                    len as u64,
+                    protection as u64,
+                    flags as u64,
+                    fd,
+                    offset as u64,
+                ],
+            )
         };
         let wanted = inherited.unwrap_or_else(|| Placement {
             data: DATA_HINT,
             arenas: [CacheAddr(0), near_executable(maps, arena_bytes as u64)],
         });
-        let arena = |index: usize| map(wanted.arenas[index].0, arena_bytes, libc::PROT_EXEC, data_bytes + index * arena_bytes);
+        let arena = |index: usize| {
+            map(
+                wanted.arenas[index].0,
+                arena_bytes,
+                libc::PROT_EXEC,
+                data_bytes + index * arena_bytes,
+            )
+        };
         let arenas = [CacheAddr(arena(0)?), CacheAddr(arena(1)?)];
         let data = map(wanted.data, data_bytes, libc::PROT_WRITE, 0)?;
         // A core dump would fill in the holes.
-        for (address, len) in [(data, data_bytes), (arenas[0].0, arena_bytes), (arenas[1].0, arena_bytes)] {
-            injector.syscall(libc::SYS_madvise, [address, len as u64, libc::MADV_DONTDUMP as u64, 0, 0, 0])?;
+        for (address, len) in [
+            (data, data_bytes),
+            (arenas[0].0, arena_bytes),
+            (arenas[1].0, arena_bytes),
+        ] {
+            injector.syscall(
+                libc::SYS_madvise,
+                [address, len as u64, libc::MADV_DONTDUMP as u64, 0, 0, 0],
+            )?;
         }
-        Ok(Self { shared, sizes, placement: Placement { data, arenas } })
+        Ok(Self {
+            shared,
+            sizes,
+            placement: Placement { data, arenas },
+        })
     }
 
     /// The target's address for an offset in the data.
@@ -126,7 +175,10 @@ impl Memory {
 
     /// Tables 0 and 1 are those of the modes, and 2 is for polling.
     pub fn table_offset(&self, number: usize) -> usize {
-        let first = self.address(2 * CLASSES).next_multiple_of(TABLE_BYTES as u64) - self.placement.data;
+        let first = self
+            .address(2 * CLASSES)
+            .next_multiple_of(TABLE_BYTES as u64)
+            - self.placement.data;
         first as usize + number * TABLE_BYTES
     }
 
@@ -163,7 +215,8 @@ impl Memory {
     /// The offset of the bank that a thread is in. The arenas follow the data, so a whole bank from
     /// there is inside the file.
     pub fn current_bank_offset(&self, thread: &Thread) -> usize {
-        self.offset(thread.bank.get()).unwrap_or(self.bank_offset(0))
+        self.offset(thread.bank.get())
+            .unwrap_or(self.bank_offset(0))
     }
 
     pub fn current_bank(&self, thread: &Thread) -> &Bank {
@@ -176,5 +229,9 @@ fn near_executable(maps: &[Mapping], len: u64) -> CacheAddr {
     /// Leaves the heap of an executable at a low address room to grow.
     const LOW_ARENA_END: u64 = 0x7000_0000;
     let start = maps.first().map_or(0, |first| first.range.start);
-    CacheAddr(if start < LOW_ARENA_END { LOW_ARENA_END - len } else { (start - len) / MIB as u64 * MIB as u64 })
+    CacheAddr(if start < LOW_ARENA_END {
+        LOW_ARENA_END - len
+    } else {
+        (start - len) / MIB as u64 * MIB as u64
+    })
 }

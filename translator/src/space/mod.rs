@@ -57,26 +57,50 @@ pub struct Space {
 
 impl Space {
     /// Sets up the address space of `thread`, which is left stopped with `regs`.
-    pub(crate) fn install(id: SpaceId, config: &Config, thread: &Stopped, regs: user_regs_struct, inherited: Option<Placement>) -> io::Result<Self> {
+    pub(crate) fn install(
+        id: SpaceId,
+        config: &Config,
+        thread: &Stopped,
+        regs: user_regs_struct,
+        inherited: Option<Placement>,
+    ) -> io::Result<Self> {
         let tid = thread.0;
-        let guest_memory = OpenOptions::new().read(true).write(true).open(format!("/proc/{tid}/mem"))?;
+        let guest_memory = OpenOptions::new()
+            .read(true)
+            .write(true)
+            .open(format!("/proc/{tid}/mem"))?;
         let maps = maps::read(tid)?;
-        let memory = Memory::map_into(&Injector::new(thread, regs, &guest_memory, &maps)?, tid, &maps, inherited)?;
-        let cache = CodeCache::new(&memory, GuestCode::new(guest_memory.try_clone()?), config.hook.entry)?;
+        let memory = Memory::map_into(
+            &Injector::new(thread, regs, &guest_memory, &maps)?,
+            tid,
+            &maps,
+            inherited,
+        )?;
+        let cache = CodeCache::new(
+            &memory,
+            GuestCode::new(guest_memory.try_clone()?),
+            config.hook.entry,
+        )?;
 
         let (control, routines) = (memory.control(), cache.routines());
         let table = |number| memory.address(memory.table_offset(number)) / 8;
         control.tables[0].set(table(0));
         control.tables[1].set(table(1));
         control.poll_table.set(table(2) | 1);
-        control.first_thread.set(memory.address(memory.thread_offset(0)));
-        control.first_bank.set(memory.address(memory.bank_offset(0)));
+        control
+            .first_thread
+            .set(memory.address(memory.thread_offset(0)));
+        control
+            .first_bank
+            .set(memory.address(memory.bank_offset(0)));
         control.bank_bytes.set(memory.sizes.bank_bytes as u64);
         control.uses_tsc.set(config.clock.uses_tsc().into());
         control.has_wrgsbase.set(x86::has_wrgsbase().into());
         control.hook.set(config.hook.entry.0);
         control.hook_shared_label.set(config.hook.shared_label.0);
-        control.shared_label.set(memory.address(offset_of!(Control, no_label)));
+        control
+            .shared_label
+            .set(memory.address(offset_of!(Control, no_label)));
         control.resume.set(routines.resume.0);
         control.plain_syscall.set(routines.plain_syscall.0);
         control.syscall_done.set(routines.syscall_done.0);
@@ -100,7 +124,9 @@ impl Space {
     /// Whether the hook is mapped already. If so, threads follow its shared label from now on.
     fn find_hook(&self) -> bool {
         let hook = &self.config.hook;
-        let found = [hook.entry, hook.shared_label].iter().all(|address| self.guest_memory.read_exact_at(&mut [0], address.0).is_ok());
+        let found = [hook.entry, hook.shared_label]
+            .iter()
+            .all(|address| self.guest_memory.read_exact_at(&mut [0], address.0).is_ok());
         if found {
             self.memory.control().shared_label.set(hook.shared_label.0);
         }
@@ -134,7 +160,11 @@ impl Space {
     /// Has every thread read its order, charge its time and hand over its trace.
     pub(crate) fn nudge(&self) {
         let poll_table = self.memory.control().poll_table.get();
-        for (_, thread) in self.memory.threads().filter(|(_, thread)| thread.live.get() != 0) {
+        for (_, thread) in self
+            .memory
+            .threads()
+            .filter(|(_, thread)| thread.live.get() != 0)
+        {
             self.memory.current_bank(thread).table.set(poll_table);
         }
     }
@@ -149,7 +179,10 @@ impl Space {
     /// A thread that left the cache only to fault has run nothing unseen, and may come back.
     pub(crate) fn note_fault(&self, slot: usize, address: GuestAddr) {
         let mut gaps = lock(&self.gaps);
-        if let Some(index) = gaps.iter().position(|gap| gap.is_explained_by_fault_at(address)) {
+        if let Some(index) = gaps
+            .iter()
+            .position(|gap| gap.is_explained_by_fault_at(address))
+        {
             gaps.remove(index);
             self.memory.thread(slot).barred.set(0);
         }
@@ -166,18 +199,27 @@ impl Space {
 
     /// Visits all that has been counted, as a cost and the number of times that it was paid.
     pub fn counts(&self, mut visit: impl FnMut(Labels, BlockId, Mode, &Cost, i64)) {
-        lock(&self.banks).counts(&self.memory, &lock(&self.cache).catalog, |labels, counter, times| {
-            visit(labels, counter.block, counter.mode, &counter.cost, times);
-        });
+        lock(&self.banks).counts(
+            &self.memory,
+            &lock(&self.cache).catalog,
+            |labels, counter, times| {
+                visit(labels, counter.block, counter.mode, &counter.cost, times);
+            },
+        );
     }
 
     /// The ticks that some calls of the hook took, and how many those were.
     pub fn hook_cost(&self) -> (u64, u64) {
-        (self.memory.control().hook_ticks.get(), self.memory.control().hook_samples.get())
+        (
+            self.memory.control().hook_ticks.get(),
+            self.memory.control().hook_samples.get(),
+        )
     }
 
     /// Whether the observer has yet to see some of the trace that threads have handed over.
     pub fn has_backlog(&self) -> bool {
-        self.memory.threads().any(|(_, thread)| thread.produced.get() != thread.consumed.get())
+        self.memory
+            .threads()
+            .any(|(_, thread)| thread.produced.get() != thread.consumed.get())
     }
 }

@@ -32,18 +32,28 @@ impl Space {
     pub(crate) fn seat(&self, newcomer: &Newcomer) -> Result<usize, Gap> {
         let (memory, control) = (&self.memory, self.memory.control());
         let slots = control.thread_slots.get() as usize;
-        let slot = memory.threads().find(|(_, thread)| thread.live.get() == 0).map_or(slots, |(slot, _)| slot);
+        let slot = memory
+            .threads()
+            .find(|(_, thread)| thread.live.get() == 0)
+            .map_or(slots, |(slot, _)| slot);
         if slot >= memory.sizes.threads {
             return Err(Gap::TooManyThreads);
         }
-        let (thread, address) = (memory.thread(slot), memory.address(memory.thread_offset(slot)));
+        let (thread, address) = (
+            memory.thread(slot),
+            memory.address(memory.thread_offset(slot)),
+        );
         thread.control.set(memory.address(0));
         thread.ring.set(memory.address(memory.ring_offset(slot)));
         thread.bank.set(address + offset_of!(Thread, boot) as u64);
         thread.tid.set(newcomer.tid.as_raw() as u32);
         thread.lane.set(newcomer.lane);
-        thread.follows_shared_label.set((!newcomer.is_lodger).into());
-        thread.must_query_hook.set((newcomer.ran_natively && self.find_hook()).into());
+        thread
+            .follows_shared_label
+            .set((!newcomer.is_lodger).into());
+        thread
+            .must_query_hook
+            .set((newcomer.ran_natively && self.find_hook()).into());
         thread.order.set(ORDER_COUNT);
         thread.labels.set(0);
         thread.barred.set(0);
@@ -52,7 +62,10 @@ impl Space {
         thread.last_tick.set(newcomer.stopped_at);
         thread.boot.thread.set(address);
         thread.boot.table.set(control.poll_table.get());
-        thread.boot.paused_ticks.set(self.config.clock.now().saturating_sub(newcomer.stopped_at));
+        thread
+            .boot
+            .paused_ticks
+            .set(self.config.clock.now().saturating_sub(newcomer.stopped_at));
         thread.live.set(1);
         control.thread_slots.set(slots.max(slot + 1) as u64);
         Ok(slot)
@@ -64,7 +77,12 @@ impl Space {
         let bank = self.memory.current_bank(thread);
         thread.live.set(0);
         if thread.barred.get() == 0 {
-            bank.ticks.add(self.config.clock.now().saturating_sub(thread.last_tick.get()));
+            bank.ticks.add(
+                self.config
+                    .clock
+                    .now()
+                    .saturating_sub(thread.last_tick.get()),
+            );
         }
         if thread.chunk_is_open.get() != 0 {
             thread.chunk_ends[thread.produced.get() as usize % CHUNKS].set(bank.cursor.get());
@@ -89,22 +107,35 @@ impl Space {
     pub(crate) fn enter(&self, slot: usize, regs: &mut user_regs_struct, in_syscall: bool) {
         let (thread, control) = (self.memory.thread(slot), self.memory.control());
         self.memory.current_bank(thread).target.set(regs.rip);
-        regs.rip = if in_syscall { control.syscall_done.get() } else { control.resume.get() };
+        regs.rip = if in_syscall {
+            control.syscall_done.get()
+        } else {
+            control.resume.get()
+        };
         regs.gs_base = thread.bank.get();
     }
 
     /// Takes a stopped thread out of the cache, leaving the guest's registers in `regs` and the
     /// counters right. Returns false, and changes nothing, if the thread is in the runtime.
-    pub(crate) fn leave(&self, slot: usize, stopped: &Stopped, regs: &mut user_regs_struct) -> io::Result<bool> {
+    pub(crate) fn leave(
+        &self,
+        slot: usize,
+        stopped: &Stopped,
+        regs: &mut user_regs_struct,
+    ) -> io::Result<bool> {
         if self.config.hook.code.contains(&GuestAddr(regs.rip)) && !self.is_barred(slot) {
             return Ok(false);
         }
         let thread = self.memory.thread(slot);
         let repairs = {
             let cache = lock(&self.cache);
-            recover(regs, thread, self.memory.current_bank(thread), |address| cache.state_at(address))
+            recover(regs, thread, self.memory.current_bank(thread), |address| {
+                cache.state_at(address)
+            })
         };
-        let Some(repairs) = repairs else { return Ok(false) };
+        let Some(repairs) = repairs else {
+            return Ok(false);
+        };
         if let Some((address, word)) = repairs.memory {
             stopped.write_word(address, word)?;
         }
@@ -119,11 +150,24 @@ impl Space {
 
     /// Counts the part of a block that has run.
     fn settle(&self, thread: &Thread, run: Run) {
-        let count = self.adjust(thread, run.counter, i64::from(run.uncounted) - i64::from(run.done == 0));
-        if let Some(remainder) = (run.done > 0).then(|| lock(&self.cache).catalog.remainder(run.counter, run.done)).flatten() {
+        let count = self.adjust(
+            thread,
+            run.counter,
+            i64::from(run.uncounted) - i64::from(run.done == 0),
+        );
+        if let Some(remainder) = (run.done > 0)
+            .then(|| lock(&self.cache).catalog.remainder(run.counter, run.done))
+            .flatten()
+        {
             self.adjust(thread, remainder, -1);
         }
-        let record_end = self.memory.offset(self.memory.current_bank(thread).cursor.get().wrapping_sub(8));
+        let record_end = self.memory.offset(
+            self.memory
+                .current_bank(thread)
+                .cursor
+                .get()
+                .wrapping_sub(8),
+        );
         if let Some(offset) = record_end.filter(|_| run.open_record) {
             self.memory.shared.at::<U64>(offset).set(count);
         }
@@ -134,7 +178,10 @@ impl Space {
         if counter.offset() >= self.memory.sizes.bank_bytes {
             return 0;
         }
-        let count: &U64 = self.memory.shared.at(self.memory.current_bank_offset(thread) + counter.offset());
+        let count: &U64 = self
+            .memory
+            .shared
+            .at(self.memory.current_bank_offset(thread) + counter.offset());
         count.add(by as u64);
         count.get()
     }
@@ -152,7 +199,10 @@ impl Space {
 
     /// Where a task that the cache has just made would go on natively.
     pub(crate) fn guest_address_of_child(&self, rip: u64) -> u64 {
-        match lock(&self.cache).state_at(CacheAddr(rip)).map(|state| state.pc) {
+        match lock(&self.cache)
+            .state_at(CacheAddr(rip))
+            .map(|state| state.pc)
+        {
             Some(Pc::Guest(address)) => address.0,
             _ => rip,
         }

@@ -26,12 +26,17 @@ pub struct Workers {
 impl Workers {
     /// Returns once the target can tell whether rprof is alive.
     pub fn start(space: &Arc<Space>) -> io::Result<Self> {
-        let mut workers = Self { space: space.clone(), handles: Vec::new() };
+        let mut workers = Self {
+            space: space.clone(),
+            handles: Vec::new(),
+        };
         let (alive, is_alive) = mpsc::channel();
         workers.spawn("translate", move |space| {
             futex::while_alive(&space.memory.control().rprof_alive, || {
                 let _ = alive.send(());
-                space.serve(&space.memory.control().requests, REQUEST_SPIN, || space.answer_requests());
+                space.serve(&space.memory.control().requests, REQUEST_SPIN, || {
+                    space.answer_requests()
+                });
             });
         })?;
         workers.spawn("trace", Space::read_traces)?;
@@ -41,7 +46,11 @@ impl Workers {
 
     fn spawn(&mut self, name: &str, work: impl FnOnce(&Space) + Send + 'static) -> io::Result<()> {
         let space = self.space.clone();
-        self.handles.push(thread::Builder::new().name(name.into()).spawn(move || work(&space))?);
+        self.handles.push(
+            thread::Builder::new()
+                .name(name.into())
+                .spawn(move || work(&space))?,
+        );
         Ok(())
     }
 }
@@ -86,7 +95,11 @@ impl Space {
 
     fn answer_requests(&self) -> bool {
         let mut found = false;
-        for (slot, thread) in self.memory.threads().filter(|(_, thread)| thread.request.get() != REQUEST_NONE) {
+        for (slot, thread) in self
+            .memory
+            .threads()
+            .filter(|(_, thread)| thread.request.get() != REQUEST_NONE)
+        {
             found = true;
             let reply = self.answer(slot, thread).unwrap_or_else(|gap| {
                 thread.barred.set(1);
@@ -103,9 +116,15 @@ impl Space {
     fn answer(&self, slot: usize, thread: &Thread) -> Result<u64, Gap> {
         let (first, second) = (thread.arguments[0].get(), thread.arguments[1].get());
         let translate = || {
-            let mode = if second == ORDER_TRACE { Mode::Trace } else { Mode::Count };
+            let mode = if second == ORDER_TRACE {
+                Mode::Trace
+            } else {
+                Mode::Count
+            };
             let tid = Pid::from_raw(thread.tid.get() as i32);
-            Ok(lock(&self.cache).translate(&self.memory, tid, GuestAddr(first), mode)?.0)
+            Ok(lock(&self.cache)
+                .translate(&self.memory, tid, GuestAddr(first), mode)?
+                .0)
         };
         match thread.request.get() {
             REQUEST_TRANSLATE => translate(),
@@ -116,7 +135,11 @@ impl Space {
             }
             REQUEST_BANK => Ok(self.assign_bank(slot, Labels::unpack(first as u32))? as u64 + 1),
             REQUEST_FORGET_CODE => {
-                let range = first..first.saturating_add(second).checked_next_multiple_of(4096).unwrap_or(u64::MAX);
+                let range = first
+                    ..first
+                        .saturating_add(second)
+                        .checked_next_multiple_of(4096)
+                        .unwrap_or(u64::MAX);
                 let mut cache = lock(&self.cache);
                 cache.forget_mappings(&range);
                 if cache.drop_code(&self.memory, &range) {
@@ -136,7 +159,9 @@ impl Space {
         banks.assign(&self.memory, slot, labels).map_or_else(
             || {
                 self.note_gap(Gap::TooManyBanks);
-                banks.assign(&self.memory, slot, Labels::default()).ok_or(Gap::TooManyThreads)
+                banks
+                    .assign(&self.memory, slot, Labels::default())
+                    .ok_or(Gap::TooManyThreads)
             },
             Ok,
         )
@@ -156,9 +181,17 @@ impl Space {
                 found = true;
                 let index = consumed as usize % CHUNKS;
                 let start = self.memory.ring_offset(slot) + index * CHUNK_BYTES + CHUNK_SLACK;
-                let len = thread.chunk_ends[index].get().saturating_sub(self.memory.address(start));
+                let len = thread.chunk_ends[index]
+                    .get()
+                    .saturating_sub(self.memory.address(start));
                 words.clear();
-                words.extend(self.memory.shared.slice(start, (len as usize).min(CHUNK_BYTES) / 8).iter().map(U64::get));
+                words.extend(
+                    self.memory
+                        .shared
+                        .slice(start, (len as usize).min(CHUNK_BYTES) / 8)
+                        .iter()
+                        .map(U64::get),
+                );
                 sites.extend_from_slice(&lock(&self.cache).catalog.sites[sites.len()..]);
                 expander.chunk(&words, &sites);
                 thread.consumed.add(1);

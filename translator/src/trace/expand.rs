@@ -34,7 +34,14 @@ pub struct Expander {
 
 impl Expander {
     pub fn new(space: SpaceId, observer: Arc<dyn Observer>) -> Self {
-        Self { observer, batch: Batch { space, ..Batch::default() }, walks: Vec::new() }
+        Self {
+            observer,
+            batch: Batch {
+                space,
+                ..Batch::default()
+            },
+            walks: Vec::new(),
+        }
     }
 
     pub fn chunk(&mut self, mut words: &[u64], sites: &[Arc<Site>]) {
@@ -47,7 +54,9 @@ impl Expander {
                 continue;
             };
             let Some(site) = sites.get(index) else { break };
-            let Some((record, rest)) = words.split_at_checked(site.pattern.record_words()) else { break };
+            let Some((record, rest)) = words.split_at_checked(site.pattern.record_words()) else {
+                break;
+            };
             self.record(site, &record[1..]);
             words = rest;
         }
@@ -57,25 +66,50 @@ impl Expander {
     fn record(&mut self, site: &Site, words: &[u64]) {
         let block = site.block;
         match site.pattern {
-            Pattern::Single { bytes, kind, thread_local } => {
+            Pattern::Single {
+                bytes,
+                kind,
+                thread_local,
+            } => {
                 // The thread pointer is not recorded. Any base that keeps threads apart will do.
-                let base = if thread_local { (u64::from(self.batch.lane) + 1) << 48 } else { 0 };
+                let base = if thread_local {
+                    (u64::from(self.batch.lane) + 1) << 48
+                } else {
+                    0
+                };
                 self.touch(block, kind, words[0].wrapping_add(base), bytes.into());
             }
-            Pattern::Gather { lanes, index_bytes, scale, bytes, kind } => {
+            Pattern::Gather {
+                lanes,
+                index_bytes,
+                scale,
+                bytes,
+                kind,
+            } => {
                 for lane in (0..lanes as usize).filter(|lane| words[1] >> lane & 1 != 0) {
                     let index = match index_bytes {
                         8 => words[2 + lane],
                         _ => (words[2 + lane / 2] >> (lane % 2 * 32)) as i32 as u64,
                     };
-                    self.touch(block, kind, words[0].wrapping_add(index.wrapping_mul(scale.into())), bytes.into());
+                    self.touch(
+                        block,
+                        kind,
+                        words[0].wrapping_add(index.wrapping_mul(scale.into())),
+                        bytes.into(),
+                    );
                 }
             }
             Pattern::String { bytes, kind } => {
-                let len = words[1].wrapping_sub(words[2]).saturating_mul(bytes.into()).min(MAX_STRING_BYTES);
+                let len = words[1]
+                    .wrapping_sub(words[2])
+                    .saturating_mul(bytes.into())
+                    .min(MAX_STRING_BYTES);
                 self.touch(block, kind, words[0].wrapping_sub(len), len);
             }
-            Pattern::Loop { registers, ref streams } => {
+            Pattern::Loop {
+                registers,
+                ref streams,
+            } => {
                 let iterations = words[registers + 1].wrapping_sub(words[registers]);
                 if iterations <= MAX_ITERATIONS {
                     self.affine_loop(block, streams, words, iterations);
@@ -85,7 +119,13 @@ impl Expander {
     }
 
     /// Advances all streams together, in steps short enough that each meets about one sampled line.
-    fn affine_loop(&mut self, block: BlockId, streams: &[Stream], registers: &[u64], iterations: u64) {
+    fn affine_loop(
+        &mut self,
+        block: BlockId,
+        streams: &[Stream],
+        registers: &[u64],
+        iterations: u64,
+    ) {
         let mut walks = std::mem::take(&mut self.walks);
         walks.clear();
         for stream in streams {
@@ -133,7 +173,12 @@ impl Expander {
     #[inline]
     fn touch(&mut self, block: BlockId, kind: AccessKind, start: u64, len: u64) {
         for (line, bytes) in sample::lines(start, len) {
-            self.batch.touches.push(Touch { line, block, kind, bytes });
+            self.batch.touches.push(Touch {
+                line,
+                block,
+                kind,
+                bytes,
+            });
             if self.batch.touches.len() == BATCH_TOUCHES {
                 self.flush();
             }
@@ -152,31 +197,49 @@ impl Expander {
 
 impl Walk {
     fn new(stream: &Stream, registers: &[u64]) -> Self {
-        let (stride, bytes) = (stream.stride.value(registers) as i64, u64::from(stream.bytes));
+        let (stride, bytes) = (
+            stream.stride.value(registers) as i64,
+            u64::from(stream.bytes),
+        );
         let dense = match stream.kind {
             // Every byte of these is traffic, so gaps and overlaps matter.
             AccessKind::StreamingStore => stride.unsigned_abs() == bytes,
             _ => stride.unsigned_abs() < bytes + LINE_BYTES,
         };
-        Self { address: stream.start.value(registers), stride, bytes, kind: stream.kind, dense }
+        Self {
+            address: stream.start.value(registers),
+            stride,
+            bytes,
+            kind: stream.kind,
+            dense,
+        }
     }
 
     fn skew(&self, block: BlockId, iterations: u64) -> Skew {
         // With a stride of whole pairs of lines, the pattern repeats after 16 iterations.
         const CYCLE: u64 = PERIOD / 128;
         let sampled_in = |iteration: u64| {
-            let address = self.address.wrapping_add_signed(self.stride.wrapping_mul(iteration as i64));
+            let address = self
+                .address
+                .wrapping_add_signed(self.stride.wrapping_mul(iteration as i64));
             let repeats = iterations / CYCLE + u64::from(iteration < iterations % CYCLE);
             sample::lines(address, self.bytes).count() as u64 * repeats
         };
         let lines = (self.address % LINE_BYTES + self.bytes).div_ceil(LINE_BYTES) * iterations;
-        Skew { block, lines, sampled: (0..CYCLE).map(sampled_in).sum() }
+        Skew {
+            block,
+            lines,
+            sampled: (0..CYCLE).map(sampled_in).sum(),
+        }
     }
 }
 
 fn thrashes_a_set(walks: &[Walk]) -> bool {
     let set = |walk: &Walk| walk.address / LINE_BYTES % 64;
-    walks.len() > L1_WAYS && walks.iter().any(|one| walks.iter().filter(|other| set(other) == set(one)).count() > L1_WAYS)
+    walks.len() > L1_WAYS
+        && walks
+            .iter()
+            .any(|one| walks.iter().filter(|other| set(other) == set(one)).count() > L1_WAYS)
 }
 
 #[cfg(test)]
@@ -195,13 +258,19 @@ mod tests {
 
     impl Observer for Lines {
         fn observe(&self, batch: &Batch) {
-            self.0.lock().unwrap().extend(batch.touches.iter().map(|touch| touch.line));
+            self.0
+                .lock()
+                .unwrap()
+                .extend(batch.touches.iter().map(|touch| touch.line));
         }
     }
 
     fn lines_of(words: &[u64], pattern: Pattern) -> BTreeSet<u64> {
         let lines = Arc::new(Lines::default());
-        let sites = [Arc::new(Site { block: BlockId(0), pattern })];
+        let sites = [Arc::new(Site {
+            block: BlockId(0),
+            pattern,
+        })];
         Expander::new(SpaceId::default(), lines.clone()).chunk(words, &sites);
         lines.0.lock().unwrap().clone()
     }
@@ -227,9 +296,27 @@ mod tests {
 
     #[test]
     fn a_gather_touches_its_active_lanes_only() {
-        let pattern = Pattern::Gather { lanes: 4, index_bytes: 4, scale: 8, bytes: 8, kind: AccessKind::Load };
+        let pattern = Pattern::Gather {
+            lanes: 4,
+            index_bytes: 4,
+            scale: 8,
+            bytes: 8,
+            kind: AccessKind::Load,
+        };
         let (base, back) = (85 * 64, u64::from(-256i32 as u32));
-        let record = [1, base, 0b0110, back << 32, 256 | 512 << 32, 0, 0, 0, 0, 0, 0];
+        let record = [
+            1,
+            base,
+            0b0110,
+            back << 32,
+            256 | 512 << 32,
+            0,
+            0,
+            0,
+            0,
+            0,
+            0,
+        ];
         assert_eq!(lines_of(&record, pattern), BTreeSet::from([53, 117]));
     }
 }

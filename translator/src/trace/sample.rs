@@ -11,7 +11,10 @@ const OFFSET: u64 = 21 * LINE_BYTES;
 
 /// An access of `bytes` touches a sampled line if `(address + bias) % PERIOD < span`.
 pub fn filter(bytes: u32) -> (u64, u32) {
-    ((u64::from(bytes) - 1).wrapping_sub(OFFSET), LINE_BYTES as u32 + bytes - 1)
+    (
+        (u64::from(bytes) - 1).wrapping_sub(OFFSET),
+        LINE_BYTES as u32 + bytes - 1,
+    )
 }
 
 /// The sampled lines in `len` bytes from `start`, each with how many of its bytes are covered.
@@ -21,7 +24,10 @@ pub fn lines(start: u64, len: u64) -> impl Iterator<Item = (u64, u8)> {
     let (begin, end) = (start - line_start, (start - line_start).saturating_add(len));
     let mut at = OFFSET.wrapping_sub(line_start) % PERIOD;
     std::iter::from_fn(move || {
-        let covered = (at + LINE_BYTES).min(end).checked_sub(at.max(begin)).filter(|&bytes| bytes > 0)?;
+        let covered = (at + LINE_BYTES)
+            .min(end)
+            .checked_sub(at.max(begin))
+            .filter(|&bytes| bytes > 0)?;
         let line = line_start.wrapping_add(at) / LINE_BYTES;
         at += PERIOD;
         Some((line, covered as u8))
@@ -41,7 +47,8 @@ mod tests {
         for bytes in [1, 8, 32, 64, 576] {
             let (bias, span) = filter(bytes);
             for address in 0..2 * PERIOD {
-                let touches = (address..address + u64::from(bytes)).any(|byte| (OFFSET..OFFSET + 64).contains(&(byte % PERIOD)));
+                let touches = (address..address + u64::from(bytes))
+                    .any(|byte| (OFFSET..OFFSET + 64).contains(&(byte % PERIOD)));
                 assert_eq!(address.wrapping_add(bias) % PERIOD < span.into(), touches);
                 assert_eq!(is_sampled(address, bytes), touches);
             }

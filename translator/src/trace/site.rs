@@ -20,13 +20,26 @@ pub struct Site {
 
 pub enum Pattern {
     /// The address, which is from the thread pointer if `thread_local`.
-    Single { bytes: u32, kind: AccessKind, thread_local: bool },
+    Single {
+        bytes: u32,
+        kind: AccessKind,
+        thread_local: bool,
+    },
     /// The base, the mask, and 64 bytes of indices.
-    Gather { lanes: u32, index_bytes: u32, scale: u32, bytes: u32, kind: AccessKind },
+    Gather {
+        lanes: u32,
+        index_bytes: u32,
+        scale: u32,
+        bytes: u32,
+        kind: AccessKind,
+    },
     /// The address after the last element, then the count before and after.
     String { bytes: u32, kind: AccessKind },
     /// The registers on entry, then the loop's counter before and after.
-    Loop { registers: usize, streams: Vec<Stream> },
+    Loop {
+        registers: usize,
+        streams: Vec<Stream>,
+    },
 }
 
 impl Pattern {
@@ -56,7 +69,9 @@ pub struct Formula {
 
 impl Formula {
     pub fn value(&self, registers: &[u64]) -> u64 {
-        let add = |sum: u64, &(register, factor): &(usize, u64)| sum.wrapping_add(registers[register].wrapping_mul(factor));
+        let add = |sum: u64, &(register, factor): &(usize, u64)| {
+            sum.wrapping_add(registers[register].wrapping_mul(factor))
+        };
         self.terms.iter().fold(self.constant, add)
     }
 }

@@ -98,7 +98,14 @@ impl Tracer {
             config,
             first: pid,
             order: None,
-            tracees: HashMap::from([(pid, Tracee { process: pid, standing: Standing::Native, delivery: None })]),
+            tracees: HashMap::from([(
+                pid,
+                Tracee {
+                    process: pid,
+                    standing: Standing::Native,
+                    delivery: None,
+                },
+            )]),
             early: HashMap::new(),
             homes: Vec::new(),
             free_lanes: BTreeSet::new(),
@@ -127,9 +134,21 @@ impl Tracer {
     pub fn nudge(&mut self) {
         self.spaces().for_each(|space| space.nudge());
         self.call_in_unseated();
-        for (tid, _) in self.early.extract_if(|_, (_, since)| since.elapsed() > ORPHAN_WAIT) {
-            self.tracees.insert(tid, Tracee { process: tid, standing: Standing::Native, delivery: None });
-            self.events.push(Event::Missed(Gap::CannotSetUp("its parent was killed as it began".into())));
+        for (tid, _) in self
+            .early
+            .extract_if(|_, (_, since)| since.elapsed() > ORPHAN_WAIT)
+        {
+            self.tracees.insert(
+                tid,
+                Tracee {
+                    process: tid,
+                    standing: Standing::Native,
+                    delivery: None,
+                },
+            );
+            self.events.push(Event::Missed(Gap::CannotSetUp(
+                "its parent was killed as it began".into(),
+            )));
             Stopped(tid).resume(0);
         }
     }
@@ -139,19 +158,30 @@ impl Tracer {
     }
 
     fn call_in_unseated(&self) {
-        let unseated = self.tracees.iter().filter(|(_, tracee)| matches!(tracee.standing, Standing::Unseated));
-        unseated.filter(|_| self.translating()).for_each(|(&tid, _)| ptrace::interrupt(tid));
+        let unseated = self
+            .tracees
+            .iter()
+            .filter(|(_, tracee)| matches!(tracee.standing, Standing::Unseated));
+        unseated
+            .filter(|_| self.translating())
+            .for_each(|(&tid, _)| ptrace::interrupt(tid));
     }
 
     /// Deals with tracees that have stopped or ended, without blocking. Returns what happened, and
     /// whether more stops may be waiting.
     pub fn handle_stops(&mut self) -> (Vec<Event>, bool) {
         let mut handled = 0;
-        while let Some((tid, status)) = (handled < STOPS_AT_ONCE).then(ptrace::next_status).flatten() {
+        while let Some((tid, status)) = (handled < STOPS_AT_ONCE)
+            .then(ptrace::next_status)
+            .flatten()
+        {
             self.handle(tid, status);
             handled += 1;
         }
-        for home in self.homes.extract_if(.., |home| Arc::strong_count(home) == 1) {
+        for home in self
+            .homes
+            .extract_if(.., |home| Arc::strong_count(home) == 1)
+        {
             let space = home.space.clone();
             drop(home);
             self.events.push(Event::Ended(space));
@@ -183,7 +213,8 @@ impl Tracer {
         match status {
             Status::Signal(signal) => thread.resume(signal),
             Status::GroupStop => {
-                self.events.extend((tid == self.first).then_some(Event::Suspended));
+                self.events
+                    .extend((tid == self.first).then_some(Event::Suspended));
                 thread.listen();
             }
             _ => thread.resume(0),
@@ -192,7 +223,11 @@ impl Tracer {
 
     fn forget(&mut self, tid: Pid) {
         self.early.remove(&tid);
-        if let Some(Tracee { standing: Standing::Seated(seat), .. }) = self.tracees.remove(&tid) {
+        if let Some(Tracee {
+            standing: Standing::Seated(seat),
+            ..
+        }) = self.tracees.remove(&tid)
+        {
             seat.home.space.vacate(seat.slot);
             self.free_lanes.insert(seat.lane);
         }
@@ -207,18 +242,31 @@ impl Tracer {
             _ => 0,
         };
         let is_thread = flags & libc::CLONE_THREAD != 0;
-        let Tracee { process, standing, .. } = &self.tracees[&parent.0];
+        let Tracee {
+            process, standing, ..
+        } = &self.tracees[&parent.0];
         let standing = match standing {
             Standing::Seated(seat) if seat.home.space.is_barred(seat.slot) => Standing::Native,
             Standing::Native => Standing::Native,
             Standing::Seated(seat) => {
                 let home = seat.home.clone();
-                Standing::Newborn(Birth { home, shares_memory: flags & libc::CLONE_VM != 0, is_thread })
+                Standing::Newborn(Birth {
+                    home,
+                    shares_memory: flags & libc::CLONE_VM != 0,
+                    is_thread,
+                })
             }
             _ => Standing::Unseated,
         };
         let process = if is_thread { *process } else { child };
-        self.tracees.insert(child, Tracee { process, standing, delivery: None });
+        self.tracees.insert(
+            child,
+            Tracee {
+                process,
+                standing,
+                delivery: None,
+            },
+        );
         if let Some((status, _)) = self.early.remove(&child) {
             self.handle(child, status);
         }
@@ -229,21 +277,41 @@ impl Tracer {
         let tid = thread.0;
         self.forget(thread.other_tid().unwrap_or(tid));
         self.forget(tid);
-        self.tracees.insert(tid, Tracee { process: tid, standing: Standing::Unseated, delivery: None });
-        self.events.extend((tid == self.first).then_some(Event::Started(stopped_at)));
+        self.tracees.insert(
+            tid,
+            Tracee {
+                process: tid,
+                standing: Standing::Unseated,
+                delivery: None,
+            },
+        );
+        self.events
+            .extend((tid == self.first).then_some(Event::Started(stopped_at)));
         if self.translating() {
             // Registers set before `execve` has returned would not all survive.
             thread.run_to_syscall_stop()?;
-            self.move_in(thread, thread.regs()?, Lodging::New(None), false, stopped_at)?;
+            self.move_in(
+                thread,
+                thread.regs()?,
+                Lodging::New(None),
+                false,
+                stopped_at,
+            )?;
         }
         Ok(())
     }
 
     fn on_trap(&mut self, thread: &Stopped, status: Status, stopped_at: u64) -> io::Result<()> {
         let translating = self.translating();
-        let Some(tracee) = self.tracees.get_mut(&thread.0) else { return Ok(()) };
+        let Some(tracee) = self.tracees.get_mut(&thread.0) else {
+            return Ok(());
+        };
         match std::mem::replace(&mut tracee.standing, Standing::Unseated) {
-            Standing::Newborn(Birth { home, shares_memory, is_thread }) if translating => {
+            Standing::Newborn(Birth {
+                home,
+                shares_memory,
+                is_thread,
+            }) if translating => {
                 let mut regs = thread.regs()?;
                 regs.rip = home.space.guest_address_of_child(regs.rip);
                 regs.rcx = regs.rip;
@@ -260,35 +328,64 @@ impl Tracer {
                 if self.config.hook.code.contains(&GuestAddr(regs.rip)) {
                     return Ok(());
                 }
-                let lodging = self.home_of(process).map_or(Lodging::New(None), Lodging::Thread);
+                let lodging = self
+                    .home_of(process)
+                    .map_or(Lodging::New(None), Lodging::Thread);
                 self.move_in(thread, regs, lodging, true, stopped_at)
             }
             standing => {
-                tracee.standing = if matches!(standing, Standing::Newborn(_)) { Standing::Native } else { standing };
+                tracee.standing = if matches!(standing, Standing::Newborn(_)) {
+                    Standing::Native
+                } else {
+                    standing
+                };
                 self.after_signal(thread, status)
             }
         }
     }
 
     fn home_of(&self, process: Pid) -> Option<Arc<Home>> {
-        self.tracees.values().find_map(|tracee| match &tracee.standing {
-            Standing::Seated(seat) if tracee.process == process => Some(seat.home.clone()),
-            _ => None,
-        })
+        self.tracees
+            .values()
+            .find_map(|tracee| match &tracee.standing {
+                Standing::Seated(seat) if tracee.process == process => Some(seat.home.clone()),
+                _ => None,
+            })
     }
 
     /// Seats a thread whose guest registers are `regs`, or reports why not.
-    fn move_in(&mut self, thread: &Stopped, mut regs: user_regs_struct, lodging: Lodging, ran_natively: bool, stopped_at: u64) -> io::Result<()> {
+    fn move_in(
+        &mut self,
+        thread: &Stopped,
+        mut regs: user_regs_struct,
+        lodging: Lodging,
+        ran_natively: bool,
+        stopped_at: u64,
+    ) -> io::Result<()> {
         const USER_CODE_SEGMENT_64: u64 = 0x33;
         let lane = self.free_lanes.first().copied().unwrap_or(self.lanes);
-        let newcomer = Newcomer { tid: thread.0, lane, is_lodger: matches!(lodging, Lodging::Lodger(_)), ran_natively, stopped_at };
+        let newcomer = Newcomer {
+            tid: thread.0,
+            lane,
+            is_lodger: matches!(lodging, Lodging::Lodger(_)),
+            ran_natively,
+            stopped_at,
+        };
         rewind_syscall(&mut regs);
         let home = match lodging {
             _ if regs.cs != USER_CODE_SEGMENT_64 => Err(Gap::Not64Bit),
             Lodging::Thread(home) | Lodging::Lodger(home) => Ok(home),
-            Lodging::New(inherited) => self.build_home(thread, regs, inherited).map_err(|error| Gap::CannotSetUp(error.to_string())),
+            Lodging::New(inherited) => self
+                .build_home(thread, regs, inherited)
+                .map_err(|error| Gap::CannotSetUp(error.to_string())),
         };
-        let standing = match home.and_then(|home| Ok(Seat { slot: home.space.seat(&newcomer)?, home, lane })) {
+        let standing = match home.and_then(|home| {
+            Ok(Seat {
+                slot: home.space.seat(&newcomer)?,
+                home,
+                lane,
+            })
+        }) {
             Ok(seat) => {
                 self.free_lanes.remove(&lane);
                 self.lanes = self.lanes.max(lane + 1);
@@ -308,11 +405,25 @@ impl Tracer {
         thread.set_regs(&regs)
     }
 
-    fn build_home(&mut self, thread: &Stopped, regs: user_regs_struct, inherited: Option<Placement>) -> io::Result<Arc<Home>> {
+    fn build_home(
+        &mut self,
+        thread: &Stopped,
+        regs: user_regs_struct,
+        inherited: Option<Placement>,
+    ) -> io::Result<Arc<Home>> {
         self.spaces += 1;
-        let space = Arc::new(Space::install(SpaceId(self.spaces), &self.config, thread, regs, inherited)?);
+        let space = Arc::new(Space::install(
+            SpaceId(self.spaces),
+            &self.config,
+            thread,
+            regs,
+            inherited,
+        )?);
         space.order(self.order.unwrap_or(Order::Count));
-        let home = Arc::new(Home { _workers: Workers::start(&space)?, space });
+        let home = Arc::new(Home {
+            _workers: Workers::start(&space)?,
+            space,
+        });
         self.homes.push(home.clone());
         // Setting up runs the thread, even through a group stop. A trap finds out.
         ptrace::interrupt(thread.0);

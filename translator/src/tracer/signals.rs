@@ -21,10 +21,19 @@ impl Tracer {
     pub(super) fn before_signal(&mut self, thread: &Stopped) -> io::Result<()> {
         let stopped_at = self.config.clock.now();
         let (mut regs, mut info) = (thread.regs()?, thread.signal_info()?);
-        if self.tracees.get(&thread.0).is_some_and(|tracee| tracee.process == self.first) {
+        if self
+            .tracees
+            .get(&thread.0)
+            .is_some_and(|tracee| tracee.process == self.first)
+        {
             self.events.push(Event::Signalled(info.signal()));
         }
-        let Some(Tracee { standing: Standing::Seated(seat), delivery, .. }) = self.tracees.get_mut(&thread.0) else {
+        let Some(Tracee {
+            standing: Standing::Seated(seat),
+            delivery,
+            ..
+        }) = self.tracees.get_mut(&thread.0)
+        else {
             return Ok(());
         };
         let (space, slot) = (&seat.home.space, seat.slot);
@@ -33,7 +42,11 @@ impl Tracer {
         }
         let cache_rip = regs.rip;
         if !space.leave(slot, thread, &mut regs)? {
-            return if info.is_fault() { Ok(()) } else { space.defer_signals(slot, thread) };
+            return if info.is_fault() {
+                Ok(())
+            } else {
+                space.defer_signals(slot, thread)
+            };
         }
         thread.set_regs(&regs)?;
         if info.is_fault() {
@@ -51,10 +64,17 @@ impl Tracer {
     }
 
     pub(super) fn after_signal(&mut self, thread: &Stopped, status: Status) -> io::Result<()> {
-        let Some(Tracee { standing: Standing::Seated(seat), delivery, .. }) = self.tracees.get_mut(&thread.0) else {
+        let Some(Tracee {
+            standing: Standing::Seated(seat),
+            delivery,
+            ..
+        }) = self.tracees.get_mut(&thread.0)
+        else {
             return Ok(());
         };
-        let Some(Delivery { stopped_at }) = delivery.take() else { return Ok(()) };
+        let Some(Delivery { stopped_at }) = delivery.take() else {
+            return Ok(());
+        };
         let mut regs = thread.regs()?;
         // If a handler is to run, the kernel has already dealt with any system call.
         match interrupted(&regs) {
@@ -66,7 +86,10 @@ impl Tracer {
         }
         let in_syscall = interrupted(&regs).is_some();
         seat.home.space.enter(seat.slot, &mut regs, in_syscall);
-        seat.home.space.charge_stop(seat.slot, self.config.clock.now().saturating_sub(stopped_at));
+        seat.home.space.charge_stop(
+            seat.slot,
+            self.config.clock.now().saturating_sub(stopped_at),
+        );
         thread.set_regs(&regs)
     }
 }

@@ -17,7 +17,10 @@ struct Linear {
 
 impl Linear {
     fn constant(constant: u64) -> Self {
-        Self { constant, ..Self::default() }
+        Self {
+            constant,
+            ..Self::default()
+        }
     }
 
     fn register(number: usize) -> Self {
@@ -30,7 +33,9 @@ impl Linear {
         for (factor, added) in self.factors.iter_mut().zip(other.factors) {
             *factor = factor.wrapping_add(added.wrapping_mul(times));
         }
-        self.constant = self.constant.wrapping_add(other.constant.wrapping_mul(times));
+        self.constant = self
+            .constant
+            .wrapping_add(other.constant.wrapping_mul(times));
         self
     }
 
@@ -39,7 +44,10 @@ impl Linear {
     }
 
     fn terms(self) -> impl Iterator<Item = (usize, u64)> {
-        self.factors.into_iter().enumerate().filter(|&(_, factor)| factor != 0)
+        self.factors
+            .into_iter()
+            .enumerate()
+            .filter(|&(_, factor)| factor != 0)
     }
 }
 
@@ -55,15 +63,30 @@ impl Values {
         }
     }
 
-    fn sum(&self, base: Register, index: Register, scale: u32, displacement: u64) -> Option<Linear> {
-        Some(Linear::constant(displacement).plus(self.of(base)?, 1).plus(self.of(index)?, scale.into()))
+    fn sum(
+        &self,
+        base: Register,
+        index: Register,
+        scale: u32,
+        displacement: u64,
+    ) -> Option<Linear> {
+        Some(
+            Linear::constant(displacement)
+                .plus(self.of(base)?, 1)
+                .plus(self.of(index)?, scale.into()),
+        )
     }
 
     fn address(&self, memory: &UsedMemory) -> Option<Linear> {
         if memory.segment() == Register::FS {
             return None;
         }
-        self.sum(memory.base(), memory.index(), memory.scale(), memory.displacement())
+        self.sum(
+            memory.base(),
+            memory.index(),
+            memory.scale(),
+            memory.displacement(),
+        )
     }
 
     fn operand(&self, instruction: &Instruction, number: u32) -> Option<Linear> {
@@ -80,13 +103,19 @@ impl Values {
         let times = |value: Linear, factor| Linear::default().plus(value, factor);
         Some(match instruction.code() {
             Mov_r64_rm64 | Mov_rm64_r64 | Mov_r64_imm64 | Mov_rm64_imm32 => operand(1)?,
-            Add_r64_rm64 | Add_rm64_r64 | Add_rm64_imm8 | Add_rm64_imm32 | Add_RAX_imm32 => operand(0)?.plus(operand(1)?, 1),
-            Sub_r64_rm64 | Sub_rm64_r64 | Sub_rm64_imm8 | Sub_rm64_imm32 | Sub_RAX_imm32 => operand(0)?.minus(operand(1)?),
+            Add_r64_rm64 | Add_rm64_r64 | Add_rm64_imm8 | Add_rm64_imm32 | Add_RAX_imm32 => {
+                operand(0)?.plus(operand(1)?, 1)
+            }
+            Sub_r64_rm64 | Sub_rm64_r64 | Sub_rm64_imm8 | Sub_rm64_imm32 | Sub_RAX_imm32 => {
+                operand(0)?.minus(operand(1)?)
+            }
             Inc_rm64 => operand(0)?.plus(Linear::constant(1), 1),
             Dec_rm64 => operand(0)?.minus(Linear::constant(1)),
             Shl_rm64_imm8 | Shl_rm64_1 => times(operand(0)?, 1 << (instruction.immediate8() & 63)),
             Imul_r64_rm64_imm8 | Imul_r64_rm64_imm32 => times(operand(1)?, operand(2)?.constant),
-            Lea_r64_m if instruction.is_ip_rel_memory_operand() => Linear::constant(instruction.ip_rel_memory_address()),
+            Lea_r64_m if instruction.is_ip_rel_memory_operand() => {
+                Linear::constant(instruction.ip_rel_memory_address())
+            }
             Lea_r64_m => self.sum(
                 instruction.memory_base(),
                 instruction.memory_index(),
@@ -112,7 +141,10 @@ impl Values {
         let mut stride = Linear::default();
         for (number, factor) in address.terms() {
             let step_of_register = step(number)?;
-            if step_of_register.terms().any(|(other, _)| step(other) != Some(Linear::default())) {
+            if step_of_register
+                .terms()
+                .any(|(other, _)| step(other) != Some(Linear::default()))
+            {
                 return None;
             }
             stride = stride.plus(step_of_register, factor);
@@ -135,7 +167,11 @@ pub fn analyse(block: &Block) -> Option<AffineLoop> {
             return None;
         }
         for operand in &decoded.operands {
-            accesses.push((values.address(&operand.memory)?, operand.bytes, access_kind(decoded, operand)));
+            accesses.push((
+                values.address(&operand.memory)?,
+                operand.bytes,
+                access_kind(decoded, operand),
+            ));
         }
         values.execute(decoded);
     }
@@ -144,7 +180,9 @@ pub fn analyse(block: &Block) -> Option<AffineLoop> {
     accesses.sort_by_key(|&(address, _, kind)| (kind, address.factors, address.constant as i64));
     accesses.dedup_by(|(address, bytes, kind), (first, extent, first_kind)| {
         let offset = address.constant.wrapping_sub(first.constant);
-        let joins = kind == first_kind && address.factors == first.factors && offset < u64::from(*extent) + 64;
+        let joins = kind == first_kind
+            && address.factors == first.factors
+            && offset < u64::from(*extent) + 64;
         if joins {
             *extent = (*extent).max(offset as u32 + *bytes);
         }
@@ -154,18 +192,31 @@ pub fn analyse(block: &Block) -> Option<AffineLoop> {
     let mut registers = Vec::new();
     let mut formula = |linear: Linear| {
         let mut slot_of = |register| {
-            registers.iter().position(|known| *known == register).unwrap_or_else(|| {
-                registers.push(register);
-                registers.len() - 1
-            })
+            registers
+                .iter()
+                .position(|known| *known == register)
+                .unwrap_or_else(|| {
+                    registers.push(register);
+                    registers.len() - 1
+                })
         };
-        let terms = linear.terms().map(|(number, factor)| (slot_of(Register::RAX + number as u32), factor));
-        Formula { terms: terms.collect(), constant: linear.constant }
+        let terms = linear
+            .terms()
+            .map(|(number, factor)| (slot_of(Register::RAX + number as u32), factor));
+        Formula {
+            terms: terms.collect(),
+            constant: linear.constant,
+        }
     };
     let mut streams = Vec::new();
     for (address, bytes, kind) in accesses {
         let stride = formula(values.stride(address)?);
-        streams.push(Stream { start: formula(address), stride, bytes, kind });
+        streams.push(Stream {
+            start: formula(address),
+            stride,
+            bytes,
+            kind,
+        });
     }
     Some(AffineLoop { registers, streams })
 }

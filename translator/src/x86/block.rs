@@ -3,7 +3,9 @@
 //! Blocks may overlap. Where one ends depends on its bytes alone, so that its counting and tracing
 //! translations cover the same instructions.
 
-use iced_x86::{Code, Decoder, DecoderOptions, FlowControl, InstructionInfoFactory, Mnemonic, Register};
+use iced_x86::{
+    Code, Decoder, DecoderOptions, FlowControl, InstructionInfoFactory, Mnemonic, Register,
+};
 
 use super::instruction::{Decoded, Registers, STATUS_FLAGS};
 use crate::address::GuestAddr;
@@ -47,7 +49,11 @@ pub struct Block {
 
 impl Block {
     /// The block stops short of an instruction that cannot be translated, unless that is its first.
-    pub fn decode(start: GuestAddr, code: &[u8], factory: &mut InstructionInfoFactory) -> Result<Self, Untranslatable> {
+    pub fn decode(
+        start: GuestAddr,
+        code: &[u8],
+        factory: &mut InstructionInfoFactory,
+    ) -> Result<Self, Untranslatable> {
         let mut decoder = Decoder::with_ip(64, code, start.0, DecoderOptions::NONE);
         let mut instructions = Vec::new();
         let (mut end, mut len) = (End::FallsThrough, 0);
@@ -59,7 +65,9 @@ impl Block {
                 Err(_) => break,
             };
             len += instruction.len();
-            let displacement_at = decoder.get_constant_offsets(&instruction).displacement_offset();
+            let displacement_at = decoder
+                .get_constant_offsets(&instruction)
+                .displacement_offset();
             instructions.push(Decoded::new(instruction, displacement_at, factory));
             if instruction.flow_control() != FlowControl::Next {
                 break;
@@ -71,7 +79,13 @@ impl Block {
             live = decoded.flags_live_before(live);
             *before = live;
         }
-        Ok(Self { start, bytes: code[..len].to_vec(), end, instructions, live_flags })
+        Ok(Self {
+            start,
+            bytes: code[..len].to_vec(),
+            end,
+            instructions,
+            live_flags,
+        })
     }
 
     pub fn len(&self) -> usize {
@@ -85,7 +99,10 @@ impl Block {
 
     /// Where control can go next without leaving the function, as far as can be told.
     pub fn successors(&self) -> [Option<GuestAddr>; 2] {
-        let runs_on = self.instructions.last().is_some_and(|last| last.instruction.flow_control() == FlowControl::Next);
+        let runs_on = self
+            .instructions
+            .last()
+            .is_some_and(|last| last.instruction.flow_control() == FlowControl::Next);
         match self.end {
             End::Jump(target) | End::Transaction(target) => [Some(target), None],
             End::Branch(target) => [Some(self.next()), Some(target)],
@@ -103,7 +120,10 @@ impl Block {
     /// A loop of one block.
     pub fn is_tight_loop(&self) -> bool {
         self.end == End::Branch(self.start)
-            && self.instructions.last().is_some_and(|last| last.instruction.is_jcc_short_or_near())
+            && self
+                .instructions
+                .last()
+                .is_some_and(|last| last.instruction.is_jcc_short_or_near())
     }
 
     /// The fixed cost of the instructions from number `first` on.
@@ -112,7 +132,11 @@ impl Block {
         for decoded in self.instructions.iter().skip(first) {
             cost.add(&decoded.fixed, 1);
         }
-        if self.instructions.iter().any(|decoded| decoded.instruction.mnemonic() == Mnemonic::Pause) {
+        if self
+            .instructions
+            .iter()
+            .any(|decoded| decoded.instruction.mnemonic() == Mnemonic::Pause)
+        {
             cost.spinning = cost.instructions;
         }
         cost
@@ -124,7 +148,9 @@ impl Block {
     }
 
     pub(super) fn used_registers(&self) -> Registers {
-        self.instructions.iter().fold(Registers::default(), |all, decoded| all.union(decoded.used))
+        self.instructions
+            .iter()
+            .fold(Registers::default(), |all, decoded| all.union(decoded.used))
     }
 
     pub(super) fn bytes_of(&self, decoded: &Decoded) -> &[u8] {
@@ -137,8 +163,10 @@ fn classify(instruction: &iced_x86::Instruction) -> Result<End, Untranslatable> 
     if instruction.is_invalid() {
         return Err(Untranslatable::Undecodable);
     }
-    let loads_gs = instruction.op0_register() == Register::GS || matches!(instruction.mnemonic(), Mnemonic::Lgs | Mnemonic::Wrgsbase);
-    let reads_gs = instruction.segment_prefix() == Register::GS && instruction.mnemonic() != Mnemonic::Nop;
+    let loads_gs = instruction.op0_register() == Register::GS
+        || matches!(instruction.mnemonic(), Mnemonic::Lgs | Mnemonic::Wrgsbase);
+    let reads_gs =
+        instruction.segment_prefix() == Register::GS && instruction.mnemonic() != Mnemonic::Nop;
     if loads_gs || reads_gs {
         return Err(Untranslatable::UsesGs);
     }
@@ -152,7 +180,9 @@ fn classify(instruction: &iced_x86::Instruction) -> Result<End, Untranslatable> 
         (_, Code::Retnq | Code::Retnq_imm16) => End::Return,
         (_, Code::Xbegin_rel32) => End::Transaction(target),
         (FlowControl::ConditionalBranch, _) => End::Branch(target),
-        (FlowControl::Next | FlowControl::Interrupt | FlowControl::Exception, _) => End::FallsThrough,
+        (FlowControl::Next | FlowControl::Interrupt | FlowControl::Exception, _) => {
+            End::FallsThrough
+        }
         (_, Code::Xend | Code::Xabort_imm8) => End::FallsThrough,
         _ => return Err(Untranslatable::FarTransfer),
     })

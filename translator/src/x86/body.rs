@@ -21,20 +21,34 @@ pub struct Counters {
 impl Builder<'_> {
     pub fn counters(&mut self, source: &Source, traced: bool) -> Counters {
         let mut counter = |cost| self.catalog.add_counter(source.id, self.mode, cost);
-        let accesses = source.block.instructions.iter().map(|decoded| decoded.operands.len() as i64);
+        let accesses = source
+            .block
+            .instructions
+            .iter()
+            .map(|decoded| decoded.operands.len() as i64);
         let executions = counter(Cost {
             blocks: (!source.block.is_tight_loop()).into(),
             probes: if traced { accesses.sum() } else { 0 },
             ..source.block.cost_from(0)
         });
-        let repeats = source.block.instructions.iter().map(|decoded| decoded.each.as_ref().map(|(_, cost)| counter(cost.clone())));
-        Counters { executions, repeats: repeats.collect(), traced }
+        let repeats = source
+            .block
+            .instructions
+            .iter()
+            .map(|decoded| decoded.each.as_ref().map(|(_, cost)| counter(cost.clone())));
+        Counters {
+            executions,
+            repeats: repeats.collect(),
+            traced,
+        }
     }
 
     /// The guest is about to run instruction `index`, or has run the whole block.
     pub fn reach(&mut self, source: &Source, index: usize) {
         let next = source.block.instructions.get(index);
-        self.e.state.pc = Pc::Guest(next.map_or(source.block.next(), |decoded| GuestAddr(decoded.instruction.ip())));
+        self.e.state.pc = Pc::Guest(next.map_or(source.block.next(), |decoded| {
+            GuestAddr(decoded.instruction.ip())
+        }));
         if let Some(run) = &mut self.e.state.run {
             run.done = index as u16;
         }
@@ -42,7 +56,11 @@ impl Builder<'_> {
 
     /// Counts executions where the flags are dead.
     pub fn count(&mut self, counter: CounterId, times: i8) {
-        self.e.emit(Instruction::with2(Code::Add_rm64_imm8, in_bank(counter.offset()), i32::from(times)));
+        self.e.emit(Instruction::with2(
+            Code::Add_rm64_imm8,
+            in_bank(counter.offset()),
+            i32::from(times),
+        ));
         self.counted(times);
     }
 
@@ -64,7 +82,11 @@ impl Builder<'_> {
     pub fn instruction(&mut self, source: &Source, index: usize, counters: &Counters) {
         let traced = counters.traced;
         let decoded = &source.block.instructions[index];
-        let repeat = decoded.each.as_ref().map(|(repeat, _)| *repeat).zip(counters.repeats[index]);
+        let repeat = decoded
+            .each
+            .as_ref()
+            .map(|(repeat, _)| *repeat)
+            .zip(counters.repeats[index]);
         if traced {
             self.trace(source, index);
         }
@@ -109,30 +131,52 @@ impl Builder<'_> {
     fn count_lanes(&mut self, source: &Source, index: usize, mask: Repeat, counter: CounterId) {
         let scratch = self.scratch(&source.block, &source.block.instructions[index]);
         let lanes = read_mask(&mut self.e, scratch, mask);
-        self.e.changing_flags(source.block.live_flags[index] != 0, |e| {
-            if lanes < 16 {
-                e.emit(Instruction::with2(Code::And_rm64_imm32, scratch, (1 << lanes) - 1));
-            }
-            e.emit(Instruction::with2(Code::Popcnt_r64_rm64, scratch, scratch));
-            e.store(slot!(lanes), scratch);
-            e.emit(Instruction::with2(Code::Add_rm64_r64, in_bank(counter.offset()), scratch));
-            e.state.advance = Some(Advance::Lanes(counter));
-        });
+        self.e
+            .changing_flags(source.block.live_flags[index] != 0, |e| {
+                if lanes < 16 {
+                    e.emit(Instruction::with2(
+                        Code::And_rm64_imm32,
+                        scratch,
+                        (1 << lanes) - 1,
+                    ));
+                }
+                e.emit(Instruction::with2(Code::Popcnt_r64_rm64, scratch, scratch));
+                e.store(slot!(lanes), scratch);
+                e.emit(Instruction::with2(
+                    Code::Add_rm64_r64,
+                    in_bank(counter.offset()),
+                    scratch,
+                ));
+                e.state.advance = Some(Advance::Lanes(counter));
+            });
     }
 
     /// Adds RCX to the counter before a `rep` instruction, and takes off what is left after it.
     fn string(&mut self, source: &Source, index: usize, counter: CounterId, traced: bool) {
         let decoded = &source.block.instructions[index];
-        let live_after = source.block.live_flags.get(index + 1).is_none_or(|&live| live != 0);
+        let live_after = source
+            .block
+            .live_flags
+            .get(index + 1)
+            .is_none_or(|&live| live != 0);
         self.e.store(slot!(lanes), Register::RCX);
-        self.e.changing_flags(source.block.live_flags[index] != 0, |e| {
-            e.emit(Instruction::with2(Code::Add_rm64_r64, in_bank(counter.offset()), Register::RCX));
-            e.state.advance = Some(Advance::Elements(counter));
-        });
+        self.e
+            .changing_flags(source.block.live_flags[index] != 0, |e| {
+                e.emit(Instruction::with2(
+                    Code::Add_rm64_r64,
+                    in_bank(counter.offset()),
+                    Register::RCX,
+                ));
+                e.state.advance = Some(Advance::Elements(counter));
+            });
         self.copy(source, decoded);
         self.reach(source, index + 1);
         self.e.changing_flags(live_after, |e| {
-            e.emit(Instruction::with2(Code::Sub_rm64_r64, in_bank(counter.offset()), Register::RCX));
+            e.emit(Instruction::with2(
+                Code::Sub_rm64_r64,
+                in_bank(counter.offset()),
+                Register::RCX,
+            ));
             e.state.advance = None;
         });
         if traced {
@@ -146,10 +190,20 @@ impl Builder<'_> {
 pub fn read_mask(e: &mut Emitter, to: Register, mask: Repeat) -> u32 {
     let to32 = to.full_register32();
     let (code, to, from, lanes) = match mask {
-        Repeat::Mask { register, lanes: lanes @ ..=16 } => (Code::VEX_Kmovw_r32_kr, to32, register, lanes),
-        Repeat::Mask { register, lanes: lanes @ ..=32 } => (Code::VEX_Kmovd_r32_kr, to32, register, lanes),
+        Repeat::Mask {
+            register,
+            lanes: lanes @ ..=16,
+        } => (Code::VEX_Kmovw_r32_kr, to32, register, lanes),
+        Repeat::Mask {
+            register,
+            lanes: lanes @ ..=32,
+        } => (Code::VEX_Kmovd_r32_kr, to32, register, lanes),
         Repeat::Mask { register, lanes } => (Code::VEX_Kmovq_r64_kr, to, register, lanes),
-        Repeat::Signs { register, lanes, lane_bytes } => {
+        Repeat::Signs {
+            register,
+            lanes,
+            lane_bytes,
+        } => {
             let code = match (lane_bytes, register.is_ymm()) {
                 (8, true) => Code::VEX_Vmovmskpd_r32_ymm,
                 (8, false) => Code::VEX_Vmovmskpd_r32_xmm,

@@ -29,7 +29,13 @@ pub struct Source {
 
 impl<'a> Builder<'a> {
     pub fn new(e: Emitter, mode: Mode, routines: Routines, catalog: &'a mut Catalog) -> Self {
-        Self { e, mode, routines, catalog, cold: Vec::new() }
+        Self {
+            e,
+            mode,
+            routines,
+            catalog,
+            cold: Vec::new(),
+        }
     }
 
     /// Puts rarely run `code` after the hot blocks. It starts in the present state.
@@ -52,7 +58,12 @@ impl<'a> Builder<'a> {
         if registers.contains(Register::RCX) {
             self.e.restore_rcx();
         }
-        if self.e.state.scratch.is_some_and(|scratch| registers.contains(scratch)) {
+        if self
+            .e
+            .state
+            .scratch
+            .is_some_and(|scratch| registers.contains(scratch))
+        {
             self.e.restore_scratch();
         }
     }
@@ -61,9 +72,16 @@ impl<'a> Builder<'a> {
     pub fn scratch(&mut self, block: &Block, decoded: &Decoded) -> Register {
         let instruction = &decoded.instruction;
         // AH to BH cannot be encoded together with R8 to R15.
-        let high_byte = (0..instruction.op_count()).any(|n| (Register::AH..=Register::BH).contains(&instruction.op_register(n)));
-        let usable = |register: &Register| !(decoded.used.contains(*register) || high_byte && register.number() >= 8);
-        let register = self.e.state.scratch.filter(usable)
+        let high_byte = (0..instruction.op_count())
+            .any(|n| (Register::AH..=Register::BH).contains(&instruction.op_register(n)));
+        let usable = |register: &Register| {
+            !(decoded.used.contains(*register) || high_byte && register.number() >= 8)
+        };
+        let register = self
+            .e
+            .state
+            .scratch
+            .filter(usable)
             .or_else(|| free_register(block).filter(usable))
             .or_else(|| SCRATCH_CANDIDATES.into_iter().find(usable))
             .unwrap_or(Register::R11);
@@ -75,10 +93,14 @@ impl<'a> Builder<'a> {
 /// RAX holds flags, and RCX is what `jrcxz` tests.
 const SCRATCH_CANDIDATES: [Register; 13] = {
     use Register::*;
-    [R11, R10, R9, R8, R15, R14, R13, R12, RSI, RDI, RBX, RBP, RDX]
+    [
+        R11, R10, R9, R8, R15, R14, R13, R12, RSI, RDI, RBX, RBP, RDX,
+    ]
 };
 
 pub fn free_register(block: &Block) -> Option<Register> {
     let used = block.used_registers();
-    SCRATCH_CANDIDATES.into_iter().find(|&register| !used.contains(register))
+    SCRATCH_CANDIDATES
+        .into_iter()
+        .find(|&register| !used.contains(register))
 }

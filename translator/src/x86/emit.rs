@@ -16,7 +16,15 @@ macro_rules! slot {
 pub(super) use slot;
 
 pub fn in_bank(offset: usize) -> MemoryOperand {
-    MemoryOperand::new(Register::None, Register::None, 1, offset as i64, 4, false, Register::GS)
+    MemoryOperand::new(
+        Register::None,
+        Register::None,
+        1,
+        offset as i64,
+        4,
+        false,
+        Register::GS,
+    )
 }
 
 pub fn at(base: Register, offset: usize) -> MemoryOperand {
@@ -33,7 +41,9 @@ pub enum Pc {
     BeforeSyscall,
     /// As `BeforeSyscall`, but with `Bank::scratch`. If `diverted`, the signal frame's own program
     /// counter has been moved to `Bank::target`.
-    BeforeSigreturn { diverted: bool },
+    BeforeSigreturn {
+        diverted: bool,
+    },
     /// As at the cache address in `Bank::resume`.
     AtResume,
     /// Likewise, with the registers in `Thread`.
@@ -78,12 +88,24 @@ pub struct State {
 impl State {
     /// Every register holds the guest's value, and the counters are right.
     pub fn clean(pc: Pc) -> Self {
-        Self { pc, scratch: None, rcx_saved: false, rax_saved: false, flags_saved: false, run: None, advance: None }
+        Self {
+            pc,
+            scratch: None,
+            rcx_saved: false,
+            rax_saved: false,
+            flags_saved: false,
+            run: None,
+            advance: None,
+        }
     }
 
     /// Between an indirect branch and its target.
     pub fn dispatching() -> Self {
-        Self { scratch: Some(Register::R11), rcx_saved: true, ..Self::clean(Pc::InR11) }
+        Self {
+            scratch: Some(Register::R11),
+            rcx_saved: true,
+            ..Self::clean(Pc::InR11)
+        }
     }
 }
 
@@ -172,8 +194,15 @@ impl Emitter {
     }
 
     pub fn raw(&mut self, bytes: &[u8]) {
-        if self.points.last().is_none_or(|last| last.state != self.state) {
-            self.points.push(Point { at: self.here(), state: self.state });
+        if self
+            .points
+            .last()
+            .is_none_or(|last| last.state != self.state)
+        {
+            self.points.push(Point {
+                at: self.here(),
+                state: self.state,
+            });
         }
         self.bytes.extend_from_slice(bytes);
     }
@@ -182,7 +211,9 @@ impl Emitter {
         self.raw(&[]);
         let here = self.here().0;
         self.encoder.set_buffer(take(&mut self.bytes));
-        self.failed |= instruction.and_then(|instruction| self.encoder.encode(&instruction, here)).is_err();
+        self.failed |= instruction
+            .and_then(|instruction| self.encoder.encode(&instruction, here))
+            .is_err();
         self.bytes = self.encoder.take_buffer();
     }
 
@@ -235,13 +266,26 @@ impl Emitter {
     }
 
     /// Emits an instruction, without an immediate, whose memory operand is at `label`.
-    pub fn with_label(&mut self, label: Label, make: impl FnOnce(MemoryOperand) -> Result<Instruction, IcedError>) {
-        self.emit(make(MemoryOperand::with_base_displ(Register::RIP, self.here().0 as i64)));
-        self.fixups.push(Fixup { end: self.bytes.len(), len: 4, label });
+    pub fn with_label(
+        &mut self,
+        label: Label,
+        make: impl FnOnce(MemoryOperand) -> Result<Instruction, IcedError>,
+    ) {
+        self.emit(make(MemoryOperand::with_base_displ(
+            Register::RIP,
+            self.here().0 as i64,
+        )));
+        self.fixups.push(Fixup {
+            end: self.bytes.len(),
+            len: 4,
+            label,
+        });
     }
 
     pub fn address_of(&mut self, to: Register, label: Label) {
-        self.with_label(label, |memory| Instruction::with2(Code::Lea_r64_m, to, memory));
+        self.with_label(label, |memory| {
+            Instruction::with2(Code::Lea_r64_m, to, memory)
+        });
     }
 
     /// Jumps any distance.
@@ -261,7 +305,11 @@ impl Emitter {
                 let start = self.bytes.len();
                 self.emit(Instruction::with_branch(code, self.here().0));
                 let end = self.bytes.len();
-                self.fixups.push(Fixup { end, len: if end - start < 5 { 1 } else { 4 }, label });
+                self.fixups.push(Fixup {
+                    end,
+                    len: if end - start < 5 { 1 } else { 4 },
+                    label,
+                });
             }
         }
     }
@@ -367,8 +415,15 @@ impl Emitter {
     pub fn dispatch(&mut self) {
         self.save_rcx();
         self.load(Register::RCX, slot!(table));
-        self.emit(Instruction::with2(Code::Mov_r16_rm16, Register::CX, Register::R11W));
-        self.emit(Instruction::with1(Code::Jmp_rm64, MemoryOperand::with_index_scale_displ_size(Register::RCX, 8, 0, 4)));
+        self.emit(Instruction::with2(
+            Code::Mov_r16_rm16,
+            Register::CX,
+            Register::R11W,
+        ));
+        self.emit(Instruction::with1(
+            Code::Jmp_rm64,
+            MemoryOperand::with_index_scale_displ_size(Register::RCX, 8, 0, 4),
+        ));
     }
 
     /// Returns `None` if some instruction could not be encoded.
@@ -379,10 +434,16 @@ impl Emitter {
             self.bytes.extend_from_slice(&value.to_le_bytes());
         }
         for Fixup { end, len, label } in self.fixups {
-            let distance = self.labels[label.0]?.0.wrapping_sub(self.origin.0 + end as u64) as i64;
+            let distance = self.labels[label.0]?
+                .0
+                .wrapping_sub(self.origin.0 + end as u64) as i64;
             self.failed |= len == 1 && i8::try_from(distance).is_err();
             self.bytes[end - len..end].copy_from_slice(&distance.to_le_bytes()[..len]);
         }
-        (!self.failed).then_some(Assembled { bytes: self.bytes, points: self.points, labels: self.labels })
+        (!self.failed).then_some(Assembled {
+            bytes: self.bytes,
+            points: self.points,
+            labels: self.labels,
+        })
     }
 }

@@ -17,9 +17,13 @@ pub struct Flops {
 #[derive(Clone, Copy)]
 enum Shape {
     Scalar,
-    Packed { lane_bytes: u32 },
+    Packed {
+        lane_bytes: u32,
+    },
     /// `dpps` and `dppd`, whose immediate picks the products.
-    Selected { elements: u32 },
+    Selected {
+        elements: u32,
+    },
     Tile,
 }
 
@@ -40,13 +44,21 @@ struct Traits {
 static TRAITS: LazyLock<Vec<Traits>> = LazyLock::new(|| {
     let traits = |mnemonic| {
         let name = format!("{mnemonic:?}").to_lowercase();
-        Traits { rule: x87_rule(&name).or_else(|| simd_rule(&name)), moves_lanes: moves_lanes(&name) }
+        Traits {
+            rule: x87_rule(&name).or_else(|| simd_rule(&name)),
+            moves_lanes: moves_lanes(&name),
+        }
     };
     Mnemonic::values().map(traits).collect()
 });
 
 pub fn flops(instruction: &Instruction) -> Option<Flops> {
-    let Rule { operation, precision, shape, mut per_lane } = TRAITS[instruction.mnemonic() as usize].rule?;
+    let Rule {
+        operation,
+        precision,
+        shape,
+        mut per_lane,
+    } = TRAITS[instruction.mnemonic() as usize].rule?;
     let vector_bytes = instruction.op0_register().size() as u32;
     let vector = Width::Bits(vector_bytes as u16 * 8);
     let (width, lanes) = match shape {
@@ -60,7 +72,15 @@ pub fn flops(instruction: &Instruction) -> Option<Flops> {
         // 16 rows by 16 columns of results.
         Shape::Tile => (Width::Tile, 256),
     };
-    Some(Flops { kind: FlopKind { precision, width, operation }, per_lane, lanes })
+    Some(Flops {
+        kind: FlopKind {
+            precision,
+            width,
+            operation,
+        },
+        per_lane,
+        lanes,
+    })
 }
 
 /// Whether a mask bit governs one element of the memory operand. A shuffle reads all of it.
@@ -70,22 +90,43 @@ pub fn masks_memory(instruction: &Instruction) -> bool {
 
 fn moves_lanes(name: &str) -> bool {
     const PARTS: [&str; 14] = [
-        "perm", "shuf", "unpck", "align", "insert", "broadcast", "pack", "dup", "conflict",
-        "pmadd", "sad", "multishift", "affine", "cvtne2",
+        "perm",
+        "shuf",
+        "unpck",
+        "align",
+        "insert",
+        "broadcast",
+        "pack",
+        "dup",
+        "conflict",
+        "pmadd",
+        "sad",
+        "multishift",
+        "affine",
+        "cvtne2",
     ];
     PARTS.iter().any(|part| name.contains(part))
 }
 
 fn x87_rule(name: &str) -> Option<Rule> {
     let operation = match name {
-        "fadd" | "faddp" | "fiadd" | "fsub" | "fsubp" | "fsubr" | "fsubrp" | "fisub" | "fisubr" => Operation::Add,
+        "fadd" | "faddp" | "fiadd" | "fsub" | "fsubp" | "fsubr" | "fsubrp" | "fisub" | "fisubr" => {
+            Operation::Add
+        }
         "fmul" | "fmulp" | "fimul" => Operation::Multiply,
         "fdiv" | "fdivp" | "fdivr" | "fdivrp" | "fidiv" | "fidivr" => Operation::Divide,
         "fsqrt" => Operation::Sqrt,
-        "fsin" | "fcos" | "fsincos" | "fptan" | "fpatan" | "f2xm1" | "fyl2x" | "fyl2xp1" => Operation::Transcendental,
+        "fsin" | "fcos" | "fsincos" | "fptan" | "fpatan" | "f2xm1" | "fyl2x" | "fyl2xp1" => {
+            Operation::Transcendental
+        }
         _ => return None,
     };
-    Some(Rule { operation, precision: Precision::X87, shape: Shape::Scalar, per_lane: 1 })
+    Some(Rule {
+        operation,
+        precision: Precision::X87,
+        shape: Shape::Scalar,
+        per_lane: 1,
+    })
 }
 
 fn simd_rule(name: &str) -> Option<Rule> {
@@ -109,7 +150,12 @@ fn product_rule(name: &str) -> Option<Rule> {
         "tdpfp16ps" | "tcmmimfp16ps" | "tcmmrlfp16ps" => (Precision::F16, Shape::Tile, 64),
         _ => return None,
     };
-    Some(Rule { operation: Operation::Dot, precision, shape, per_lane })
+    Some(Rule {
+        operation: Operation::Dot,
+        precision,
+        shape,
+        per_lane,
+    })
 }
 
 /// Reads names such as `fmadd231pd`: an operation, perhaps digits, then shape and precision.
@@ -137,5 +183,10 @@ fn elementwise_rule(name: &str) -> Option<Rule> {
         _ => return None,
     };
     let per_lane = if operation == Operation::Fma { 2 } else { 1 };
-    Some(Rule { operation, precision, shape, per_lane })
+    Some(Rule {
+        operation,
+        precision,
+        shape,
+        per_lane,
+    })
 }

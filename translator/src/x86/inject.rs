@@ -30,15 +30,39 @@ pub struct Injector<'a> {
 
 impl<'a> Injector<'a> {
     /// The thread will go on from `regs`, which must not be in the middle of a system call.
-    pub fn new(thread: &'a Stopped, regs: user_regs_struct, memory: &File, maps: &[Mapping]) -> io::Result<Self> {
+    pub fn new(
+        thread: &'a Stopped,
+        regs: user_regs_struct,
+        memory: &File,
+        maps: &[Mapping],
+    ) -> io::Result<Self> {
         let stub = place_stub(memory, maps)?;
         let signal_mask = thread.signal_mask()?;
         let r = &regs;
         let name = u64::from_le_bytes(NAME);
-        let words = [signal_mask, name, r.rax, r.rdi, r.rsi, r.rdx, r.r10, r.r8, r.r9, r.rcx, r.r11, r.rip];
+        let words = [
+            signal_mask,
+            name,
+            r.rax,
+            r.rdi,
+            r.rsi,
+            r.rdx,
+            r.r10,
+            r.r8,
+            r.r9,
+            r.rcx,
+            r.r11,
+            r.rip,
+        ];
         let frame = regs.rsp.wrapping_sub(RED_ZONE + size_of_val(&words) as u64);
         memory.write_all_at(&words.map(u64::to_le_bytes).concat(), frame)?;
-        Ok(Self { thread, regs, signal_mask, stub, frame })
+        Ok(Self {
+            thread,
+            regs,
+            signal_mask,
+            stub,
+            frame,
+        })
     }
 
     /// The address of the string "rprof" in the target.
@@ -48,7 +72,19 @@ impl<'a> Injector<'a> {
 
     pub fn syscall(&self, number: i64, [rdi, rsi, rdx, r10, r8, r9]: [u64; 6]) -> io::Result<u64> {
         let (rax, rip, rsp) = (number as u64, self.stub, self.frame);
-        self.thread.set_regs(&user_regs_struct { rax, rdi, rsi, rdx, r10, r8, r9, rip, rsp, orig_rax: u64::MAX, ..self.regs })?;
+        self.thread.set_regs(&user_regs_struct {
+            rax,
+            rdi,
+            rsi,
+            rdx,
+            r10,
+            r8,
+            r9,
+            rip,
+            rsp,
+            orig_rax: u64::MAX,
+            ..self.regs
+        })?;
         self.thread.set_signal_mask(u64::MAX)?;
         self.thread.run_to_syscall_stop()?;
         self.thread.run_to_syscall_stop()?;
@@ -86,18 +122,25 @@ fn stub_code() -> Vec<u8> {
 /// Writes the stub over the padding at the end of an executable mapping, the vDSO's by choice.
 fn place_stub(memory: &File, maps: &[Mapping]) -> io::Result<u64> {
     let code = stub_code();
-    let mut candidates: Vec<_> = maps.iter().filter(|mapping| mapping.executable && !mapping.volatile).collect();
+    let mut candidates: Vec<_> = maps
+        .iter()
+        .filter(|mapping| mapping.executable && !mapping.volatile)
+        .collect();
     candidates.sort_by_key(|mapping| mapping.module.path.as_os_str() != "[vdso]");
     for mapping in candidates {
         let address = mapping.range.end - code.len() as u64;
         let mut found = vec![0; code.len()];
         if memory.read_exact_at(&mut found, address).is_ok()
-            && (found == code || found.iter().all(|&byte| byte == 0) && memory.write_all_at(&code, address).is_ok())
+            && (found == code
+                || found.iter().all(|&byte| byte == 0)
+                    && memory.write_all_at(&code, address).is_ok())
         {
             return Ok(address);
         }
     }
-    Err(io::Error::other("its memory has no room that a debugger may write to"))
+    Err(io::Error::other(
+        "its memory has no room that a debugger may write to",
+    ))
 }
 
 const ERESTARTSYS: i64 = -512;
@@ -122,7 +165,9 @@ pub fn interrupted(regs: &user_regs_struct) -> Option<Interrupted> {
         ERESTARTNOINTR => Some(Interrupted::Restarts),
         ERESTARTSYS | ERESTARTNOHAND | ERESTART_RESTARTBLOCK => Some(Interrupted::MayRestart),
         // Linux has released the descriptor even if `close` is interrupted.
-        error if error == -i64::from(libc::EINTR) && regs.orig_rax != libc::SYS_close as u64 => Some(Interrupted::Fails),
+        error if error == -i64::from(libc::EINTR) && regs.orig_rax != libc::SYS_close as u64 => {
+            Some(Interrupted::Fails)
+        }
         _ => None,
     }
 }
@@ -136,7 +181,11 @@ pub fn restart_unless_handled(regs: &mut user_regs_struct) {
 pub fn rewind_syscall(regs: &mut user_regs_struct) {
     if interrupted(regs).is_some() {
         let resumable = regs.rax as i64 == ERESTART_RESTARTBLOCK;
-        regs.rax = if resumable { libc::SYS_restart_syscall as u64 } else { regs.orig_rax };
+        regs.rax = if resumable {
+            libc::SYS_restart_syscall as u64
+        } else {
+            regs.orig_rax
+        };
         regs.rip = regs.rip.wrapping_sub(SYSCALL_BYTES);
     }
     regs.orig_rax = u64::MAX;

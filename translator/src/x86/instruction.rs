@@ -1,14 +1,19 @@
 //! One guest instruction: what it costs, and what it leaves free for generated code.
 
 use iced_x86::{
-    FlowControl, Instruction, InstructionInfoFactory, Mnemonic, OpAccess, OpKind, Register, RflagsBits, UsedMemory,
+    FlowControl, Instruction, InstructionInfoFactory, Mnemonic, OpAccess, OpKind, Register,
+    RflagsBits, UsedMemory,
 };
 
 use super::flops::{flops, masks_memory};
 use crate::cost::{Cost, Width};
 
-pub const STATUS_FLAGS: u32 =
-    RflagsBits::OF | RflagsBits::SF | RflagsBits::ZF | RflagsBits::AF | RflagsBits::CF | RflagsBits::PF;
+pub const STATUS_FLAGS: u32 = RflagsBits::OF
+    | RflagsBits::SF
+    | RflagsBits::ZF
+    | RflagsBits::AF
+    | RflagsBits::CF
+    | RflagsBits::PF;
 
 /// A set of general registers.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -28,7 +33,11 @@ impl Registers {
     }
 
     fn bit(register: Register) -> u16 {
-        if register.is_gpr() { 1 << register.full_register().number() } else { 0 }
+        if register.is_gpr() {
+            1 << register.full_register().number()
+        } else {
+            0
+        }
     }
 }
 
@@ -46,7 +55,11 @@ pub enum Repeat {
     /// The low bits of an AVX-512 mask register.
     Mask { register: Register, lanes: u32 },
     /// The signs of a vector register's low elements.
-    Signs { register: Register, lanes: u32, lane_bytes: u32 },
+    Signs {
+        register: Register,
+        lanes: u32,
+        lane_bytes: u32,
+    },
     /// The fall in RCX.
     String,
 }
@@ -65,7 +78,11 @@ pub struct Decoded {
 }
 
 impl Decoded {
-    pub fn new(instruction: Instruction, displacement_at: usize, factory: &mut InstructionInfoFactory) -> Self {
+    pub fn new(
+        instruction: Instruction,
+        displacement_at: usize,
+        factory: &mut InstructionInfoFactory,
+    ) -> Self {
         let info = factory.info(&instruction);
         let (mut used, mut written) = (Registers::default(), Registers::default());
         for register in info.used_registers() {
@@ -75,10 +92,24 @@ impl Decoded {
             }
         }
         // A `nop` names registers that it does not read, and they must still encode.
-        used = used.with(instruction.memory_base()).with(instruction.memory_index());
-        let operands: Vec<_> = info.used_memory().iter().filter_map(|memory| operand(&instruction, memory)).collect();
+        used = used
+            .with(instruction.memory_base())
+            .with(instruction.memory_index());
+        let operands: Vec<_> = info
+            .used_memory()
+            .iter()
+            .filter_map(|memory| operand(&instruction, memory))
+            .collect();
         let (fixed, each) = costs(&instruction, &operands);
-        Self { instruction, displacement_at, used, written, operands, fixed, each }
+        Self {
+            instruction,
+            displacement_at,
+            used,
+            written,
+            operands,
+            fixed,
+            each,
+        }
     }
 
     /// The status flags that are live before this instruction, given those live after it.
@@ -88,26 +119,66 @@ impl Decoded {
         // Others, such as a shift by zero, may leave the flags as they were.
         let always_writes = matches!(
             instruction.mnemonic(),
-            Add | Sub | Cmp | Test | And | Or | Xor | Neg | Inc | Dec | Adc | Sbb | Popcnt
-                | Comisd | Comiss | Ucomisd | Ucomiss | Vcomisd | Vcomiss | Vucomisd | Vucomiss
-                | Ptest | Vptest | Kortestb | Kortestw | Kortestd | Kortestq
+            Add | Sub
+                | Cmp
+                | Test
+                | And
+                | Or
+                | Xor
+                | Neg
+                | Inc
+                | Dec
+                | Adc
+                | Sbb
+                | Popcnt
+                | Comisd
+                | Comiss
+                | Ucomisd
+                | Ucomiss
+                | Vcomisd
+                | Vcomiss
+                | Vucomisd
+                | Vucomiss
+                | Ptest
+                | Vptest
+                | Kortestb
+                | Kortestw
+                | Kortestd
+                | Kortestq
         );
-        let overwritten = if always_writes { instruction.rflags_modified() } else { 0 };
+        let overwritten = if always_writes {
+            instruction.rflags_modified()
+        } else {
+            0
+        };
         // A trap shows the flags to a handler.
-        let traps = matches!(instruction.flow_control(), FlowControl::Interrupt | FlowControl::Exception);
-        let read = if traps { STATUS_FLAGS } else { instruction.rflags_read() };
+        let traps = matches!(
+            instruction.flow_control(),
+            FlowControl::Interrupt | FlowControl::Exception
+        );
+        let read = if traps {
+            STATUS_FLAGS
+        } else {
+            instruction.rflags_read()
+        };
         (after & !overwritten | read) & STATUS_FLAGS
     }
 }
 
 fn writes(access: OpAccess) -> bool {
-    matches!(access, OpAccess::Write | OpAccess::CondWrite | OpAccess::ReadWrite | OpAccess::ReadCondWrite)
+    matches!(
+        access,
+        OpAccess::Write | OpAccess::CondWrite | OpAccess::ReadWrite | OpAccess::ReadCondWrite
+    )
 }
 
 fn operand(instruction: &Instruction, memory: &UsedMemory) -> Option<Operand> {
     use Mnemonic::*;
     let access = memory.access();
-    let loads = matches!(access, OpAccess::Read | OpAccess::CondRead | OpAccess::ReadWrite | OpAccess::ReadCondWrite);
+    let loads = matches!(
+        access,
+        OpAccess::Read | OpAccess::CondRead | OpAccess::ReadWrite | OpAccess::ReadCondWrite
+    );
     let stores = writes(access);
     let bytes = match instruction.mnemonic() {
         Clflush | Clflushopt | Clwb | Cldemote => 0,
@@ -117,14 +188,25 @@ fn operand(instruction: &Instruction, memory: &UsedMemory) -> Option<Operand> {
         _ if instruction.is_string_instruction() => instruction.memory_size().size(),
         _ => memory.memory_size().size(),
     };
-    ((loads || stores) && bytes > 0).then_some(Operand { memory: *memory, bytes: bytes as u32, loads, stores })
+    ((loads || stores) && bytes > 0).then_some(Operand {
+        memory: *memory,
+        bytes: bytes as u32,
+        loads,
+        stores,
+    })
 }
 
 fn costs(instruction: &Instruction, operands: &[Operand]) -> (Cost, Option<(Repeat, Cost)>) {
-    let mut fixed = Cost { instructions: 1, ..Cost::default() };
+    let mut fixed = Cost {
+        instructions: 1,
+        ..Cost::default()
+    };
     let mut each = Cost::default();
     let flow = instruction.flow_control();
-    let indirect = matches!(flow, FlowControl::IndirectBranch | FlowControl::IndirectCall | FlowControl::Return);
+    let indirect = matches!(
+        flow,
+        FlowControl::IndirectBranch | FlowControl::IndirectCall | FlowControl::Return
+    );
     fixed.indirect_branches = indirect.into();
 
     let flops = flops(instruction);
@@ -137,8 +219,13 @@ fn costs(instruction: &Instruction, operands: &[Operand]) -> (Cost, Option<(Repe
     let repeat = repeat(instruction, lanes);
 
     if let Some(flops) = flops {
-        let (cost, lanes) = if repeat.is_some() { (&mut each, 1) } else { (&mut fixed, flops.lanes) };
-        cost.flops.push((flops.kind, i64::from(flops.per_lane * lanes)));
+        let (cost, lanes) = if repeat.is_some() {
+            (&mut each, 1)
+        } else {
+            (&mut fixed, flops.lanes)
+        };
+        cost.flops
+            .push((flops.kind, i64::from(flops.per_lane * lanes)));
         fixed.tile_instructions = (flops.kind.width == Width::Tile).into();
     }
     for operand in operands {
@@ -169,18 +256,26 @@ fn memory_lanes(instruction: &Instruction, operand: &Operand) -> u32 {
 fn repeat(instruction: &Instruction, lanes: u32) -> Option<Repeat> {
     use Mnemonic::*;
     if instruction.is_string_instruction() {
-        return (instruction.has_rep_prefix() || instruction.has_repne_prefix()).then_some(Repeat::String);
+        return (instruction.has_rep_prefix() || instruction.has_repne_prefix())
+            .then_some(Repeat::String);
     }
     if lanes == 0 {
         return None;
     }
     if instruction.has_op_mask() {
-        return Some(Repeat::Mask { register: instruction.op_mask(), lanes });
+        return Some(Repeat::Mask {
+            register: instruction.op_mask(),
+            lanes,
+        });
     }
     let register = match instruction.mnemonic() {
         Vmaskmovps | Vmaskmovpd | Vpmaskmovd | Vpmaskmovq => instruction.op1_register(),
         _ if instruction.is_vsib() => instruction.op2_register(),
         _ => return None,
     };
-    Some(Repeat::Signs { register, lanes, lane_bytes: instruction.memory_size().element_size() as u32 })
+    Some(Repeat::Signs {
+        register,
+        lanes,
+        lane_bytes: instruction.memory_size().element_size() as u32,
+    })
 }

@@ -18,8 +18,8 @@ pub fn access_kind(decoded: &Decoded, operand: &Operand) -> AccessKind {
     use Mnemonic::*;
     match decoded.instruction.mnemonic() {
         _ if !operand.stores => AccessKind::Load,
-        Movnti | Movntq | Movntdq | Movntpd | Movntps | Movntsd | Movntss | Vmovntdq | Vmovntpd | Vmovntps
-        | Maskmovdqu | Vmaskmovdqu | Movdiri => AccessKind::StreamingStore,
+        Movnti | Movntq | Movntdq | Movntpd | Movntps | Movntsd | Movntss | Vmovntdq | Vmovntpd
+        | Vmovntps | Maskmovdqu | Vmaskmovdqu | Movdiri => AccessKind::StreamingStore,
         _ if matches!(decoded.each, Some((Repeat::String, _))) => AccessKind::Overwrite,
         _ => AccessKind::Store,
     }
@@ -32,7 +32,9 @@ impl Builder<'_> {
         for operand in &decoded.operands {
             match decoded.each {
                 Some((Repeat::String, _)) => {}
-                Some((mask, _)) if decoded.instruction.is_vsib() => self.trace_gather(source, decoded, operand, mask),
+                Some((mask, _)) if decoded.instruction.is_vsib() => {
+                    self.trace_gather(source, decoded, operand, mask)
+                }
                 // `xlat` indexes with AL, and a tile's index is its stride.
                 _ if operand.memory.index().is_gpr8() || operand.bytes > 576 => {}
                 _ => self.trace_access(source, index, operand),
@@ -58,7 +60,10 @@ impl Builder<'_> {
             kind: access_kind(decoded, operand),
             thread_local: memory.segment() == Register::FS,
         };
-        let site = self.catalog.add_site(Site { block: source.id, pattern });
+        let site = self.catalog.add_site(Site {
+            block: source.id,
+            pattern,
+        });
         self.restore(decoded.used.with(RCX));
         let scratch = self.scratch(&source.block, decoded);
         if is_fixed {
@@ -69,19 +74,31 @@ impl Builder<'_> {
         let low = scratch.full_register32();
         let (record, resume) = (self.e.label(), self.e.label());
         let mut state_at_branch = self.e.state;
-        self.e.changing_flags(source.block.live_flags[index] != 0, |e| {
-            let biased = memory.displacement().wrapping_add(bias) % PERIOD;
-            e.emit(Instruction::with2(Code::Lea_r32_m, low, address(&memory, biased as i64)));
-            e.emit(Instruction::with2(Code::And_rm32_imm32, low, PERIOD as i32 - 1));
-            e.emit(Instruction::with2(Code::Cmp_rm32_imm32, low, span));
-            e.branch(Code::Jb_rel32_64, record);
-            e.bind(resume);
-            state_at_branch = e.state;
-        });
+        self.e
+            .changing_flags(source.block.live_flags[index] != 0, |e| {
+                let biased = memory.displacement().wrapping_add(bias) % PERIOD;
+                e.emit(Instruction::with2(
+                    Code::Lea_r32_m,
+                    low,
+                    address(&memory, biased as i64),
+                ));
+                e.emit(Instruction::with2(
+                    Code::And_rm32_imm32,
+                    low,
+                    PERIOD as i32 - 1,
+                ));
+                e.emit(Instruction::with2(Code::Cmp_rm32_imm32, low, span));
+                e.branch(Code::Jb_rel32_64, record);
+                e.bind(resume);
+                state_at_branch = e.state;
+            });
         self.cold(move |builder| {
             builder.e.state = state_at_branch;
             builder.e.bind(record);
-            builder.e.lea(scratch, address(&memory, memory.displacement() as i32 as i64));
+            builder.e.lea(
+                scratch,
+                address(&memory, memory.displacement() as i32 as i64),
+            );
             builder.record_word(site, scratch);
             builder.e.restore_rcx();
             builder.e.jump(resume);
@@ -94,11 +111,19 @@ impl Builder<'_> {
         self.end_record(2);
     }
 
-    fn trace_gather(&mut self, source: &Source, decoded: &Decoded, operand: &Operand, mask: Repeat) {
+    fn trace_gather(
+        &mut self,
+        source: &Source,
+        decoded: &Decoded,
+        operand: &Operand,
+        mask: Repeat,
+    ) {
         let memory = operand.memory;
         self.restore(decoded.used);
         let scratch = self.scratch(&source.block, decoded);
-        let (Repeat::Mask { lanes, .. } | Repeat::Signs { lanes, .. }) = mask else { return };
+        let (Repeat::Mask { lanes, .. } | Repeat::Signs { lanes, .. }) = mask else {
+            return;
+        };
         let pattern = Pattern::Gather {
             lanes,
             index_bytes: memory.vsib_size(),
@@ -107,10 +132,16 @@ impl Builder<'_> {
             kind: access_kind(decoded, operand),
         };
         let words = pattern.record_words();
-        let site = self.catalog.add_site(Site { block: source.id, pattern });
+        let site = self.catalog.add_site(Site {
+            block: source.id,
+            pattern,
+        });
         match memory.base() {
             Register::None => self.e.set(scratch, memory.displacement()),
-            base => self.e.lea(scratch, MemoryOperand::with_base_displ(base, memory.displacement() as i32 as i64)),
+            base => self.e.lea(
+                scratch,
+                MemoryOperand::with_base_displ(base, memory.displacement() as i32 as i64),
+            ),
         }
         self.begin_record(site);
         self.e.store(at(RCX, WORD), scratch);
@@ -123,7 +154,11 @@ impl Builder<'_> {
             (32, _) => Code::VEX_Vmovups_ymmm256_ymm,
             _ => Code::VEX_Vmovups_xmmm128_xmm,
         };
-        self.e.emit(Instruction::with2(store_indices, at(RCX, 3 * WORD), memory.index()));
+        self.e.emit(Instruction::with2(
+            store_indices,
+            at(RCX, 3 * WORD),
+            memory.index(),
+        ));
         self.end_record(words);
     }
 
@@ -132,11 +167,24 @@ impl Builder<'_> {
         let decoded = &source.block.instructions[index];
         let scratch = self.scratch(&source.block, decoded);
         for operand in &decoded.operands {
-            let pattern = Pattern::String { bytes: operand.bytes, kind: access_kind(decoded, operand) };
+            let pattern = Pattern::String {
+                bytes: operand.bytes,
+                kind: access_kind(decoded, operand),
+            };
             let words = pattern.record_words();
-            let site = self.catalog.add_site(Site { block: source.id, pattern });
+            let site = self.catalog.add_site(Site {
+                block: source.id,
+                pattern,
+            });
             self.begin_record(site);
-            self.e.store(at(RCX, WORD), if operand.memory.base().full_register() == RSI { RSI } else { RDI });
+            self.e.store(
+                at(RCX, WORD),
+                if operand.memory.base().full_register() == RSI {
+                    RSI
+                } else {
+                    RDI
+                },
+            );
             for (word, count) in [(2, slot!(lanes)), (3, slot!(rcx))] {
                 self.e.load(scratch, count);
                 self.e.store(at(RCX, word * WORD), scratch);
@@ -147,13 +195,23 @@ impl Builder<'_> {
 
     /// Records the registers on entry to an affine loop, and its counter twice.
     pub fn open_loop_record(&mut self, source: &Source, affine: AffineLoop, counter: CounterId) {
-        let pattern = Pattern::Loop { registers: affine.registers.len(), streams: affine.streams };
+        let pattern = Pattern::Loop {
+            registers: affine.registers.len(),
+            streams: affine.streams,
+        };
         let words = pattern.record_words();
-        let site = self.catalog.add_site(Site { block: source.id, pattern });
+        let site = self.catalog.add_site(Site {
+            block: source.id,
+            pattern,
+        });
         self.e.save_scratch(Register::R11);
         self.begin_record(site);
         // R11 still holds the guest's value, until it has to fetch that of RCX.
-        let (rcx, others): (Vec<_>, Vec<_>) = affine.registers.iter().zip(1..).partition(|(register, _)| **register == RCX);
+        let (rcx, others): (Vec<_>, Vec<_>) = affine
+            .registers
+            .iter()
+            .zip(1..)
+            .partition(|(register, _)| **register == RCX);
         for (&register, word) in others {
             self.e.store(at(RCX, word * WORD), register);
         }
@@ -170,12 +228,17 @@ impl Builder<'_> {
 
     /// Puts the counter's final value in the loop's record, if one is open.
     pub fn close_loop_record(&mut self) {
-        let Some(run) = self.e.state.run.filter(|run| run.open_record) else { return };
+        let Some(run) = self.e.state.run.filter(|run| run.open_record) else {
+            return;
+        };
         self.e.save_scratch(Register::R11);
         self.e.save_rcx();
         self.e.load(RCX, slot!(cursor));
         self.e.load(Register::R11, in_bank(run.counter.offset()));
-        self.e.store(MemoryOperand::with_base_displ(RCX, -(WORD as i64)), Register::R11);
+        self.e.store(
+            MemoryOperand::with_base_displ(RCX, -(WORD as i64)),
+            Register::R11,
+        );
         self.e.state.run = None;
     }
 
@@ -199,7 +262,11 @@ impl Builder<'_> {
         self.e.bind(retry);
         let mut second_byte = slot!(cursor);
         second_byte.displacement += 1;
-        self.e.emit(Instruction::with2(Code::Movzx_r32_rm8, Register::ECX, second_byte));
+        self.e.emit(Instruction::with2(
+            Code::Movzx_r32_rm8,
+            Register::ECX,
+            second_byte,
+        ));
         self.e.if_rcx_zero(full);
         self.e.branch(Code::Jmp_rel8_64, room);
         self.e.bind(full);
@@ -216,5 +283,11 @@ impl Builder<'_> {
 }
 
 fn address(memory: &UsedMemory, displacement: i64) -> MemoryOperand {
-    MemoryOperand::with_base_index_scale_displ_size(memory.base(), memory.index(), memory.scale(), displacement, 1)
+    MemoryOperand::with_base_index_scale_displ_size(
+        memory.base(),
+        memory.index(),
+        memory.scale(),
+        displacement,
+        1,
+    )
 }

@@ -28,7 +28,9 @@ pub fn recover(
     let mut repairs = Repairs::default();
     // The runtime can return to a routine that returns to a block, and no deeper.
     for _ in 0..3 {
-        let Some(state) = state_at(CacheAddr(regs.rip)) else { break };
+        let Some(state) = state_at(CacheAddr(regs.rip)) else {
+            break;
+        };
         regs.rip = match state.pc {
             Pc::InRuntime => return None,
             Pc::Guest(address) => address.0,
@@ -75,7 +77,9 @@ fn restore_saved(regs: &mut user_regs_struct, bank: &Bank, state: &State) {
         const LAHF_FLAGS: u64 = 0xd5;
         const OVERFLOW: u64 = 1 << 11;
         let saved = bank.flags.get();
-        regs.eflags = regs.eflags & !(LAHF_FLAGS | OVERFLOW) | (saved >> 8) & LAHF_FLAGS | ((saved & 1) * OVERFLOW);
+        regs.eflags = regs.eflags & !(LAHF_FLAGS | OVERFLOW)
+            | (saved >> 8) & LAHF_FLAGS
+            | ((saved & 1) * OVERFLOW);
     }
 }
 

@@ -7,7 +7,9 @@ use iced_x86::{Code, Instruction, MemoryOperand};
 
 use super::emit::{Assembled, Emitter, Label, Pc, State, at, slot};
 use crate::address::CacheAddr;
-use crate::layout::{REASON_CHUNK_FULL, REASON_MISS, REASON_POLL, REASON_STALE, REASON_SYSCALL, Thread};
+use crate::layout::{
+    REASON_CHUNK_FULL, REASON_MISS, REASON_POLL, REASON_STALE, REASON_SYSCALL, Thread,
+};
 
 const RUNTIME: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/runtime.bin"));
 const RUNTIME_ENTER: u64 = 0;
@@ -51,12 +53,24 @@ enum SyscallClass {
 pub fn syscall_classes() -> Vec<u8> {
     use libc::*;
     let runtime = [
-        SYS_mmap, SYS_mprotect, SYS_pkey_mprotect, SYS_munmap, SYS_mremap, SYS_mlockall, SYS_arch_prctl,
-        SYS_exit, SYS_exit_group, SYS_execve, SYS_execveat,
+        SYS_mmap,
+        SYS_mprotect,
+        SYS_pkey_mprotect,
+        SYS_munmap,
+        SYS_mremap,
+        SYS_mlockall,
+        SYS_arch_prctl,
+        SYS_exit,
+        SYS_exit_group,
+        SYS_execve,
+        SYS_execveat,
     ];
     let mut classes = vec![0; 512];
     for (class, numbers) in [
-        (SyscallClass::Spawn, &[SYS_clone, SYS_clone3, SYS_fork, SYS_vfork][..]),
+        (
+            SyscallClass::Spawn,
+            &[SYS_clone, SYS_clone3, SYS_fork, SYS_vfork][..],
+        ),
         (SyscallClass::Sigreturn, &[SYS_rt_sigreturn]),
         (SyscallClass::Runtime, &runtime),
     ] {
@@ -123,7 +137,11 @@ fn syscalls(e: &mut Emitter, routines: &mut Routines, classes: u64, enter: Label
     e.store(slot!(resume), R11);
     e.set(R11, classes);
     e.emit(Instruction::with2(Code::Movzx_r32_rm16, ECX, AX));
-    e.emit(Instruction::with2(Code::Movzx_r32_rm8, ECX, MemoryOperand::with_base_index(R11, RCX)));
+    e.emit(Instruction::with2(
+        Code::Movzx_r32_rm8,
+        ECX,
+        MemoryOperand::with_base_index(R11, RCX),
+    ));
     for label in [plain, spawn, sigreturn] {
         e.if_rcx_zero(label);
         e.offset(RCX, -1);
@@ -160,7 +178,10 @@ fn call_hook(e: &mut Emitter, runtime: CacheAddr, resume: CacheAddr) -> CacheAdd
     let address = begin(e, State::clean(Pc::InRuntime));
     e.load(RCX, slot!(thread));
     e.emit(Instruction::with1(Code::Push_r64, RCX));
-    e.branch(Code::Call_rel32_64, CacheAddr(runtime.0 + RUNTIME_CALL_HOOK));
+    e.branch(
+        Code::Call_rel32_64,
+        CacheAddr(runtime.0 + RUNTIME_CALL_HOOK),
+    );
     e.emit(Instruction::with1(Code::Pop_r64, R8));
     e.emit(Instruction::with1(Code::Pop_r64, R11));
     e.state = State::dispatching();
@@ -177,7 +198,11 @@ fn call_hook(e: &mut Emitter, runtime: CacheAddr, resume: CacheAddr) -> CacheAdd
 }
 
 fn test_for_deferred_signal(e: &mut Emitter, thread: Register) {
-    e.emit(Instruction::with2(Code::Cmp_rm64_imm8, at(thread, offset_of!(Thread, signals_deferred)), 0));
+    e.emit(Instruction::with2(
+        Code::Cmp_rm64_imm8,
+        at(thread, offset_of!(Thread, signals_deferred)),
+        0,
+    ));
 }
 
 fn unblock_signals(e: &mut Emitter, thread: Register) {
@@ -195,7 +220,11 @@ fn unblock_signals(e: &mut Emitter, thread: Register) {
 fn call_runtime(e: &mut Emitter, runtime: CacheAddr) {
     let saved = |register: Register| at(RSP, offset_of!(Thread, registers) + 8 * register.number());
     let rflags = at(RSP, offset_of!(Thread, rflags));
-    let others = || (0..16u32).map(|number| RAX + number).filter(|&register| register != RSP);
+    let others = || {
+        (0..16u32)
+            .map(|number| RAX + number)
+            .filter(|&register| register != RSP)
+    };
     let unblocked = e.label();
 
     e.state = State::clean(Pc::InRuntime);

@@ -71,8 +71,19 @@ pub fn translate(
 }
 
 /// An entry for code that is already in the cache at `to`.
-pub fn entry_to(origin: CacheAddr, routines: Routines, catalog: &mut Catalog, target: GuestAddr, to: CacheAddr) -> Option<Unit> {
-    let mut layout = Layout::new(Builder::new(Emitter::new(origin), Mode::Count, routines, catalog));
+pub fn entry_to(
+    origin: CacheAddr,
+    routines: Routines,
+    catalog: &mut Catalog,
+    target: GuestAddr,
+    to: CacheAddr,
+) -> Option<Unit> {
+    let mut layout = Layout::new(Builder::new(
+        Emitter::new(origin),
+        Mode::Count,
+        routines,
+        catalog,
+    ));
     layout.entry(target);
     layout.b.e.jump(to);
     layout.finish()
@@ -89,17 +100,36 @@ struct Layout<'a> {
 
 impl<'a> Layout<'a> {
     fn new(b: Builder<'a>) -> Self {
-        Self { b, blocks: FxHashMap::default(), following: None, links: Vec::new(), entries: Vec::new() }
+        Self {
+            b,
+            blocks: FxHashMap::default(),
+            following: None,
+            links: Vec::new(),
+            entries: Vec::new(),
+        }
     }
 
     fn finish(mut self) -> Option<Unit> {
         self.b.emit_cold_code();
         let code = self.b.e.finish()?;
         let find = |label| code.address_of(label);
-        let link = |(target, displacement, stub)| Link { target, displacement, stub: find(stub) };
-        let entry = |(target, code, key, next)| Entry { target, code, key: find(key), next: find(next) };
+        let link = |(target, displacement, stub)| Link {
+            target,
+            displacement,
+            stub: find(stub),
+        };
+        let entry = |(target, code, key, next)| Entry {
+            target,
+            code,
+            key: find(key),
+            next: find(next),
+        };
         Some(Unit {
-            blocks: self.blocks.into_iter().map(|(start, label)| (start, find(label))).collect(),
+            blocks: self
+                .blocks
+                .into_iter()
+                .map(|(start, label)| (start, find(label)))
+                .collect(),
             links: self.links.into_iter().map(link).collect(),
             entries: self.entries.into_iter().map(entry).collect(),
             code,
@@ -144,7 +174,12 @@ impl<'a> Layout<'a> {
         let counters = self.b.counters(source, traced);
         let counter = counters.executions;
         let count_before = block.live_flags.iter().position(|&live| live == 0);
-        self.b.e.state.run = Some(Run { counter, done: 0, uncounted: 1, open_record: false });
+        self.b.e.state.run = Some(Run {
+            counter,
+            done: 0,
+            uncounted: 1,
+            open_record: false,
+        });
         for index in 0..block.body_len() {
             if count_before == Some(index) {
                 self.b.count(counter, 1);
@@ -165,7 +200,9 @@ impl<'a> Layout<'a> {
     /// Unrolls the loop and counts once a round, since each increment waits for the one before.
     fn tight_loop(&mut self, source: &Source) {
         let block = &source.block;
-        let affine = (self.b.mode == Mode::Trace).then(|| affine::analyse(block)).flatten();
+        let affine = (self.b.mode == Mode::Trace)
+            .then(|| affine::analyse(block))
+            .flatten();
         let traced = self.b.mode == Mode::Trace && affine.is_none();
         let counters = self.b.counters(source, traced);
         let counter = counters.executions;
@@ -180,7 +217,11 @@ impl<'a> Layout<'a> {
             25..=48 => 2,
             _ => 1,
         };
-        let needs_scratch = traced || block.instructions.iter().any(|decoded| decoded.each.is_some());
+        let needs_scratch = traced
+            || block
+                .instructions
+                .iter()
+                .any(|decoded| decoded.each.is_some());
         let kept = free_register(block).filter(|_| needs_scratch);
         let settle = |e: &mut Emitter| {
             e.restore_rcx();
@@ -190,7 +231,14 @@ impl<'a> Layout<'a> {
             }
         };
         settle(&mut self.b.e);
-        let run = |uncounted| Some(Run { counter, done: 0, uncounted, open_record });
+        let run = |uncounted| {
+            Some(Run {
+                counter,
+                done: 0,
+                uncounted,
+                open_record,
+            })
+        };
         self.b.e.state.run = run(1);
 
         let (head, done) = (self.b.e.label(), self.b.e.label());
@@ -245,12 +293,18 @@ impl<'a> Layout<'a> {
         };
         if !flags_live {
             let leave = leave(&mut self.b);
-            self.b.e.emit(Instruction::with2(Code::Cmp_rm8_imm8, slot!(table), 0));
+            self.b
+                .e
+                .emit(Instruction::with2(Code::Cmp_rm8_imm8, slot!(table), 0));
             return self.b.e.branch(Code::Jne_rel32_64, leave);
         }
         self.b.e.save_rcx();
         let leave = leave(&mut self.b);
-        self.b.e.emit(Instruction::with2(Code::Movzx_r32_rm8, Register::ECX, slot!(table)));
+        self.b.e.emit(Instruction::with2(
+            Code::Movzx_r32_rm8,
+            Register::ECX,
+            slot!(table),
+        ));
         self.unless_rcx_zero(leave);
     }
 
@@ -273,12 +327,19 @@ impl<'a> Layout<'a> {
             2.. => (2, Code::Movzx_r32_rm16, Register::ECX),
             _ => (1, Code::Movzx_r32_rm8, Register::ECX),
         };
-        for offset in (0..bytes.len()).step_by(width).map(|offset| offset.min(bytes.len() - width)) {
+        for offset in (0..bytes.len())
+            .step_by(width)
+            .map(|offset| offset.min(bytes.len() - width))
+        {
             let mut expected = [0; 8];
             expected[..width].copy_from_slice(&bytes[offset..offset + width]);
             self.b.e.set(R11, start.0 + offset as u64);
-            self.b.e.emit(Instruction::with2(load, register, at(R11, 0)));
-            self.b.e.set(R11, u64::from_le_bytes(expected).wrapping_neg());
+            self.b
+                .e
+                .emit(Instruction::with2(load, register, at(R11, 0)));
+            self.b
+                .e
+                .set(R11, u64::from_le_bytes(expected).wrapping_neg());
             self.b.e.lea(RCX, MemoryOperand::with_base_index(RCX, R11));
             self.unless_rcx_zero(stale);
         }
@@ -335,7 +396,9 @@ impl<'a> Layout<'a> {
 
     fn push(&mut self, address: GuestAddr) {
         let literal = self.b.e.literal(address.0);
-        self.b.e.with_label(literal, |literal| Instruction::with1(Code::Push_rm64, literal));
+        self.b.e.with_label(literal, |literal| {
+            Instruction::with1(Code::Push_rm64, literal)
+        });
     }
 
     /// Loads an indirect branch's target into R11.
@@ -348,18 +411,38 @@ impl<'a> Layout<'a> {
                 e.offset(Register::RSP, 8 + i64::from(branch.immediate16()));
             }
             _ if branch.op0_register() != Register::None => {
-                e.emit(Instruction::with2(Code::Mov_r64_rm64, R11, branch.op0_register()));
+                e.emit(Instruction::with2(
+                    Code::Mov_r64_rm64,
+                    R11,
+                    branch.op0_register(),
+                ));
             }
-            _ if branch.is_ip_rel_memory_operand() && !e.reaches(branch.ip_rel_memory_address()) => {
+            _ if branch.is_ip_rel_memory_operand()
+                && !e.reaches(branch.ip_rel_memory_address()) =>
+            {
                 e.set(R11, branch.ip_rel_memory_address());
                 e.load(R11, at(R11, 0));
             }
             _ => {
                 // DS on a branch means `notrack`.
-                let segment = if branch.segment_prefix() == Register::FS { Register::FS } else { Register::None };
-                let (base, index, scale) = (branch.memory_base(), branch.memory_index(), branch.memory_index_scale());
-                let (displacement, size) = (branch.memory_displacement64() as i64, branch.memory_displ_size());
-                e.load(R11, MemoryOperand::new(base, index, scale, displacement, size, false, segment));
+                let segment = if branch.segment_prefix() == Register::FS {
+                    Register::FS
+                } else {
+                    Register::None
+                };
+                let (base, index, scale) = (
+                    branch.memory_base(),
+                    branch.memory_index(),
+                    branch.memory_index_scale(),
+                );
+                let (displacement, size) = (
+                    branch.memory_displacement64() as i64,
+                    branch.memory_displ_size(),
+                );
+                e.load(
+                    R11,
+                    MemoryOperand::new(base, index, scale, displacement, size, false, segment),
+                );
             }
         }
     }
@@ -399,12 +482,19 @@ impl<'a> Layout<'a> {
         if let Some(&label) = self.blocks.get(&target) {
             return self.b.e.branch(jump, label);
         }
-        let stub = self.b.cold(move |b| leave_for(b, target, b.routines.dispatch));
+        let stub = self
+            .b
+            .cold(move |b| leave_for(b, target, b.routines.dispatch));
         let opcode_bytes = if jump == Code::Jmp_rel32_64 { 1 } else { 2 };
         let displacement = self.b.e.here().0 + opcode_bytes;
         let within_word = displacement % 8;
-        self.b.e.pad(if within_word > 4 { 8 - within_word as usize } else { 0 });
-        self.links.push((target, CacheAddr(self.b.e.here().0 + opcode_bytes), stub));
+        self.b.e.pad(if within_word > 4 {
+            8 - within_word as usize
+        } else {
+            0
+        });
+        self.links
+            .push((target, CacheAddr(self.b.e.here().0 + opcode_bytes), stub));
         self.b.e.branch(jump, stub);
     }
 }
