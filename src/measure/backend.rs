@@ -4,6 +4,7 @@ use std::process::ExitStatus;
 use std::time::Duration;
 
 use super::Concern;
+use super::code::Code;
 use crate::profile::Row;
 
 /// Something that happened to the program's first process.
@@ -18,6 +19,7 @@ pub enum Happening {
 pub struct Figures {
     pub total: Row,
     pub regions: Vec<Row>,
+    pub code: Code,
     pub concerns: Vec<Concern>,
     /// Some work was not seen, or the program skipped its exit handlers.
     pub incomplete: bool,

@@ -1,15 +1,19 @@
 //! Runs a program and measures it.
 
 mod backend;
+mod code;
 mod concern;
 mod input;
 mod instrument;
 mod launch;
 mod native;
+mod place;
 mod program;
 mod regions;
+mod sampling;
 mod signals;
 mod supervise;
+mod symbols;
 mod twice;
 
 use std::fs::OpenOptions;
@@ -190,12 +194,13 @@ impl Job<'_> {
 
     /// `native` is the run before `run`, if there was one.
     fn profile(&self, mut run: Run, native: Option<&Run>) -> Profile {
-        for row in run
-            .figures
-            .regions
-            .iter_mut()
-            .chain([&mut run.figures.total])
-        {
+        let mut code = std::mem::take(&mut run.figures.code).rows();
+        let rows = [
+            &mut run.figures.regions,
+            &mut code.functions,
+            &mut code.loops,
+        ];
+        for row in rows.into_iter().flatten().chain([&mut run.figures.total]) {
             for level in [Level::L1]
                 .into_iter()
                 .chain(crate::cache::levels_beyond_l1(self.machine))
@@ -228,8 +233,8 @@ impl Job<'_> {
             window: run.window,
             total: run.figures.total,
             regions: run.figures.regions,
-            functions: Vec::new(),
-            loops: Vec::new(),
+            functions: code.functions,
+            loops: code.loops,
             warnings: run.figures.concerns.into_iter().map(Into::into).collect(),
         }
     }

@@ -9,7 +9,9 @@ use nix::unistd::Pid;
 use rprof_resident::Clock;
 
 use super::backend::{Backend, Figures, Happening};
+use super::code::Code;
 use super::regions::Regions;
+use super::sampling::{AddressMaps, DRAIN_INTERVAL, Hits, PERIOD, Sampler};
 use crate::profile::{Row, Source};
 
 pub struct Native {
@@ -17,16 +19,29 @@ pub struct Native {
     clock: Clock,
     regions: Regions,
     began: u64,
+    /// Unless perf_event is denied.
+    sampler: Option<(Sampler, AddressMaps)>,
+    hits: Hits,
     /// The tick, and the CPU seconds in user and system mode.
     ended: Option<(u64, f64, f64)>,
 }
 
 impl Native {
     pub fn new(pid: Pid, clock: Clock, regions: Regions) -> Self {
+        let sampler = Sampler::cpu_clock(pid)
+            .ok()
+            .map(|sampler| (sampler, AddressMaps::default()));
+        let hits = if sampler.is_some() {
+            Hits::native()
+        } else {
+            Hits::default()
+        };
         Self {
             pid,
             clock,
             regions,
+            sampler,
+            hits,
             began: clock.now(),
             ended: None,
         }
@@ -70,7 +85,16 @@ impl Backend for Native {
             ));
             happenings.push(Happening::Exited(ExitStatus::from_raw(status)));
         }
-        Duration::MAX
+        if let Some((sampler, maps)) = &mut self.sampler {
+            for (sample, place) in sampler
+                .drain()
+                .into_iter()
+                .filter_map(|record| maps.follow(record))
+            {
+                self.hits.add(sample, place, PERIOD.as_secs_f64());
+            }
+        }
+        DRAIN_INTERVAL
     }
 
     fn figures(&mut self) -> Figures {
@@ -101,6 +125,10 @@ impl Backend for Native {
                 .filter(|(_, reading)| reading.calls > 0)
                 .map(|(id, reading)| row(self.regions.name(id), reading.calls, reading.ticks))
                 .collect(),
+            code: Code {
+                hits: self.hits.clone(),
+                ..Code::default()
+            },
             concerns: self.regions.concerns(self.ended.is_some()),
             incomplete: self.regions.was_cut_short(),
             seconds_per_marker: (samples > 0)

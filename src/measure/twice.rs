@@ -27,6 +27,9 @@ pub fn join(native: &Run, traced: &Run) -> Figures {
         .seconds_per_marker
         .zip(figures.seconds_per_marker)
         .map(|(native, traced)| native / traced);
+    if native.figures.code.hits.are_native {
+        figures.code.hits = native.figures.code.hits.clone();
+    }
     let timed = by_name(&native.figures);
     take_time(&mut figures.total, &native.figures.total, marker_ratio);
     for row in &mut figures.regions {

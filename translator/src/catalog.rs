@@ -1,6 +1,6 @@
 //! What the numbers in one address space's counters and trace records stand for.
 
-use std::path::PathBuf;
+use std::path::Path;
 use std::sync::Arc;
 
 use iced_x86::InstructionInfoFactory;
@@ -31,20 +31,22 @@ impl CounterId {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Module {
     /// As the kernel lists it: a file, a name in brackets, or nothing.
-    pub path: PathBuf,
+    pub path: Arc<Path>,
     /// An address less this is an offset in the file.
     pub file_start: u64,
 }
 
 pub struct KnownBlock {
     pub start: GuestAddr,
-    pub bytes: Box<[u8]>,
+    pub bytes: Arc<[u8]>,
     pub module: Arc<Module>,
 }
 
 pub struct Counter {
     pub block: BlockId,
     pub mode: Mode,
+    /// As in [`crate::Count`].
+    pub instruction: Option<u16>,
     pub cost: Cost,
 }
 
@@ -76,8 +78,19 @@ impl Catalog {
         id
     }
 
-    pub fn add_counter(&mut self, block: BlockId, mode: Mode, cost: Cost) -> CounterId {
-        self.counters.push(Counter { block, mode, cost });
+    pub fn add_counter(
+        &mut self,
+        block: BlockId,
+        mode: Mode,
+        instruction: Option<u16>,
+        cost: Cost,
+    ) -> CounterId {
+        self.counters.push(Counter {
+            block,
+            mode,
+            instruction,
+            cost,
+        });
         CounterId(self.counters.len() as u32 - 1)
     }
 
@@ -108,7 +121,7 @@ impl Catalog {
         )
         .ok()?;
         let remainder = (usize::from(done) < block.len())
-            .then(|| self.add_counter(id, mode, block.cost_from(done.into())));
+            .then(|| self.add_counter(id, mode, Some(done), block.cost_from(done.into())));
         self.remainders.insert((whole, done), remainder);
         remainder
     }

@@ -9,6 +9,7 @@
 mod address;
 mod catalog;
 mod cost;
+mod count;
 mod layout;
 mod ptrace;
 mod space;
@@ -20,8 +21,9 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 pub use address::GuestAddr;
-pub use catalog::{BlockId, Module};
+pub use catalog::{BlockId, KnownBlock, Module};
 pub use cost::{Cost, FlopKind, Operation, Precision, Width};
+pub use count::{Count, Instruction, Outline};
 use rprof_resident::Clock;
 pub use space::{Activity, Gap, Space, SpaceId};
 pub use trace::sample::SAMPLING_FACTOR;

@@ -50,7 +50,7 @@ impl Books {
         } else {
             self.samples.copy(space.id)
         };
-        self.ledger.book_traffic(&self.regions, space, &evidence);
+        self.ledger.book_blocks(&self.regions, space, &evidence);
         space.gaps().into_iter().for_each(|gap| self.note(gap));
         let (ticks, markers) = space.hook_cost();
         self.marker_cost = (

@@ -8,6 +8,8 @@ use rustc_hash::FxHashMap;
 use super::samples::SpaceEvidence;
 use super::timeline::{Lane, Timeline};
 use super::traffic::{Traffic, Use};
+use crate::measure::code::Executed;
+use crate::measure::place::Place;
 use crate::measure::regions::{Reading, RegionId, Regions};
 
 /// A region, or `None` for the whole program.
@@ -29,6 +31,7 @@ pub struct Account {
 #[derive(Clone, Default)]
 pub struct Ledger {
     pub accounts: BTreeMap<RowKey, Account>,
+    pub executed: Executed,
     rows: FxHashMap<Labels, Vec<RowKey>>,
 }
 
@@ -45,7 +48,7 @@ impl Ledger {
             .map(|id| (Some(id), account(regions.read(id, || now))));
         Self {
             accounts: accounts.chain([(None, account(whole(now)))]).collect(),
-            rows: FxHashMap::default(),
+            ..Self::default()
         }
     }
 
@@ -107,23 +110,37 @@ impl Ledger {
         close(None, whole(now))
     }
 
-    /// Books an address space's traffic, once.
-    pub fn book_traffic(&mut self, regions: &Regions, space: &Space, evidence: &SpaceEvidence) {
-        let mut uses = FxHashMap::<_, Use>::default();
-        space.counts(|labels, block, mode, cost, times| {
-            let (used, bytes) = (
-                uses.entry((labels, block)).or_default(),
-                cost.bytes() as f64 * times as f64,
-            );
+    /// Books an address space's blocks and their traffic, once.
+    pub fn book_blocks(&mut self, regions: &Regions, space: &Space, evidence: &SpaceEvidence) {
+        let mut uses = FxHashMap::default();
+        space.counts(|count| {
+            let module = &count.code.module;
+            let place = || {
+                Place::new(
+                    space.pid.as_raw(),
+                    &module.path,
+                    module.file_start,
+                    count.code.start.0,
+                )
+            };
+            let (place, used) = uses
+                .entry((count.labels, count.block))
+                .or_insert_with(|| (place(), Use::default()));
+            let bytes = count.cost.bytes() as f64 * count.times as f64;
             used.bytes += bytes;
-            used.traced_bytes += if mode == Mode::Trace { bytes } else { 0.0 };
+            used.traced_bytes += if count.mode == Mode::Trace {
+                bytes
+            } else {
+                0.0
+            };
+            self.executed.count(place, count);
         });
         let mut by_labels = FxHashMap::<_, Traffic>::default();
-        for (key, used) in uses {
-            by_labels
-                .entry(key.0)
-                .or_default()
-                .add_block(used, evidence.get(&key));
+        for (key, (place, used)) in uses {
+            let mut traffic = Traffic::default();
+            traffic.add_block(used, evidence.get(&key));
+            self.executed.add_traffic(&place, &traffic);
+            by_labels.entry(key.0).or_default().add(&traffic);
         }
         for (labels, traffic) in by_labels {
             self.for_rows(regions, labels, |account| account.traffic.add(&traffic));

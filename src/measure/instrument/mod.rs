@@ -3,6 +3,7 @@
 mod books;
 mod ledger;
 mod rows;
+mod sampled;
 mod samples;
 mod schedule;
 mod timeline;
@@ -16,13 +17,18 @@ use anyhow::anyhow;
 use books::Books;
 use ledger::Ledger;
 use nix::unistd::Pid;
+pub use rows::{TIME_NOISE, work_row};
 use rprof_resident::Clock;
 use rprof_translator::{Config, Event, Order, Tracer};
+use sampled::Sampled;
 use samples::Samples;
 pub use schedule::Tracing;
 use schedule::{Feedback, Phase, Schedule};
+pub use timeline::counting_overhead;
+pub use traffic::Traffic;
 
 use super::backend::{Backend, Figures, Happening};
+use super::code::Code;
 use super::regions::Regions;
 use super::{Concern, TOTAL};
 use crate::cache::levels_beyond_l1;
@@ -46,6 +52,7 @@ pub struct Instrument {
     tracing: Tracing,
     schedule: Schedule,
     books: Books,
+    sampled: Sampled,
     stage: Stage,
     nudged: Instant,
     regions_seen: usize,
@@ -103,6 +110,7 @@ impl Instrument {
             tracing,
             schedule,
             books,
+            sampled: Sampled::new(pid),
             stage: Stage::Waiting,
             nudged: Instant::now(),
             regions_seen: 0,
@@ -125,6 +133,9 @@ impl Instrument {
                 self.books.settle(&space, true);
             }
             Event::Missed(gap) if is_measuring => self.books.note(gap),
+            Event::Sampled(space, tid, address) => {
+                self.sampled.add_interruption(&space, tid, address)
+            }
             Event::Ended(_) | Event::Missed(_) => {}
             Event::Signalled(signal) => return Some(Happening::Signalled(signal)),
             Event::Suspended => return Some(Happening::Suspended),
@@ -193,12 +204,18 @@ impl Instrument {
         left
     }
 
-    fn figures_so_far(&self) -> Figures {
+    fn figures_so_far(&mut self) -> Figures {
+        self.sampled.drain(self.tracer.spaces());
         let mut books = self.books.clone();
         self.tracer
             .spaces()
             .for_each(|space| books.settle(space, false));
         let mut figures = books.figures();
+        figures.code = Code {
+            executed: books.ledger.executed,
+            hits: self.sampled.hits.clone(),
+            levels: books.levels,
+        };
         let has_exited = self.exited_at.is_some();
         figures.concerns.extend(books.regions.concerns(has_exited));
         figures.concerns.extend(
@@ -236,8 +253,19 @@ impl Backend for Instrument {
 
     fn attend(&mut self, happenings: &mut Vec<Happening>) -> Duration {
         let (events, has_more) = self.tracer.handle_stops();
+        let ended = events.iter().filter_map(|event| {
+            if let Event::Ended(space) = event {
+                Some(space)
+            } else {
+                None
+            }
+        });
+        if ended.clone().next().is_some() {
+            self.sampled.drain(self.tracer.spaces().chain(ended));
+        }
         happenings.extend(events.into_iter().filter_map(|event| self.on_event(event)));
         if self.nudged.elapsed() >= NUDGE_INTERVAL {
+            self.sampled.tick(&mut self.tracer);
             self.tracer.nudge();
             self.nudged = Instant::now();
         }

@@ -5,10 +5,11 @@ use std::collections::BTreeMap;
 use rprof_translator::{Cost, FlopKind, Operation, Precision, Width};
 
 use super::ledger::Account;
+use super::traffic::Traffic;
 use crate::profile::{Level, Row, Source};
 
 /// How much a run's time differs from the next one's, and a loop's with where its code lies.
-const TIME_NOISE: f64 = 0.1;
+pub const TIME_NOISE: f64 = 0.1;
 
 /// `levels` are those that the cache model covered.
 pub fn row(name: String, account: &Account, levels: &[Level], seconds_per_marker: f64) -> Row {
@@ -23,14 +24,21 @@ pub fn row(name: String, account: &Account, levels: &[Level], seconds_per_marker
         system_seconds: Some(timing.system_seconds),
         marker_seconds: Some(timing.marker_seconds).filter(|&seconds| seconds > 0.0),
         distorted: timing.distorted,
-        error: [("seconds".into(), timing.error)].into(),
-        source: ["seconds", "flops", Level::L1.name()]
-            .map(|figure| (figure.into(), Source::Instrumented))
-            .into(),
-        ..work(&account.cost)
+        ..work_row(&account.cost, &account.traffic, levels)
     };
+    row.source.insert("seconds".into(), Source::Instrumented);
+    row.error.insert("seconds".into(), timing.error);
+    row
+}
+
+/// A row with no name and no time.
+pub fn work_row(cost: &Cost, traffic: &Traffic, levels: &[Level]) -> Row {
+    let mut row = work(cost);
+    row.source = ["flops", Level::L1.name()]
+        .map(|figure| (figure.into(), Source::Instrumented))
+        .into();
     for (index, level) in levels.iter().enumerate() {
-        if let Some((bytes, error)) = account.traffic.at(index) {
+        if let Some((bytes, error)) = traffic.at(index) {
             row.bytes.insert(level.name().into(), Some(bytes));
             row.source.insert(level.name().into(), Source::Simulated);
             row.error.insert(level.name().into(), error);

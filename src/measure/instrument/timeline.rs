@@ -20,6 +20,11 @@ const DRIFT: f64 = 0.05;
 /// A thread with less of the busiest one's work than this is idle.
 const IDLE_SHARE: f64 = 0.05;
 
+/// The most seconds that counting can have added.
+pub fn counting_overhead(cost: &Cost) -> f64 {
+    cost.indirect_branches as f64 * PER_INDIRECT_BRANCH + cost.blocks as f64 * PER_COUNTED_BLOCK
+}
+
 /// What one thread did in a row during one phase.
 #[derive(Clone, Default)]
 pub struct Lane {
@@ -54,9 +59,7 @@ impl Lane {
             self.flops += cost.total_flops() as f64;
             // A thread that spins is not held up by running slowly.
             let busy = 1.0 - cost.spinning as f64 / (cost.instructions as f64).max(1.0);
-            self.counting_overhead += busy
-                * (cost.indirect_branches as f64 * PER_INDIRECT_BRANCH
-                    + cost.blocks as f64 * PER_COUNTED_BLOCK);
+            self.counting_overhead += busy * counting_overhead(cost);
         }
     }
 }

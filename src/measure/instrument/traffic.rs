@@ -59,6 +59,21 @@ impl Traffic {
         self.traced += other.traced;
     }
 
+    /// A share of one block's traffic.
+    pub fn scaled(&self, share: f64) -> Self {
+        let scale = |sum: LevelSum| LevelSum {
+            bytes: sum.bytes * share,
+            variance: sum.variance * share * share,
+            bias: sum.bias * share,
+        };
+        Self {
+            levels: self.levels.map(scale),
+            seen: self.seen * share,
+            unseen: self.unseen * share,
+            traced: self.traced * share,
+        }
+    }
+
     pub fn add_block(&mut self, used: Use, evidence: Option<&Evidence>) {
         // A block traced for only a few executions may have missed the sampled sets by chance.
         const FEWEST_BYTES: f64 = 4.0 * FACTOR * LINE;

@@ -6,6 +6,7 @@
 use std::collections::BTreeMap;
 use std::io;
 use std::ops::Range;
+use std::sync::Arc;
 
 use nix::unistd::Pid;
 use rprof_resident::U64;
@@ -16,10 +17,10 @@ use super::guest::GuestCode;
 use super::memory::{CLASSES, Memory, TABLE_ENTRIES};
 use crate::Mode;
 use crate::address::{CacheAddr, GuestAddr};
-use crate::catalog::Catalog;
+use crate::catalog::{Catalog, Module};
 use crate::layout::MAX_CODE_RANGES;
 use crate::x86::block::End;
-use crate::x86::emit::{Assembled, Point, State};
+use crate::x86::emit::{Assembled, Pc, Point, State};
 use crate::x86::routines::{self, Routines};
 use crate::x86::unit::{self, Link, Source, Unit};
 
@@ -32,6 +33,8 @@ struct Arena {
     next: CacheAddr,
     routines: Routines,
     points: Vec<Point>,
+    /// Where each group's code is, with its mode and module.
+    owners: Vec<(Range<CacheAddr>, Mode, Arc<Module>)>,
 }
 
 type Key = (GuestAddr, Mode);
@@ -80,6 +83,7 @@ impl CodeCache {
                 next: start,
                 routines,
                 points: Vec::new(),
+                owners: Vec::new(),
             });
             cache
                 .append(memory, index, code)
@@ -106,6 +110,24 @@ impl CodeCache {
             .find(|arena| (arena.start..arena.next).contains(&address))?;
         let after = arena.points.partition_point(|point| point.at <= address);
         Some(arena.points.get(after.checked_sub(1)?)?.state)
+    }
+
+    pub fn locate(&self, address: CacheAddr) -> Option<(Arc<Module>, GuestAddr, Mode)> {
+        let arena = &self.arenas[self.arena_holding(address)];
+        let owner = arena
+            .owners
+            .partition_point(|(code, ..)| code.end <= address);
+        let (_, mode, module) = arena
+            .owners
+            .get(owner)
+            .filter(|(code, ..)| code.contains(&address))?;
+        // An indirect branch belongs with the instructions before it.
+        let before = &arena.points[..arena.points.partition_point(|point| point.at <= address)];
+        let guest = before.iter().rev().find_map(|point| match point.state.pc {
+            Pc::Guest(guest) => Some(guest),
+            _ => None,
+        });
+        Some((module.clone(), guest?, *mode))
     }
 
     /// Answers a miss in the dispatch table, and sees that the same one does not happen again.
@@ -182,6 +204,8 @@ impl CodeCache {
             return Err(Gap::CacheFull);
         }
         self.install(memory, arena, mode, unit.ok_or(Gap::Unencodable(target))?)?;
+        let code = next..self.arenas[arena].next;
+        self.arenas[arena].owners.push((code, mode, mapping.module));
 
         let end = sources
             .iter()

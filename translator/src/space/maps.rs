@@ -3,6 +3,7 @@
 use std::ffi::OsStr;
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 use std::sync::Arc;
 use std::{fs, io};
 
@@ -33,7 +34,10 @@ fn parse(line: &[u8]) -> Option<Mapping> {
     let hex = |digits| u64::from_str_radix(digits, 16).ok();
     let (start, end) = text()?.split_once('-')?;
     let (range, permissions, offset) = (hex(start)?..hex(end)?, text()?, hex(text()?)?);
-    let path = OsStr::from_bytes(fields.nth(2).unwrap_or_default().trim_ascii_start()).into();
+    let path = Path::new(OsStr::from_bytes(
+        fields.nth(2).unwrap_or_default().trim_ascii_start(),
+    ))
+    .into();
     Some(Mapping {
         executable: permissions.contains('x'),
         volatile: permissions.contains(['w', 's']),
@@ -57,7 +61,7 @@ mod tests {
         assert_eq!(
             *mapping.module,
             Module {
-                path: "/opt/my lib.so".into(),
+                path: Path::new("/opt/my lib.so").into(),
                 file_start: 0x7f00000000
             }
         );

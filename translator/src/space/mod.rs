@@ -13,8 +13,8 @@ use std::fs::{File, OpenOptions};
 use std::io;
 use std::mem::offset_of;
 use std::os::unix::fs::FileExt;
-use std::sync::Mutex;
 use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 pub use banks::Activity;
@@ -25,14 +25,16 @@ use guest::GuestCode;
 use libc::user_regs_struct;
 use memory::Memory;
 pub(crate) use memory::Placement;
+use nix::unistd::Pid;
 pub(crate) use threads::Newcomer;
 pub(crate) use workers::Workers;
 
-use crate::address::GuestAddr;
+use crate::address::{CacheAddr, GuestAddr};
+use crate::catalog::Counter;
 use crate::layout::{Control, ORDER_COUNT, ORDER_LEAVE, ORDER_TRACE};
 use crate::ptrace::Stopped;
 use crate::x86::inject::Injector;
-use crate::{BlockId, Config, Cost, Labels, Mode, Order, lock, x86};
+use crate::{Config, Count, Mode, Module, Order, lock, x86};
 
 /// How long [`Config::order_for_new_labels`] overrides other orders.
 const NEW_LABEL_AGE: Duration = Duration::from_millis(10);
@@ -44,6 +46,8 @@ pub struct SpaceId(pub u32);
 
 pub struct Space {
     pub id: SpaceId,
+    /// The process that it was made for.
+    pub pid: Pid,
     config: Config,
     memory: Memory,
     guest_memory: File,
@@ -59,6 +63,7 @@ impl Space {
     /// Sets up the address space of `thread`, which is left stopped with `regs`.
     pub(crate) fn install(
         id: SpaceId,
+        pid: Pid,
         config: &Config,
         thread: &Stopped,
         regs: user_regs_struct,
@@ -106,6 +111,7 @@ impl Space {
         control.syscall_done.set(routines.syscall_done.0);
         Ok(Self {
             id,
+            pid,
             config: config.clone(),
             memory,
             guest_memory,
@@ -197,15 +203,31 @@ impl Space {
         lock(&self.banks).harvest(&self.memory, &lock(&self.cache).catalog)
     }
 
-    /// Visits all that has been counted, as a cost and the number of times that it was paid.
-    pub fn counts(&self, mut visit: impl FnMut(Labels, BlockId, Mode, &Cost, i64)) {
-        lock(&self.banks).counts(
-            &self.memory,
-            &lock(&self.cache).catalog,
-            |labels, counter, times| {
-                visit(labels, counter.block, counter.mode, &counter.cost, times);
-            },
-        );
+    /// Visits all that has been counted.
+    pub fn counts(&self, mut visit: impl FnMut(&Count)) {
+        let (banks, cache) = (lock(&self.banks), lock(&self.cache));
+        banks.counts(&self.memory, &cache.catalog, |labels, counter, times| {
+            let Counter {
+                block,
+                mode,
+                instruction,
+                ref cost,
+            } = *counter;
+            visit(&Count {
+                labels,
+                block,
+                code: &cache.catalog.blocks[block.0 as usize],
+                mode,
+                instruction,
+                cost,
+                times,
+            });
+        });
+    }
+
+    /// The guest code that the translated code at `address` belongs to.
+    pub fn locate(&self, address: u64) -> Option<(Arc<Module>, GuestAddr, Mode)> {
+        lock(&self.cache).locate(CacheAddr(address))
     }
 
     /// The ticks that some calls of the hook took, and how many those were.

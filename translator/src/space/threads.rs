@@ -98,6 +98,11 @@ impl Space {
         self.memory.thread(slot).barred.get() != 0
     }
 
+    pub(crate) fn has_polled(&self, slot: usize) -> bool {
+        let bank = self.memory.current_bank(self.memory.thread(slot));
+        bank.table.get() != self.memory.control().poll_table.get()
+    }
+
     pub(crate) fn charge_stop(&self, slot: usize, ticks: u64) {
         self.memory.thread(slot).stopped_ticks.add(ticks);
     }

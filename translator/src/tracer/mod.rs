@@ -1,5 +1,6 @@
 //! Follows a tree of processes with ptrace, and keeps their threads in the cache.
 
+mod sampling;
 mod signals;
 
 use std::collections::{BTreeSet, HashMap};
@@ -33,6 +34,8 @@ pub enum Event {
     Exited(ExitStatus, u64),
     /// An address space is gone, and the observer has seen all its trace.
     Ended(Arc<Space>),
+    /// This thread was interrupted at this address.
+    Sampled(Arc<Space>, Pid, u64),
     /// A thread or process runs natively. Gaps in running code are in [`Space::gaps`].
     Missed(Gap),
 }
@@ -414,6 +417,9 @@ impl Tracer {
         self.spaces += 1;
         let space = Arc::new(Space::install(
             SpaceId(self.spaces),
+            self.tracees
+                .get(&thread.0)
+                .map_or(thread.0, |tracee| tracee.process),
             &self.config,
             thread,
             regs,

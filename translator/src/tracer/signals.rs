@@ -73,7 +73,11 @@ impl Tracer {
             return Ok(());
         };
         let Some(Delivery { stopped_at }) = delivery.take() else {
-            return Ok(());
+            return if status == Status::Trap {
+                self.take_sample(thread)
+            } else {
+                Ok(())
+            };
         };
         let mut regs = thread.regs()?;
         // If a handler is to run, the kernel has already dealt with any system call.

@@ -117,6 +117,15 @@ impl Block {
         matches!(self.end, End::Jump(target) | End::Branch(target) | End::Transaction(target) if target < self.next())
     }
 
+    /// A jump through a pointer at a fixed address, as in the PLT, leaves the function.
+    pub fn is_switch(&self) -> bool {
+        self.end == End::IndirectJump
+            && self
+                .instructions
+                .last()
+                .is_some_and(|last| !last.instruction.is_ip_rel_memory_operand())
+    }
+
     /// A loop of one block.
     pub fn is_tight_loop(&self) -> bool {
         self.end == End::Branch(self.start)
@@ -140,6 +149,21 @@ impl Block {
             cost.spinning = cost.instructions;
         }
         cost
+    }
+
+    /// Each instruction's addresses and fixed cost.
+    pub fn outline(&self) -> impl Iterator<Item = (std::ops::Range<u64>, Cost)> {
+        let blocks = |index| i64::from(index == 0 && !self.is_tight_loop());
+        let outline = move |(index, decoded): (usize, &Decoded)| {
+            (
+                decoded.instruction.ip()..decoded.instruction.next_ip(),
+                Cost {
+                    blocks: blocks(index),
+                    ..decoded.fixed.clone()
+                },
+            )
+        };
+        self.instructions.iter().enumerate().map(outline)
     }
 
     /// How many instructions are copied. The rest, at most one, is rewritten.

@@ -20,22 +20,31 @@ pub struct Counters {
 
 impl Builder<'_> {
     pub fn counters(&mut self, source: &Source, traced: bool) -> Counters {
-        let mut counter = |cost| self.catalog.add_counter(source.id, self.mode, cost);
+        let mut counter = |instruction, cost| {
+            self.catalog
+                .add_counter(source.id, self.mode, instruction, cost)
+        };
         let accesses = source
             .block
             .instructions
             .iter()
             .map(|decoded| decoded.operands.len() as i64);
-        let executions = counter(Cost {
-            blocks: (!source.block.is_tight_loop()).into(),
-            probes: if traced { accesses.sum() } else { 0 },
-            ..source.block.cost_from(0)
-        });
-        let repeats = source
-            .block
-            .instructions
-            .iter()
-            .map(|decoded| decoded.each.as_ref().map(|(_, cost)| counter(cost.clone())));
+        let executions = counter(
+            None,
+            Cost {
+                blocks: (!source.block.is_tight_loop()).into(),
+                probes: if traced { accesses.sum() } else { 0 },
+                ..source.block.cost_from(0)
+            },
+        );
+        let repeats = (0..)
+            .zip(&source.block.instructions)
+            .map(|(index, decoded)| {
+                decoded
+                    .each
+                    .as_ref()
+                    .map(|(_, cost)| counter(Some(index), cost.clone()))
+            });
         Counters {
             executions,
             repeats: repeats.collect(),

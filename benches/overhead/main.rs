@@ -1,0 +1,265 @@
+//! What the instrument back end costs, and how right one run's figures are.
+//!
+//! `cargo bench --bench overhead -- [--rounds N] [--cachegrind] [PART...]` prints Markdown tables.
+//! It needs OpenBLAS, and NumPy for the part of that name. The machine should be otherwise idle.
+
+mod runner;
+
+use anyhow::{Context, Result};
+use clap::Parser;
+use rprof::profile::{Level, Row};
+use runner::{Runner, median};
+
+const WORKLOADS: [&str; 7] = [
+    "triad-l1",
+    "triad-dram",
+    "stencil",
+    "spmv",
+    "matmul",
+    "libm",
+    "dgemm",
+];
+
+#[derive(Parser)]
+struct Args {
+    /// Each round runs every variant once, so that they meet the same noise
+    #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u32).range(1..))]
+    rounds: u32,
+    /// Time Cachegrind too, which takes several minutes
+    #[arg(long)]
+    cachegrind: bool,
+    /// Workloads, or markers, numpy, threads and memory [default: all]
+    parts: Vec<String>,
+    #[arg(long, hide = true)]
+    bench: bool,
+}
+
+impl Args {
+    fn wants(&self, part: &str) -> bool {
+        self.parts.is_empty() || self.parts.iter().any(|wanted| wanted == part)
+    }
+
+    fn medians<const N: usize>(&self, round: impl Fn() -> Result<[f64; N]>) -> Result<[f64; N]> {
+        let rounds = (0..self.rounds)
+            .map(|_| round())
+            .collect::<Result<Vec<_>>>()?;
+        Ok(std::array::from_fn(|index| {
+            median(rounds.iter().map(|round| round[index]))
+        }))
+    }
+}
+
+fn main() -> Result<()> {
+    let (args, runner) = (Args::parse(), Runner::new()?);
+    if WORKLOADS.iter().any(|name| args.wants(name)) {
+        workloads(&args, &runner)?;
+    }
+    extras(&args, &runner)
+}
+
+struct Round {
+    native: f64,
+    /// Counting, the default run and the traced pass.
+    instrumented: [f64; 3],
+    once: Row,
+    twice: Row,
+}
+
+fn round(runner: &Runner, command: &[&str]) -> Result<Round> {
+    let (counting, _) = runner.profiled(&["--no-cache-model"], command)?;
+    let native = runner.native(command)?.seconds;
+    let (default, once) = runner.profiled(&[], command)?;
+    let (_, twice) = runner.profiled(&["--twice"], command)?;
+    for warning in twice
+        .warnings
+        .iter()
+        .filter(|warning| warning.kind == "runs-differ")
+    {
+        eprintln!("{}: {}", command[1], warning.message);
+    }
+    Ok(Round {
+        native: (native + twice.passes[0].seconds) / 2.0,
+        instrumented: [counting.seconds, default.seconds, twice.passes[1].seconds],
+        once: once.total,
+        twice: twice.total,
+    })
+}
+
+fn workloads(args: &Args, runner: &Runner) -> Result<()> {
+    let program = runner.compile("workloads.c", &["-lopenblas", "-lm"])?;
+    let mut slowdowns = Vec::new();
+    let mut accuracy = String::new();
+    println!(
+        "| Workload | Native | Counting | Default | Traced pass | Cachegrind |\n|---|---|---|---|---|---|"
+    );
+    for name in WORKLOADS.into_iter().filter(|name| args.wants(name)) {
+        let rounds = (0..args.rounds)
+            .map(|_| round(runner, &[&program, name]))
+            .collect::<Result<Vec<_>>>()?;
+        let native = median(rounds.iter().map(|round| round.native));
+        let ratios: [f64; 3] = std::array::from_fn(|index| {
+            median(
+                rounds
+                    .iter()
+                    .map(|round| round.instrumented[index] / round.native),
+            )
+        });
+        let cachegrind = [
+            "valgrind",
+            "--tool=cachegrind",
+            "--cache-sim=yes",
+            "--cachegrind-out-file=/dev/null",
+            &program,
+            name,
+        ];
+        let cachegrind = match args.cachegrind.then(|| runner.native(&cachegrind)) {
+            Some(Ok(timed)) => format!("{:.0}", timed.seconds / native),
+            Some(Err(_)) => "fails".into(),
+            None => "not run".into(),
+        };
+        println!(
+            "| {name} | {native:.2} s | {:.2} | {:.2} | {:.2} | {cachegrind} |",
+            ratios[0], ratios[1], ratios[2]
+        );
+        slowdowns.push(ratios);
+        accuracy += &accuracy_line(name, &rounds)?;
+    }
+    let mean = |index: usize| {
+        (slowdowns
+            .iter()
+            .map(|ratios| ratios[index].ln())
+            .sum::<f64>()
+            / slowdowns.len() as f64)
+            .exp()
+    };
+    println!(
+        "| geometric mean | | {:.2} | {:.2} | {:.2} | |\n",
+        mean(0),
+        mean(1),
+        mean(2)
+    );
+    println!(
+        "| Workload | GFLOP | Rate over native | Time bar | DRAM, twice | DRAM, one run | Bars that cover |"
+    );
+    println!("|---|---|---|---|---|---|---|\n{accuracy}");
+    Ok(())
+}
+
+fn accuracy_line(name: &str, rounds: &[Round]) -> Result<String> {
+    let of = |figure: &dyn Fn(&Round) -> Option<f64>| {
+        median(rounds.iter().map(|round| figure(round).unwrap_or(f64::NAN)))
+    };
+    let value = |row: &Row, figure: &str| match figure {
+        "seconds" => row.seconds,
+        level => row
+            .bytes
+            .get(level)
+            .copied()
+            .flatten()
+            .map(|bytes| bytes as f64),
+    };
+    let mut bars = Vec::new();
+    for Round { once, twice, .. } in rounds {
+        for (figure, error) in &once.error {
+            let (Some(estimate), Some(best)) = (value(once, figure), value(twice, figure)) else {
+                continue;
+            };
+            bars.push((estimate - best).abs() <= error * estimate);
+            if bars.last() == Some(&false) {
+                eprintln!("{name}: {figure} of {estimate:.3e} +-{error:.2} misses {best:.3e}");
+            }
+        }
+    }
+    let dram = Level::Dram.name();
+    Ok(format!(
+        "| {name} | {:.6} | {:.2} | {:.0}% | {:.3e} | {:.3e} ±{:.0}% | {} of {} |\n",
+        rounds[0].once.flops.context("no FLOPs were counted")? as f64 * 1e-9,
+        of(&|round| Some(round.native / round.once.seconds?)),
+        of(&|round| Some(100.0 * round.once.error.get("seconds")?)),
+        of(&|round| value(&round.twice, dram)),
+        of(&|round| value(&round.once, dram)),
+        of(&|round| Some(100.0 * round.once.error.get(dram)?)),
+        bars.iter().filter(|&&covers| covers).count(),
+        bars.len(),
+    ))
+}
+
+fn extras(args: &Args, runner: &Runner) -> Result<()> {
+    let program = &runner.compile("overhead/extras.c", &["-pthread"])?;
+    let slowdown = |command: &[&str]| {
+        Ok::<_, anyhow::Error>(
+            runner.profiled(&[], command)?.0.seconds / runner.native(command)?.seconds,
+        )
+    };
+    println!("| Measure | Result |\n|---|---|");
+    if args.wants("markers") {
+        let command = [program, "markers", "2000000"];
+        let pair = |options: &[&str]| {
+            Ok::<_, anyhow::Error>(
+                runner
+                    .profiled(options, &command)?
+                    .0
+                    .stdout
+                    .trim()
+                    .parse()?,
+            )
+        };
+        let [absent, once, native] = args.medians(|| {
+            Ok([
+                runner.native(&command)?.stdout.trim().parse()?,
+                pair(&[])?,
+                pair(&["--twice"])?,
+            ])
+        })?;
+        println!("| A marker pair without rprof | {absent:.2} ns |");
+        println!("| A marker pair in the default run | {once:.0} ns |");
+        println!("| A marker pair in the native pass | {native:.0} ns |");
+    }
+    if args.wants("numpy") {
+        let command = ["/usr/bin/python3", "-c", "import numpy"];
+        let [native, profiled] = args.medians(|| {
+            Ok([
+                runner.native(&command)?.seconds,
+                runner.profiled(&[], &command)?.0.seconds,
+            ])
+        })?;
+        println!("| `import numpy` | {profiled:.2} s against {native:.2} s |");
+    }
+    if args.wants("threads") {
+        let [one, two] = args.medians(|| {
+            Ok([
+                slowdown(&[program, "threads", "1", "150000"])?,
+                slowdown(&[program, "threads", "2", "150000"])?,
+            ])
+        })?;
+        println!("| Slowdown with one busy thread, and with two | {one:.2}, {two:.2} |");
+    }
+    if args.wants("memory") {
+        for (what, short, long) in [
+            (
+                "two threads",
+                &["threads", "2", "100000"][..],
+                &["threads", "2", "1000000"][..],
+            ),
+            (
+                "two million marker pairs",
+                &["markers", "2000000"],
+                &["markers", "20000000"],
+            ),
+        ] {
+            let peak = |arguments: &[&str]| {
+                runner.peak_megabytes(&[&[program.as_str()], arguments].concat())
+            };
+            println!(
+                "| Memory for {what}, and for ten times the run | {:.0} MB, {:.0} MB |",
+                peak(short)?,
+                peak(long)?
+            );
+        }
+        println!(
+            "| Memory for `import numpy` | {:.0} MB |",
+            runner.peak_megabytes(&["/usr/bin/python3", "-c", "import numpy"])?
+        );
+    }
+    Ok(())
+}

@@ -1,0 +1,142 @@
+//! Builds and times the benchmark's programs.
+
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+use std::{fs, thread};
+
+use anyhow::{Context, Result, ensure};
+use rprof::profile::{self, Profile};
+
+const ROOT: &str = env!("CARGO_MANIFEST_DIR");
+const RPROF: &str = env!("CARGO_BIN_EXE_rprof");
+
+pub struct Runner {
+    directory: PathBuf,
+}
+
+pub struct Timed {
+    pub seconds: f64,
+    pub stdout: String,
+}
+
+impl Runner {
+    /// Measures the roofs first, so that no run has to.
+    pub fn new() -> Result<Self> {
+        let runner = Self {
+            directory: Path::new(env!("CARGO_TARGET_TMPDIR")).join("overhead"),
+        };
+        fs::create_dir_all(&runner.directory)?;
+        runner.native(&[RPROF, "run", "-o", "machine.json", "--", "true"])?;
+        Ok(runner)
+    }
+
+    /// Returns how to name the program in a command.
+    pub fn compile(&self, source: &str, libraries: &[&str]) -> Result<String> {
+        let program = format!(
+            "./{}",
+            Path::new(source).file_stem().unwrap_or_default().display()
+        );
+        let (source, include) = (
+            format!("{ROOT}/benches/{source}"),
+            format!("-I{ROOT}/markers/include"),
+        );
+        let command = [
+            "cc",
+            "-O3",
+            "-march=native",
+            "-g",
+            "-Wall",
+            "-Wextra",
+            "-Werror",
+            &include,
+            &source,
+            "-o",
+            &program,
+        ];
+        self.native(&[&command, libraries].concat())?;
+        Ok(program)
+    }
+
+    fn command(&self, words: &[&str]) -> Command {
+        let mut command = Command::new(words[0]);
+        command
+            .args(&words[1..])
+            .current_dir(&self.directory)
+            .env("OPENBLAS_NUM_THREADS", "1")
+            .stdin(Stdio::null());
+        command
+    }
+
+    pub fn native(&self, words: &[&str]) -> Result<Timed> {
+        let began = Instant::now();
+        let output = self
+            .command(words)
+            .output()
+            .with_context(|| format!("cannot run {}", words[0]))?;
+        let seconds = began.elapsed().as_secs_f64();
+        ensure!(
+            output.status.success(),
+            "{words:?} failed: {}",
+            String::from_utf8_lossy(&output.stderr)
+        );
+        Ok(Timed {
+            seconds,
+            stdout: String::from_utf8_lossy(&output.stdout).into(),
+        })
+    }
+
+    /// The time is that of the whole command, report included.
+    pub fn profiled(&self, options: &[&str], words: &[&str]) -> Result<(Timed, Profile)> {
+        let timed = self.native(&under_rprof(options, words))?;
+        Ok((timed, profile::read(&self.directory.join("rprof.json"))?))
+    }
+
+    /// The most megabytes that the rprof process held, which includes all that it shares with the
+    /// program and reads.
+    pub fn peak_megabytes(&self, words: &[&str]) -> Result<f64> {
+        let mut child = self
+            .command(&under_rprof(&[], words))
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn()?;
+        let mut peak: f64 = 0.0;
+        while child.try_wait()?.is_none() {
+            let status =
+                fs::read_to_string(format!("/proc/{}/status", child.id())).unwrap_or_default();
+            let kibibytes = status.lines().find_map(|line| {
+                line.strip_prefix("VmHWM:")?
+                    .split_whitespace()
+                    .next()?
+                    .parse::<f64>()
+                    .ok()
+            });
+            peak = peak.max(kibibytes.unwrap_or(0.0) * 1024e-6);
+            thread::sleep(Duration::from_millis(2));
+        }
+        Ok(peak)
+    }
+}
+
+fn under_rprof<'a>(options: &[&'a str], words: &[&'a str]) -> Vec<&'a str> {
+    [
+        &[
+            RPROF,
+            "run",
+            "--backend",
+            "instrument",
+            "--machine",
+            "machine.json",
+        ],
+        options,
+        &["--"],
+        words,
+    ]
+    .concat()
+}
+
+pub fn median(values: impl IntoIterator<Item = f64>) -> f64 {
+    let mut values: Vec<_> = values.into_iter().collect();
+    values.sort_by(f64::total_cmp);
+    (values[(values.len() - 1) / 2] + values[values.len() / 2]) / 2.0
+}

@@ -1,0 +1,81 @@
+//! Finds the guest code that samples of translated code stand for.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use nix::unistd::Pid;
+use rprof_translator::{Mode, Space, Tracer};
+
+use crate::measure::place::Place;
+use crate::measure::sampling::{DRAIN_INTERVAL, Hits, PERIOD, Record, Sample, Sampler};
+
+pub struct Sampled {
+    /// `None` where perf_event is denied. Threads are then interrupted at each nudge instead.
+    sampler: Option<Sampler>,
+    last: Instant,
+    /// The time between the last two interruptions.
+    interval: f64,
+    pub hits: Hits,
+}
+
+impl Sampled {
+    pub fn new(pid: Pid) -> Self {
+        Self {
+            sampler: Sampler::cpu_clock(pid).ok(),
+            last: Instant::now(),
+            interval: 0.0,
+            hits: Hits::default(),
+        }
+    }
+
+    /// Call this just before each nudge.
+    pub fn tick(&mut self, tracer: &mut Tracer) {
+        if self.sampler.is_none() {
+            // A stop of the whole job is nobody's time.
+            self.interval = self.last.elapsed().min(DRAIN_INTERVAL).as_secs_f64();
+            self.last = Instant::now();
+            tracer.interrupt_running_threads();
+        } else if self.last.elapsed() >= DRAIN_INTERVAL {
+            self.drain(tracer.spaces());
+        }
+    }
+
+    /// Samples of an address space that is not among `spaces` are lost.
+    pub fn drain<'a>(&mut self, spaces: impl Iterator<Item = &'a Arc<Space>>) {
+        let Some(sampler) = &mut self.sampler else {
+            return;
+        };
+        self.last = Instant::now();
+        let spaces: Vec<_> = spaces.collect();
+        for record in sampler.drain() {
+            if let Record::Sample(sample) = record {
+                let own = spaces
+                    .iter()
+                    .filter(|space| space.pid.as_raw() == sample.pid);
+                own.for_each(|space| self.add(space, sample, PERIOD.as_secs_f64()));
+            }
+        }
+    }
+
+    pub fn add_interruption(&mut self, space: &Space, tid: Pid, address: u64) {
+        // Without a CPU to tell, threads are taken to run side by side.
+        let sample = Sample {
+            pid: space.pid.as_raw(),
+            tid: tid.as_raw(),
+            cpu: tid.as_raw() as u32,
+            address,
+        };
+        self.add(space, sample, self.interval);
+    }
+
+    fn add(&mut self, space: &Space, sample: Sample, seconds: f64) {
+        // Traced code runs at another speed.
+        if let Some((module, address, Mode::Count)) = space.locate(sample.address) {
+            self.hits.add(
+                sample,
+                Place::new(sample.pid, &module.path, module.file_start, address.0),
+                seconds,
+            );
+        }
+    }
+}

@@ -1,0 +1,154 @@
+//! Samples where a program's threads are. The CPU clock needs no PMU and no privilege.
+
+mod address_maps;
+mod hits;
+mod ring;
+
+use std::ffi::OsStr;
+use std::io;
+use std::ops::Range;
+use std::os::fd::AsRawFd;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+pub use address_maps::AddressMaps;
+pub use hits::{Hit, Hits};
+use nix::unistd::Pid;
+use perf_event::events::Software;
+use perf_event::{Builder, Counter};
+use perf_event_open_sys::bindings as sys;
+use ring::Ring;
+
+/// Off any round number, so that it does not beat with a program's timers.
+pub const PERIOD: Duration = Duration::from_micros(997);
+/// A ring holds over a second of samples.
+pub const DRAIN_INTERVAL: Duration = Duration::from_millis(20);
+const RING_PAGES: usize = 16;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Sample {
+    pub pid: i32,
+    pub tid: i32,
+    pub cpu: u32,
+    pub address: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Record {
+    Sample(Sample),
+    Mapped {
+        pid: i32,
+        range: Range<u64>,
+        file_offset: u64,
+        path: Arc<Path>,
+    },
+    Forked {
+        parent: i32,
+        child: i32,
+    },
+    Exited {
+        pid: i32,
+    },
+}
+
+/// Follows a process and all its descendants, in user mode.
+pub struct Sampler {
+    /// One for each CPU, since an inherited event can only have a ring on one.
+    rings: Vec<(u32, Ring, Counter)>,
+}
+
+impl Sampler {
+    /// Starts at the process's next `exec`.
+    pub fn cpu_clock(pid: Pid) -> io::Result<Self> {
+        Self::open(pid, || {
+            let mut builder = Builder::new().kind(Software::CPU_CLOCK);
+            builder
+                .sample_period(PERIOD.as_nanos() as u64)
+                .enable_on_exec(true);
+            builder
+        })
+    }
+
+    /// `event` gives the event and its period.
+    pub fn open<'a>(pid: Pid, event: impl Fn() -> Builder<'a>) -> io::Result<Self> {
+        let open = |cpu: u32| {
+            let mut builder = event().observe_pid(pid.as_raw()).one_cpu(cpu as usize);
+            builder
+                .inherit(true)
+                .mmap(true)
+                .task(true)
+                .sample_id_all(true);
+            builder.attrs_mut().sample_type =
+                u64::from(sys::PERF_SAMPLE_IP | sys::PERF_SAMPLE_TID | sys::PERF_SAMPLE_TIME);
+            let counter = builder.build()?;
+            // SAFETY: takes integers alone.
+            unsafe { libc::fcntl(counter.as_raw_fd(), libc::F_SETFD, libc::FD_CLOEXEC) };
+            Ok((cpu, Ring::map(counter.as_raw_fd(), RING_PAGES)?, counter))
+        };
+        let online = rprof_probes::topology::Topology::read(Path::new("/")).cpus;
+        let rings = online
+            .iter()
+            .map(|cpu| open(cpu.id))
+            .collect::<io::Result<Vec<_>>>()?;
+        if rings.is_empty() {
+            Err(io::Error::other("the CPUs are not listed in /sys"))
+        } else {
+            Ok(Self { rings })
+        }
+    }
+
+    /// The new records of all CPUs, in order.
+    pub fn drain(&mut self) -> Vec<Record> {
+        let mut records = Vec::new();
+        for (cpu, ring, _) in &mut self.rings {
+            let words = ring.drain();
+            let mut rest = &words[..];
+            while let Some((record, after)) = rest
+                .first()
+                .and_then(|header| rest.split_at_checked(((header >> 48) as usize / 8).max(1)))
+            {
+                // Every record ends with its time.
+                records.extend(record.last().copied().zip(parse(*cpu, record)));
+                rest = after;
+            }
+        }
+        records.sort_by_key(|(time, _)| *time);
+        records.into_iter().map(|(_, record)| record).collect()
+    }
+}
+
+fn parse(cpu: u32, record: &[u64]) -> Option<Record> {
+    let (low, high) = (|word: u64| word as i32, |word: u64| (word >> 32) as i32);
+    Some(match (record[0] as u32, &record[1..]) {
+        (sys::PERF_RECORD_SAMPLE, &[address, ids, _]) => Record::Sample(Sample {
+            pid: low(ids),
+            tid: high(ids),
+            cpu,
+            address,
+        }),
+        (sys::PERF_RECORD_MMAP, &[ids, start, len, file_offset, ref name @ .., _, _]) => {
+            let name: Vec<u8> = name
+                .iter()
+                .flat_map(|word| word.to_ne_bytes())
+                .take_while(|&byte| byte != 0)
+                .collect();
+            let path = Path::new(OsStr::from_bytes(&name)).into();
+            Record::Mapped {
+                pid: low(ids),
+                range: start..start.saturating_add(len),
+                file_offset,
+                path,
+            }
+        }
+        (sys::PERF_RECORD_FORK, &[pids, ..]) if low(pids) != high(pids) => Record::Forked {
+            parent: high(pids),
+            child: low(pids),
+        },
+        (sys::PERF_RECORD_EXIT, &[pids, tids, ..]) if low(pids) == low(tids) => {
+            Record::Exited { pid: low(pids) }
+        }
+        _ => return None,
+    })
+}

@@ -1,0 +1,66 @@
+//! The buffer that the kernel writes a perf event's records to.
+
+use std::io;
+use std::os::fd::RawFd;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+const PAGE_BYTES: usize = 4096;
+// In `perf_event_mmap_page`.
+const HEAD_OFFSET: usize = 1024;
+const TAIL_OFFSET: usize = 1032;
+
+pub struct Ring {
+    start: *mut u8,
+    data_bytes: usize,
+}
+
+impl Ring {
+    /// `pages` must be a power of two.
+    pub fn map(event: RawFd, pages: usize) -> io::Result<Self> {
+        let (len, protection) = ((pages + 1) * PAGE_BYTES, libc::PROT_READ | libc::PROT_WRITE);
+        // SAFETY: the kernel picks the address, so no other mapping is touched.
+        let start = unsafe {
+            libc::mmap(
+                std::ptr::null_mut(),
+                len,
+                protection,
+                libc::MAP_SHARED,
+                event,
+                0,
+            )
+        };
+        if start == libc::MAP_FAILED {
+            return Err(io::Error::last_os_error());
+        }
+        Ok(Self {
+            start: start.cast(),
+            data_bytes: pages * PAGE_BYTES,
+        })
+    }
+
+    fn word(&self, offset: usize) -> &AtomicU64 {
+        assert!(offset % 8 == 0 && offset < PAGE_BYTES + self.data_bytes);
+        // SAFETY: aligned, inside the mapping, and only ever accessed as an atomic.
+        unsafe { AtomicU64::from_ptr(self.start.add(offset).cast()) }
+    }
+
+    /// Takes out the whole records that are there.
+    pub fn drain(&mut self) -> Vec<u64> {
+        let head = self.word(HEAD_OFFSET).load(Ordering::Acquire);
+        let tail = self.word(TAIL_OFFSET).load(Ordering::Relaxed);
+        let word = |at: u64| {
+            self.word(PAGE_BYTES + at as usize % self.data_bytes)
+                .load(Ordering::Relaxed)
+        };
+        let words = (tail..head).step_by(8).map(word).collect();
+        self.word(TAIL_OFFSET).store(head, Ordering::Release);
+        words
+    }
+}
+
+impl Drop for Ring {
+    fn drop(&mut self) {
+        // SAFETY: our own mapping, and every borrow of it has ended.
+        unsafe { libc::munmap(self.start.cast(), PAGE_BYTES + self.data_bytes) };
+    }
+}
