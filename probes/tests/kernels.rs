@@ -3,7 +3,7 @@
 #![cfg(target_arch = "x86_64")]
 
 use memmap2::MmapMut;
-use rprof_probes::kernel::{PAGE, Pattern, Stream};
+use rprof_probes::kernel::{Isa, PAGE, Pattern, Stream};
 use rprof_probes::{Kernel, Routine, kernels, processor};
 
 fn doubles(bytes: &[u8]) -> Vec<f64> {
@@ -29,7 +29,12 @@ fn expected(stream: Stream, index: usize) -> f64 {
 fn every_stream_computes_its_pattern_within_its_footprint() {
     let processor = processor().unwrap();
     let mut checked = 0;
-    for kernel in kernels().unwrap() {
+    // Streaming updates take a line at a time, which in SSE is four accesses.
+    let narrow = Kernel::Stream(Stream {
+        streaming: true,
+        ..Stream::new(Pattern::Update, Isa::Sse, 0)
+    });
+    for kernel in kernels().unwrap().into_iter().chain([narrow]) {
         let Kernel::Stream(stream) = kernel else {
             continue;
         };

@@ -25,7 +25,10 @@ pub fn stream(parts: &mut Parts, kernel: Stream) -> Emitted {
             if offset.is_multiple_of(LINE) {
                 prefetch(asm, kernel, element)?;
             }
-            access(asm, kernel, element)?;
+            match (kernel.pattern, kernel.streaming) {
+                (Pattern::Update, true) => streaming_update(asm, kernel, step, element(0))?,
+                _ => access(asm, kernel, element)?,
+            }
             for (index, &op) in padding.by_ref().take(kernel.padding as usize) {
                 let register = 1 + index % ACCUMULATORS;
                 vector::operate(asm, kernel.isa, Precision::F64, op, register)?;
@@ -60,6 +63,28 @@ fn access(
         Pattern::Load => Ok(()),
         _ => vector::store(asm, isa, kernel.streaming, element(0), VALUE),
     }
+}
+
+/// Loads all of a line before storing any of it. A streaming store evicts its line, which the next
+/// load would then fetch again.
+fn streaming_update(
+    asm: &mut CodeAssembler,
+    kernel: Stream,
+    step: u64,
+    element: AsmMemoryOperand,
+) -> Emitted {
+    let pieces = (LINE / kernel.stride).clamp(1, kernel.unroll());
+    if !step.is_multiple_of(pieces) {
+        return Ok(());
+    }
+    let pieces = (0..pieces).map(|piece| (15 - piece as usize, element + piece * kernel.stride));
+    for (register, address) in pieces.clone() {
+        vector::load(asm, kernel.isa, register, address)?;
+    }
+    for (register, address) in pieces {
+        vector::store(asm, kernel.isa, true, address, register)?;
+    }
+    Ok(())
 }
 
 fn prefetch(
