@@ -42,5 +42,6 @@ pub trait Backend {
     /// it again if no `SIGCHLD` comes.
     fn attend(&mut self, happenings: &mut Vec<Happening>) -> Duration;
 
+    /// After the program has ended, it is called only once.
     fn figures(&mut self) -> Figures;
 }

@@ -35,12 +35,18 @@ pub fn trial(name: &str, can_run: bool, test: impl FnOnce(&Case) + Send + 'stati
 
 /// Whether a command, such as a check for a package, succeeds.
 pub fn succeeds(command: &[&str]) -> bool {
-    let run = Command::new(command[0]).args(&command[1..]).stdin(Stdio::null()).output();
+    let run = Command::new(command[0])
+        .args(&command[1..])
+        .stdin(Stdio::null())
+        .output();
     run.is_ok_and(|output| output.status.success())
 }
 
 pub fn cpu_has(flag: &str) -> bool {
-    fs::read_to_string("/proc/cpuinfo").unwrap().split_whitespace().any(|word| word == flag)
+    fs::read_to_string("/proc/cpuinfo")
+        .unwrap()
+        .split_whitespace()
+        .any(|word| word == flag)
 }
 
 pub struct Case {
@@ -50,7 +56,9 @@ pub struct Case {
 impl Case {
     pub fn new(name: &str) -> Self {
         let name = name.replace(|c: char| !c.is_alphanumeric(), "_");
-        let directory = Path::new(env!("CARGO_TARGET_TMPDIR")).join(env!("CARGO_CRATE_NAME")).join(name);
+        let directory = Path::new(env!("CARGO_TARGET_TMPDIR"))
+            .join(env!("CARGO_CRATE_NAME"))
+            .join(name);
         let _ = fs::remove_dir_all(&directory);
         fs::create_dir_all(&directory).unwrap();
         Self { directory }
@@ -58,7 +66,11 @@ impl Case {
 
     /// Compiles a C or C++ file, named from the repository's root, with warnings denied.
     pub fn compile(&self, source: &str, flags: &[&str]) -> PathBuf {
-        self.compile_with(if source.ends_with(".c") { "cc" } else { "c++" }, source, flags)
+        self.compile_with(
+            if source.ends_with(".c") { "cc" } else { "c++" },
+            source,
+            flags,
+        )
     }
 
     pub fn compile_with(&self, compiler: &str, source: &str, flags: &[&str]) -> PathBuf {
@@ -73,15 +85,24 @@ impl Case {
             .args(flags)
             .output()
             .unwrap();
-        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        assert!(
+            output.status.success(),
+            "{}",
+            String::from_utf8_lossy(&output.stderr)
+        );
         program
     }
 
     /// `rprof run OPTIONS -- PROGRAM`, to which arguments can be added.
     pub fn rprof_run(&self, options: &[&str], program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(RPROF);
-        command.current_dir(&self.directory).env("XDG_CACHE_HOME", &self.directory).stdin(Stdio::null());
-        command.args(["run", "--backend", "instrument", "--machine"]).arg(machine_file());
+        command
+            .current_dir(&self.directory)
+            .env("XDG_CACHE_HOME", &self.directory)
+            .stdin(Stdio::null());
+        command
+            .args(["run", "--backend", "instrument", "--machine"])
+            .arg(machine_file());
         command.args(options).arg("--").arg(program);
         command
     }
@@ -93,8 +114,14 @@ impl Case {
 
     pub fn collect(&self, output: Output) -> Profiled {
         let stderr = String::from_utf8_lossy(&output.stderr).into_owned();
-        let profile = rprof::profile::read(&self.directory.join("rprof.json")).unwrap_or_else(|error| panic!("{error}\n{stderr}"));
-        Profiled { status: output.status.code(), stdout: String::from_utf8_lossy(&output.stdout).into(), stderr, profile }
+        let profile = rprof::profile::read(&self.directory.join("rprof.json"))
+            .unwrap_or_else(|error| panic!("{error}\n{stderr}"));
+        Profiled {
+            status: output.status.code(),
+            stdout: String::from_utf8_lossy(&output.stdout).into(),
+            stderr,
+            profile,
+        }
     }
 }
 
@@ -109,7 +136,13 @@ impl Profiled {
     /// Checks that the program succeeded and was measured whole.
     #[track_caller]
     pub fn whole(self) -> Self {
-        assert!(self.status == Some(0) && !self.profile.partial, "status {:?}\n{}\n{}", self.status, self.stdout, self.stderr);
+        assert!(
+            self.status == Some(0) && !self.profile.partial,
+            "status {:?}\n{}\n{}",
+            self.status,
+            self.stdout,
+            self.stderr
+        );
         self
     }
 
@@ -121,6 +154,11 @@ impl Profiled {
 
     /// The messages of the warnings of one kind.
     pub fn warnings(&self, kind: &str) -> Vec<&str> {
-        self.profile.warnings.iter().filter(|warning| warning.kind == kind).map(|warning| warning.message.as_str()).collect()
+        self.profile
+            .warnings
+            .iter()
+            .filter(|warning| warning.kind == kind)
+            .map(|warning| warning.message.as_str())
+            .collect()
     }
 }

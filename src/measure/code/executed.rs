@@ -1,9 +1,10 @@
 //! Every block that ran, over all threads and processes.
 
-use std::collections::BTreeMap;
+use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
-use rprof_translator::{Cost, Count};
+use rprof_translator::{Cost, Count, GuestAddr, Module as Mapped, Outline};
+use rustc_hash::FxHashMap;
 
 use crate::measure::instrument::Traffic;
 use crate::measure::place::{Module, Place};
@@ -47,6 +48,13 @@ pub struct BlockAccount {
 }
 
 impl BlockAccount {
+    pub fn new(bytes: Arc<[u8]>) -> Self {
+        Self {
+            bytes,
+            ..Self::default()
+        }
+    }
+
     pub fn executions(&self) -> i64 {
         self.executions[0].saturating_add(self.executions[1])
     }
@@ -62,13 +70,16 @@ impl BlockAccount {
         }
     }
 
-    fn count(&mut self, count: &Count) {
+    pub fn count(&mut self, count: &Count) {
         let mode = count.mode as usize;
         self.flops += count.cost.total_flops() as f64 * count.times as f64;
-        let Some(index) = count.instruction else {
-            self.executions[mode] = self.executions[mode].saturating_add(count.times);
-            return;
-        };
+        match count.instruction {
+            None => self.executions[mode] = self.executions[mode].saturating_add(count.times),
+            Some(index) => self.add_extra(index, mode, count.cost, count.times),
+        }
+    }
+
+    fn add_extra(&mut self, index: u16, mode: usize, cost: &Cost, times: i64) {
         let known = self
             .extras
             .iter()
@@ -77,41 +88,63 @@ impl BlockAccount {
             self.extras.push((index, mode, Cost::default()));
             self.extras.len() - 1
         });
-        self.extras[position].2.add(count.cost, count.times);
+        self.extras[position].2.add(cost, times);
+    }
+
+    /// Takes in a block that ran at the same place. If the code had been rewritten, its work is
+    /// booked to this block's first instruction.
+    fn absorb(&mut self, other: Self) {
+        self.traffic.add(&other.traffic);
+        self.flops += other.flops;
+        let is_same = self.bytes == other.bytes;
+        for (index, mode, cost) in &other.extras {
+            self.add_extra(if is_same { *index } else { 0 }, *mode, cost, 1);
+        }
+        for (mode, times) in other.executions.into_iter().enumerate() {
+            if is_same {
+                self.executions[mode] = self.executions[mode].saturating_add(times);
+            } else if let Some(outline) = Outline::of(0, &other.bytes) {
+                outline
+                    .instructions
+                    .iter()
+                    .for_each(|instruction| self.add_extra(0, mode, &instruction.cost, times));
+            }
+        }
     }
 }
 
 #[derive(Clone, Default)]
 pub struct Executed {
     /// By offset.
-    pub modules: BTreeMap<Module, BTreeMap<u64, BlockAccount>>,
+    pub modules: FxHashMap<Module, FxHashMap<u64, BlockAccount>>,
 }
 
 impl Executed {
-    pub fn count(&mut self, place: &Place, count: &Count) {
-        let blocks = self.modules.entry(place.module.clone()).or_default();
-        let block = blocks.entry(place.offset).or_insert_with(|| BlockAccount {
-            bytes: count.code.bytes.clone(),
-            ..BlockAccount::default()
-        });
-        if block.bytes == count.code.bytes {
-            block.count(count);
-        } else {
-            // Rewritten code is booked to the first instruction of what was there before.
-            block.count(&Count {
-                instruction: Some(0),
-                ..*count
-            });
+    /// Adds the blocks of one process, each with its mapping and address.
+    pub fn add_all(
+        &mut self,
+        pid: i32,
+        blocks: impl Iterator<Item = (Arc<Mapped>, GuestAddr, BlockAccount)>,
+    ) {
+        // Paths are slow to compare, so each mapping's is looked at once.
+        let mut by_mapping = FxHashMap::default();
+        for (mapped, start, block) in blocks {
+            by_mapping
+                .entry(Arc::as_ptr(&mapped))
+                .or_insert_with(|| (mapped, Vec::new()))
+                .1
+                .push((start, block));
         }
-    }
-
-    pub fn add_traffic(&mut self, place: &Place, traffic: &Traffic) {
-        if let Some(block) = self
-            .modules
-            .get_mut(&place.module)
-            .and_then(|blocks| blocks.get_mut(&place.offset))
-        {
-            block.traffic.add(traffic);
+        for (mapped, blocks) in by_mapping.into_values() {
+            let origin = Place::new(pid, &mapped.path, mapped.file_start, 0);
+            let known = self.modules.entry(origin.module).or_default();
+            known.reserve(blocks.len().saturating_sub(known.len()));
+            for (start, block) in blocks {
+                match known.entry(origin.offset.wrapping_add(start.0)) {
+                    Entry::Occupied(entry) => entry.into_mut().absorb(block),
+                    Entry::Vacant(entry) => _ = entry.insert(block),
+                }
+            }
         }
     }
 }

@@ -7,8 +7,9 @@ mod pieces;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-pub use executed::Executed;
-use executed::{BlockAccount, Work};
+use executed::Work;
+pub use executed::{BlockAccount, Executed};
+use rustc_hash::FxHashMap;
 
 use super::instrument::{TIME_NOISE, counting_overhead, work_row};
 use super::place::Module;
@@ -20,6 +21,9 @@ use crate::profile::{Level, Row, Source};
 const NOTABLE_FLOPS: f64 = 0.001;
 /// Lines are looked up in modules with this share of the time or the FLOPs, as DWARF is slow to load.
 const WORTH_LINES: f64 = 0.03;
+/// A run with fewer is judged as if it had this many.
+const MANY_FLOPS: f64 = 1e7;
+const MANY_SAMPLES: f64 = 1000.0;
 /// With less of its work untraced, a row's samples say too little.
 const LEAST_SAMPLED_SHARE: f64 = 0.005;
 
@@ -42,7 +46,7 @@ impl Code {
     pub fn rows(mut self) -> CodeRows {
         let are_native = self.hits.are_native;
         let hits = self.hits.by_place();
-        let flops = |blocks: &BTreeMap<u64, BlockAccount>| {
+        let flops = |blocks: &FxHashMap<u64, BlockAccount>| {
             blocks.values().map(|block| block.flops).sum::<f64>()
         };
         let samples = |hits: &BTreeMap<u64, Hit>| hits.values().map(|hit| hit.samples).sum::<f64>();
@@ -62,8 +66,12 @@ impl Code {
             if hits.is_empty() && flops(blocks) < notable_flops {
                 continue;
             }
-            let with_lines =
-                (flops(blocks) / all_flops).max(samples(hits) / all_samples) >= WORTH_LINES;
+            let with_lines = flops(blocks) >= WORTH_LINES * all_flops.max(MANY_FLOPS)
+                || samples(hits) >= WORTH_LINES * all_samples.max(MANY_SAMPLES);
+            let blocks = &blocks
+                .iter()
+                .map(|(&offset, block)| (offset, block))
+                .collect();
             let symbols = Symbols::of(module);
             ModuleRows {
                 module,
@@ -79,8 +87,8 @@ impl Code {
         }
         for rows in [&mut rows.functions, &mut rows.loops] {
             rows.sort_by(|a, b| {
-                (b.seconds, b.flops)
-                    .partial_cmp(&(a.seconds, a.flops))
+                (b.seconds, b.flops, &a.id)
+                    .partial_cmp(&(a.seconds, a.flops, &b.id))
                     .unwrap_or(std::cmp::Ordering::Equal)
             });
             make_ids_unique(rows);
@@ -106,7 +114,7 @@ fn make_ids_unique(rows: &mut [Row]) {
 struct ModuleRows<'a> {
     module: &'a Module,
     symbols: Symbols,
-    blocks: &'a BTreeMap<u64, BlockAccount>,
+    blocks: &'a BTreeMap<u64, &'a BlockAccount>,
     hits: &'a BTreeMap<u64, Hit>,
     are_native: bool,
     levels: &'a [Level],

@@ -17,7 +17,7 @@ pub struct Piece {
 }
 
 /// The pieces in address order, and how control flows between them.
-pub fn cut(function: &Range<u64>, blocks: &BTreeMap<u64, BlockAccount>) -> (Vec<Piece>, Flow) {
+pub fn cut(function: &Range<u64>, blocks: &BTreeMap<u64, &BlockAccount>) -> (Vec<Piece>, Flow) {
     let blocks: Vec<_> = blocks
         .range(function.clone())
         .filter_map(|(&start, block)| Some((start, block, Outline::of(start, &block.bytes)?)))

@@ -16,7 +16,6 @@ use crate::profile::{Level, Row};
 /// Until markers have been timed.
 const SECONDS_PER_MARKER: f64 = 40e-9;
 
-#[derive(Clone)]
 pub struct Books {
     pub regions: Arc<Regions>,
     pub samples: Arc<Samples>,
@@ -30,6 +29,17 @@ pub struct Books {
 }
 
 impl Books {
+    pub fn with_ledger(&self, ledger: Ledger) -> Self {
+        Self {
+            regions: self.regions.clone(),
+            samples: self.samples.clone(),
+            levels: self.levels.clone(),
+            ledger,
+            gaps: self.gaps.clone(),
+            ..*self
+        }
+    }
+
     pub fn harvest(&mut self, space: &Space) {
         let seconds_per_tick = self.clock.seconds_per_tick();
         for activity in space.harvest() {

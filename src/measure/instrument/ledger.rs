@@ -8,8 +8,7 @@ use rustc_hash::FxHashMap;
 use super::samples::SpaceEvidence;
 use super::timeline::{Lane, Timeline};
 use super::traffic::{Traffic, Use};
-use crate::measure::code::Executed;
-use crate::measure::place::Place;
+use crate::measure::code::{BlockAccount, Executed};
 use crate::measure::regions::{Reading, RegionId, Regions};
 
 /// A region, or `None` for the whole program.
@@ -112,36 +111,39 @@ impl Ledger {
 
     /// Books an address space's blocks and their traffic, once.
     pub fn book_blocks(&mut self, regions: &Regions, space: &Space, evidence: &SpaceEvidence) {
-        let mut uses = FxHashMap::default();
+        let (mut uses, mut blocks) = (FxHashMap::<_, Use>::default(), FxHashMap::default());
         space.counts(|count| {
-            let module = &count.code.module;
-            let place = || {
-                Place::new(
-                    space.pid.as_raw(),
-                    &module.path,
-                    module.file_start,
-                    count.code.start.0,
-                )
-            };
-            let (place, used) = uses
-                .entry((count.labels, count.block))
-                .or_insert_with(|| (place(), Use::default()));
-            let bytes = count.cost.bytes() as f64 * count.times as f64;
+            let (used, bytes) = (
+                uses.entry((count.labels, count.block)).or_default(),
+                count.cost.bytes() as f64 * count.times as f64,
+            );
             used.bytes += bytes;
             used.traced_bytes += if count.mode == Mode::Trace {
                 bytes
             } else {
                 0.0
             };
-            self.executed.count(place, count);
+            let code = count.code;
+            let new = || {
+                (
+                    code.module.clone(),
+                    code.start,
+                    BlockAccount::new(code.bytes.clone()),
+                )
+            };
+            blocks.entry(count.block).or_insert_with(new).2.count(count);
         });
         let mut by_labels = FxHashMap::<_, Traffic>::default();
-        for (key, (place, used)) in uses {
+        for (key @ (labels, block), used) in uses {
             let mut traffic = Traffic::default();
             traffic.add_block(used, evidence.get(&key));
-            self.executed.add_traffic(&place, &traffic);
-            by_labels.entry(key.0).or_default().add(&traffic);
+            blocks
+                .entry(block)
+                .and_modify(|(.., account)| account.traffic.add(&traffic));
+            by_labels.entry(labels).or_default().add(&traffic);
         }
+        self.executed
+            .add_all(space.pid.as_raw(), blocks.into_values());
         for (labels, traffic) in by_labels {
             self.for_rows(regions, labels, |account| account.traffic.add(&traffic));
         }

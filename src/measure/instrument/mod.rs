@@ -195,18 +195,21 @@ impl Instrument {
         if left.is_zero() {
             self.stop_tracing(phase, Order::Count);
             let overhead = self.close_phase();
-            let next = self.schedule.after(phase.order, || Feedback {
-                overhead,
-                doubt: self.books.samples.doubt(),
-            });
+            let next = self.schedule.after(
+                phase.order,
+                Feedback {
+                    overhead,
+                    doubt: self.books.samples.doubt(),
+                },
+            );
             self.start(next);
         }
         left
     }
 
-    fn figures_so_far(&mut self) -> Figures {
+    fn figures_from(&mut self, ledger: Ledger) -> Figures {
         self.sampled.drain(self.tracer.spaces());
-        let mut books = self.books.clone();
+        let mut books = self.books.with_ledger(ledger);
         self.tracer
             .spaces()
             .for_each(|space| books.settle(space, false));
@@ -247,7 +250,8 @@ impl Backend for Instrument {
             {
                 thread::sleep(OBEY_TIME);
             }
-            self.stage = Stage::Done(Box::new(self.figures_so_far()));
+            let ledger = std::mem::take(&mut self.books.ledger);
+            self.stage = Stage::Done(Box::new(self.figures_from(ledger)));
         }
     }
 
@@ -279,7 +283,7 @@ impl Backend for Instrument {
     }
 
     fn figures(&mut self) -> Figures {
-        match &self.stage {
+        match &mut self.stage {
             Stage::Waiting => Figures {
                 total: Row {
                     id: TOTAL.into(),
@@ -292,8 +296,9 @@ impl Backend for Instrument {
             },
             Stage::Measuring { .. } => {
                 self.close_phase();
-                self.figures_so_far()
+                self.figures_from(self.books.ledger.clone())
             }
+            Stage::Done(figures) if self.exited_at.is_some() => std::mem::take(figures),
             Stage::Done(figures) => (**figures).clone(),
         }
     }

@@ -10,6 +10,9 @@ const SHORTEST_WINDOW: Duration = Duration::from_millis(25);
 const LONGEST_GAP: Duration = Duration::from_millis(300);
 /// The share of the run's time that windows may add.
 const OVERHEAD_BUDGET: f64 = 0.15;
+/// A window waits while translating takes more than this share of the time, but not for ever.
+const STILL_TRANSLATING: f64 = 0.05;
+const LONGEST_POSTPONEMENT: Duration = Duration::from_secs(2);
 /// Windows grow while more of the traffic than this rests on what the caches held before them.
 const TOLERATED_DOUBT: f64 = 0.05;
 
@@ -22,10 +25,10 @@ pub enum Tracing {
     Throughout,
 }
 
-/// What the last window showed.
+/// What the last phase showed.
 #[derive(Clone, Copy, Default)]
 pub struct Feedback {
-    /// The share of its time that tracing added.
+    /// The share of its time that tracing and translating added.
     pub overhead: f64,
     /// The share of its memory traffic that is in doubt.
     pub doubt: f64,
@@ -40,6 +43,7 @@ pub struct Phase {
 pub struct Schedule {
     tracing: Tracing,
     windows: u32,
+    postponed: Duration,
     window_length: Duration,
 }
 
@@ -48,6 +52,7 @@ impl Schedule {
         Self {
             tracing,
             windows: 0,
+            postponed: Duration::ZERO,
             window_length: SHORTEST_WINDOW,
         }
     }
@@ -74,14 +79,23 @@ impl Schedule {
         }
     }
 
-    pub fn after(&mut self, last: Order, feedback: impl FnOnce() -> Feedback) -> Phase {
+    pub fn after(&mut self, last: Order, feedback: Feedback) -> Phase {
         let (order, length) = match (self.tracing, last) {
             (Tracing::Never, _) => (Order::Count, 100 * MS),
             (Tracing::Throughout, Order::Count) => {
                 (Order::Trace { window: 0 }, jitter(120 * MS, 0.5))
             }
             (Tracing::Throughout, _) => (Order::Count, 2 * MS),
+            // Code that is still new would have to be translated twice, and says little about the rest.
+            (Tracing::Windows, Order::Count)
+                if feedback.overhead > STILL_TRANSLATING
+                    && self.postponed < LONGEST_POSTPONEMENT =>
+            {
+                self.postponed += 10 * MS;
+                (Order::Count, 10 * MS)
+            }
             (Tracing::Windows, Order::Count) => {
+                self.postponed = Duration::ZERO;
                 self.windows += 1;
                 (
                     Order::Trace {
@@ -90,7 +104,7 @@ impl Schedule {
                     self.window_length,
                 )
             }
-            (Tracing::Windows, _) => (Order::Count, self.gap(feedback())),
+            (Tracing::Windows, _) => (Order::Count, self.gap(feedback)),
         };
         Phase { order, length }
     }

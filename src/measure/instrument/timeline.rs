@@ -102,7 +102,7 @@ pub struct Timing {
 
 impl Timeline {
     /// `elapsed` is how long some thread was in the row. Returns the share of that which tracing
-    /// seems to have added.
+    /// and translating seem to have added.
     pub fn add_phase(&mut self, elapsed: f64, lanes: &[Lane]) -> f64 {
         let sum = |field: fn(&Lane) -> f64| lanes.iter().map(field).sum::<f64>();
         let most = |field: fn(&Lane) -> f64| lanes.iter().map(field).fold(0.0, f64::max);
@@ -143,7 +143,7 @@ impl Timeline {
                 self.resolve(Some(untraced));
                 self.last_untraced = Some(untraced);
             }
-            return 0.0;
+            return held_up / elapsed;
         }
         let others_stalled = (sum(|lane| lane.stalled) - held_up).max(0.0);
         let excess =

@@ -15,8 +15,8 @@ use crate::address::GuestAddr;
 use crate::x86::block::{Block, MAX_BYTES, Untranslatable};
 
 /// Blocks translated ahead of need. Each saves a wait of some microseconds if it runs, and costs
-/// about one if it does not.
-const UNIT_BLOCKS: usize = 24;
+/// nearly as much if it does not.
+const UNIT_BLOCKS: usize = 12;
 /// A jump further than this has most likely left the function.
 const UNIT_REACH: u64 = 2048;
 
