@@ -22,6 +22,7 @@ pub struct Account {
     pub calls: u64,
     /// Summed over threads.
     pub thread_ticks: u64,
+    traced_bytes: i64,
     /// The row's clock at the end of the last phase.
     read: Reading,
     lanes: BTreeMap<u32, Lane>,
@@ -80,6 +81,9 @@ impl Ledger {
                 .cost
                 .iter()
                 .for_each(|cost| account.cost.add(cost, 1));
+            account.traced_bytes = account
+                .traced_bytes
+                .saturating_add(activity.cost[Mode::Trace as usize].bytes());
             account.thread_ticks = account.thread_ticks.saturating_add(activity.ticks);
             account
                 .lanes
@@ -87,6 +91,14 @@ impl Ledger {
                 .or_default()
                 .add(activity, seconds_per_tick);
         });
+    }
+
+    /// Whether a region that keeps being called has had too little traced for a figure.
+    pub fn has_neglected_region(&self) -> bool {
+        const ENOUGH_BYTES: i64 = 16 << 20;
+        self.accounts.values().any(|account| {
+            account.calls > 1 && account.traced_bytes < ENOUGH_BYTES.min(account.cost.bytes() / 4)
+        })
     }
 
     /// Ends a phase at tick `now`. Returns the share of its time that tracing seems to have added.

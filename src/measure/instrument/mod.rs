@@ -200,6 +200,8 @@ impl Instrument {
                 Feedback {
                     overhead,
                     doubt: self.books.samples.doubt(),
+                    wants_more: self.books.samples.is_bursty()
+                        || self.books.ledger.has_neglected_region(),
                 },
             );
             self.start(next);

@@ -82,6 +82,8 @@ struct State {
     warm_from: Option<(u32, Instant)>,
     /// The newest window's warm part, over all blocks.
     recent: Sample,
+    /// The same for the window before.
+    former: Sample,
     /// A batch's samples by block, and the blocks that have any.
     by_block: Vec<Sample>,
     blocks: Vec<BlockId>,
@@ -99,6 +101,7 @@ impl Samples {
             evidence: FxHashMap::default(),
             warm_from: None,
             recent: Sample::default(),
+            former: Sample::default(),
             by_block: Vec::new(),
             blocks: Vec::new(),
         };
@@ -114,13 +117,23 @@ impl Samples {
 
     pub fn open_window(&self, window: u32, warm_from: Instant) {
         let mut state = self.state();
-        (state.warm_from, state.recent) = (Some((window, warm_from)), Sample::default());
+        state.warm_from = Some((window, warm_from));
+        state.former = std::mem::take(&mut state.recent);
     }
 
     /// The share of the newest window's memory traffic that rests on stale cache contents.
     pub fn doubt(&self) -> f64 {
         let flow = self.state().recent.flows[self.last_level];
         (flow.maybe_more + flow.maybe_less) as f64 / flow.bytes.max(1) as f64
+    }
+
+    /// Whether the last two windows disagree on the memory traffic of an access.
+    pub fn is_bursty(&self) -> bool {
+        let state = self.state();
+        let [now, before] = [state.recent, state.former].map(|sample| {
+            sample.flows[self.last_level].bytes as f64 / sample.touches.max(1) as f64
+        });
+        (now - before).abs() > 0.2 * now.max(before)
     }
 
     pub fn copy(&self, space: SpaceId) -> SpaceEvidence {
@@ -145,6 +158,7 @@ impl Observer for Samples {
             recent,
             by_block,
             blocks,
+            ..
         } = &mut *self.state();
         let mut core = model.core(batch.lane, batch.space.0, batch.window);
         let is_warm = core.is_warm()

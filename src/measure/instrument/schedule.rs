@@ -32,6 +32,8 @@ pub struct Feedback {
     pub overhead: f64,
     /// The share of its memory traffic that is in doubt.
     pub doubt: f64,
+    /// It differed much from the window before, or some region has hardly been traced.
+    pub wants_more: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -109,8 +111,20 @@ impl Schedule {
         Phase { order, length }
     }
 
-    fn gap(&mut self, Feedback { overhead, doubt }: Feedback) -> Duration {
-        let gap_per_window = (overhead.clamp(0.0, 1.0) / OVERHEAD_BUDGET).max(1.0);
+    fn gap(
+        &mut self,
+        Feedback {
+            overhead,
+            doubt,
+            wants_more,
+        }: Feedback,
+    ) -> Duration {
+        let least_gap = if wants_more || doubt > TOLERATED_DOUBT {
+            0.3
+        } else {
+            1.5
+        };
+        let gap_per_window = (overhead.clamp(0.0, 1.0) / OVERHEAD_BUDGET).max(least_gap);
         let gap = jitter(
             self.window_length.mul_f64(gap_per_window).min(LONGEST_GAP),
             0.5,
@@ -119,7 +133,7 @@ impl Schedule {
             .window_length
             .mul_f64(if doubt > TOLERATED_DOUBT { 2.0 } else { 0.9 });
         self.window_length = wanted
-            .min(LONGEST_GAP.div_f64(gap_per_window))
+            .min(LONGEST_GAP.div_f64(gap_per_window.max(1.0)))
             .max(SHORTEST_WINDOW);
         gap
     }

@@ -28,13 +28,10 @@ pub struct Activity {
 }
 
 impl Activity {
+    /// Leaves out the cost.
     fn since(&self, earlier: &Self) -> Self {
-        let mut cost = self.cost.clone();
-        for (cost, earlier) in cost.iter_mut().zip(&earlier.cost) {
-            cost.add(earlier, -1);
-        }
         Self {
-            cost,
+            cost: Default::default(),
             ticks: self.ticks.saturating_sub(earlier.ticks),
             paused_ticks: self.paused_ticks.saturating_sub(earlier.paused_ticks),
             stalled_ticks: self.stalled_ticks.saturating_sub(earlier.stalled_ticks),
@@ -48,12 +45,34 @@ impl Activity {
     }
 }
 
+const PAGE_COUNTERS: usize = 512;
+
+/// A bank as it was at the last harvest.
+struct Read {
+    slot: usize,
+    totals: Activity,
+    /// As sparse as the bank is.
+    counts: Vec<Option<Box<[i64; PAGE_COUNTERS]>>>,
+}
+
+impl Read {
+    /// Returns how much counter `index` has grown.
+    fn update(&mut self, index: usize, count: i64) -> i64 {
+        let page = index / PAGE_COUNTERS;
+        if page >= self.counts.len() {
+            self.counts.resize(page + 1, None);
+        }
+        let counts = self.counts[page].get_or_insert_with(|| Box::new([0; PAGE_COUNTERS]));
+        count.wrapping_sub(std::mem::replace(&mut counts[index % PAGE_COUNTERS], count))
+    }
+}
+
 /// A bank belongs to a thread slot, and passes with it from one thread to the next.
 #[derive(Default)]
 pub struct Banks {
     numbers: FxHashMap<(usize, Labels), usize>,
-    /// By number: the slot, and the totals when last read.
-    read: Vec<(usize, Activity)>,
+    /// By number.
+    read: Vec<Read>,
     seen: FxHashSet<Labels>,
 }
 
@@ -71,13 +90,14 @@ impl Banks {
         let number = Some(self.read.len()).filter(|&number| number < memory.sizes.banks)?;
         let bank: &Bank = memory.shared.at(memory.bank_offset(number));
         bank.thread.set(memory.address(memory.thread_offset(slot)));
-        self.read.push((
+        self.read.push(Read {
             slot,
-            Activity {
+            totals: Activity {
                 labels,
                 ..Activity::default()
             },
-        ));
+            counts: Vec::new(),
+        });
         self.numbers.insert((slot, labels), number);
         Some(number)
     }
@@ -85,16 +105,17 @@ impl Banks {
     /// What has happened since the last call.
     pub fn harvest(&mut self, memory: &Memory, catalog: &Catalog) -> Vec<Activity> {
         let mut activities = Vec::new();
-        for (number, (slot, before)) in self.read.iter_mut().enumerate() {
-            let (offset, thread) = (memory.bank_offset(number), memory.thread(*slot));
+        for (number, read) in self.read.iter_mut().enumerate() {
+            let (offset, thread) = (memory.bank_offset(number), memory.thread(read.slot));
             let bank: &Bank = memory.shared.at(offset);
             // Leaving a bank always charges it time.
-            if bank.ticks.get() == before.ticks && memory.current_bank_offset(thread) != offset {
+            if bank.ticks.get() == read.totals.ticks && memory.current_bank_offset(thread) != offset
+            {
                 continue;
             }
-            let mut now = Activity {
+            let now = Activity {
                 lane: thread.lane.get(),
-                labels: before.labels,
+                labels: read.totals.labels,
                 cost: Default::default(),
                 ticks: bank.ticks.get(),
                 paused_ticks: bank.paused_ticks.get(),
@@ -103,11 +124,16 @@ impl Banks {
                 system_nanoseconds: bank.system_nanoseconds.get(),
                 hook_calls: bank.hook_calls.get(),
             };
-            for_each_count(memory, catalog, offset, |counter, times| {
-                now.cost[counter.mode as usize].add(&counter.cost, times)
+            let mut activity = now.since(&read.totals);
+            read.totals = now;
+            for_each_count(memory, catalog, offset, |index, count| {
+                let times = read.update(index, count);
+                if times != 0 {
+                    let counter = &catalog.counters[index];
+                    activity.cost[counter.mode as usize].add(&counter.cost, times);
+                }
             });
-            activities.push(now.since(before));
-            *before = now;
+            activities.push(activity);
         }
         activities
     }
@@ -119,22 +145,27 @@ impl Banks {
         catalog: &Catalog,
         mut visit: impl FnMut(Labels, &Counter, i64),
     ) {
-        for (number, (_, totals)) in self.read.iter().enumerate() {
+        for (number, read) in self.read.iter().enumerate() {
             for_each_count(
                 memory,
                 catalog,
                 memory.bank_offset(number),
-                |counter, times| visit(totals.labels, counter, times),
+                |index, count| {
+                    if count != 0 {
+                        visit(read.totals.labels, &catalog.counters[index], count);
+                    }
+                },
             );
         }
     }
 }
 
+/// Visits the counters on those pages of a bank that have been touched.
 fn for_each_count(
     memory: &Memory,
     catalog: &Catalog,
     bank: usize,
-    mut visit: impl FnMut(&Counter, i64),
+    mut visit: impl FnMut(usize, i64),
 ) {
     let first = bank + size_of::<Bank>();
     for part in memory
@@ -142,14 +173,8 @@ fn for_each_count(
         .touched(first..bank + catalog.bank_bytes().min(memory.sizes.bank_bytes))
     {
         let counts: &[U64] = memory.shared.slice(part.start, part.len() / 8);
-        for (count, counter) in counts
-            .iter()
-            .zip(&catalog.counters[(part.start - first) / 8..])
-        {
-            match count.get() {
-                0 => {}
-                times => visit(counter, times as i64),
-            }
+        for (index, count) in ((part.start - first) / 8..).zip(counts) {
+            visit(index, count.get() as i64);
         }
     }
 }

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use rustc_hash::FxHashMap;
+
 use super::sample::{self, LINE_BYTES, PERIOD};
 use super::site::{AccessKind, Pattern, Site, Stream};
 use super::{Batch, Observer, Skew, Touch};
@@ -26,10 +28,54 @@ struct Walk {
     dense: bool,
 }
 
+/// Moves a loop's strided accesses into the sampled sets, if they keep missing them. A column of a
+/// matrix may lie in one set alone, and it behaves the same in any.
+#[derive(Default)]
+struct Aim {
+    /// Lines touched since one was last sampled.
+    unseen: u64,
+    has_seen: bool,
+    shift: u64,
+}
+
+impl Aim {
+    fn adjust(&mut self, walk: &mut Walk, block: BlockId, iterations: u64) -> Skew {
+        /// More than a sweep over the columns takes to come round to a sampled one.
+        const PATIENCE_IN_WALKS: u64 = 1024;
+        const FIRST_PATIENCE: u64 = 1 << 12;
+        walk.address = walk.address.wrapping_add(self.shift);
+        let skew = walk.skew(block, iterations);
+        self.unseen = if skew.sampled == 0 {
+            self.unseen + skew.lines
+        } else {
+            0
+        };
+        self.has_seen |= skew.sampled > 0;
+        if self.unseen
+            <= if self.has_seen {
+                PATIENCE_IN_WALKS * skew.lines
+            } else {
+                FIRST_PATIENCE
+            }
+        {
+            return skew;
+        }
+        let further = sample::distance_to_sampled_line(walk.address);
+        *self = Self {
+            unseen: 0,
+            has_seen: true,
+            shift: (self.shift + further) % PERIOD,
+        };
+        walk.address = walk.address.wrapping_add(further);
+        walk.skew(block, iterations)
+    }
+}
+
 pub struct Expander {
     observer: Arc<dyn Observer>,
     batch: Batch,
     walks: Vec<Walk>,
+    aims: FxHashMap<BlockId, Aim>,
 }
 
 impl Expander {
@@ -41,6 +87,7 @@ impl Expander {
                 ..Batch::default()
             },
             walks: Vec::new(),
+            aims: FxHashMap::default(),
         }
     }
 
@@ -129,9 +176,12 @@ impl Expander {
         let mut walks = std::mem::take(&mut self.walks);
         walks.clear();
         for stream in streams {
-            let walk = Walk::new(stream, registers);
+            let mut walk = Walk::new(stream, registers);
             if !walk.dense && walk.stride % 128 == 0 {
-                self.batch.skews.push(walk.skew(block, iterations));
+                let aim = self.aims.entry(block).or_default();
+                self.batch
+                    .skews
+                    .push(aim.adjust(&mut walk, block, iterations));
             }
             if walk.stride % PERIOD as i64 != 0 || sample::is_sampled(walk.address, stream.bytes) {
                 walks.push(walk);

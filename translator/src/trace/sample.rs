@@ -22,7 +22,7 @@ pub fn filter(bytes: u32) -> (u64, u32) {
 pub fn lines(start: u64, len: u64) -> impl Iterator<Item = (u64, u8)> {
     let line_start = start & !(LINE_BYTES - 1);
     let (begin, end) = (start - line_start, (start - line_start).saturating_add(len));
-    let mut at = OFFSET.wrapping_sub(line_start) % PERIOD;
+    let mut at = distance_to_sampled_line(start);
     std::iter::from_fn(move || {
         let covered = (at + LINE_BYTES)
             .min(end)
@@ -32,6 +32,11 @@ pub fn lines(start: u64, len: u64) -> impl Iterator<Item = (u64, u8)> {
         at += PERIOD;
         Some((line, covered as u8))
     })
+}
+
+/// How far `address` must move, by whole lines, to be in a sampled one.
+pub fn distance_to_sampled_line(address: u64) -> u64 {
+    OFFSET.wrapping_sub(address & !(LINE_BYTES - 1)) % PERIOD
 }
 
 pub fn is_sampled(start: u64, bytes: u32) -> bool {

@@ -57,6 +57,9 @@ pub fn translate(
     let mut layout = Layout::new(Builder::new(Emitter::new(origin), mode, routines, catalog));
     for source in sources {
         layout.blocks.insert(source.block.start, layout.b.e.label());
+        if source.block.live_flags[0] == 0 && !source.volatile {
+            layout.ignore_flags.push(source.block.start);
+        }
     }
     for (index, source) in sources.iter().enumerate() {
         let start = source.block.start;
@@ -92,6 +95,8 @@ pub fn entry_to(
 struct Layout<'a> {
     b: Builder<'a>,
     blocks: FxHashMap<GuestAddr, Label>,
+    /// Blocks of the unit that overwrite the flags before they read any.
+    ignore_flags: Vec<GuestAddr>,
     /// The block that the current one can run on into.
     following: Option<GuestAddr>,
     links: Vec<(GuestAddr, CacheAddr, Label)>,
@@ -103,6 +108,7 @@ impl<'a> Layout<'a> {
         Self {
             b,
             blocks: FxHashMap::default(),
+            ignore_flags: Vec::new(),
             following: None,
             links: Vec::new(),
             entries: Vec::new(),
@@ -198,6 +204,14 @@ impl<'a> Layout<'a> {
     }
 
     /// Unrolls the loop and counts once a round, since each increment waits for the one before.
+    ///
+    /// ```text
+    /// head:  body; leave by exit 1 if done
+    ///        body; leave by exit 2 if done
+    ///        add gs:[counter], 2
+    ///        back to head, unless nudged
+    /// exit n: add gs:[counter], n
+    /// ```
     fn tight_loop(&mut self, source: &Source) {
         let block = &source.block;
         let affine = (self.b.mode == Mode::Trace)
@@ -242,64 +256,82 @@ impl<'a> Layout<'a> {
         self.b.e.state.run = run(1);
 
         let (head, done) = (self.b.e.label(), self.b.e.label());
-        let mut back = block.instructions[block.body_len()].instruction;
-        back.as_near_branch();
-        let mut out = back;
+        let mut out = block.instructions[block.body_len()].instruction;
+        out.as_near_branch();
         out.negate_condition_code();
-        self.b.e.align(32);
+        let live_at_head = block.live_flags[0] != 0;
+        let live_at_exit = !self.ignore_flags.contains(&block.next());
+        let count = move |b: &mut Builder, times, flags_live| {
+            if flags_live {
+                b.e.save_rcx();
+                b.count_through(RCX, counter, times);
+            } else {
+                b.count(counter, times);
+            }
+        };
+        self.poll(block.start, live_at_head);
+        self.b.e.restore_rcx();
+        self.b.e.align(16);
         self.b.e.bind(head);
-        let flags_live = block.live_flags[0] != 0;
-        self.poll(block.start, flags_live);
-        if flags_live {
-            self.b.count_through(RCX, counter, copies);
-        } else {
-            self.b.count(counter, copies);
-        }
-        for later_copies in (0..copies).rev() {
-            self.b.e.state.run = run(-later_copies);
+        for copy in 1..=copies {
+            self.b.e.state.run = run(copy);
             self.b.reach(source, 0);
             for index in 0..block.body_len() {
                 self.b.instruction(source, index, &counters);
             }
             settle(&mut self.b.e);
-            if later_copies == 0 {
-                self.b.e.branch(back.code(), head);
-                break;
-            }
             let at_branch = self.b.e.state;
             self.b.reach(source, block.len());
-            let early_exit = self.b.cold(move |b| {
-                b.e.save_rcx();
-                b.count_through(RCX, counter, -later_copies);
+            let exit = self.b.cold(move |b| {
+                count(b, copy, live_at_exit);
                 b.e.restore_rcx();
                 b.e.jump(done);
             });
             self.b.e.state = at_branch;
-            self.b.e.branch(out.code(), early_exit);
+            self.b.e.branch(out.code(), exit);
         }
+        self.b.e.state.run = run(copies + 1);
+        self.b.reach(source, 0);
+        count(&mut self.b, copies, live_at_head);
+        if live_at_head {
+            self.poll(block.start, true);
+            self.b.e.restore_rcx();
+            self.b.e.jump(head);
+        } else {
+            let leave = self.leave_to_poll(block.start);
+            self.test_for_nudge();
+            self.b.e.branch(Code::Je_rel32_64, head);
+            self.b.e.jump(leave);
+        }
+        self.b.e.state.run = run(0);
         self.b.reach(source, block.len());
         self.b.e.bind(done);
         self.b.close_loop_record();
         self.go_on_to(block.next());
     }
 
+    fn leave_to_poll(&mut self, start: GuestAddr) -> Label {
+        self.b.cold(move |b| {
+            b.close_loop_record();
+            leave_for(b, start, b.routines.dispatch);
+        })
+    }
+
+    fn test_for_nudge(&mut self) {
+        self.b
+            .e
+            .emit(Instruction::with2(Code::Cmp_rm8_imm8, slot!(table), 0));
+    }
+
     /// Leaves for the poll table, if the thread has been nudged.
     fn poll(&mut self, start: GuestAddr, flags_live: bool) {
-        let leave = |b: &mut Builder| {
-            b.cold(move |b| {
-                b.close_loop_record();
-                leave_for(b, start, b.routines.dispatch);
-            })
-        };
         if !flags_live {
-            let leave = leave(&mut self.b);
-            self.b
-                .e
-                .emit(Instruction::with2(Code::Cmp_rm8_imm8, slot!(table), 0));
+            let leave = self.leave_to_poll(start);
+            self.test_for_nudge();
             return self.b.e.branch(Code::Jne_rel32_64, leave);
         }
         self.b.e.save_rcx();
-        let leave = leave(&mut self.b);
+        let leave = self.leave_to_poll(start);
         self.b.e.emit(Instruction::with2(
             Code::Movzx_r32_rm8,
             Register::ECX,
