@@ -88,6 +88,9 @@ pub struct Config {
     /// What a process does for a moment after it first meets a label, whatever it has been told.
     /// So even a short stay under that label is timed at full speed, or is traced.
     pub order_for_new_labels: Order,
+    /// Whether to unroll loops, record affine ones whole, translate ahead of need and keep near
+    /// operands RIP-relative. Counts are the same without, which makes for a check on them.
+    pub fast_paths: bool,
 }
 
 /// A panic elsewhere must not also stop the threads that keep targets running.

@@ -92,6 +92,7 @@ impl Instrument {
             hook: Regions::hook(),
             observer: samples.clone(),
             order_for_new_labels: schedule.order_for_new_regions(),
+            fast_paths: std::env::var_os("RPROF_FAST_PATHS").is_none_or(|value| value != "off"),
         };
         let books = Books {
             regions: Arc::new(regions),

@@ -15,7 +15,6 @@ use rustc_hash::FxHashMap;
 use super::Gap;
 use super::guest::GuestCode;
 use super::memory::{CLASSES, Memory, TABLE_ENTRIES};
-use crate::Mode;
 use crate::address::{CacheAddr, GuestAddr};
 use crate::catalog::{Catalog, Module};
 use crate::layout::MAX_CODE_RANGES;
@@ -23,6 +22,7 @@ use crate::x86::block::End;
 use crate::x86::emit::{Assembled, Pc, Point, State};
 use crate::x86::routines::{self, Routines};
 use crate::x86::unit::{self, Link, Source, Unit};
+use crate::{Config, Mode};
 
 const PAGE_BYTES: u64 = 4096;
 /// Kept free in each bank, for the remainders of blocks that signals cut short.
@@ -55,6 +55,7 @@ pub struct CodeCache {
     pub catalog: Catalog,
     guest: GuestCode,
     hook: GuestAddr,
+    fast_paths: bool,
     arenas: Vec<Arena>,
     translations: FxHashMap<Key, Translation>,
     links: FxHashMap<Key, Vec<Link>>,
@@ -63,11 +64,12 @@ pub struct CodeCache {
 }
 
 impl CodeCache {
-    pub fn new(memory: &Memory, guest: GuestCode, hook: GuestAddr) -> io::Result<Self> {
+    pub fn new(memory: &Memory, guest: GuestCode, config: &Config) -> io::Result<Self> {
         let mut cache = Self {
             catalog: Catalog::default(),
             guest,
-            hook,
+            hook: config.hook.entry,
+            fast_paths: config.fast_paths,
             arenas: Vec::new(),
             translations: FxHashMap::default(),
             links: FxHashMap::default(),
@@ -170,12 +172,13 @@ impl CodeCache {
             .ok_or(Gap::NotExecutable(target))?;
         watch(memory, &mapping.range);
         let mut blocks = self.guest.discover(target, &mapping, |address| {
-            self.translations.contains_key(&(address, mode))
+            !self.fast_paths || self.translations.contains_key(&(address, mode))
         })?;
         blocks.sort_by_key(|block| block.start);
         let sources = blocks.into_iter().map(|block| Source {
             id: self.catalog.identify(&block, &mapping.module),
             volatile: mapping.volatile,
+            fast_paths: self.fast_paths,
             block,
         });
         let sources: Vec<_> = sources.collect();

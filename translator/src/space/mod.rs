@@ -81,11 +81,7 @@ impl Space {
             &maps,
             inherited,
         )?;
-        let cache = CodeCache::new(
-            &memory,
-            GuestCode::new(guest_memory.try_clone()?),
-            config.hook.entry,
-        )?;
+        let cache = CodeCache::new(&memory, GuestCode::new(guest_memory.try_clone()?), config)?;
 
         let (control, routines) = (memory.control(), cache.routines());
         let table = |number| memory.address(memory.table_offset(number)) / 8;

@@ -116,7 +116,7 @@ impl Builder<'_> {
             return self.e.raw(bytes);
         }
         let address = decoded.instruction.ip_rel_memory_address();
-        if self.e.reaches(address) {
+        if source.fast_paths && self.e.reaches(address) {
             let displacement = address.wrapping_sub(self.e.here().0 + bytes.len() as u64) as u32;
             let mut moved = bytes.to_vec();
             moved[decoded.displacement_at..][..4].copy_from_slice(&displacement.to_le_bytes());

@@ -25,6 +25,8 @@ pub struct Source {
     pub block: Block,
     /// The program can rewrite it without a system call.
     pub volatile: bool,
+    /// See [`crate::Config::fast_paths`].
+    pub fast_paths: bool,
 }
 
 impl<'a> Builder<'a> {

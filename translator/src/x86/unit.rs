@@ -170,7 +170,7 @@ impl<'a> Layout<'a> {
         if source.volatile {
             self.check_unchanged(source);
         }
-        if block.is_tight_loop() {
+        if block.is_tight_loop() && source.fast_paths {
             return self.tight_loop(source);
         }
         if block.jumps_back() {
