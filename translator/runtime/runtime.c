@@ -252,6 +252,7 @@ static u64 poll(Thread *thread) {
 static u64 translate(Thread *thread, u32 request) {
     u64 target = bank_of(thread)->target;
     u64 translation = ask(thread, request, target, mode_of(thread->order));
+    if (!translation) thread->barred = 1;
     return translation ? translation : target;
 }
 
@@ -270,6 +271,9 @@ static u64 special_syscall(Thread *thread) {
     volatile u64 *r = thread->registers;
     u32 number = r[RAX];
     switch (number) {
+    case SYS_rt_sigaction:
+        if ((u32)r[RDI] >= FIRST_REAL_TIME_SIGNAL && r[RSI]) control->keeps_signal_order = 1;
+        return control->plain_syscall;
     case SYS_mmap:
         if (!(r[R10] & MAP_FIXED)) return control->plain_syscall;
         __attribute__((fallthrough));
@@ -277,6 +281,8 @@ static u64 special_syscall(Thread *thread) {
     case SYS_pkey_mprotect:
     case SYS_munmap:
     case SYS_mremap:
+        /* Another thread may map and run new code there as soon as the addresses are free. */
+        if (number == SYS_munmap || number == SYS_mremap) forget_code(thread, r[RDI], r[RSI]);
         r[RAX] = syscall6(number, r[RDI], r[RSI], r[RDX], r[R10], r[R8], r[R9]);
         forget_code(thread, r[RDI], r[RSI]);
         if (number == SYS_mremap && (i64)r[RAX] > 0) forget_code(thread, r[RAX], r[RDX]);
@@ -305,6 +311,8 @@ ENTRY u64 enter(Thread *thread) {
         return translate(thread, REQUEST_RETRANSLATE);
     case REASON_CHUNK_FULL:
         next_chunk(thread);
+        return bank_of(thread)->resume;
+    case REASON_UNBLOCK:
         return bank_of(thread)->resume;
     case REASON_SYSCALL:
         return special_syscall(thread);

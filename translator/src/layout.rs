@@ -16,6 +16,7 @@ rprof_resident::layout! {
         REASON_STALE: u32 = 2;
         REASON_CHUNK_FULL: u32 = 3;
         REASON_SYSCALL: u32 = 4;
+        REASON_UNBLOCK: u32 = 5;
 
         // What a thread asks of rprof, in `Thread::request`.
         REQUEST_NONE: u32 = 0;
@@ -27,6 +28,9 @@ rprof_resident::layout! {
 
         /// The operation that makes the hook report a thread's label and change nothing.
         HOOK_QUERY: u32 = 0;
+
+        /// The C library keeps the two before it.
+        FIRST_REAL_TIME_SIGNAL: u32 = 34;
 
         MAX_CODE_RANGES: usize = 256;
         KNOWN_BANKS: usize = 2048;
@@ -95,7 +99,7 @@ rprof_resident::layout! {
         arguments: [U64; 2],
         reply: U64,
 
-        /// rprof blocked all signals to put one off until the runtime returns.
+        /// Signals are being put off, and `signal_mask` is the guest's own.
         signals_deferred: U64,
         signal_mask: U64,
 
@@ -141,6 +145,9 @@ rprof_resident::layout! {
 
         uses_tsc: U64,
         has_wrgsbase: U64,
+        /// A signal that is put off goes to the back of its queue. So in a program that handles
+        /// real-time signals, threads block them before they enter the runtime.
+        keeps_signal_order: U64,
 
         hook: U64,
         /// Where the hook keeps the label that all threads share.

@@ -182,6 +182,15 @@ impl SignalInfo {
         ) && self.0[1] as c_int > 0
     }
 
+    /// Whether a timer sent it. Those that a timer sends while one is pending merge with it.
+    pub fn is_from_timer(&self) -> bool {
+        use libc::{SI_KERNEL, SI_TIMER, SIGALRM, SIGPROF, SIGVTALRM};
+        matches!(
+            (self.0[1] as c_int, self.signal()),
+            (SI_TIMER, _) | (SI_KERNEL, SIGALRM | SIGPROF | SIGVTALRM)
+        )
+    }
+
     /// A fault's address.
     pub fn address(&mut self) -> &mut u64 {
         &mut self.0[2]

@@ -13,6 +13,8 @@ pub enum Gap {
     Unencodable(GuestAddr),
     FarTransfer(GuestAddr),
     UsesGs(GuestAddr),
+    RestartableSequence(GuestAddr),
+    FaultInRuntime,
     CacheFull,
     TooManyThreads,
     Not64Bit,
@@ -26,13 +28,9 @@ impl Gap {
         match why {
             Untranslatable::Undecodable => Self::Undecodable(address),
             Untranslatable::UsesGs => Self::UsesGs(address),
+            Untranslatable::RestartableSequence => Self::RestartableSequence(address),
             Untranslatable::FarTransfer => Self::FarTransfer(address),
         }
-    }
-
-    /// If the thread now faults at `address`, it ran nothing unseen.
-    pub(super) fn is_explained_by_fault_at(&self, address: GuestAddr) -> bool {
-        matches!(self, Self::NotExecutable(at) | Self::Undecodable(at) if *at == address)
     }
 }
 
@@ -56,6 +54,13 @@ impl fmt::Display for Gap {
                 f,
                 "a thread uses the GS register, which rprof needs, at {at}"
             ),
+            Self::RestartableSequence(at) => write!(
+                f,
+                "a thread began a restartable sequence at {at}, which is only safe in its own code"
+            ),
+            Self::FaultInRuntime => {
+                write!(f, "a thread faulted in a marker or in rprof's own code")
+            }
             Self::CacheFull => write!(f, "a process ran more code than rprof has room for"),
             Self::TooManyThreads => write!(
                 f,

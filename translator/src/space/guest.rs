@@ -13,6 +13,7 @@ use super::Gap;
 use super::maps::{self, Mapping};
 use crate::address::GuestAddr;
 use crate::x86::block::{Block, MAX_BYTES, Untranslatable};
+use crate::x86::rseq;
 
 /// Blocks translated ahead of need. Each saves a wait of some microseconds if it runs, and costs
 /// nearly as much if it does not.
@@ -109,7 +110,7 @@ impl GuestCode {
         let block = Block::decode(address, code, &mut self.factory);
         let decoded = block.as_ref().map_or(0, |block| block.bytes.len());
         if window.is_last || decoded + LONGEST_INSTRUCTION <= code.len() {
-            return block;
+            return rseq::refuse(block?, &self.memory);
         }
         *window = self.read(window.start..address.0 + (MAX_BYTES + LONGEST_INSTRUCTION) as u64);
         self.decode(address, window)

@@ -2,9 +2,11 @@
 
 mod banks;
 mod cache;
+mod departures;
 mod gap;
 mod guest;
 pub(crate) mod maps;
+mod masks;
 mod memory;
 mod threads;
 mod workers;
@@ -20,6 +22,7 @@ use std::time::{Duration, Instant};
 pub use banks::Activity;
 use banks::Banks;
 use cache::CodeCache;
+use departures::Departures;
 pub use gap::Gap;
 use guest::GuestCode;
 use libc::user_regs_struct;
@@ -38,7 +41,6 @@ use crate::{Config, Count, Mode, Module, Order, lock, x86};
 
 /// How long [`Config::order_for_new_labels`] overrides other orders.
 const NEW_LABEL_AGE: Duration = Duration::from_millis(10);
-const MAX_GAPS: usize = 64;
 
 /// Different for every `exec` and `fork`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -54,7 +56,7 @@ pub struct Space {
     cache: Mutex<CodeCache>,
     /// Locked before `cache` where both are needed.
     banks: Mutex<Banks>,
-    gaps: Mutex<Vec<Gap>>,
+    departures: Mutex<Departures>,
     newest_label: Mutex<Option<Instant>>,
     closing: AtomicBool,
 }
@@ -102,6 +104,9 @@ impl Space {
         control
             .shared_label
             .set(memory.address(offset_of!(Control, no_label)));
+        control
+            .keeps_signal_order
+            .set(masks::catches_real_time_signals(tid).into());
         control.resume.set(routines.resume.0);
         control.plain_syscall.set(routines.plain_syscall.0);
         control.syscall_done.set(routines.syscall_done.0);
@@ -113,7 +118,7 @@ impl Space {
             guest_memory,
             cache: Mutex::new(cache),
             banks: Mutex::default(),
-            gaps: Mutex::default(),
+            departures: Mutex::default(),
             newest_label: Mutex::default(),
             closing: AtomicBool::new(false),
         })
@@ -169,29 +174,6 @@ impl Space {
         {
             self.memory.current_bank(thread).table.set(poll_table);
         }
-    }
-
-    fn note_gap(&self, gap: Gap) {
-        let mut gaps = lock(&self.gaps);
-        if gaps.len() < MAX_GAPS {
-            gaps.push(gap);
-        }
-    }
-
-    /// A thread that left the cache only to fault has run nothing unseen, and may come back.
-    pub(crate) fn note_fault(&self, slot: usize, address: GuestAddr) {
-        let mut gaps = lock(&self.gaps);
-        if let Some(index) = gaps
-            .iter()
-            .position(|gap| gap.is_explained_by_fault_at(address))
-        {
-            gaps.remove(index);
-            self.memory.thread(slot).barred.set(0);
-        }
-    }
-
-    pub fn gaps(&self) -> Vec<Gap> {
-        lock(&self.gaps).clone()
     }
 
     /// What the threads have done since the last call.

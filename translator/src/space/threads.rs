@@ -10,7 +10,7 @@ use rprof_resident::{U64, futex};
 use super::{Gap, Space};
 use crate::address::{CacheAddr, GuestAddr};
 use crate::catalog::CounterId;
-use crate::layout::{CHUNKS, ORDER_COUNT, Thread};
+use crate::layout::{CHUNKS, ORDER_COUNT, REQUEST_NONE, Thread};
 use crate::lock;
 use crate::ptrace::Stopped;
 use crate::x86::emit::{Pc, Run};
@@ -34,7 +34,8 @@ impl Space {
         let slots = control.thread_slots.get() as usize;
         let slot = memory
             .threads()
-            .find(|(_, thread)| thread.live.get() == 0)
+            // The answer to a dead thread's request must not reach its successor.
+            .find(|(_, thread)| thread.live.get() == 0 && thread.request.get() == REQUEST_NONE)
             .map_or(slots, |(slot, _)| slot);
         if slot >= memory.sizes.threads {
             return Err(Gap::TooManyThreads);
@@ -56,6 +57,7 @@ impl Space {
             .set((newcomer.ran_natively && self.find_hook()).into());
         thread.order.set(ORDER_COUNT);
         thread.labels.set(0);
+        self.close_refusal(slot);
         thread.barred.set(0);
         thread.signals_deferred.set(0);
         thread.clocks_read_at.set(0);
@@ -141,6 +143,7 @@ impl Space {
         let Some(repairs) = repairs else {
             return Ok(false);
         };
+        self.restore_signal_mask(slot, stopped)?;
         if let Some((address, word)) = repairs.memory {
             stopped.write_word(address, word)?;
         }
@@ -189,17 +192,6 @@ impl Space {
             .at(self.memory.current_bank_offset(thread) + counter.offset());
         count.add(by as u64);
         count.get()
-    }
-
-    /// Blocks all signals until the runtime returns. The kernel queues a blocked signal again when
-    /// it is passed on.
-    pub(crate) fn defer_signals(&self, slot: usize, stopped: &Stopped) -> io::Result<()> {
-        let thread = self.memory.thread(slot);
-        if thread.signals_deferred.get() == 0 {
-            thread.signal_mask.set(stopped.signal_mask()?);
-            thread.signals_deferred.set(1);
-        }
-        stopped.set_signal_mask(u64::MAX)
     }
 
     /// Where a task that the cache has just made would go on natively.

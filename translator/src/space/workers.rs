@@ -102,8 +102,7 @@ impl Space {
         {
             found = true;
             let reply = self.answer(slot, thread).unwrap_or_else(|gap| {
-                thread.barred.set(1);
-                self.note_gap(gap);
+                self.note_refusal(slot, gap);
                 0
             });
             thread.reply.set(reply);

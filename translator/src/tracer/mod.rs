@@ -71,7 +71,7 @@ struct Birth {
 struct Tracee {
     process: Pid,
     standing: Standing,
-    delivery: Option<Delivery>,
+    delivery: Delivery,
 }
 
 /// ptrace binds a tracer to the thread that made it. That thread should call
@@ -106,7 +106,7 @@ impl Tracer {
                 Tracee {
                     process: pid,
                     standing: Standing::Native,
-                    delivery: None,
+                    delivery: Delivery::default(),
                 },
             )]),
             early: HashMap::new(),
@@ -146,7 +146,7 @@ impl Tracer {
                 Tracee {
                     process: tid,
                     standing: Standing::Native,
-                    delivery: None,
+                    delivery: Delivery::default(),
                 },
             );
             self.events.push(Event::Missed(Gap::CannotSetUp(
@@ -267,7 +267,7 @@ impl Tracer {
             Tracee {
                 process,
                 standing,
-                delivery: None,
+                delivery: Delivery::default(),
             },
         );
         if let Some((status, _)) = self.early.remove(&child) {
@@ -285,7 +285,7 @@ impl Tracer {
             Tracee {
                 process: tid,
                 standing: Standing::Unseated,
-                delivery: None,
+                delivery: Delivery::default(),
             },
         );
         self.events

@@ -5,16 +5,36 @@
 //! a fatal `SIGTRAP` behind if rprof dies.
 
 use std::io;
+use std::time::{Duration, Instant};
 
 use super::{Event, Standing, Tracee, Tracer};
 use crate::GuestAddr;
 use crate::ptrace::{self, Status, Stopped};
 use crate::x86::inject::{Interrupted, interrupted, restart_unless_handled, rewind_syscall};
 
-/// A signal has been passed on, and the thread is outside the cache.
+/// A timer that leaves a thread less time than this between two signals is starving it.
+const SHORTEST_TURN: Duration = Duration::from_micros(100);
+/// A turn ends early if the thread needs the runtime, so it may take a few to get anywhere.
+const MAX_EXTRA_TURNS: u8 = 3;
+
+/// How a thread's signals are going.
+#[derive(Default)]
 pub(super) struct Delivery {
-    /// When the signal stopped the thread.
-    stopped_at: u64,
+    /// When a signal stopped the thread, if it has been passed on and the thread is outside the cache.
+    stopped_at: Option<u64>,
+    /// Where the last signal found the guest.
+    last_rip: u64,
+    resumed: Option<Instant>,
+    extra_turns: u8,
+}
+
+impl Delivery {
+    /// A delivery takes two stops. If a timer's period is shorter, its next signal is always
+    /// pending when the handler returns, and the program would never get any further.
+    fn is_starved_at(&self, rip: u64) -> bool {
+        self.extra_turns < MAX_EXTRA_TURNS
+            && (rip == self.last_rip || self.resumed.is_some_and(|at| at.elapsed() < SHORTEST_TURN))
+    }
 }
 
 impl Tracer {
@@ -42,24 +62,36 @@ impl Tracer {
         }
         let cache_rip = regs.rip;
         if !space.leave(slot, thread, &mut regs)? {
-            return if info.is_fault() {
-                Ok(())
-            } else {
-                space.defer_signals(slot, thread)
-            };
+            if !info.is_fault() {
+                return space.defer_signals(slot, thread, u64::MAX);
+            }
+            space.note_fault_in_runtime();
+            return Ok(());
         }
         thread.set_regs(&regs)?;
-        if info.is_fault() {
-            space.note_fault(slot, GuestAddr(regs.rip));
-            if *info.address() == cache_rip {
-                *info.address() = regs.rip;
-                thread.set_signal_info(info)?;
-            }
+        let is_stuck = regs.rip != cache_rip || info.is_fault() && info.signal() == libc::SIGILL;
+        space.readmit(slot, GuestAddr(regs.rip), is_stuck);
+        if info.is_fault() && *info.address() == cache_rip {
+            *info.address() = regs.rip;
+            thread.set_signal_info(info)?;
         }
-        if !space.is_barred(slot) {
-            *delivery = Some(Delivery { stopped_at });
-            ptrace::interrupt(thread.0);
+        if space.is_barred(slot) {
+            return Ok(());
         }
+        if info.is_from_timer() && interrupted(&regs).is_none() && delivery.is_starved_at(regs.rip)
+        {
+            // The next nudge ends the turn.
+            delivery.extra_turns += 1;
+            space.enter(slot, &mut regs, false);
+            thread.set_regs(&regs)?;
+            return space.defer_signals(slot, thread, 1 << ((info.signal() - 1) & 63));
+        }
+        *delivery = Delivery {
+            stopped_at: Some(stopped_at),
+            last_rip: regs.rip,
+            ..Delivery::default()
+        };
+        ptrace::interrupt(thread.0);
         Ok(())
     }
 
@@ -72,13 +104,14 @@ impl Tracer {
         else {
             return Ok(());
         };
-        let Some(Delivery { stopped_at }) = delivery.take() else {
+        let Some(stopped_at) = delivery.stopped_at.take() else {
             return if status == Status::Trap {
                 self.take_sample(thread)
             } else {
                 Ok(())
             };
         };
+        delivery.resumed = Some(Instant::now());
         let mut regs = thread.regs()?;
         // If a handler is to run, the kernel has already dealt with any system call.
         match interrupted(&regs) {

@@ -36,6 +36,7 @@ pub enum Untranslatable {
     Undecodable,
     UsesGs,
     FarTransfer,
+    RestartableSequence,
 }
 
 pub struct Block {

@@ -46,7 +46,9 @@ pub enum Pc {
     },
     /// As at the cache address in `Bank::resume`.
     AtResume,
-    /// Likewise, with the registers in `Thread`.
+    /// Likewise, with the stack pointer in `Bank::rsp`.
+    EnteringRuntime,
+    /// Likewise, with the registers in `Thread`. That also holds just before the runtime starts.
     LeavingRuntime,
     /// The guest's state cannot be had until the runtime returns.
     InRuntime,

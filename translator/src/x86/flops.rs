@@ -89,7 +89,7 @@ pub fn masks_memory(instruction: &Instruction) -> bool {
 }
 
 fn moves_lanes(name: &str) -> bool {
-    const PARTS: [&str; 14] = [
+    const PARTS: [&str; 17] = [
         "perm",
         "shuf",
         "unpck",
@@ -100,6 +100,9 @@ fn moves_lanes(name: &str) -> bool {
         "dup",
         "conflict",
         "pmadd",
+        "pdp",
+        "muldq",
+        "muludq",
         "sad",
         "multishift",
         "affine",

@@ -11,6 +11,7 @@ mod instruction;
 mod probes;
 pub mod recover;
 pub mod routines;
+pub mod rseq;
 pub mod unit;
 
 /// Whether user code may set its own GS base, which Linux allows from 5.9.

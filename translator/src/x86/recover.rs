@@ -43,6 +43,10 @@ pub fn recover(
                 bank.scratch.get().wrapping_sub(SYSCALL_BYTES)
             }
             Pc::AtResume => bank.resume.get(),
+            Pc::EnteringRuntime => {
+                regs.rsp = bank.rsp.get();
+                bank.resume.get()
+            }
             Pc::LeavingRuntime => {
                 for (number, saved) in thread.registers.iter().enumerate() {
                     *general(regs, number) = saved.get();

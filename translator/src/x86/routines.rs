@@ -8,7 +8,8 @@ use iced_x86::{Code, Instruction, MemoryOperand};
 use super::emit::{Assembled, Emitter, Label, Pc, State, at, slot};
 use crate::address::CacheAddr;
 use crate::layout::{
-    REASON_CHUNK_FULL, REASON_MISS, REASON_POLL, REASON_STALE, REASON_SYSCALL, Thread,
+    Control, REASON_CHUNK_FULL, REASON_MISS, REASON_POLL, REASON_STALE, REASON_SYSCALL,
+    REASON_UNBLOCK, Thread,
 };
 
 const RUNTIME: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/runtime.bin"));
@@ -53,6 +54,7 @@ enum SyscallClass {
 pub fn syscall_classes() -> Vec<u8> {
     use libc::*;
     let runtime = [
+        SYS_rt_sigaction,
         SYS_mmap,
         SYS_mprotect,
         SYS_pkey_mprotect,
@@ -87,10 +89,11 @@ pub fn assemble(origin: CacheAddr, classes: u64) -> Option<(Routines, Assembled)
     let mut e = Emitter::new(origin);
     e.raw(RUNTIME);
     e.align(16);
-    let enter = e.label();
+    let [enter, resume] = [e.label(), e.label()];
     let mut routines = Routines::default();
 
     routines.resume = begin(&mut e, State::clean(Pc::InTarget));
+    e.bind(resume);
     e.save_scratch(R11);
     e.load(R11, slot!(target));
     e.state.pc = Pc::InR11;
@@ -101,6 +104,8 @@ pub fn assemble(origin: CacheAddr, classes: u64) -> Option<(Routines, Assembled)
         let address = begin(&mut e, State::dispatching());
         e.store(slot!(target), R11);
         e.state.pc = Pc::InTarget;
+        e.address_of(R11, resume);
+        e.store(slot!(resume), R11);
         e.restore_all();
         enter_runtime(&mut e, reason, enter);
         address
@@ -124,6 +129,7 @@ fn begin(e: &mut Emitter, state: State) -> CacheAddr {
     e.here()
 }
 
+/// `Bank::resume` must be an address with the present state, for a signal that comes on the way in.
 fn enter_runtime(e: &mut Emitter, reason: u32, enter: Label) {
     e.store_small(slot!(reason), reason);
     e.jump(enter);
@@ -131,9 +137,19 @@ fn enter_runtime(e: &mut Emitter, reason: u32, enter: Label) {
 
 /// `syscall` overwrites RCX and R11, so they are free here.
 fn syscalls(e: &mut Emitter, routines: &mut Routines, classes: u64, enter: Label) {
-    let [plain, spawn, sigreturn] = [e.label(), e.label(), e.label()];
+    let [start, unblocked, plain, spawn, sigreturn] = [(); 5].map(|()| e.label());
     let before = State::clean(Pc::BeforeSyscall);
     routines.syscall = begin(e, before);
+    // The call may wait for a signal that is being put off, or read the mask.
+    e.bind(start);
+    e.load(RCX, slot!(thread));
+    e.load(RCX, at(RCX, offset_of!(Thread, signals_deferred)));
+    e.if_rcx_zero(unblocked);
+    e.address_of(RCX, start);
+    e.store(slot!(resume), RCX);
+    enter_runtime(e, REASON_UNBLOCK, enter);
+
+    e.bind(unblocked);
     e.store(slot!(resume), R11);
     e.set(R11, classes);
     e.emit(Instruction::with2(Code::Movzx_r32_rm16, ECX, AX));
@@ -206,13 +222,36 @@ fn test_for_deferred_signal(e: &mut Emitter, thread: Register) {
 }
 
 fn unblock_signals(e: &mut Emitter, thread: Register) {
-    e.store_small(at(thread, offset_of!(Thread, signals_deferred)), 0);
     e.lea(RSI, at(thread, offset_of!(Thread, signal_mask)));
+    e.set(RDX, 0);
+    set_signal_mask(e);
+    e.store_small(at(thread, offset_of!(Thread, signals_deferred)), 0);
+}
+
+/// Takes the new mask's address in RSI, and in RDX where to keep the old.
+fn set_signal_mask(e: &mut Emitter) {
     e.set(RAX, libc::SYS_rt_sigprocmask as u64);
     e.set(RDI, libc::SIG_SETMASK as u64);
-    e.set(RDX, 0);
     e.set(R10, 8);
     e.op(Code::Syscall);
+}
+
+/// See `Control::keeps_signal_order`. RSP points at `Thread`.
+fn block_signals_to_keep_order(e: &mut Emitter) {
+    let (all, mask_is_kept, done) = (e.literal(u64::MAX), e.label(), e.label());
+    e.load(RAX, at(RSP, offset_of!(Thread, control)));
+    e.load(RCX, at(RAX, offset_of!(Control, keeps_signal_order)));
+    e.if_rcx_zero(done);
+    e.address_of(RSI, all);
+    e.set(RDX, 0);
+    test_for_deferred_signal(e, RSP);
+    e.branch(Code::Jne_rel32_64, mask_is_kept);
+    e.lea(RDX, at(RSP, offset_of!(Thread, signal_mask)));
+    e.bind(mask_is_kept);
+    set_signal_mask(e);
+    e.state.pc = Pc::InRuntime;
+    e.store_small(at(RSP, offset_of!(Thread, signals_deferred)), 1);
+    e.bind(done);
 }
 
 /// Calls `enter` on the stack below `Thread`, and goes where it says. The runtime keeps off the
@@ -227,16 +266,19 @@ fn call_runtime(e: &mut Emitter, runtime: CacheAddr) {
     };
     let unblocked = e.label();
 
-    e.state = State::clean(Pc::InRuntime);
+    e.state = State::clean(Pc::AtResume);
     e.store(slot!(rsp), RSP);
+    e.state.pc = Pc::EnteringRuntime;
     e.load(RSP, slot!(thread));
     for register in others() {
         e.store(saved(register), register);
     }
-    e.load(RAX, slot!(rsp));
-    e.store(saved(RSP), RAX);
+    e.emit(Instruction::with1(Code::Push_rm64, slot!(rsp)));
+    e.emit(Instruction::with1(Code::Pop_rm64, saved(RSP)));
     e.op(Code::Pushfq);
     e.emit(Instruction::with1(Code::Pop_rm64, rflags));
+    e.state.pc = Pc::LeavingRuntime;
+    block_signals_to_keep_order(e);
     e.op(Code::Cld);
     e.emit(Instruction::with2(Code::Mov_r64_rm64, RDI, RSP));
     e.branch(Code::Call_rel32_64, CacheAddr(runtime.0 + RUNTIME_ENTER));

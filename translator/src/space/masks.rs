@@ -1,0 +1,45 @@
+//! Puts signals off by blocking them. The kernel queues a blocked signal again when it is passed
+//! on, and the thread restores its own mask, so none is lost if rprof dies.
+
+use std::{fs, io};
+
+use nix::unistd::Pid;
+
+use super::Space;
+use crate::layout::FIRST_REAL_TIME_SIGNAL;
+use crate::ptrace::Stopped;
+
+impl Space {
+    /// Blocks `signals` until the thread next leaves the runtime or makes a system call.
+    pub(crate) fn defer_signals(
+        &self,
+        slot: usize,
+        stopped: &Stopped,
+        signals: u64,
+    ) -> io::Result<()> {
+        let (thread, mask) = (self.memory.thread(slot), stopped.signal_mask()?);
+        if thread.signals_deferred.get() == 0 {
+            thread.signal_mask.set(mask);
+            thread.signals_deferred.set(1);
+        }
+        stopped.set_signal_mask(mask | signals)
+    }
+
+    pub(super) fn restore_signal_mask(&self, slot: usize, stopped: &Stopped) -> io::Result<()> {
+        let thread = self.memory.thread(slot);
+        if thread.signals_deferred.get() != 0 {
+            stopped.set_signal_mask(thread.signal_mask.get())?;
+            thread.signals_deferred.set(0);
+        }
+        Ok(())
+    }
+}
+
+/// The runtime sees handlers that are installed later.
+pub fn catches_real_time_signals(tid: Pid) -> bool {
+    let status = fs::read(format!("/proc/{tid}/status")).unwrap_or_default();
+    String::from_utf8_lossy(&status)
+        .lines()
+        .find_map(|line| u64::from_str_radix(line.strip_prefix("SigCgt:")?.trim(), 16).ok())
+        .is_none_or(|caught| caught >> (FIRST_REAL_TIME_SIGNAL - 1) != 0)
+}
