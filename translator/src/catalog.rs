@@ -57,6 +57,8 @@ pub struct Catalog {
     /// Site n is at n - 1, since 0 tags a record of context.
     pub sites: Vec<Arc<Site>>,
     latest_at: FxHashMap<GuestAddr, BlockId>,
+    /// So that code which is translated again and again does not fill the banks.
+    latest_counter: FxHashMap<(BlockId, Mode, Option<u16>), CounterId>,
     remainders: FxHashMap<(CounterId, u16), Option<CounterId>>,
 }
 
@@ -85,13 +87,25 @@ impl Catalog {
         instruction: Option<u16>,
         cost: Cost,
     ) -> CounterId {
+        let fresh = CounterId(self.counters.len() as u32);
+        let latest = self
+            .latest_counter
+            .entry((block, mode, instruction))
+            .or_insert(fresh);
+        if self
+            .counters
+            .get(latest.0 as usize)
+            .is_some_and(|known| known.cost == cost)
+        {
+            return *latest;
+        }
         self.counters.push(Counter {
             block,
             mode,
             instruction,
             cost,
         });
-        CounterId(self.counters.len() as u32 - 1)
+        fresh
     }
 
     /// Returns the tag of the site's records.

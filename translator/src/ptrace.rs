@@ -182,6 +182,10 @@ impl SignalInfo {
         ) && self.0[1] as c_int > 0
     }
 
+    pub fn is_single_step(&self) -> bool {
+        self.signal() == libc::SIGTRAP && self.0[1] as c_int == libc::TRAP_TRACE
+    }
+
     /// Whether a timer sent it. Those that a timer sends while one is pending merge with it.
     pub fn is_from_timer(&self) -> bool {
         use libc::{SI_KERNEL, SI_TIMER, SIGALRM, SIGPROF, SIGVTALRM};

@@ -21,7 +21,7 @@ use crate::layout::MAX_CODE_RANGES;
 use crate::x86::block::End;
 use crate::x86::emit::{Assembled, Pc, Point, State};
 use crate::x86::routines::{self, Routines};
-use crate::x86::unit::{self, Link, Source, Unit};
+use crate::x86::unit::{self, Entry, Link, Source, Unit};
 use crate::{Config, Mode};
 
 const PAGE_BYTES: u64 = 4096;
@@ -41,14 +41,15 @@ type Key = (GuestAddr, Mode);
 
 struct Translation {
     code: CacheAddr,
-    /// The key of its entry in the dispatch table, if it has one.
-    entry_key: Option<CacheAddr>,
+    /// Its entry in the dispatch table, if it has one.
+    entry: Option<Entry>,
 }
 
 /// Blocks that jump straight to each other, and so must be dropped together.
 struct Group {
     guest: Range<u64>,
     blocks: Vec<Key>,
+    exits: Vec<(Key, Link)>,
 }
 
 pub struct CodeCache {
@@ -144,12 +145,12 @@ impl CodeCache {
         if target == self.hook {
             self.translations.entry(key).or_insert(Translation {
                 code: self.arenas[0].routines.call_hook,
-                entry_key: None,
+                entry: None,
             });
         }
         if !self.translations.contains_key(&key) {
             self.translate_group(memory, tid, target, mode)?;
-        } else if self.translations[&key].entry_key.is_none() {
+        } else if self.translations[&key].entry.is_none() {
             let code = self.translations[&key].code;
             let arena = self.arena_holding(code);
             let Arena { next, routines, .. } = self.arenas[arena];
@@ -206,7 +207,13 @@ impl CodeCache {
         if self.catalog.bank_bytes() + SPARE_BANK_BYTES > memory.sizes.bank_bytes {
             return Err(Gap::CacheFull);
         }
-        self.install(memory, arena, mode, unit.ok_or(Gap::Unencodable(target))?)?;
+        let unit = unit.ok_or(Gap::Unencodable(target))?;
+        let exits = unit
+            .links
+            .iter()
+            .map(|link| ((link.target, mode), *link))
+            .collect();
+        self.install(memory, arena, mode, unit)?;
         let code = next..self.arenas[arena].next;
         self.arenas[arena].owners.push((code, mode, mapping.module));
 
@@ -224,6 +231,7 @@ impl CodeCache {
         }
         self.groups.push(Some(Group {
             guest,
+            exits,
             blocks: sources
                 .iter()
                 .map(|source| (source.block.start, mode))
@@ -250,13 +258,8 @@ impl CodeCache {
                 .push(link);
         }
         for (start, code) in unit.blocks {
-            self.translations.insert(
-                (start, mode),
-                Translation {
-                    code,
-                    entry_key: None,
-                },
-            );
+            self.translations
+                .insert((start, mode), Translation { code, entry: None });
             for link in self.links.get(&(start, mode)).into_iter().flatten() {
                 self.aim(memory, link, code);
             }
@@ -266,7 +269,7 @@ impl CodeCache {
             self.word(memory, entry.next).set(head.get());
             head.set(entry.code.0);
             if let Some(translation) = self.translations.get_mut(&(entry.target, mode)) {
-                translation.entry_key = Some(entry.key);
+                translation.entry = Some(entry);
             }
         }
         Ok(())
@@ -302,16 +305,27 @@ impl CodeCache {
             });
         }
         for key in dropped.iter().flat_map(|group| &group.blocks) {
-            if let Some(entry_key) = self
+            if let Some(entry) = self
                 .translations
                 .remove(key)
-                .and_then(|translation| translation.entry_key)
+                .and_then(|translation| translation.entry)
             {
                 // No address in user space matches this.
-                self.word(memory, entry_key).set(1 << 63);
+                self.word(memory, entry.key).set(1 << 63);
+                let head = &memory.table(key.1 as usize)[key.0.0 as usize % TABLE_ENTRIES];
+                if head.get() == entry.code.0 {
+                    head.set(self.word(memory, entry.next).get());
+                }
             }
             for link in self.links.get(key).into_iter().flatten() {
                 self.aim(memory, link, link.stub);
+            }
+        }
+        // Otherwise each new translation of a target would have every dead jump to it to patch.
+        for (key, exit) in dropped.iter().flat_map(|group| &group.exits) {
+            self.aim(memory, exit, exit.stub);
+            if let Some(links) = self.links.get_mut(key) {
+                links.retain(|link| link.displacement != exit.displacement);
             }
         }
         !dropped.is_empty()

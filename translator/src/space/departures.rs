@@ -19,7 +19,7 @@ pub struct Departures {
 }
 
 impl Space {
-    pub(super) fn note_gap(&self, gap: Gap) {
+    pub(crate) fn note_gap(&self, gap: Gap) {
         let certain = &mut lock(&self.departures).certain;
         if certain.len() < MAX_GAPS && !certain.contains(&gap) {
             certain.push(gap);
@@ -53,9 +53,10 @@ impl Space {
         }
     }
 
-    /// The thread's handler will run natively, and may never return to the runtime.
-    pub(crate) fn note_fault_in_runtime(&self) {
-        self.note_gap(Gap::FaultInRuntime);
+    /// Keeps a thread that is outside the cache from coming back.
+    pub(crate) fn bar(&self, slot: usize, gap: Gap) {
+        self.note_gap(gap);
+        self.memory.thread(slot).barred.set(1);
     }
 
     pub fn gaps(&self) -> Vec<Gap> {

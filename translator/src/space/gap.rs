@@ -15,6 +15,7 @@ pub enum Gap {
     UsesGs(GuestAddr),
     RestartableSequence(GuestAddr),
     FaultInRuntime,
+    SingleStep,
     CacheFull,
     TooManyThreads,
     Not64Bit,
@@ -61,6 +62,7 @@ impl fmt::Display for Gap {
             Self::FaultInRuntime => {
                 write!(f, "a thread faulted in a marker or in rprof's own code")
             }
+            Self::SingleStep => write!(f, "a thread began to single-step itself"),
             Self::CacheFull => write!(f, "a process ran more code than rprof has room for"),
             Self::TooManyThreads => write!(
                 f,

@@ -20,6 +20,7 @@ use crate::x86::rseq;
 const UNIT_BLOCKS: usize = 12;
 /// A jump further than this has most likely left the function.
 const UNIT_REACH: u64 = 2048;
+const LONGEST_INSTRUCTION: usize = 15;
 
 pub struct GuestCode {
     memory: File,
@@ -51,7 +52,19 @@ impl GuestCode {
             .retain(|mapping| mapping.range.end <= range.start || range.end <= mapping.range.start);
     }
 
+    /// It reaches into the next mapping if the instruction at `address` might.
     pub fn mapping_at(&mut self, tid: Pid, address: GuestAddr) -> Option<Mapping> {
+        let mut mapping = self.look_up(tid, address)?;
+        if may_cross_end(address, &mapping)
+            && let Some(next) = self.look_up(tid, GuestAddr(mapping.range.end))
+        {
+            mapping.range.end += LONGEST_INSTRUCTION as u64;
+            mapping.volatile |= next.volatile;
+        }
+        Some(mapping)
+    }
+
+    fn look_up(&mut self, tid: Pid, address: GuestAddr) -> Option<Mapping> {
         let find = |mappings: &[Mapping]| {
             let index = mappings.partition_point(|mapping| mapping.range.end <= address.0);
             mappings
@@ -81,13 +94,18 @@ impl GuestCode {
     ) -> Result<Vec<Block>, Gap> {
         let near = start.0.saturating_sub(UNIT_REACH).max(mapping.range.start)
             ..(start.0 + UNIT_REACH).min(mapping.range.end);
-        let mut window = self.read(near.start..near.end + 512);
+        let mut window = self.read(near.start..near.end + 512, mapping);
         let mut blocks = Vec::new();
         let mut seen = FxHashSet::from_iter([start]);
         let mut queue = VecDeque::from([start]);
         while let Some(address) = queue.pop_front().filter(|_| blocks.len() < UNIT_BLOCKS) {
-            let block = match self.decode(address, &mut window) {
+            let block = match self.decode(address, &mut window, mapping) {
                 Ok(block) => block,
+                Err(Untranslatable::Undecodable)
+                    if address == start && may_cross_end(start, mapping) =>
+                {
+                    return Err(Gap::NotExecutable(start));
+                }
                 Err(why) if address == start => return Err(Gap::untranslatable(start, why)),
                 Err(_) => continue,
             };
@@ -101,8 +119,12 @@ impl GuestCode {
         Ok(blocks)
     }
 
-    fn decode(&mut self, address: GuestAddr, window: &mut Window) -> Result<Block, Untranslatable> {
-        const LONGEST_INSTRUCTION: usize = 15;
+    fn decode(
+        &mut self,
+        address: GuestAddr,
+        window: &mut Window,
+        mapping: &Mapping,
+    ) -> Result<Block, Untranslatable> {
         let code = window
             .bytes
             .get((address.0 - window.start) as usize..)
@@ -112,14 +134,18 @@ impl GuestCode {
         if window.is_last || decoded + LONGEST_INSTRUCTION <= code.len() {
             return rseq::refuse(block?, &self.memory);
         }
-        *window = self.read(window.start..address.0 + (MAX_BYTES + LONGEST_INSTRUCTION) as u64);
-        self.decode(address, window)
+        *window = self.read(
+            window.start..address.0 + (MAX_BYTES + LONGEST_INSTRUCTION) as u64,
+            mapping,
+        );
+        self.decode(address, window, mapping)
     }
 
-    fn read(&self, range: Range<u64>) -> Window {
-        let mut bytes = vec![0; (range.end - range.start) as usize];
+    /// What lies past the mapping has its own protection, and changes to it go unreported.
+    fn read(&self, range: Range<u64>, mapping: &Mapping) -> Window {
+        let mut bytes = vec![0; (range.end.min(mapping.range.end) - range.start) as usize];
         let len = self.memory.read_at(&mut bytes, range.start).unwrap_or(0);
-        let is_last = len < bytes.len();
+        let is_last = (len as u64) < range.end - range.start;
         bytes.truncate(len);
         Window {
             start: range.start,
@@ -127,4 +153,8 @@ impl GuestCode {
             is_last,
         }
     }
+}
+
+fn may_cross_end(address: GuestAddr, mapping: &Mapping) -> bool {
+    mapping.range.end - address.0 < LONGEST_INSTRUCTION as u64
 }

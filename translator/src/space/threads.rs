@@ -105,6 +105,16 @@ impl Space {
         bank.table.get() != self.memory.control().poll_table.get()
     }
 
+    /// Has the thread poll before it runs any more guest code. Returns when it last did.
+    pub(crate) fn demand_poll(&self, slot: usize) -> u64 {
+        let (thread, poll_table) = (
+            self.memory.thread(slot),
+            self.memory.control().poll_table.get(),
+        );
+        self.memory.current_bank(thread).table.set(poll_table);
+        thread.last_tick.get()
+    }
+
     pub(crate) fn charge_stop(&self, slot: usize, ticks: u64) {
         self.memory.thread(slot).stopped_ticks.add(ticks);
     }

@@ -146,12 +146,27 @@ impl Expander {
                     );
                 }
             }
-            Pattern::String { bytes, kind } => {
+            Pattern::String {
+                bytes,
+                kind,
+                downwards,
+            } => {
                 let len = words[1]
                     .wrapping_sub(words[2])
                     .saturating_mul(bytes.into())
                     .min(MAX_STRING_BYTES);
-                self.touch(block, kind, words[0].wrapping_sub(len), len);
+                if !downwards {
+                    return self.touch(block, kind, words[0].wrapping_sub(len), len);
+                }
+                let lowest = words[0].wrapping_add(bytes.into());
+                for offset in (0..len.div_ceil(PERIOD)).rev().map(|part| part * PERIOD) {
+                    self.touch(
+                        block,
+                        kind,
+                        lowest.wrapping_add(offset),
+                        PERIOD.min(len - offset),
+                    );
+                }
             }
             Pattern::Loop {
                 registers,

@@ -34,7 +34,11 @@ pub enum Pattern {
         kind: AccessKind,
     },
     /// The address after the last element, then the count before and after.
-    String { bytes: u32, kind: AccessKind },
+    String {
+        bytes: u32,
+        kind: AccessKind,
+        downwards: bool,
+    },
     /// The registers on entry, then the loop's counter before and after.
     Loop {
         registers: usize,

@@ -7,10 +7,14 @@
 use std::io;
 use std::time::{Duration, Instant};
 
+use libc::user_regs_struct;
+
 use super::{Event, Standing, Tracee, Tracer};
-use crate::GuestAddr;
 use crate::ptrace::{self, Status, Stopped};
-use crate::x86::inject::{Interrupted, interrupted, restart_unless_handled, rewind_syscall};
+use crate::x86::inject::{
+    Interrupted, interrupted, restart_unless_handled, rewind_syscall, timeout,
+};
+use crate::{Gap, GuestAddr};
 
 /// A timer that leaves a thread less time than this between two signals is starving it.
 const SHORTEST_TURN: Duration = Duration::from_micros(100);
@@ -26,6 +30,9 @@ pub(super) struct Delivery {
     last_rip: u64,
     resumed: Option<Instant>,
     extra_turns: u8,
+    /// When a system call was first restarted behind the program's back, and what tells it from
+    /// later calls.
+    first_restart: Option<(Instant, u64)>,
 }
 
 impl Delivery {
@@ -34,6 +41,19 @@ impl Delivery {
     fn is_starved_at(&self, rip: u64) -> bool {
         self.extra_turns < MAX_EXTRA_TURNS
             && (rip == self.last_rip || self.resumed.is_some_and(|at| at.elapsed() < SHORTEST_TURN))
+    }
+
+    /// Each restart winds a timeout back, so a stream of ignored signals would keep it from ever
+    /// running out. `last_poll` stays the same for as long as the call does.
+    fn restart(&mut self, thread: &Stopped, regs: &mut user_regs_struct, last_poll: u64) {
+        let same_call = self.first_restart.filter(|&(_, poll)| poll == last_poll);
+        let (since, _) = *self
+            .first_restart
+            .insert(same_call.unwrap_or((Instant::now(), last_poll)));
+        match timeout(thread, regs) {
+            Some((limit, result)) if since.elapsed() >= limit => regs.rax = result as u64,
+            _ => restart_unless_handled(regs),
+        }
     }
 }
 
@@ -65,7 +85,8 @@ impl Tracer {
             if !info.is_fault() {
                 return space.defer_signals(slot, thread, u64::MAX);
             }
-            space.note_fault_in_runtime();
+            // The handler runs natively, and may never return to the runtime.
+            space.note_gap(Gap::FaultInRuntime);
             return Ok(());
         }
         thread.set_regs(&regs)?;
@@ -74,6 +95,9 @@ impl Tracer {
         if info.is_fault() && *info.address() == cache_rip {
             *info.address() = regs.rip;
             thread.set_signal_info(info)?;
+        }
+        if info.is_single_step() {
+            space.bar(slot, Gap::SingleStep);
         }
         if space.is_barred(slot) {
             return Ok(());
@@ -89,7 +113,8 @@ impl Tracer {
         *delivery = Delivery {
             stopped_at: Some(stopped_at),
             last_rip: regs.rip,
-            ..Delivery::default()
+            extra_turns: 0,
+            ..*delivery
         };
         ptrace::interrupt(thread.0);
         Ok(())
@@ -118,7 +143,9 @@ impl Tracer {
             // It may make a task, which must not happen at the shared `syscall` instruction.
             Some(Interrupted::Restarts) => rewind_syscall(&mut regs),
             // Without a tracer, an ignored signal would not have woken the thread.
-            Some(Interrupted::Fails) if status == Status::Trap => restart_unless_handled(&mut regs),
+            Some(Interrupted::Fails) if status == Status::Trap => {
+                delivery.restart(thread, &mut regs, seat.home.space.demand_poll(seat.slot))
+            }
             _ => {}
         }
         let in_syscall = interrupted(&regs).is_some();

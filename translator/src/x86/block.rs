@@ -167,6 +167,17 @@ impl Block {
         self.instructions.iter().enumerate().map(outline)
     }
 
+    /// The ABI keeps the direction flag clear, so code sets it just ahead of the string instruction.
+    pub(super) fn sets_direction_before(&self, index: usize) -> bool {
+        let earlier = self.instructions[..index]
+            .iter()
+            .map(|decoded| decoded.instruction.mnemonic());
+        earlier
+            .rev()
+            .find(|mnemonic| matches!(mnemonic, Mnemonic::Std | Mnemonic::Cld))
+            == Some(Mnemonic::Std)
+    }
+
     /// How many instructions are copied. The rest, at most one, is rewritten.
     pub(super) fn body_len(&self) -> usize {
         self.len() - usize::from(self.end != End::FallsThrough)

@@ -6,6 +6,7 @@
 use std::fs::File;
 use std::io;
 use std::os::unix::fs::FileExt;
+use std::time::Duration;
 
 use iced_x86::Register::{R8, R9, R10, R11, RAX, RCX, RDI, RDX, RSI, RSP};
 use iced_x86::{Code, Instruction};
@@ -175,6 +176,25 @@ pub fn interrupted(regs: &user_regs_struct) -> Option<Interrupted> {
 /// Turns [`Interrupted::Fails`] into [`Interrupted::MayRestart`].
 pub fn restart_unless_handled(regs: &mut user_regs_struct) {
     regs.rax = ERESTARTNOHAND as u64;
+}
+
+/// The timeout of a call that [`Interrupted::Fails`], and what it returns when that runs out.
+pub fn timeout(thread: &Stopped, regs: &user_regs_struct) -> Option<(Duration, i64)> {
+    let timespec = |address: u64| {
+        let word = |offset| thread.read_word(address.wrapping_add(offset)).ok();
+        Duration::from_secs(word(0)?).checked_add(Duration::from_nanos(word(8)?))
+    };
+    let try_again = -i64::from(libc::EAGAIN);
+    Some(match regs.orig_rax as i64 {
+        libc::SYS_epoll_wait | libc::SYS_epoll_pwait => {
+            (Duration::from_millis((regs.r10 as i32).try_into().ok()?), 0)
+        }
+        libc::SYS_epoll_pwait2 => (timespec(regs.r10)?, 0),
+        libc::SYS_io_getevents => (timespec(regs.r8)?, 0),
+        libc::SYS_rt_sigtimedwait => (timespec(regs.rdx)?, try_again),
+        libc::SYS_semtimedop => (timespec(regs.r10)?, try_again),
+        _ => return None,
+    })
 }
 
 /// Does the kernel's part of restarting an interrupted system call, if there is one.

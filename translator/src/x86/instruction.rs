@@ -228,6 +228,12 @@ fn costs(instruction: &Instruction, operands: &[Operand]) -> (Cost, Option<(Repe
             .push((flops.kind, i64::from(flops.per_lane * lanes)));
         fixed.tile_instructions = (flops.kind.width == Width::Tile).into();
     }
+    if matches!(
+        instruction.mnemonic(),
+        Mnemonic::Tileloadd | Mnemonic::Tileloaddt1 | Mnemonic::Tilestored
+    ) {
+        fixed.tile_instructions = 1;
+    }
     for operand in operands {
         let (cost, bytes) = match repeat {
             Some(Repeat::String) => (&mut each, operand.bytes),

@@ -12,6 +12,8 @@ mod probes;
 pub mod recover;
 pub mod routines;
 pub mod rseq;
+#[cfg(test)]
+mod tests;
 pub mod unit;
 
 /// Whether user code may set its own GS base, which Linux allows from 5.9.

@@ -168,6 +168,7 @@ impl Builder<'_> {
         let scratch = self.scratch(&source.block, decoded);
         for operand in &decoded.operands {
             let pattern = Pattern::String {
+                downwards: source.block.sets_direction_before(index),
                 bytes: operand.bytes,
                 kind: access_kind(decoded, operand),
             };

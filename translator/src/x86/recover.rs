@@ -27,12 +27,14 @@ pub fn recover(
 ) -> Option<Repairs> {
     let mut repairs = Repairs::default();
     // The runtime can return to a routine that returns to a block, and no deeper.
-    for _ in 0..3 {
+    for depth in 0..3 {
         let Some(state) = state_at(CacheAddr(regs.rip)) else {
             break;
         };
         regs.rip = match state.pc {
-            Pc::InRuntime => return None,
+            Pc::InRuntime if depth == 0 => return None,
+            // A miss has just been answered with the hook's stand-in, which has yet to start.
+            Pc::InRuntime => bank.target.get(),
             Pc::Guest(address) => address.0,
             Pc::InR11 => regs.r11,
             Pc::InTarget => bank.target.get(),

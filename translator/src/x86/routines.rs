@@ -279,7 +279,9 @@ fn call_runtime(e: &mut Emitter, runtime: CacheAddr) {
     e.emit(Instruction::with1(Code::Pop_rm64, rflags));
     e.state.pc = Pc::LeavingRuntime;
     block_signals_to_keep_order(e);
-    e.op(Code::Cld);
+    // C needs the direction and alignment-check flags clear.
+    e.emit(Instruction::with1(Code::Pushq_imm8, 0));
+    e.op(Code::Popfq);
     e.emit(Instruction::with2(Code::Mov_r64_rm64, RDI, RSP));
     e.branch(Code::Call_rel32_64, CacheAddr(runtime.0 + RUNTIME_ENTER));
     e.store(slot!(resume), RAX);

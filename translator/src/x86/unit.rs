@@ -347,33 +347,44 @@ impl<'a> Layout<'a> {
         self.b.e.bind(zero);
     }
 
-    /// Compares the guest's code with what was translated, a few bytes at a time.
+    /// Compares the guest's code with what was translated, a few bytes at a time. The loads are
+    /// aligned because the JVM turns alignment checking on while it identifies the processor.
     fn check_unchanged(&mut self, source: &Source) {
         let (start, bytes) = (source.block.start, &source.block.bytes);
         self.b.e.save_scratch(R11);
         self.b.e.save_rcx();
         let stale = self.b.cold(move |b| leave_for(b, start, b.routines.stale));
-        let (width, load, register) = match bytes.len() {
-            8.. => (8, Code::Mov_r64_rm64, RCX),
-            4.. => (4, Code::Mov_r32_rm32, Register::ECX),
-            2.. => (2, Code::Movzx_r32_rm16, Register::ECX),
-            _ => (1, Code::Movzx_r32_rm8, Register::ECX),
-        };
-        for offset in (0..bytes.len())
-            .step_by(width)
-            .map(|offset| offset.min(bytes.len() - width))
-        {
+        let (mut offset, mut r11_is_start) = (0, false);
+        while offset < bytes.len() {
+            let alignment = (start.0 + offset as u64).trailing_zeros().min(3);
+            let width = 1 << alignment.min((bytes.len() - offset).ilog2());
             let mut expected = [0; 8];
             expected[..width].copy_from_slice(&bytes[offset..offset + width]);
-            self.b.e.set(R11, start.0 + offset as u64);
-            self.b
-                .e
-                .emit(Instruction::with2(load, register, at(R11, 0)));
-            self.b
-                .e
-                .set(R11, u64::from_le_bytes(expected).wrapping_neg());
-            self.b.e.lea(RCX, MemoryOperand::with_base_index(RCX, R11));
+            let negated = i64::from_le_bytes(expected).wrapping_neg();
+            let e = &mut self.b.e;
+            if !std::mem::replace(&mut r11_is_start, width < 8) {
+                e.set(R11, start.0);
+            }
+            if width == 8 {
+                e.load(RCX, at(R11, offset));
+                e.set(R11, negated as u64);
+                e.lea(RCX, MemoryOperand::with_base_index(RCX, R11));
+            } else {
+                let load = [
+                    Code::Movzx_r32_rm8,
+                    Code::Movzx_r32_rm16,
+                    Code::Mov_r32_rm32,
+                ][width / 2];
+                let difference = MemoryOperand::with_base_displ(RCX, (negated as i32).into());
+                e.emit(Instruction::with2(load, Register::ECX, at(R11, offset)));
+                e.emit(Instruction::with2(
+                    Code::Lea_r32_m,
+                    Register::ECX,
+                    difference,
+                ));
+            }
             self.unless_rcx_zero(stale);
+            offset += width;
         }
         self.b.e.restore_all();
     }
