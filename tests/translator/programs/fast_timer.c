@@ -1,0 +1,26 @@
+/* Signals come faster than a tracer can deliver them. The program still gets on, and its handler
+ * sees only its own addresses. */
+#include "check.h"
+#include <dlfcn.h>
+
+enum { TICKS = 300 };
+static void *seen[TICKS];
+static volatile int ticks;
+
+HANDLER(on_tick) {
+    if (ticks < TICKS) seen[ticks++] = (void *)REGISTER(context, RIP);
+    work(3);
+}
+
+int main(void) {
+    handle(SIGALRM, on_tick, 0);
+    tick_every(20);
+    for (int round = 0; round < 2000 || ticks < TICKS; round++) {
+        work(5000 + round % 8);
+        sigset_t blocked;
+        CHECK(sigprocmask(SIG_BLOCK, 0, &blocked) == 0 && !sigismember(&blocked, SIGALRM));
+    }
+    tick_every(0);
+    Dl_info module;
+    for (int i = 0; i < TICKS; i++) CHECK(dladdr(seen[i], &module));
+}
