@@ -246,8 +246,10 @@ impl Backend for Instrument {
 
     fn end(&mut self) {
         if let Stage::Measuring { phase, .. } = self.stage {
-            self.stop_tracing(phase, Order::Leave);
+            self.stop_tracing(phase, Order::Count);
             self.close_phase();
+            // Any sooner, and the phase would hold calls and time whose work went uncounted.
+            self.stop_tracing(phase, Order::Leave);
             let deadline = Instant::now() + LONGEST_BACKLOG;
             while self.tracer.spaces().any(|space| space.has_backlog()) && Instant::now() < deadline
             {
