@@ -10,6 +10,7 @@ mod native;
 mod place;
 mod program;
 mod regions;
+mod relay;
 mod sampling;
 mod signals;
 mod supervise;
@@ -31,7 +32,7 @@ pub use program::{Program, ProgramError};
 pub use regions::Scope;
 use regions::{RUNTIME_VARIABLE, Regions};
 use rprof_resident::Clock;
-use signals::Signals;
+pub use signals::Signals;
 use supervise::{Run, Supervisor};
 
 use crate::profile::{FORMAT, Level, Machine, Pass, Profile};

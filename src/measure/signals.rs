@@ -2,24 +2,45 @@
 
 use std::io;
 use std::mem::zeroed;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use nix::sys::signal::{SigHandler, SigSet, SigmaskHow, Signal, signal};
 use nix::sys::time::TimeSpec;
 
 /// Those that users and batch systems send to a job.
-const PASSED_ON: [Signal; 11] = {
+const PASSED_ON: [Signal; 12] = {
     use Signal::*;
     [
         SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, SIGXCPU, SIGTSTP, SIGTTIN,
-        SIGTTOU,
+        SIGTTOU, SIGCONT,
     ]
 };
 
+static SIGPIPE_WAS_IGNORED: AtomicBool = AtomicBool::new(false);
+
+/// Runs before `main`, by which time Rust's runtime has ignored `SIGPIPE`.
+#[used]
+#[unsafe(link_section = ".init_array")]
+static NOTE_SIGPIPE: extern "C" fn() = {
+    extern "C" fn note() {
+        SIGPIPE_WAS_IGNORED.store(is_ignored(Signal::SIGPIPE), Relaxed);
+    }
+    note
+};
+
+/// These may nest. Signals act on rprof again when the outermost is dropped.
 pub struct Signals {
     taken: SigSet,
     former_mask: SigSet,
-    former_sigchld: SigHandler,
+    inherited: &'static Inherited,
+}
+
+/// What rprof was started with.
+struct Inherited {
+    mask: SigSet,
+    ignores_sigchld: bool,
 }
 
 pub struct Received {
@@ -32,24 +53,26 @@ impl Signals {
     /// Threads that start later inherit the blocking, so call this before any does.
     pub fn take_over() -> io::Result<Self> {
         let taken: SigSet = PASSED_ON.into_iter().chain([Signal::SIGCHLD]).collect();
-        // SAFETY: installs no handler. If `SIGCHLD` were ignored, no exit could be waited for.
-        let former_sigchld = unsafe { signal(Signal::SIGCHLD, SigHandler::SigDfl)? };
+        static INHERITED: OnceLock<Inherited> = OnceLock::new();
+        let former_mask = taken.thread_swap_mask(SigmaskHow::SIG_BLOCK)?;
+        let inherited = INHERITED.get_or_init(|| Inherited {
+            mask: former_mask,
+            ignores_sigchld: is_ignored(Signal::SIGCHLD),
+        });
+        // Otherwise no exit could be waited for.
+        set_ignored(Signal::SIGCHLD, false);
         Ok(Self {
             taken,
-            former_mask: taken.thread_swap_mask(SigmaskHow::SIG_BLOCK)?,
-            former_sigchld,
+            former_mask,
+            inherited,
         })
     }
 
     /// Gives a forked child the signal state that rprof was started with. Async-signal-safe.
     pub fn restore_for_child(&self) {
-        // SAFETY: a handler cannot be inherited across `exec`, so neither of these is one.
-        unsafe {
-            let _ = signal(Signal::SIGCHLD, self.former_sigchld);
-            // Rust's runtime ignores it.
-            let _ = signal(Signal::SIGPIPE, SigHandler::SigDfl);
-        }
-        let _ = self.former_mask.thread_set_mask();
+        set_ignored(Signal::SIGCHLD, self.inherited.ignores_sigchld);
+        set_ignored(Signal::SIGPIPE, SIGPIPE_WAS_IGNORED.load(Relaxed));
+        let _ = self.inherited.mask.thread_set_mask();
     }
 
     pub fn wait(&self, limit: Duration) -> Option<Received> {
@@ -74,16 +97,26 @@ impl Signals {
             from_terminal,
         })
     }
+}
 
-    /// Whether rprof was started with `signal` ignored, as `nohup` does.
-    pub fn is_ignored(&self, signal: Signal) -> bool {
-        // SAFETY: only reads the disposition, into a zeroed and therefore valid `sigaction`.
-        unsafe {
-            let mut action: libc::sigaction = zeroed();
-            libc::sigaction(signal as i32, std::ptr::null(), &mut action) == 0
-                && action.sa_sigaction == libc::SIG_IGN
-        }
+/// Whether rprof ignores `signal`, as it does `SIGHUP` under `nohup`.
+pub fn is_ignored(signal: Signal) -> bool {
+    // SAFETY: only reads the disposition, into a zeroed and therefore valid `sigaction`.
+    unsafe {
+        let mut action: libc::sigaction = zeroed();
+        libc::sigaction(signal as i32, std::ptr::null(), &mut action) == 0
+            && action.sa_sigaction == libc::SIG_IGN
     }
+}
+
+fn set_ignored(which: Signal, ignored: bool) {
+    let action = if ignored {
+        SigHandler::SigIgn
+    } else {
+        SigHandler::SigDfl
+    };
+    // SAFETY: installs no handler.
+    let _ = unsafe { signal(which, action) };
 }
 
 impl Drop for Signals {

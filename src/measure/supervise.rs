@@ -4,24 +4,24 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 use std::time::{Duration, Instant};
 
-use nix::sys::signal::{Signal, kill, raise};
+use nix::sys::signal::Signal;
 use nix::unistd::Pid;
 
 use super::Options;
 use super::backend::{Backend, Figures, Happening};
-use super::signals::{Received, Signals};
+use super::relay::Relay;
+use super::signals::{Received, Signals, is_ignored};
 use crate::profile::{Pass, Window};
 
 const SAVE_INTERVAL: Duration = Duration::from_secs(60);
-/// A signal to a whole job reaches the program by itself, and must not reach it twice. So one is
-/// passed on only if the program has not had the same within this time.
-const ECHO_TIME: Duration = Duration::from_millis(30);
 
 /// One run, finished or not.
 #[derive(Clone)]
 pub struct Run {
     pub figures: Figures,
     pub pass: Pass,
+    /// Until the program or its window ended, and so without the time to work figures out.
+    pub wall: Duration,
     pub window: Option<Window>,
     pub exit: Option<ExitStatus>,
     /// The signal with which someone asked for the job to end.
@@ -51,9 +51,7 @@ pub struct Supervisor<'a> {
     began: Option<Duration>,
     ended: Option<Duration>,
     save_at: Duration,
-    to_pass_on: Vec<(Signal, Instant)>,
-    lately_had: Vec<(i32, Instant)>,
-    asked_to_suspend: bool,
+    relay: Relay,
     interruption: Option<Signal>,
 }
 
@@ -64,15 +62,20 @@ impl<'a> Supervisor<'a> {
             backend,
             signals,
             options,
+            relay: Relay::new(),
             started: Instant::now(),
             began: None,
             ended: None,
             save_at: SAVE_INTERVAL,
-            to_pass_on: Vec::new(),
-            lately_had: Vec::new(),
-            asked_to_suspend: false,
             interruption: None,
         };
+        // These may have come before the program was there to get them.
+        while let Some(received) = signals.wait(Duration::ZERO) {
+            supervisor.on_signal(Received {
+                from_terminal: false,
+                ..received
+            });
+        }
         supervisor.move_window();
         supervisor
     }
@@ -85,15 +88,11 @@ impl<'a> Supervisor<'a> {
             for happening in happenings.drain(..) {
                 match happening {
                     Happening::Exited(exit) => return self.finish(exit),
-                    Happening::Signalled(signal) => self.lately_had.push((signal, Instant::now())),
-                    // The shell is waiting for rprof to stop.
-                    Happening::Suspended if std::mem::take(&mut self.asked_to_suspend) => {
-                        _ = raise(Signal::SIGSTOP)
-                    }
-                    Happening::Suspended => {}
+                    Happening::Signalled(signal) => self.relay.program_had(signal),
+                    Happening::Suspended => self.relay.program_stopped(),
                 }
             }
-            pause = pause.min(self.move_window()).min(self.pass_signals_on(pid));
+            pause = pause.min(self.move_window()).min(self.relay.attend(pid));
             if self.started.elapsed() >= self.save_at {
                 self.save_at = self.started.elapsed() + SAVE_INTERVAL;
                 save(self.so_far(None));
@@ -130,6 +129,7 @@ impl<'a> Supervisor<'a> {
                 kind: self.backend.kind().into(),
                 seconds: wall.as_secs_f64(),
             },
+            wall: self.ended.unwrap_or(wall),
             window: self.began.filter(|_| is_windowed).map(window),
             exit,
             interruption: self.interruption,
@@ -155,47 +155,18 @@ impl<'a> Supervisor<'a> {
         due.saturating_sub(now)
     }
 
-    fn on_signal(
-        &mut self,
-        Received {
-            signal,
-            from_terminal,
-        }: Received,
-    ) {
+    fn on_signal(&mut self, received: Received) {
         use Signal::*;
-        match signal {
+        match received.signal {
             SIGCHLD => return,
-            _ if self.signals.is_ignored(signal) => {}
-            SIGTSTP | SIGTTIN | SIGTTOU => self.asked_to_suspend = true,
-            SIGINT | SIGQUIT => self.interruption = Some(signal),
+            signal if is_ignored(signal) => {}
+            signal @ (SIGINT | SIGQUIT) => self.interruption = Some(signal),
             // SIGKILL may follow.
-            SIGTERM | SIGHUP => (self.interruption, self.save_at) = (Some(signal), Duration::ZERO),
+            signal @ (SIGTERM | SIGHUP) => {
+                (self.interruption, self.save_at) = (Some(signal), Duration::ZERO)
+            }
             _ => {}
         }
-        if !from_terminal {
-            self.to_pass_on.push((signal, Instant::now()));
-        }
-    }
-
-    /// Returns the time until this is next needed.
-    fn pass_signals_on(&mut self, pid: Pid) -> Duration {
-        self.lately_had
-            .retain(|(_, when)| when.elapsed() < 2 * ECHO_TIME);
-        for (signal, when) in std::mem::take(&mut self.to_pass_on) {
-            match self
-                .lately_had
-                .iter()
-                .position(|&(had, _)| had == signal as i32)
-            {
-                Some(echo) => _ = self.lately_had.swap_remove(echo),
-                None if when.elapsed() >= ECHO_TIME => _ = kill(pid, signal),
-                None => self.to_pass_on.push((signal, when)),
-            }
-        }
-        if self.to_pass_on.is_empty() {
-            SAVE_INTERVAL
-        } else {
-            ECHO_TIME / 4
-        }
+        self.relay.rprof_had(received);
     }
 }

@@ -44,10 +44,13 @@ fn profile_program(args: &Args) -> anyhow::Result<u8> {
             let _ = output.save(&complete(profile));
         }
     };
+    // A second Ctrl-C or SIGTERM must not come between the program's end and the save.
+    let signals = measure::Signals::take_over()?;
     let (profile, status) =
         measure::measure(&program, &options(args), &machine, &mut save_partial)?;
     let profile = complete(profile);
     let saved = output.save(&profile);
+    drop(signals);
     let mut text = format!(
         "\n{}",
         report::terminal_with(&profile, &args.selection, &Style::for_stderr())
