@@ -1,11 +1,14 @@
 //! Gives two runs the same standard input.
 
 use std::fs::File;
+use std::io::ErrorKind::{Interrupted, WouldBlock};
 use std::io::{self, IsTerminal, Read, Seek, SeekFrom, Write};
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::os::unix::fs::FileTypeExt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 
 pub const SPOOL_BYTES: u64 = 1 << 30;
 
@@ -26,7 +29,7 @@ pub enum Replay {
 impl Replay {
     /// Also returns what the first run must read in place of stdin, if anything.
     pub fn record() -> io::Result<(Self, Option<OwnedFd>)> {
-        let mut stdin = File::from(io::stdin().as_fd().try_clone_to_owned()?);
+        let mut stdin = own_stdin()?;
         let kind = stdin.metadata()?.file_type();
         if stdin.is_terminal() {
             return Ok((Self::Nothing, None));
@@ -65,15 +68,36 @@ impl Replay {
         match self {
             Self::Nothing => Ok(Some(File::open("/dev/null")?.into())),
             Self::Same => Ok(None),
-            Self::File { offset } => reopen(0, *offset),
+            // Another user may have opened it, as under sudo.
+            Self::File { offset } => reopen(0, *offset).or_else(|_: io::Error| {
+                own_stdin()?.seek(SeekFrom::Start(*offset))?;
+                Ok(None)
+            }),
             Self::Spool { file, .. } => reopen(file.as_raw_fd(), 0),
+        }
+    }
+}
+
+fn own_stdin() -> io::Result<File> {
+    io::stdin().as_fd().try_clone_to_owned().map(File::from)
+}
+
+/// Whoever shares stdin may have made it non-blocking.
+fn read_blocking(stdin: &mut File, buffer: &mut [u8]) -> io::Result<usize> {
+    loop {
+        match stdin.read(buffer) {
+            Err(error) if matches!(error.kind(), WouldBlock | Interrupted) => {
+                let readable = PollFd::new(stdin.as_fd(), PollFlags::POLLIN);
+                let _ = poll(&mut [readable], PollTimeout::NONE);
+            }
+            result => return result,
         }
     }
 }
 
 fn copy(mut stdin: File, mut program: io::PipeWriter, mut spool: File, lost_some: &AtomicBool) {
     let (mut buffer, mut total) = (vec![0; 1 << 16], 0);
-    while let Ok(len @ 1..) = stdin.read(&mut buffer) {
+    while let Ok(len @ 1..) = read_blocking(&mut stdin, &mut buffer) {
         total += len as u64;
         if total > SPOOL_BYTES || spool.write_all(&buffer[..len]).is_err() {
             lost_some.store(true, SeqCst);

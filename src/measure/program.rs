@@ -92,24 +92,37 @@ impl Program {
 fn check_format(path: &Path) -> Result<(), ProgramError> {
     const I386: u16 = 3;
     const X86_64: u16 = 62;
-    let mut header = [0; 20];
-    if File::open(path)
-        .and_then(|mut file| file.read_exact(&mut header))
-        .is_err()
-        || !header.starts_with(b"\x7fELF")
-    {
+    let Ok(mut file) = File::open(path) else {
+        return Ok(());
+    };
+    let mut header = [0; 64];
+    if file.read(&mut header).is_err() || !header.starts_with(b"\x7fELF") {
         return Ok(());
     }
+    let cannot_execute = |why: &str| {
+        Err(ProgramError::CannotExecute {
+            path: path.into(),
+            why: why.into(),
+        })
+    };
     let is_64_bit = header[4] == 2;
     match u16::from_le_bytes([header[18], header[19]]) {
-        X86_64 if is_64_bit => Ok(()),
+        X86_64 if is_64_bit && is_loadable(&header, &file) => Ok(()),
+        // The kernel would refuse it, and it would then be read as a shell script.
+        X86_64 if is_64_bit => cannot_execute("it is cut short, or not linked. Build it again."),
         X86_64 | I386 => Err(ProgramError::Unsupported {
             path: path.into(),
             why: "it is a 32-bit program, and rprof profiles only x86-64 ones. Build it without -m32.",
         }),
-        _ => Err(ProgramError::CannotExecute {
-            path: path.into(),
-            why: "it was built for another processor. Build it for x86-64.".into(),
-        }),
+        _ => cannot_execute("it was built for another processor. Build it for x86-64."),
     }
+}
+
+/// Whether a 64-bit ELF file has program headers, and is long enough to hold them.
+fn is_loadable(header: &[u8; 64], file: &File) -> bool {
+    const ENTRY_BYTES: u64 = 56;
+    let start = u64::from_le_bytes(std::array::from_fn(|byte| header[32 + byte]));
+    let entries = u64::from(u16::from_le_bytes([header[56], header[57]]));
+    let end = start.saturating_add(entries * ENTRY_BYTES);
+    entries > 0 && file.metadata().is_ok_and(|found| found.len() >= end)
 }
