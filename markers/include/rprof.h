@@ -34,7 +34,7 @@ extern "C" {
 /* Names that end in an underscore or a version are private. This part is compiled into programs,
  * so every later rprof keeps to it. */
 
-enum { RPROF_BEGIN_ = 1, RPROF_END_ = 2, RPROF_EXIT_ = 3 };
+enum { RPROF_BEGIN_ = 1, RPROF_END_ = 2, RPROF_EXIT_ = 3, RPROF_JOIN_ = 4 };
 
 /* A length of ~0 means that the name ends at a NUL. */
 typedef void (*rprof_hook_type_)(int operation, const char *name, size_t length);
@@ -45,6 +45,8 @@ typedef rprof_hook_type_ (*rprof_connect_type_)(int descriptor, int version);
 RPROF_ONCE_ void rprof_first_use_v1(int operation, const char *name, size_t length);
 extern rprof_hook_type_ rprof_hook_v1;
 RPROF_ONCE_ rprof_hook_type_ rprof_hook_v1 = rprof_first_use_v1;
+extern int rprof_joined_v1;
+RPROF_ONCE_ int rprof_joined_v1 = 0;
 
 /* Looks for rprof, whose runtime starts with a signature and has its entry point at byte 16. */
 RPROF_ONCE_ void rprof_first_use_v1(int operation, const char *name, size_t length) {
@@ -74,13 +76,16 @@ RPROF_ONCE_ void rprof_first_use_v1(int operation, const char *name, size_t leng
             ".popsection");
     __atomic_store_n(&rprof_hook_v1, hook, __ATOMIC_RELEASE);
     errno = saved_errno;
-    if (hook) hook(operation, name, length);
+    if (!hook) return;
+    if (!__atomic_exchange_n(&rprof_joined_v1, 1, __ATOMIC_ACQ_REL)) hook(RPROF_JOIN_, RPROF_NULL_, 0);
+    hook(operation, name, length);
 }
 
-/* Tells rprof that the program ran its exit handlers, and so was not cut short. */
-__attribute__((destructor)) static void rprof_exit_(void) {
+/* Tells rprof that the exit handlers ran, so the program was not cut short. The priority puts this
+ * after the program's own, which may hold markers. */
+__attribute__((destructor(101))) static void rprof_exit_(void) {
     rprof_hook_type_ hook = __atomic_load_n(&rprof_hook_v1, __ATOMIC_ACQUIRE);
-    if (hook && hook != rprof_first_use_v1) hook(RPROF_EXIT_, RPROF_NULL_, 0);
+    if (__atomic_exchange_n(&rprof_joined_v1, 0, __ATOMIC_ACQ_REL) && hook) hook(RPROF_EXIT_, RPROF_NULL_, 0);
 }
 
 /* The barrier keeps the compiler from moving the region's memory accesses across the marker. */

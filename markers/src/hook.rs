@@ -15,6 +15,7 @@ type Connect = extern "C" fn(descriptor: c_int, version: c_int) -> Option<Hook>;
 
 const VERSION: c_int = 1;
 const EXIT: c_int = 3;
+const JOIN: c_int = 4;
 const CODE_BYTES: usize = 65536;
 const CONNECT_OFFSET: usize = 16;
 const AT_SECURE: c_ulong = 23;
@@ -75,6 +76,7 @@ extern "C" fn first_use(operation: c_int, name: *const u8, length: usize) {
         Ordering::Release,
     );
     if hook.is_some() {
+        call(JOIN, null_mut(), 0);
         atexit(on_exit);
     }
     call(operation, name, length);

@@ -17,6 +17,7 @@ enum {
     SYS_mprotect = 10,
     SYS_munmap = 11,
     SYS_rt_sigaction = 13,
+    SYS_pwrite64 = 18,
     SYS_sched_yield = 24,
     SYS_mremap = 25,
     SYS_madvise = 28,

@@ -14,6 +14,7 @@ pub enum Concern {
     TooManyPaths(Vec<String>, usize),
     TooManyRegions(usize),
     TooManyThreads(usize),
+    MarkersNotConnected,
     /// Why some code ran unseen.
     Uncounted(String),
     /// Why work could not be told apart by region.
@@ -42,6 +43,7 @@ impl Concern {
                 "too-many-regions"
             }
             Self::TooManyThreads(_) => "too-many-threads",
+            Self::MarkersNotConnected => "markers-not-connected",
             Self::Uncounted(_) => "uncounted",
             Self::TilesAssumedFull => "tiles-assumed-full",
             Self::NoCacheModel | Self::TrafficUnseen(_) => "traffic-not-measured",
@@ -95,6 +97,10 @@ impl fmt::Display for Concern {
             Self::TooManyThreads(limit) => write!(
                 f,
                 "Markers work on at most {limit} threads of a process. The rest were ignored."
+            ),
+            Self::MarkersNotConnected => write!(
+                f,
+                "A process had no room for the markers' memory, so its regions are missing. Raise ulimit -v."
             ),
             Self::Uncounted(why) => write!(
                 f,

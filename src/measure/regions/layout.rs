@@ -75,6 +75,7 @@ rprof_resident::layout! {
         label_count: U32,
         too_many_regions: U32,
         too_many_threads: U32,
+        could_not_connect: U32,
         marker_ticks: U64,
         marker_samples: U64,
     }

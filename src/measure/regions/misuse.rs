@@ -41,6 +41,9 @@ impl Regions {
             (self.session().too_many_threads.get() != 0)
                 .then_some(Concern::TooManyThreads(MAX_THREADS)),
         );
+        concerns.extend(
+            (self.session().could_not_connect.get() != 0).then_some(Concern::MarkersNotConnected),
+        );
         concerns
     }
 }

@@ -3,6 +3,7 @@
 mod layout;
 mod misuse;
 
+use std::collections::HashMap;
 use std::ffi::OsString;
 use std::fs::File;
 use std::io;
@@ -10,6 +11,7 @@ use std::os::fd::AsRawFd;
 
 use layout::*;
 use nix::sys::memfd::{MFdFlags, memfd_create};
+use nix::sys::resource::{Resource, getrlimit};
 use nix::unistd::Pid;
 use rprof_resident::{Clock, SharedMemory};
 use rprof_translator::{GuestAddr, Hook};
@@ -44,6 +46,13 @@ pub struct Regions {
 
 impl Regions {
     pub fn new(clock: &Clock, scope: Scope) -> io::Result<Self> {
+        // Going over the limit would be a fatal signal.
+        if getrlimit(Resource::RLIMIT_FSIZE)?.0 < FILE_BYTES as u64 {
+            return Err(io::Error::other(format!(
+                "it counts as a file of {} MiB. Raise ulimit -f",
+                FILE_BYTES >> 20
+            )));
+        }
         let file = memfd_create(
             "rprof-markers",
             MFdFlags::MFD_CLOEXEC | MFdFlags::MFD_ALLOW_SEALING,
@@ -106,8 +115,12 @@ impl Regions {
 
     pub fn name(&self, id: RegionId) -> String {
         let len = MAX_NAME_BYTES.min(self.region(id).name_bytes.get() as usize);
-        String::from_utf8_lossy(&self.memory.read(NAMES_OFFSET + id.0 * MAX_NAME_BYTES, len))
-            .into_owned()
+        let bytes = self.memory.read(NAMES_OFFSET + id.0 * MAX_NAME_BYTES, len);
+        // Escapes keep different names apart, which a replacement character would not.
+        bytes
+            .utf8_chunks()
+            .map(|chunk| format!("{}{}", chunk.valid(), chunk.invalid().escape_ascii()))
+            .collect()
     }
 
     pub fn read(&self, id: RegionId, now: impl Fn() -> u64) -> Reading {
@@ -118,13 +131,20 @@ impl Regions {
         while state != region.state.get() {
             (state, ticks) = (region.state.get(), region.ticks.get());
         }
-        let is_open = state % (1 << OPEN_BITS) != 0;
+        let is_open = !state.is_multiple_of(1 << OPEN_BITS);
         let ticks = ticks.wrapping_add(if is_open { now() } else { 0 });
         Reading {
             calls: state >> OPEN_BITS,
             ticks: (ticks as i64).max(0) as u64,
             is_open,
         }
+    }
+
+    /// For how long each region has been open, with nothing taken off.
+    pub fn wall_seconds(&self, clock: &Clock) -> HashMap<String, f64> {
+        let seconds_per_tick = clock.seconds_per_tick();
+        let seconds = |id| self.read(id, || clock.now()).ticks as f64 * seconds_per_tick;
+        self.ids().map(|id| (self.name(id), seconds(id))).collect()
     }
 
     /// The most threads that were in the region at once, unless it covered whole processes.

@@ -16,7 +16,7 @@ __asm__(".pushsection .entries, \"ax\"\n"
         "jmp hook\n"
         ".popsection");
 
-enum { BEGIN = 1, END = 2, EXIT = 3 };
+enum { BEGIN = 1, END = 2, EXIT = 3, JOIN = 4 };
 enum { NO_REGION = -1, RECENT_NAMES = 32 };
 
 typedef struct {
@@ -43,6 +43,8 @@ typedef struct {
 typedef struct {
     Open shared;
     u32 lock, thread_count;
+    /* Executables and libraries that have used a marker, and not yet run their exit handlers. */
+    u32 modules;
     struct {
         u64 pointer;
         Thread *thread;
@@ -97,7 +99,10 @@ static inline int is_named(u32 region, const u8 *name, u64 length) {
     const u8 *known = name_of(region);
     for (u64 at = 0; at < known_length; at++)
         if (ends_at(name, length, at) || name[at] != known[at]) return 0;
-    return known_length == MAX_NAME_BYTES || ends_at(name, length, known_length);
+    if (likely(ends_at(name, length, known_length))) return 1;
+    if (known_length < MAX_NAME_BYTES) return 0;
+    SESSION->regions[region].name_was_cut = 1;
+    return 1;
 }
 
 static int add_region(const u8 *name, u64 length) {
@@ -127,10 +132,7 @@ static __attribute__((noinline)) int look_up(const u8 *name, u64 length) {
                 entry = added + 1;
             }
         }
-        if (is_named(entry - 1, name, length)) {
-            if (!ends_at(name, length, kept)) SESSION->regions[entry - 1].name_was_cut = 1;
-            return entry - 1;
-        }
+        if (is_named(entry - 1, name, length)) return entry - 1;
     }
 }
 
@@ -231,12 +233,18 @@ static COLD void note_cost(u64 began) {
     increment(SESSION->marker_samples);
 }
 
+/* Unloading a library runs its exit handlers too, so they are counted. */
+static COLD void count_module(int change) {
+    if (is_first_process())
+        SESSION->first_is_unfinished = __atomic_add_fetch(&PROCESS->modules, change, __ATOMIC_RELAXED) != 0;
+}
+
 /* The translator reads the result. To a program, this returns nothing. */
 ENTRY Labelled hook(int operation, const u8 *name, u64 length) {
     enum { SAMPLE_EVERY = 255 };
     u64 now = ticks(SESSION->uses_tsc);
     int marks = operation == BEGIN || operation == END;
-    if (unlikely(operation == EXIT) && is_first_process()) SESSION->first_is_unfinished = 0;
+    if (unlikely(operation == JOIN || operation == EXIT)) count_module(operation == JOIN ? 1 : -1);
     Thread *thread = this_thread(marks);
     if (unlikely(!thread)) return (Labelled){0, now};
 
@@ -277,10 +285,12 @@ ENTRY u64 connect(int descriptor, int version) {
     (void)version;
     if (!map_at(PRIVATE_ADDRESS, sizeof(Process), READ | WRITE, PRIVATE_ANONYMOUS, -1, 0) ||
         !map_at((u64)SESSION, FILE_BYTES - CODE_BYTES, READ | WRITE, SHARED, descriptor, CODE_BYTES) ||
-        !map_at(CODE_ADDRESS, CODE_BYTES, READ | EXECUTE, SHARED, descriptor, 0))
+        !map_at(CODE_ADDRESS, CODE_BYTES, READ | EXECUTE, SHARED, descriptor, 0)) {
+        u8 yes = 1;
+        syscall6(SYS_pwrite64, descriptor, (u64)&yes, 1, (u64)&SESSION->could_not_connect - CODE_ADDRESS, 0, 0);
         return 0;
+    }
     syscall3(SYS_madvise, PRIVATE_ADDRESS, sizeof(Process), MADV_WIPEONFORK);
     syscall3(SYS_madvise, (u64)SESSION, FILE_BYTES - CODE_BYTES, MADV_DONTDUMP);
-    if (is_first_process()) SESSION->first_is_unfinished = 1;
     return CODE_ADDRESS + HOOK_OFFSET;
 }
