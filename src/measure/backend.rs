@@ -1,5 +1,6 @@
 //! What a way of measuring must do for one run of the program.
 
+use std::collections::HashMap;
 use std::process::ExitStatus;
 use std::time::Duration;
 
@@ -25,6 +26,10 @@ pub struct Figures {
     pub incomplete: bool,
     /// What one marker took.
     pub seconds_per_marker: Option<f64>,
+    /// By region, with all that rprof added. Only a run that rprof slows need give them.
+    pub wall_seconds: HashMap<String, f64>,
+    /// Spent waiting for translations, summed over threads.
+    pub paused_seconds: f64,
 }
 
 /// It is made while the program is held before `exec`.

@@ -133,6 +133,7 @@ impl Backend for Native {
             incomplete: self.regions.was_cut_short(),
             seconds_per_marker: (samples > 0)
                 .then(|| marker_ticks as f64 * seconds_per_tick / samples as f64),
+            ..Figures::default()
         }
     }
 }

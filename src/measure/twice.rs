@@ -1,27 +1,25 @@
 //! Joins the time of a native run to the work of a traced one, if the two did the same work.
 
+mod times;
+
 use std::collections::HashMap;
+
+use times::{Cpu, Times, Wall};
 
 use super::Concern;
 use super::backend::Figures;
 use super::supervise::Run;
 use crate::profile::Row;
 
-/// The difference in time that two honest runs may show, beyond the second's error bar.
-const TOLERANCE: f64 = 0.3;
-/// Shorter rows are too noisy to compare.
-const NOISE_SECONDS: f64 = 0.05;
-
 /// The figures of the two runs together, or of the second alone if they differ.
 pub fn join(native: &Run, traced: &Run) -> Figures {
     let mut figures = traced.figures.clone();
-    if let Some(how) = difference(native, traced) {
+    let timed = timed_regions(&native.figures);
+    let difference = outcome_difference(native, traced).or_else(|| time_difference(native, traced));
+    if let Some(how) = difference {
         figures.concerns.push(Concern::RunsDiffer(how));
         return figures;
     }
-    figures
-        .concerns
-        .retain(|concern| !matches!(concern, Concern::Distorted(_)));
     let marker_ratio = native
         .figures
         .seconds_per_marker
@@ -30,21 +28,34 @@ pub fn join(native: &Run, traced: &Run) -> Figures {
     if native.figures.code.hits.are_native {
         figures.code.hits = native.figures.code.hits.clone();
     }
-    let timed = by_name(&native.figures);
-    take_time(&mut figures.total, &native.figures.total, marker_ratio);
+    let cpu = Cpu::of(&native.figures.total, &traced.figures.total);
+    take_time(&mut figures.total, &native.figures.total, cpu, marker_ratio);
     for row in &mut figures.regions {
-        take_time(row, timed[row.name.as_str()], marker_ratio);
+        if let Some(native) = timed.get(row.name.as_str()) {
+            take_time(row, native, cpu, marker_ratio);
+        }
     }
+    figures.concerns.retain_mut(|concern| match concern {
+        Concern::Distorted(names) => {
+            names.retain(|name| {
+                figures
+                    .regions
+                    .iter()
+                    .any(|row| row.distorted && row.name == *name)
+            });
+            !names.is_empty()
+        }
+        _ => true,
+    });
     figures
 }
 
-fn take_time(row: &mut Row, native: &Row, marker_ratio: Option<f64>) {
+fn take_time(row: &mut Row, native: &Row, cpu: Cpu, marker_ratio: Option<f64>) {
+    let Some(times) = Times::of(native, row, cpu) else {
+        return;
+    };
     // Regions have no CPU time natively. They keep the shares of their time that they had.
-    let scale = native
-        .seconds
-        .zip(row.seconds)
-        .map(|(native, traced)| native / traced)
-        .filter(|scale| scale.is_finite());
+    let scale = Some(times.native / times.estimated).filter(|scale| scale.is_finite());
     let scaled = |seconds: Option<f64>| Some(seconds? * scale?);
     row.cpu_seconds = native.cpu_seconds.or(scaled(row.cpu_seconds));
     row.system_seconds = native.system_seconds.or(row
@@ -54,9 +65,11 @@ fn take_time(row: &mut Row, native: &Row, marker_ratio: Option<f64>) {
     row.marker_seconds = row
         .marker_seconds
         .map(|seconds| seconds * marker_ratio.unwrap_or(1.0));
-    row.seconds = native.seconds.filter(|_| row.seconds.is_some());
+    row.seconds = native.seconds;
     row.distorted = false;
     row.error.remove("seconds");
+    row.error
+        .extend(times.doubt().map(|doubt| ("seconds".into(), doubt)));
     row.source.extend(native.source.clone());
 }
 
@@ -68,7 +81,18 @@ fn by_name(figures: &Figures) -> HashMap<&str, &Row> {
         .collect()
 }
 
-fn difference(native: &Run, traced: &Run) -> Option<String> {
+/// Natively, nothing stops the clock of a region that a thread left open when it ended.
+fn timed_regions(native: &Figures) -> HashMap<&str, &Row> {
+    let mut rows = by_name(native);
+    for concern in &native.concerns {
+        if let Concern::LeftOpen(names) = concern {
+            names.iter().for_each(|name| _ = rows.remove(name.as_str()));
+        }
+    }
+    rows
+}
+
+fn outcome_difference(native: &Run, traced: &Run) -> Option<String> {
     if let (Some(first), Some(second)) = (native.exit_code(), traced.exit_code())
         && first != second
     {
@@ -76,52 +100,36 @@ fn difference(native: &Run, traced: &Run) -> Option<String> {
             "the first ended with status {first} and the second with {second}"
         ));
     }
-    let (first, second) = (by_name(&native.figures), by_name(&traced.figures));
-    for row in native.figures.regions.iter().chain(&traced.figures.regions) {
-        let calls = |rows: &HashMap<&str, &Row>| {
-            rows.get(row.name.as_str())
-                .and_then(|row| row.calls)
-                .unwrap_or(0)
-        };
-        if calls(&first) != calls(&second) {
-            return Some(format!(
-                "\"{}\" had {} calls and then {}",
-                row.name,
-                calls(&first),
-                calls(&second)
-            ));
-        }
-    }
-    // A cold file cache or a busy machine slows a run without changing its work.
-    let (whole_first, whole_second) = (&native.figures.total, &traced.figures.total);
-    let user_seconds = |row: &Row| Some(row.cpu_seconds? - row.system_seconds?);
-    let regions = traced
-        .figures
-        .regions
-        .iter()
-        .map(|row| (first[row.name.as_str()], row));
-    let total = differ(
-        user_seconds(whole_first),
-        user_seconds(whole_second),
-        whole_second,
-    )
-    .then_some((whole_first, whole_second));
-    let (first, second) = total
-        .into_iter()
-        .chain(regions)
-        .find(|(first, second)| differ(first.seconds, second.seconds, second))?;
-    let (name, first, second) = (&second.name, first.seconds?, second.seconds?);
-    Some(format!(
-        "\"{name}\" took {first:.2} s, but the second run's work would take {second:.2} s at its untraced rate"
-    ))
+    let runs = [by_name(&native.figures), by_name(&traced.figures)];
+    let mut rows = native.figures.regions.iter().chain(&traced.figures.regions);
+    rows.find_map(|Row { name, .. }| {
+        let calls = |rows: &HashMap<&str, &Row>| rows.get(name.as_str())?.calls;
+        let [first, second] = runs.each_ref().map(|rows| calls(rows).unwrap_or(0));
+        (first != second).then(|| format!("\"{name}\" had {first} calls and then {second}"))
+    })
 }
 
-fn differ(native: Option<f64>, estimated: Option<f64>, traced: &Row) -> bool {
-    let Some((native, estimated)) = native.zip(estimated) else {
-        return false;
-    };
-    let error = traced.error.get("seconds").copied().unwrap_or(0.0);
-    let too_long = estimated * (1.0 - error) > native * (1.0 + TOLERANCE) + NOISE_SECONDS;
-    let too_short = native > estimated * (1.0 + TOLERANCE) + NOISE_SECONDS;
-    too_short || too_long && !traced.distorted
+fn time_difference(native: &Run, traced: &Run) -> Option<String> {
+    let (first, second) = (&native.figures, &traced.figures);
+    let cpu = Cpu::of(&first.total, &second.total);
+    let (timed, paused) = (timed_regions(first), second.paused_seconds);
+    let regions = second.regions.iter().filter_map(|row| {
+        let wall = Wall::of_region(*second.wall_seconds.get(&row.name)?, paused);
+        Some((*timed.get(row.name.as_str())?, row, wall))
+    });
+    let whole = Wall::of_program(traced.wall.as_secs_f64(), paused);
+    let total = (&first.total, &second.total, whole);
+    regions.chain([total]).find_map(|(first, second, wall)| {
+        let times = Times::of(first, second, cpu)?;
+        let (name, Times { native, estimated, .. }) = (&second.name, times);
+        if times.ended_by_clock(wall) {
+            Some(format!(
+                "\"{name}\" took about {native:.2} s both times although tracing slowed it, so a clock seems to end it"
+            ))
+        } else {
+            times.disagree().then(|| format!(
+                "\"{name}\" took {native:.2} s, but the second run's work would take {estimated:.2} s at its untraced rate"
+            ))
+        }
+    })
 }

@@ -87,6 +87,7 @@ impl Books {
         };
         let mut figures = Figures {
             seconds_per_marker: Some(seconds_per_marker),
+            wall_seconds: self.regions.wall_seconds(&self.clock),
             ..Figures::default()
         };
         for (key, account) in self
@@ -100,6 +101,8 @@ impl Books {
                     .regions
                     .push(self.region_row(id, account, seconds_per_marker)),
                 None => {
+                    figures.paused_seconds =
+                        account.paused_ticks as f64 * self.clock.seconds_per_tick();
                     figures.total = row(TOTAL.into(), account, &self.levels, seconds_per_marker)
                 }
             }

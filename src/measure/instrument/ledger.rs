@@ -23,6 +23,7 @@ pub struct Account {
     /// Summed over threads.
     pub thread_ticks: u64,
     traced_bytes: i64,
+    pub paused_ticks: u64,
     /// The row's clock at the end of the last phase.
     read: Reading,
     lanes: BTreeMap<u32, Lane>,
@@ -85,6 +86,7 @@ impl Ledger {
                 .traced_bytes
                 .saturating_add(activity.cost[Mode::Trace as usize].bytes());
             account.thread_ticks = account.thread_ticks.saturating_add(activity.ticks);
+            account.paused_ticks = account.paused_ticks.saturating_add(activity.paused_ticks);
             account
                 .lanes
                 .entry(activity.lane)
