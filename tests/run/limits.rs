@@ -1,0 +1,131 @@
+//! Markers that are unbalanced, and limits of rprof's and of the system's.
+
+use libtest_mimic::Trial;
+
+use crate::after;
+use crate::job::Job;
+use crate::support::Case;
+
+pub fn trials() -> Vec<Trial> {
+    crate::trials![
+        an_end_without_a_begin_is_named_once,
+        a_region_left_open_is_named_once,
+        a_region_left_open_ends_with_its_thread,
+        names_hold_any_text,
+        names_are_cut_at_4096_bytes,
+        regions_deeper_than_128_are_null,
+        names_after_the_4096th_are_left_out,
+        regions_nested_in_too_many_orders_are_null,
+        a_limit_on_address_space_changes_no_count,
+        markers_with_no_room_to_start_are_reported,
+    ]
+}
+
+fn an_end_without_a_begin_is_named_once(case: &Case) {
+    let run = case.scene(&[], "stray_end");
+    run.assert_warns("end-without-begin", "\"stray\"");
+    run.assert_regions(&[("good", 1, 11)]);
+}
+
+fn a_region_left_open_is_named_once(case: &Case) {
+    for options in [&[][..], &["--twice"]] {
+        let run = case.scene(options, "left_open");
+        run.assert_warns("region-left-open", "for \"open\".");
+        run.assert_regions(&[("good", 1, 11), ("open", 1, 110)]);
+    }
+}
+
+fn a_region_left_open_ends_with_its_thread(case: &Case) {
+    for options in [&[][..], &["--twice"]] {
+        let run = case.scene(options, "left_open_by_thread");
+        run.assert_regions(&[("good", 1, 200_000_000), ("open", 1, 10)]);
+        // If its clock ran on, it would span the other region.
+        assert!(
+            run.region("open").seconds < run.region("good").seconds,
+            "{}",
+            run.stderr
+        );
+    }
+}
+
+fn names_hold_any_text(case: &Case) {
+    let run = case.scene(&["--twice"], "names");
+    run.assert_regions(&[
+        ("résumé 行列 \"\\\n\x1b[2J", 1, 1),
+        ("", 1, 2),
+        ("total", 1, 3),
+        ("\\xfe", 1, 4),
+        ("\\xff", 1, 5),
+        (&"x".repeat(4096), 1, 6),
+        (&("x".repeat(4095) + "y"), 1, 7),
+        ("x", 1, 8),
+    ]);
+    run.assert_no_warning("name-too-long");
+    assert_eq!(run.profile.total.flops, Some(36));
+    assert!(!run.stderr.contains('\x1b'));
+}
+
+fn names_are_cut_at_4096_bytes(case: &Case) {
+    let run = case.scene(&[], "long_names");
+    run.assert_regions(&[(&"x".repeat(4096), 2, 11)]);
+    run.assert_warns("name-too-long", "4096");
+}
+
+fn regions_deeper_than_128_are_null(case: &Case) {
+    for options in [&[][..], &["--twice"]] {
+        let run = case.scene(options, "too_deep");
+        let flops = ["r0", "r127", "r128", "r129", "after"].map(|name| run.region(name).flops);
+        assert_eq!(flops, [Some(130), Some(3), None, None, Some(7)]);
+        assert!(run.region("r128").seconds.is_none() && run.region("r128").source.is_empty());
+        run.assert_warns("regions-too-deep", ": \"r128\", \"r129\".");
+        run.assert_no_warning("end-without-begin");
+    }
+}
+
+fn names_after_the_4096th_are_left_out(case: &Case) {
+    let run = case.scene(&[], "too_many");
+    let names: Vec<_> = (0..4096).map(|number| format!("r{number}")).collect();
+    run.assert_regions(&Vec::from_iter(
+        names.iter().map(|name| (name.as_str(), 1, 3)),
+    ));
+    run.assert_warns("too-many-regions", "4096");
+    assert_eq!(run.profile.total.flops, Some(4100 * 3));
+}
+
+fn regions_nested_in_too_many_orders_are_null(case: &Case) {
+    let run = case.scene(&[], "too_many_orders");
+    assert!(
+        run.warnings("too-many-regions")
+            .iter()
+            .any(|message| message.contains("16384"))
+    );
+    assert_eq!(run.profile.total.flops, Some(130 * 130));
+    assert_eq!(run.profile.regions.len(), 260);
+    assert!(
+        run.profile
+            .regions
+            .iter()
+            .all(|row| matches!(row.flops, None | Some(130)))
+    );
+    assert_eq!(run.region("r129").flops, None);
+}
+
+fn a_limit_on_address_space_changes_no_count(case: &Case) {
+    let mut command = case.rprof_run(&[], case.program("regions.c", &[]));
+    let run = case
+        .finish(&mut after("ulimit -v 1000000", command.arg("threads")))
+        .whole();
+    run.assert_regions(&[("all", 1, 400_040), ("task", 4000, 400_000)]);
+}
+
+fn markers_with_no_room_to_start_are_reported(case: &Case) {
+    let command = case.rprof_run(&[], case.program("puppet.c", &[]));
+    let mut job = Job::start(case, after("ulimit -v 1000000", &command));
+    job.read_pid();
+    job.order("hoard 0");
+    job.order("work 10");
+    job.close_input();
+    let run = job.finish();
+    run.assert_warns("markers-not-connected", "ulimit -v");
+    assert_eq!((run.status, run.profile.total.flops), (Some(0), Some(10)));
+}

@@ -1,0 +1,46 @@
+/* What the test programs share. */
+#pragma once
+
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "rprof.h"
+
+#define CHECK(condition) ((condition) ? (void)0 : (fprintf(stderr, "failed: %s\n", #condition), abort()))
+
+/* Does exactly `flops` FLOPs, whatever the compiler. */
+static inline void work(long flops) {
+    double sum = 0;
+    while (flops--) __asm__ __volatile__("addsd %0, %0" : "+x"(sum));
+}
+
+static inline void work_in(const char *region, long flops) {
+    rprof_begin(region);
+    work(flops);
+    rprof_end(region);
+}
+
+/* In integers, so that reading the clock adds no FLOPs. */
+static inline long microseconds(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * 1000000 + now.tv_nsec / 1000;
+}
+
+static inline pthread_t start(void *(*body)(void *)) {
+    pthread_t thread;
+    CHECK(pthread_create(&thread, NULL, body, NULL) == 0);
+    return thread;
+}
+
+static inline void join(pthread_t thread) { CHECK(pthread_join(thread, NULL) == 0); }
+
+static inline void reap(pid_t child) {
+    int status;
+    CHECK(waitpid(child, &status, 0) == child && status == 0);
+}
