@@ -1,8 +1,10 @@
 //! Puts the parts of the terminal report together.
 
+use std::collections::HashMap;
+
 use super::cells::Cells;
 use super::heading::heading;
-use super::selection::{Kind, Section};
+use super::selection::{Judged, Kind, Section};
 use super::style::{BOLD, PLAIN};
 use super::text::{fit, paragraph};
 use super::{Selection, Style, notes, number, plot, tables};
@@ -40,13 +42,7 @@ pub fn terminal_with(profile: &Profile, selection: &Selection, style: &Style) ->
         *last += &paragraph((BOLD, "key:"), &key, style);
     }
 
-    // Without markers, the functions say more than the total alone.
-    let plotted = if profile.regions.is_empty() {
-        &sections[..2]
-    } else {
-        &sections[..1]
-    };
-    let plotted: Vec<_> = plotted.iter().flat_map(|section| &section.rows).collect();
+    let plotted = plotted(&sections, profile.regions.is_empty());
     blocks.extend(plot::plots(&plotted, &profile.machine, style));
 
     let shown: Vec<_> = sections.iter().flat_map(|section| &section.rows).collect();
@@ -58,6 +54,38 @@ pub fn terminal_with(profile: &Profile, selection: &Selection, style: &Style) ->
     );
     blocks.retain(|block| !block.is_empty());
     blocks.join("\n")
+}
+
+/// Without markers, loops and functions say more than the total alone. A function that is little
+/// more than its loops would only hide them.
+fn plotted<'a>(
+    [regions, functions, loops]: &'a [Section<'a>; 3],
+    is_unmarked: bool,
+) -> Vec<&'a Judged<'a>> {
+    let mut rows: Vec<_> = regions.rows.iter().collect();
+    if is_unmarked {
+        let mut in_loops = HashMap::<_, f64>::new();
+        for Judged { row, .. } in &loops.rows {
+            let function = row
+                .id
+                .rsplit_once('#')
+                .map_or(row.id.as_str(), |(function, _)| function);
+            *in_loops.entry(function).or_default() += row.flops.unwrap_or(0) as f64;
+        }
+        let stands_out = |Judged { row, .. }: &&Judged| {
+            in_loops
+                .get(row.id.as_str())
+                .is_none_or(|&flops| flops < 0.9 * row.flops.unwrap_or(0) as f64)
+        };
+        rows.extend(functions.rows.iter().filter(stands_out).chain(&loops.rows));
+        rows.sort_by(|a, b| {
+            b.row
+                .seconds
+                .unwrap_or(0.0)
+                .total_cmp(&a.row.seconds.unwrap_or(0.0))
+        });
+    }
+    rows
 }
 
 /// Accounts for every row that the table leaves out.

@@ -5,7 +5,7 @@ use unicode_width::UnicodeWidthStr;
 use super::canvas::{Canvas, Spot};
 use super::layout::{Dot, Edge, Layout, Line};
 use crate::model::Roof;
-use crate::profile::Level;
+use crate::profile::{Level, Row};
 use crate::report::style::{BOLD, DIM, PLAIN, roof_ink};
 use crate::report::text::{fit, name, paragraph};
 use crate::report::{Style, number};
@@ -67,12 +67,12 @@ fn symbol(dot: &Dot, style: &Style) -> &'static str {
 fn label_dots(canvas: &mut Canvas, clusters: &[(Spot, Vec<&Dot>)], style: &Style) -> Vec<String> {
     let (mut footnotes, mut unlabelled) = (Vec::new(), Vec::new());
     for (spot, dots) in clusters {
-        let labels = dots.iter().map(
-            |dot| match (name(dot.row, WIDEST_LABEL, style), dot.level) {
+        let labels = dots
+            .iter()
+            .map(|dot| match (short_name(dot.row, style), dot.level) {
                 (name, Level::Dram) => name,
                 (name, level) => format!("{name} ({})", level.name()),
-            },
-        );
+            });
         let label = labels.collect::<Vec<_>>().join(", ");
         if label.width() <= 2 * WIDEST_LABEL && label_dot(canvas, *spot, &label, 1) {
             continue;
@@ -91,6 +91,16 @@ fn label_dots(canvas: &mut Canvas, clusters: &[(Spot, Vec<&Dot>)], style: &Style
 }
 
 /// Tries right of the dot, left, below and above, but nowhere that it could be read as another's.
+/// A loop is told from its function, and from its neighbours, by its line.
+fn short_name(row: &Row, style: &Style) -> String {
+    let line = row
+        .iterations
+        .and(row.line)
+        .map(|line| format!(":{line}"))
+        .unwrap_or_default();
+    name(row, WIDEST_LABEL - line.len(), style) + &line
+}
+
 fn label_dot(canvas: &mut Canvas, (column, row): Spot, label: &str, gap: isize) -> bool {
     let width = label.width() as isize;
     let reach = width + 2 * gap + 1;

@@ -14,12 +14,13 @@ use rustc_hash::FxHashMap;
 
 use super::Gap;
 use super::guest::GuestCode;
+use super::index::Index;
 use super::memory::{CLASSES, Memory, TABLE_ENTRIES};
 use crate::address::{CacheAddr, GuestAddr};
 use crate::catalog::{Catalog, Module};
 use crate::layout::MAX_CODE_RANGES;
 use crate::x86::block::End;
-use crate::x86::emit::{Assembled, Pc, Point, State};
+use crate::x86::emit::{Assembled, State};
 use crate::x86::routines::{self, Routines};
 use crate::x86::unit::{self, Entry, Link, Source, Unit};
 use crate::{Config, Mode};
@@ -32,9 +33,7 @@ struct Arena {
     start: CacheAddr,
     next: CacheAddr,
     routines: Routines,
-    points: Vec<Point>,
-    /// Where each group's code is, with its mode and module.
-    owners: Vec<(Range<CacheAddr>, Mode, Arc<Module>)>,
+    index: Index,
 }
 
 type Key = (GuestAddr, Mode);
@@ -85,8 +84,7 @@ impl CodeCache {
                 start,
                 next: start,
                 routines,
-                points: Vec::new(),
-                owners: Vec::new(),
+                index: Index::default(),
             });
             cache
                 .append(memory, index, code)
@@ -107,30 +105,15 @@ impl CodeCache {
     }
 
     pub fn state_at(&self, address: CacheAddr) -> Option<State> {
-        let arena = self
-            .arenas
-            .iter()
-            .find(|arena| (arena.start..arena.next).contains(&address))?;
-        let after = arena.points.partition_point(|point| point.at <= address);
-        Some(arena.points.get(after.checked_sub(1)?)?.state)
+        self.arenas[self.arena_holding(address)]
+            .index
+            .state_at(address)
     }
 
     pub fn locate(&self, address: CacheAddr) -> Option<(Arc<Module>, GuestAddr, Mode)> {
-        let arena = &self.arenas[self.arena_holding(address)];
-        let owner = arena
-            .owners
-            .partition_point(|(code, ..)| code.end <= address);
-        let (_, mode, module) = arena
-            .owners
-            .get(owner)
-            .filter(|(code, ..)| code.contains(&address))?;
-        // An indirect branch belongs with the instructions before it.
-        let before = &arena.points[..arena.points.partition_point(|point| point.at <= address)];
-        let guest = before.iter().rev().find_map(|point| match point.state.pc {
-            Pc::Guest(guest) => Some(guest),
-            _ => None,
-        });
-        Some((module.clone(), guest?, *mode))
+        self.arenas[self.arena_holding(address)]
+            .index
+            .locate(address)
     }
 
     /// Answers a miss in the dispatch table, and sees that the same one does not happen again.
@@ -214,8 +197,9 @@ impl CodeCache {
             .map(|link| ((link.target, mode), *link))
             .collect();
         self.install(memory, arena, mode, unit)?;
-        let code = next..self.arenas[arena].next;
-        self.arenas[arena].owners.push((code, mode, mapping.module));
+        self.arenas[arena]
+            .index
+            .set_origin_of_last(mode, mapping.module);
 
         let end = sources
             .iter()
@@ -284,8 +268,9 @@ impl CodeCache {
         memory
             .shared
             .write(memory.arena_offset(index) + used, &code.bytes);
+        let start = arena.next;
         arena.next.0 += code.bytes.len().next_multiple_of(16) as u64;
-        arena.points.extend(code.points);
+        arena.index.push(start..arena.next, &code.points);
         Ok(())
     }
 

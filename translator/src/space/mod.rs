@@ -5,6 +5,7 @@ mod cache;
 mod departures;
 mod gap;
 mod guest;
+mod index;
 pub(crate) mod maps;
 mod masks;
 mod memory;

@@ -56,7 +56,7 @@ impl Block {
         factory: &mut InstructionInfoFactory,
     ) -> Result<Self, Untranslatable> {
         let mut decoder = Decoder::with_ip(64, code, start.0, DecoderOptions::NONE);
-        let mut instructions = Vec::new();
+        let mut instructions = Vec::with_capacity(12);
         let (mut end, mut len) = (End::FallsThrough, 0);
         while end == End::FallsThrough && instructions.len() < MAX_INSTRUCTIONS {
             let instruction = decoder.decode();

@@ -177,9 +177,9 @@ impl Emitter {
             origin,
             bytes: Vec::with_capacity(4096),
             encoder: Encoder::new(64),
-            points: Vec::new(),
-            labels: Vec::new(),
-            fixups: Vec::new(),
+            points: Vec::with_capacity(256),
+            labels: Vec::with_capacity(128),
+            fixups: Vec::with_capacity(128),
             literals: Vec::new(),
             failed: false,
         }
