@@ -24,9 +24,11 @@ enum {
     SYS_getpid = 39,
     SYS_mlockall = 151,
     SYS_arch_prctl = 158,
+    SYS_setrlimit = 160,
     SYS_gettid = 186,
     SYS_futex = 202,
     SYS_clock_gettime = 228,
+    SYS_prlimit64 = 302,
     SYS_pkey_mprotect = 329,
 };
 

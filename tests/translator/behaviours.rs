@@ -8,7 +8,7 @@ use libtest_mimic::Trial;
 use crate::runs::{Mode, compile, natively, output, tallied_flops};
 use crate::support::{Case, Profiled, cpu_has, succeeds, trial};
 
-const PLAIN: [&str; 24] = [
+const PLAIN: [&str; 25] = [
     "fast_timer",
     "signals_between_threads",
     "fault_context",
@@ -31,6 +31,7 @@ const PLAIN: [&str; 24] = [
     "exec_from_thread",
     "pipeline",
     "rewritten_code",
+    "address_space_limit",
     "red_zone",
     "live_flags",
 ];

@@ -15,7 +15,7 @@ __asm__(".pushsection .entries, \"ax\"\n"
 
 enum { RAX = 0, RDX = 2, RSI = 6, RDI = 7, R8 = 8, R9 = 9, R10 = 10 };
 enum { SYSCALL_BYTES = 2, FUTEX_WAIT = 0, FUTEX_WAKE = 1, FUTEX_TID_MASK = 0x3fffffff };
-enum { ARCH_SET_GS = 0x1001 };
+enum { ARCH_SET_GS = 0x1001, RLIMIT_AS = 9 };
 
 static Control *control_of(Thread *thread) { return (Control *)thread->control; }
 static Bank *bank_of(Thread *thread) { return (Bank *)thread->bank; }
@@ -82,18 +82,22 @@ static COLD void nudge_others(Thread *self) {
     }
 }
 
+/* If it is, all threads are told to leave. */
+static int rprof_is_gone(Thread *thread) {
+    Control *control = control_of(thread);
+    if (control->rprof_alive & FUTEX_TID_MASK) return 0;
+    control->order = ORDER_LEAVE;
+    nudge_others(thread);
+    bank_of(thread)->table = control->poll_table;
+    return 1;
+}
+
 /* Waits for `word` to change. Returns 0 if rprof is gone. */
 static int await(Thread *thread, volatile u32 *word, u32 old) {
     /* Most answers come sooner than an idle core can be woken. */
     enum { YIELDS_BEFORE_SLEEP = 400 };
-    Control *control = control_of(thread);
     for (int tries = 0; *word == old; tries++) {
-        if (!(control->rprof_alive & FUTEX_TID_MASK)) {
-            control->order = ORDER_LEAVE;
-            nudge_others(thread);
-            bank_of(thread)->table = control->poll_table;
-            return 0;
-        }
+        if (rprof_is_gone(thread)) return 0;
         Timespec limit = {0, 50000000};
         if (tries < YIELDS_BEFORE_SLEEP)
             syscall3(SYS_sched_yield, 0, 0, 0);
@@ -265,6 +269,14 @@ static void forget_code(Thread *thread, u64 start, u64 length) {
     if (overlaps) ask(thread, REQUEST_FORGET_CODE, start, length);
 }
 
+/* Sets the limit on address space, with rprof's mappings on top. Returns 0 if that was refused. */
+static int limit_address_space(Control *control, const u64 *wanted, u64 old_limits) {
+    u64 limits[2];
+    for (int i = 0; i < 2; i++)
+        if (__builtin_add_overflow(wanted[i], control->mapped_bytes, &limits[i])) limits[i] = ~0ul;
+    return syscall6(SYS_prlimit64, 0, RLIMIT_AS, (u64)limits, old_limits, 0, 0) == 0;
+}
+
 static u64 special_syscall(Thread *thread) {
     enum { MAP_FIXED = 0x10, MCL_ONFAULT = 4 };
     Control *control = control_of(thread);
@@ -286,6 +298,16 @@ static u64 special_syscall(Thread *thread) {
         r[RAX] = syscall6(number, r[RDI], r[RSI], r[RDX], r[R10], r[R8], r[R9]);
         forget_code(thread, r[RDI], r[RSI]);
         if (number == SYS_mremap && (i64)r[RAX] > 0) forget_code(thread, r[RAX], r[RDX]);
+        return control->syscall_done;
+    case SYS_setrlimit:
+        if ((u32)r[RDI] != RLIMIT_AS || !r[RSI] || !limit_address_space(control, (u64 *)r[RSI], 0))
+            return control->plain_syscall;
+        r[RAX] = 0;
+        return control->syscall_done;
+    case SYS_prlimit64:
+        if ((u32)r[RDI] || (u32)r[RSI] != RLIMIT_AS || !r[RDX] || !limit_address_space(control, (u64 *)r[RDX], r[R10]))
+            return control->plain_syscall;
+        r[RAX] = 0;
         return control->syscall_done;
     case SYS_mlockall:
         /* Otherwise the kernel would fill in every bank that there could be. */
@@ -312,8 +334,8 @@ ENTRY u64 enter(Thread *thread) {
     case REASON_CHUNK_FULL:
         next_chunk(thread);
         return bank_of(thread)->resume;
-    case REASON_UNBLOCK:
-        return bank_of(thread)->resume;
+    case REASON_BEFORE_SYSCALL:
+        return rprof_is_gone(thread) ? bank_of(thread)->target - SYSCALL_BYTES : bank_of(thread)->resume;
     case REASON_SYSCALL:
         return special_syscall(thread);
     default:

@@ -16,7 +16,7 @@ rprof_resident::layout! {
         REASON_STALE: u32 = 2;
         REASON_CHUNK_FULL: u32 = 3;
         REASON_SYSCALL: u32 = 4;
-        REASON_UNBLOCK: u32 = 5;
+        REASON_BEFORE_SYSCALL: u32 = 5;
 
         // What a thread asks of rprof, in `Thread::request`.
         REQUEST_NONE: u32 = 0;
@@ -142,6 +142,8 @@ rprof_resident::layout! {
         thread_slots: U64,
         first_bank: U64,
         bank_bytes: U64,
+        /// The address space that all this takes.
+        mapped_bytes: U64,
 
         uses_tsc: U64,
         has_wrgsbase: U64,

@@ -2,6 +2,7 @@
  * after. It writes a dot for each step, and "right" if all was. */
 #include "check.h"
 #include "rprof.h"
+#include <dlfcn.h>
 #include <poll.h>
 #include <spawn.h>
 
@@ -11,6 +12,8 @@ static volatile int done;
 HANDLER(on_tick) { work(10); }
 
 HANDLER(on_queued) { __atomic_add_fetch(&received, info->si_value.sival_int, __ATOMIC_RELAXED); }
+
+HANDLER(check_is_native) { CHECK(dladdr((void *)REGISTER(context, RIP), &(Dl_info){0})); }
 
 static void step(void) { CHECK(write(1, ".", 1) == 1); }
 
@@ -57,5 +60,7 @@ int main(int count, char **arguments) {
     done = 1;
     join(thread);
     CHECK(sent == received);
+    handle(SIGUSR1, check_is_native, 0);
+    raise(SIGUSR1);
     puts("right");
 }

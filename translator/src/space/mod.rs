@@ -98,6 +98,7 @@ impl Space {
             .first_bank
             .set(memory.address(memory.bank_offset(0)));
         control.bank_bytes.set(memory.sizes.bank_bytes as u64);
+        control.mapped_bytes.set(memory.arena_offset(2) as u64);
         control.uses_tsc.set(config.clock.uses_tsc().into());
         control.has_wrgsbase.set(x86::has_wrgsbase().into());
         control.hook.set(config.hook.entry.0);

@@ -8,8 +8,8 @@ use iced_x86::{Code, Instruction, MemoryOperand};
 use super::emit::{Assembled, Emitter, Label, Pc, State, at, slot};
 use crate::address::CacheAddr;
 use crate::layout::{
-    Control, REASON_CHUNK_FULL, REASON_MISS, REASON_POLL, REASON_STALE, REASON_SYSCALL,
-    REASON_UNBLOCK, Thread,
+    Control, REASON_BEFORE_SYSCALL, REASON_CHUNK_FULL, REASON_MISS, REASON_POLL, REASON_STALE,
+    REASON_SYSCALL, Thread,
 };
 
 const RUNTIME: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/runtime.bin"));
@@ -61,6 +61,8 @@ pub fn syscall_classes() -> Vec<u8> {
         SYS_munmap,
         SYS_mremap,
         SYS_mlockall,
+        SYS_setrlimit,
+        SYS_prlimit64,
         SYS_arch_prctl,
         SYS_exit,
         SYS_exit_group,
@@ -137,17 +139,32 @@ fn enter_runtime(e: &mut Emitter, reason: u32, enter: Label) {
 
 /// `syscall` overwrites RCX and R11, so they are free here.
 fn syscalls(e: &mut Emitter, routines: &mut Routines, classes: u64, enter: Label) {
-    let [start, unblocked, plain, spawn, sigreturn] = [(); 5].map(|()| e.label());
+    let [start, detour, unblocked, plain, spawn, sigreturn] = [(); 6].map(|()| e.label());
     let before = State::clean(Pc::BeforeSyscall);
     routines.syscall = begin(e, before);
-    // The call may wait for a signal that is being put off, or read the mask.
     e.bind(start);
+    // With rprof gone, handlers would see cache addresses. The product drops the futex's flags.
+    e.load(RCX, slot!(thread));
+    e.load(RCX, at(RCX, offset_of!(Thread, control)));
+    e.emit(Instruction::with2(
+        Code::Mov_r32_rm32,
+        ECX,
+        at(RCX, offset_of!(Control, rprof_alive)),
+    ));
+    e.emit(Instruction::with2(
+        Code::Lea_r32_m,
+        ECX,
+        MemoryOperand::with_index_scale_displ_size(RCX, 4, 0, 4),
+    ));
+    e.if_rcx_zero(detour);
+    // The call may wait for a signal that is being put off, or read the mask.
     e.load(RCX, slot!(thread));
     e.load(RCX, at(RCX, offset_of!(Thread, signals_deferred)));
     e.if_rcx_zero(unblocked);
+    e.bind(detour);
     e.address_of(RCX, start);
     e.store(slot!(resume), RCX);
-    enter_runtime(e, REASON_UNBLOCK, enter);
+    enter_runtime(e, REASON_BEFORE_SYSCALL, enter);
 
     e.bind(unblocked);
     e.store(slot!(resume), R11);
