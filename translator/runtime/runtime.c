@@ -153,7 +153,7 @@ static COLD void next_chunk(Thread *thread) {
 
 /* Banks. */
 
-static inline Bank *find_bank(Thread *thread, u32 labels) {
+static __attribute__((noinline)) Bank *find_bank(Thread *thread, u32 labels) {
     enum { PROBES = 16 };
     Control *control = control_of(thread);
     u32 home = labels * 0x9e3779b1u >> 16;
@@ -178,8 +178,12 @@ static inline u32 shared_label(Thread *thread) {
 static inline int switch_bank(Thread *thread, u16 own_label) {
     Control *control = control_of(thread);
     u32 shared = shared_label(thread), labels = shared << 16 | own_label;
-    Bank *old = bank_of(thread), *bank = find_bank(thread, labels);
+    Bank *old = bank_of(thread), *bank = (Bank *)thread->former_bank;
+    /* Most markers lead back to where the one before left. */
+    if (!bank || labels != thread->former_labels) bank = find_bank(thread, labels);
     if (unlikely(!bank)) return 0;
+    thread->former_bank = old == &thread->boot ? 0 : (u64)old;
+    thread->former_labels = thread->labels;
     bank->cursor = old->cursor;
     bank->table = control->tables[mode_of(thread->order) == ORDER_TRACE];
     thread->bank = (u64)bank;

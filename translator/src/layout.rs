@@ -84,6 +84,8 @@ rprof_resident::layout! {
         bank: U64,
         /// The thread's own label, and above it the shared one.
         labels: U32,
+        former_labels: U32,
+        former_bank: U64,
         /// 0 in a child that only borrows its parent's memory.
         follows_shared_label: U32,
         /// Set when the thread's label is unknown because it ran natively.

@@ -38,12 +38,18 @@ rprof_resident::layout! {
         OPEN_BITS: u32 = 20;
     }
 
-    /// A cache line, so that threads in different regions do not slow each other.
+    /// Whole cache lines, so that threads in different regions do not slow each other.
     struct Region {
         /// Changes together with `ticks`.
         state: U64,
         /// How long some thread has been in the region; while one is, less the time that it began.
         ticks: U64,
+        /// The first thread to enter has a clock that needs no locked instruction, until a second
+        /// one comes. It holds twice what `ticks` would, plus 1 while open.
+        owner_clock: U64,
+        owner_calls: U64,
+        owner: U32,
+        is_contended: U32,
         name_bytes: U32,
         name_was_cut: U32,
         most_open: U32,
@@ -52,7 +58,7 @@ rprof_resident::layout! {
         stray_ends: U32,
         too_deep: U32,
         unlabelled: U32,
-        padding: [U32; 5],
+        padding: [U32; 15],
     }
 
     struct Session {
@@ -71,6 +77,7 @@ rprof_resident::layout! {
         padding: [U32; 15],
 
         region_slots_used: U32,
+        owners: U32,
         region_count: U32,
         label_count: U32,
         too_many_regions: U32,

@@ -125,17 +125,22 @@ impl Regions {
 
     pub fn read(&self, id: RegionId, now: impl Fn() -> u64) -> Reading {
         let region = self.region(id);
-        // A marker changes both words at once, and never back to an earlier state.
-        let mut state = region.state.get();
-        let mut ticks = region.ticks.get();
-        while state != region.state.get() {
-            (state, ticks) = (region.state.get(), region.ticks.get());
+        // A marker changes `state` and `ticks` at once, and never back to an earlier state.
+        let words = || (region.state.get(), region.owner_clock.get());
+        let (mut before, mut ticks) = (words(), region.ticks.get());
+        while before != words() {
+            (before, ticks) = (words(), region.ticks.get());
         }
-        let is_open = !state.is_multiple_of(1 << OPEN_BITS);
-        let ticks = ticks.wrapping_add(if is_open { now() } else { 0 });
+        let (state, owner_clock) = before;
+        let (others_are_in, owner_is_in) = (state % (1 << OPEN_BITS) != 0, owner_clock % 2 != 0);
+        let is_open = others_are_in || owner_is_in;
+        // While the owner is in, the others' time lies within its stay.
+        let ticks = (owner_clock as i64 >> 1)
+            .wrapping_add(if owner_is_in { 0 } else { ticks as i64 })
+            .wrapping_add(if is_open { now() as i64 } else { 0 });
         Reading {
-            calls: state >> OPEN_BITS,
-            ticks: (ticks as i64).max(0) as u64,
+            calls: (state >> OPEN_BITS).saturating_add(region.owner_calls.get()),
+            ticks: ticks.max(0) as u64,
             is_open,
         }
     }
@@ -150,7 +155,7 @@ impl Regions {
     /// The most threads that were in the region at once, unless it covered whole processes.
     pub fn most_threads(&self, id: RegionId) -> Option<u32> {
         let region = self.region(id);
-        (region.was_shared.get() == 0).then(|| region.most_open.get())
+        (region.was_shared.get() == 0).then(|| region.most_open.get().max(1))
     }
 
     /// Whether some of its calls were over a limit, so that its work is not known.

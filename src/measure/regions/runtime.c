@@ -21,12 +21,14 @@ enum { NO_REGION = -1, RECENT_NAMES = 32 };
 
 typedef struct {
     u16 region, label;
-    u32 recursion;
+    u32 recursion : 31, on_owner_clock : 1;
 } Stay;
 
 /* The regions that are open for a thread or a process, oldest first. */
 typedef struct {
     u32 label, depth;
+    /* Its name in `Region::owner`, once it has one. */
+    u32 id;
     /* Begins that were over a limit, whose ends are no mistake. */
     u32 dropped;
     Stay stays[MAX_DEPTH];
@@ -97,8 +99,11 @@ static inline int ends_at(const u8 *name, u64 length, u64 at) { return length ==
 static inline int is_named(u32 region, const u8 *name, u64 length) {
     u64 known_length = SESSION->regions[region].name_bytes;
     const u8 *known = name_of(region);
+    if (length < known_length) return 0;
+    /* A NUL in `name` must stop this, even if the known name has one too. */
+    u8 stop = length == ~0ul;
     for (u64 at = 0; at < known_length; at++)
-        if (ends_at(name, length, at) || name[at] != known[at]) return 0;
+        if (name[at] != known[at] || name[at] < stop) return 0;
     if (likely(ends_at(name, length, known_length))) return 1;
     if (known_length < MAX_NAME_BYTES) return 0;
     SESSION->regions[region].name_was_cut = 1;
@@ -177,7 +182,31 @@ static inline void update(Region *region, u64 calls, i64 stays, u64 now) {
                          : "=@ccz"(done), "+m"(*region), "+a"(state), "+d"(ticks)
                          : "b"(state + (calls << OPEN_BITS) + stays), "c"(new_ticks));
     }
+    open += region->owner_clock & 1;
     for (u32 most = region->most_open; unlikely(open > most) && !claim(region->most_open, most, open);) {}
+}
+
+static COLD int claim_clock(Region *region, Open *open) {
+    if (!open->id) open->id = increment(SESSION->owners) + 1;
+    u32 nobody = 0;
+    if (claim(region->owner, nobody, open->id)) return 1;
+    region->is_contended = 1;
+    return 0;
+}
+
+static inline int owns_clock(Region *region, Open *open) {
+    if (region->is_contended) return 0;
+    return likely(open->id && region->owner == open->id) || claim_clock(region, open);
+}
+
+static inline void stop_owner_clock(Region *region, u64 now) {
+    /* The other threads came during this stay, so all their time so far lies within it. */
+    u64 state = 0, others = 0;
+    if (unlikely(region->is_contended)) do {
+            state = region->state;
+            others = region->ticks + (state % (1ul << OPEN_BITS) ? now : 0);
+        } while (state != region->state);
+    region->owner_clock += 2 * (now - others) - 1;
 }
 
 static inline Stay *find_stay(Open *open, u32 region) {
@@ -189,6 +218,7 @@ static inline Stay *find_stay(Open *open, u32 region) {
 static inline void begin(Open *open, u32 number, u64 now) {
     Region *region = &SESSION->regions[number];
     Stay *stay = find_stay(open, number);
+    int owns = owns_clock(region, open), opens = 0;
     if (stay) {
         stay->recursion++;
     } else if (unlikely(open->depth == MAX_DEPTH)) {
@@ -196,11 +226,13 @@ static inline void begin(Open *open, u32 number, u64 now) {
         open->dropped++;
     } else {
         open->label = label_for(open->label, number);
-        open->stays[open->depth++] = (Stay){number, open->label, 0};
+        open->stays[open->depth++] = (Stay){number, open->label, 0, owns};
         if (unlikely(open == &PROCESS->shared && !region->was_shared)) region->was_shared = 1;
-        return update(region, 1, 1, now);
+        opens = 1;
     }
-    update(region, 1, 0, now);
+    if (!owns) return update(region, 1, opens, now);
+    region->owner_calls++;
+    if (opens) region->owner_clock += 1 - 2 * now;
 }
 
 static inline void end(Open *open, u32 number, u64 now) {
@@ -214,6 +246,10 @@ static inline void end(Open *open, u32 number, u64 now) {
     } else if (stay->recursion) {
         stay->recursion--;
     } else {
+        if (stay->on_owner_clock)
+            stop_owner_clock(region, now);
+        else
+            update(region, 0, -1, now);
         /* Regions may overlap, so later ones can outlast this one. */
         u32 label = stay == open->stays ? 0 : stay[-1].label;
         for (Stay *last = &open->stays[--open->depth]; stay < last; stay++) {
@@ -221,7 +257,6 @@ static inline void end(Open *open, u32 number, u64 now) {
             stay->label = label = label_for(label, stay->region);
         }
         open->label = label;
-        update(region, 0, -1, now);
     }
 }
 
