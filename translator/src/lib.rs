@@ -7,9 +7,11 @@
 #![cfg(target_arch = "x86_64")]
 
 mod address;
+mod attach;
 mod catalog;
 mod cost;
 mod count;
+mod follower;
 mod layout;
 mod ptrace;
 mod space;
@@ -21,15 +23,19 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 pub use address::GuestAddr;
+pub use attach::Halted;
 pub use catalog::{BlockId, KnownBlock, Module};
 pub use cost::{Cost, FlopKind, Operation, Precision, Width};
 pub use count::{Count, Instruction, Outline};
+pub use follower::{Change, Follower};
 use rprof_resident::Clock;
+pub use space::maps::Mapping;
 pub use space::{Activity, Gap, Space, SpaceId};
 pub use trace::sample::SAMPLING_FACTOR;
 pub use trace::site::AccessKind;
 pub use trace::{Batch, Observer, Skew, Touch};
 pub use tracer::{Event, Tracer};
+pub use x86::inject::Injector;
 
 /// Which of a block's two translations runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -24,12 +24,25 @@ pub enum Status {
 }
 
 pub fn seize(pid: Pid) -> io::Result<()> {
-    let options = Options::PTRACE_O_TRACECLONE
+    Ok(ptrace::seize(pid, with_descendants())?)
+}
+
+/// Traces one thread, and none that it starts.
+pub fn seize_alone(tid: Pid) -> io::Result<()> {
+    Ok(ptrace::seize(tid, Options::PTRACE_O_TRACESYSGOOD)?)
+}
+
+/// Makes a stopped thread from [`seize_alone`] like one from [`seize`].
+pub fn follow_descendants(tid: Pid) -> io::Result<()> {
+    Ok(ptrace::setoptions(tid, with_descendants())?)
+}
+
+fn with_descendants() -> Options {
+    Options::PTRACE_O_TRACECLONE
         | Options::PTRACE_O_TRACEFORK
         | Options::PTRACE_O_TRACEVFORK
         | Options::PTRACE_O_TRACEEXEC
-        | Options::PTRACE_O_TRACESYSGOOD;
-    Ok(ptrace::seize(pid, options)?)
+        | Options::PTRACE_O_TRACESYSGOOD
 }
 
 /// Asks for a [`Status::Trap`]. Any other stop that comes first takes its place.
@@ -49,6 +62,17 @@ pub fn next_status() -> Option<(Pid, Status)> {
         .ok()
         .flatten()
         .or_else(next_status)
+}
+
+/// A change in one tracee, without blocking or collecting it.
+pub fn peek_status(tid: Pid) -> io::Result<Option<Status>> {
+    let change = wait(Some(tid), libc::WNOHANG | libc::WNOWAIT)?;
+    Ok(change.map(|(_, status)| status))
+}
+
+/// Collects what [`peek_status`] saw.
+pub fn collect(tid: Pid) {
+    let _ = wait(Some(tid), libc::WNOHANG);
 }
 
 fn wait(tid: Option<Pid>, flags: c_int) -> io::Result<Option<(Pid, Status)>> {
@@ -132,6 +156,10 @@ impl Stopped {
 
     pub fn resume(self, signal: c_int) {
         let _ = self.restart(libc::PTRACE_CONT, signal);
+    }
+
+    pub fn detach(self) {
+        let _ = self.restart(libc::PTRACE_DETACH, 0);
     }
 
     /// Leaves the thread in its group stop, from which `SIGCONT` can wake it.

@@ -1,5 +1,6 @@
 //! Follows a tree of processes with ptrace, and keeps their threads in the cache.
 
+mod adopt;
 mod sampling;
 mod signals;
 
@@ -74,6 +75,16 @@ struct Tracee {
     delivery: Delivery,
 }
 
+impl Tracee {
+    fn new(process: Pid, standing: Standing) -> Self {
+        Self {
+            process,
+            standing,
+            delivery: Delivery::default(),
+        }
+    }
+}
+
 /// ptrace binds a tracer to the thread that made it. That thread should call
 /// [`handle_stops`](Self::handle_stops) at each `SIGCHLD` and [`nudge`](Self::nudge) every few
 /// milliseconds. When it exits, however it does, the targets carry on natively.
@@ -97,25 +108,26 @@ impl Tracer {
     /// `pid` should be about to run `exec`.
     pub fn seize(pid: Pid, config: Config) -> io::Result<Self> {
         ptrace::seize(pid)?;
-        Ok(Self {
+        let mut tracer = Self::without_tracees(pid, config);
+        tracer
+            .tracees
+            .insert(pid, Tracee::new(pid, Standing::Native));
+        Ok(tracer)
+    }
+
+    fn without_tracees(first: Pid, config: Config) -> Self {
+        Self {
             config,
-            first: pid,
+            first,
             order: None,
-            tracees: HashMap::from([(
-                pid,
-                Tracee {
-                    process: pid,
-                    standing: Standing::Native,
-                    delivery: Delivery::default(),
-                },
-            )]),
+            tracees: HashMap::new(),
             early: HashMap::new(),
             homes: Vec::new(),
             free_lanes: BTreeSet::new(),
             lanes: 0,
             spaces: 0,
             events: Vec::new(),
-        })
+        }
     }
 
     /// Traces `pid` just to see whether that is allowed.

@@ -31,7 +31,7 @@ pub struct Injector<'a> {
 
 impl<'a> Injector<'a> {
     /// The thread will go on from `regs`, which must not be in the middle of a system call.
-    pub fn new(
+    pub(crate) fn new(
         thread: &'a Stopped,
         regs: user_regs_struct,
         memory: &File,

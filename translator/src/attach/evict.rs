@@ -1,0 +1,178 @@
+//! Takes rprof's mappings out of a process.
+//!
+//! All that this needs is read from the process itself. So it clears up after an rprof that was
+//! killed just as it does after this one.
+
+use std::fs::{self, File};
+use std::io;
+use std::mem::offset_of;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::FileExt;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use libc::user_regs_struct;
+
+use super::{Halted, PATIENCE, USER_CODE_SEGMENT_64};
+use crate::layout::{Bank, Control, ORDER_LEAVE, Thread};
+use crate::ptrace::{Status, Stopped};
+use crate::space::maps::Mapping;
+use crate::x86::routines::SYSCALL_BYTES;
+
+/// How far above the stack pointer a signal frame is looked for.
+const HANDLER_STACK_BYTES: u64 = 256 << 10;
+
+fn is_ours(path: &Path) -> bool {
+    let name = path.as_os_str().as_bytes();
+    [
+        &b"/memfd:rprof (deleted)"[..],
+        b"/memfd:rprof-markers (deleted)",
+    ]
+    .contains(&name)
+}
+
+impl Halted {
+    /// Lets the threads run until none depends on rprof's mappings, then removes those and any
+    /// descriptor of rprof's. Nothing in the process may lead into them any more.
+    pub fn evict(&mut self) -> io::Result<()> {
+        let deadline = Instant::now() + PATIENCE;
+        let mut pause = Duration::from_micros(200);
+        while !self.usher_threads_out()? {
+            if self.threads.values().any(|&it| it == Status::GroupStop) {
+                return Err(io::Error::other("it is suspended inside rprof's code"));
+            } else if Instant::now() > deadline {
+                return Err(io::Error::other("a thread would not leave rprof's code"));
+            }
+            self.run_for(pause)?;
+            pause = (2 * pause).min(Duration::from_millis(20));
+        }
+
+        let mappings = self.mappings()?.into_iter();
+        let ours = mappings.filter(|mapping| is_ours(&mapping.module.path));
+        let unmappings = ours.map(|it| {
+            (
+                libc::SYS_munmap,
+                it.range.start,
+                it.range.end - it.range.start,
+            )
+        });
+        let closings = self.our_descriptors()?.map(|it| (libc::SYS_close, it, 0));
+        let calls: Vec<_> = unmappings.chain(closings).collect();
+        if calls.is_empty() {
+            return Ok(());
+        }
+        self.inject(|injector| {
+            calls.iter().try_for_each(|&(number, first, second)| {
+                injector
+                    .syscall(number, [first, second, 0, 0, 0, 0])
+                    .map(drop)
+            })
+        })
+    }
+
+    /// One is left if rprof is killed while it sets a process up.
+    fn our_descriptors(&self) -> io::Result<impl Iterator<Item = u64> + use<>> {
+        let entries = fs::read_dir(self.proc_path("fd")?)?.flatten();
+        Ok(entries
+            .filter(|entry| fs::read_link(entry.path()).is_ok_and(|path| is_ours(&path)))
+            .filter_map(|entry| entry.file_name().to_str()?.parse().ok()))
+    }
+
+    /// Returns whether all are out.
+    fn usher_threads_out(&self) -> io::Result<bool> {
+        let space = AddressSpace {
+            memory: self.memory()?,
+            mappings: self.mappings()?,
+        };
+        let mut all_out = true;
+        if space.mappings.iter().any(|it| is_ours(&it.module.path)) {
+            for tid in self.threads() {
+                all_out &= space.usher_out(&Stopped(tid))?;
+            }
+        }
+        Ok(all_out)
+    }
+}
+
+struct AddressSpace {
+    memory: File,
+    mappings: Vec<Mapping>,
+}
+
+impl AddressSpace {
+    fn mapping_at(&self, address: u64) -> Option<&Mapping> {
+        let index = self.mappings.partition_point(|it| it.range.end <= address);
+        self.mappings
+            .get(index)
+            .filter(|it| it.range.contains(&address))
+    }
+
+    fn is_ours(&self, address: u64) -> bool {
+        self.mapping_at(address)
+            .is_some_and(|it| is_ours(&it.module.path))
+    }
+
+    fn field(&self, structure: u64, offset: usize) -> io::Result<u64> {
+        let mut word = [0; 8];
+        self.memory
+            .read_exact_at(&mut word, structure.wrapping_add(offset as u64))?;
+        Ok(u64::from_ne_bytes(word))
+    }
+
+    fn set_field(&self, structure: u64, offset: usize, word: u64) -> io::Result<()> {
+        let address = structure.wrapping_add(offset as u64);
+        match self.is_ours(address) {
+            true => self.memory.write_all_at(&word.to_ne_bytes(), address),
+            false => Err(io::Error::other("it has overwritten rprof's data")),
+        }
+    }
+
+    /// Returns whether the thread is out.
+    fn usher_out(&self, thread: &Stopped) -> io::Result<bool> {
+        let mut regs = thread.regs()?;
+        let has_bank = self.is_ours(regs.gs_base);
+        if has_bank {
+            self.order_to_leave(&mut regs)?;
+        }
+        let is_out = !self.is_ours(regs.rip) && !self.handles_signal_taken_inside(regs.rsp);
+        if is_out && has_bank {
+            regs.gs_base = 0;
+        }
+        thread.set_regs(&regs)?;
+        Ok(is_out)
+    }
+
+    /// A running thread obeys at its next poll. One that sleeps in a system call is moved to the
+    /// program's own `syscall` instruction, where the kernel restarts it.
+    fn order_to_leave(&self, regs: &mut user_regs_struct) -> io::Result<()> {
+        let bank = regs.gs_base;
+        let thread = self.field(bank, offset_of!(Bank, thread))?;
+        let control = self.field(thread, offset_of!(Thread, control))?;
+        self.set_field(control, offset_of!(Control, order), ORDER_LEAVE)?;
+        let poll_table = self.field(control, offset_of!(Control, poll_table))?;
+        self.set_field(bank, offset_of!(Bank, table), poll_table)?;
+
+        let next = self.field(bank, offset_of!(Bank, target))?;
+        if regs.rip == self.field(control, offset_of!(Control, syscall_done))? {
+            (regs.rip, regs.rcx) = (next, next);
+        } else if regs.rip == self.field(control, offset_of!(Control, plain_syscall))? {
+            regs.rip = next.wrapping_sub(SYSCALL_BYTES);
+        }
+        Ok(())
+    }
+
+    /// Whether the stack holds a signal frame that would return into rprof's code. Such a frame has
+    /// the stack pointer, the program counter, the flags and the code segment in a row.
+    fn handles_signal_taken_inside(&self, stack_pointer: u64) -> bool {
+        let start = stack_pointer & !7;
+        let end = self.mapping_at(start).map_or(start, |it| it.range.end);
+        let mut stack = vec![0; (end - start).min(HANDLER_STACK_BYTES) as usize];
+        let len = self.memory.read_at(&mut stack, start).unwrap_or(0);
+        let (words, _) = stack[..len].as_chunks();
+        words.windows(4).any(|frame| {
+            let (rip, segments) = (u64::from_ne_bytes(frame[1]), u64::from_ne_bytes(frame[3]));
+            let is_code = || self.mapping_at(rip).is_some_and(|it| it.executable);
+            segments as u32 == USER_CODE_SEGMENT_64 as u32 && self.is_ours(rip) && is_code()
+        })
+    }
+}
