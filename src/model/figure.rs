@@ -1,6 +1,6 @@
 //! A measurement with its error bar.
 
-use crate::profile::{Level, Row};
+use crate::profile::{Level, Row, Source};
 
 /// A value that is not negative, and the range that holds the truth at 95%.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -41,8 +41,13 @@ impl Figure {
         Some(Self::of(row, "flops", row.flops? as f64))
     }
 
+    /// An `estimated` count misses traffic, so it is only a lower limit.
     pub fn bytes(row: &Row, level: Level) -> Option<Self> {
-        Some(Self::of(row, level.name(), row.bytes_at(level)? as f64))
+        let mut bytes = Self::of(row, level.name(), row.bytes_at(level)? as f64);
+        if row.source.get(level.name()) == Some(&Source::Estimated) {
+            bytes.high = f64::INFINITY;
+        }
+        Some(bytes)
     }
 
     fn of(row: &Row, key: &str, value: f64) -> Self {
@@ -64,6 +69,11 @@ impl Figure {
             Knowledge::About(value) => Some(value),
             _ => None,
         }
+    }
+
+    /// The value, if the truth is near it or above it.
+    pub fn at_least(self) -> Option<f64> {
+        matches!(self.knowledge(), Knowledge::About(_) | Knowledge::Above(_)).then_some(self.value)
     }
 
     /// The longer side of the error bar, relative to the value.

@@ -104,9 +104,16 @@ fn binding(limits: &[Limit], seconds: Figure) -> Option<Binding> {
     let is_known = |limit: &Limit| limit.seconds.estimate().is_some();
     let nearest = limits
         .iter()
-        .filter(|limit| is_known(limit) && limit.seconds.value > 0.0)
+        .filter(|limit| limit.seconds.at_least().is_some_and(|least| least > 0.0))
         .max_by(|a, b| a.seconds.value.total_cmp(&b.seconds.value))?;
-    let share = nearest.seconds.over(seconds)?;
+    let mut share = nearest.seconds.over(seconds)?;
+    // Where traffic is only estimated, the row may be at that level's roof already.
+    if limits
+        .iter()
+        .any(|limit| limit.seconds.at_least().is_some() && !is_known(limit))
+    {
+        share.high = f64::INFINITY;
+    }
     let rivals: Vec<_> = limits
         .iter()
         .filter(|limit| limit.roof != nearest.roof && share.low < AT_THE_ROOF)
@@ -121,7 +128,7 @@ fn binding(limits: &[Limit], seconds: Figure) -> Option<Binding> {
 }
 
 fn deepest_busy_level(row: &Row) -> Option<Level> {
-    let estimate = |level| Figure::bytes(row, level).and_then(Figure::estimate);
+    let estimate = |level| Figure::bytes(row, level).and_then(Figure::at_least);
     let negligible = Level::ALL.into_iter().find_map(estimate).unwrap_or(0.0) * NEGLIGIBLE_TRAFFIC;
     let is_busy = |&level: &Level| estimate(level).is_some_and(|bytes| bytes > negligible);
     let nearest_measured = || row.levels().find(|&level| row.bytes_at(level).is_some());

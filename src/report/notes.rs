@@ -7,7 +7,7 @@ use super::style::{ALERT, BOLD};
 use super::text::{fit, names, paragraph};
 use super::{Style, number};
 use crate::model::{Roof, above_roof, precision_shares};
-use crate::profile::{Level, Machine, Profile, Row};
+use crate::profile::{Level, Machine, Profile, Row, Source};
 
 /// Enough for a message that quotes a few long names to keep its ending, which says what to do.
 const LONGEST_WARNING: usize = 600;
@@ -101,7 +101,9 @@ fn caveats_of(Judged { row, verdict }: &Judged, machine: &Machine, style: &Style
     if !binding.rivals.is_empty() {
         let rivals: Vec<_> = binding.rivals.iter().map(|roof| roof.name()).collect();
         let lacks_traffic = binding.blind && binding.rivals != [Roof::Compute];
-        let remedy = if lacks_traffic {
+        let remedy = if lacks_traffic && row.source.get("flops") == Some(&Source::Counters) {
+            "; `rprof run --backend both` gives the traffic at every level"
+        } else if lacks_traffic {
             "; `rprof run --twice` measures traffic in full"
         } else {
             ""

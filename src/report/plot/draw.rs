@@ -45,6 +45,13 @@ pub fn draw(layout: &Layout, height: usize, style: &Style) -> String {
         footnotes.push("an arrow points to one beyond the edge".into());
     }
 
+    if layout.dots.iter().any(|dot| dot.is_upper_limit) {
+        let sign = style.glyph("◀", "(");
+        footnotes.push(format!(
+            "{sign} is an upper limit: the true intensity lies further left"
+        ));
+    }
+
     let mut text = frame(&canvas, layout, (width, height), style);
     text += &paragraph((BOLD, "roofs:"), &rates(layout), style);
     if !footnotes.is_empty() {
@@ -55,6 +62,7 @@ pub fn draw(layout: &Layout, height: usize, style: &Style) -> String {
 
 fn symbol(dot: &Dot, style: &Style) -> &'static str {
     match dot.beyond {
+        None if dot.is_upper_limit => style.glyph("◀", "("),
         None => style.glyph("●", "*"),
         Some(Edge::Left) => style.glyph("←", "<"),
         Some(Edge::Right) => style.glyph("→", ">"),

@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 
 use crate::model::{Roof, precision_shares};
-use crate::profile::{Level, Machine, Row};
+use crate::profile::{Level, Machine, Row, Source};
 use crate::report::selection::Judged;
 
 /// In decades. A dot further than this from the ridges or the peak is put on the edge, since a
@@ -32,14 +32,18 @@ pub struct Point<'a> {
     level: Level,
     log_intensity: f64,
     log_gflops: f64,
+    /// The true intensity is this or lower.
+    is_upper_limit: bool,
 }
 
 impl<'a> Point<'a> {
     pub fn of(Judged { row, verdict }: &Judged<'a>) -> Option<Self> {
         let gflops = verdict.gflops?.estimate().filter(|&gflops| gflops > 0.0)?;
         let level = verdict.level?;
+        let is_upper_limit = row.source.get(level.name()) == Some(&Source::Estimated);
         let intensity = match row.bytes_at(level)? {
             0 => f64::INFINITY,
+            _ if is_upper_limit => verdict.intensity?.value,
             _ => verdict.intensity?.estimate()?,
         };
         Some(Self {
@@ -47,6 +51,7 @@ impl<'a> Point<'a> {
             level,
             log_intensity: intensity.log10(),
             log_gflops: gflops.log10(),
+            is_upper_limit,
         })
     }
 }
@@ -77,6 +82,8 @@ pub struct Dot<'a> {
     pub at: (f64, f64),
     /// The edge beyond which it really lies.
     pub beyond: Option<Edge>,
+    /// It really lies here or further left.
+    pub is_upper_limit: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -189,6 +196,7 @@ impl<'a> Layout<'a> {
             Dot {
                 row: point.row,
                 level: point.level,
+                is_upper_limit: point.is_upper_limit,
                 at: place(point.log_intensity, point.log_gflops),
                 beyond: edges
                     .into_iter()
