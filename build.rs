@@ -2,5 +2,6 @@
 mod layout;
 
 fn main() {
+    println!("cargo::rerun-if-changed=src/measure/regions/requests.c");
     rprof_resident::build::runtime("src/measure/regions/runtime.c", &layout::c_header());
 }

@@ -38,4 +38,4 @@ pub use machine::*;
 pub use probe::{Options, kernels, local_caches, probe};
 pub use processor::Processor;
 pub use summary::UNDER_LOAD;
-pub use system::{identity, topology};
+pub use system::{cpulist, identity, topology};

@@ -1,8 +1,11 @@
 //! The command line. Each command is one file with its `Args` and a `run` that returns the exit
 //! status.
 
+mod attach;
+mod doctor;
 mod exit;
 mod markers;
+mod measuring;
 mod probe;
 mod report;
 mod run;
@@ -25,9 +28,17 @@ pub struct Cli {
 #[derive(Debug, Subcommand)]
 enum Command {
     Run(run::Args),
+    Attach(attach::Args),
     Probe(probe::Args),
     Report(report::Args),
     Markers(markers::Args),
+    Doctor(doctor::Args),
+    /// What the counters' self-check measures
+    #[cfg(target_arch = "x86_64")]
+    #[command(hide = true, name = crate::measure::counters::LOAD_COMMAND)]
+    Load {
+        description: String,
+    },
 }
 
 impl Cli {
@@ -37,6 +48,10 @@ impl Cli {
             Command::Run(args) => run::run(args),
             Command::Report(args) => report::run(args),
             Command::Markers(args) => markers::run(args),
+            Command::Attach(args) => attach::run(args),
+            Command::Doctor(args) => doctor::run(args),
+            #[cfg(target_arch = "x86_64")]
+            Command::Load { description } => doctor::run_load(&description),
         }
     }
 }

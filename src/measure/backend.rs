@@ -4,6 +4,8 @@ use std::collections::HashMap;
 use std::process::ExitStatus;
 use std::time::Duration;
 
+use nix::unistd::Pid;
+
 use super::Concern;
 use super::code::Code;
 use crate::profile::Row;
@@ -32,7 +34,22 @@ pub struct Figures {
     pub paused_seconds: f64,
 }
 
-/// It is made while the program is held before `exec`.
+impl Figures {
+    pub fn before_the_window() -> Self {
+        Self {
+            total: Row {
+                id: super::TOTAL.into(),
+                name: super::TOTAL.into(),
+                ..Row::default()
+            },
+            concerns: vec![Concern::WindowNeverBegan],
+            incomplete: true,
+            ..Self::default()
+        }
+    }
+}
+
+/// It is made while the program is held before `exec`, or halted for attaching.
 pub trait Backend {
     /// The [`crate::profile::Pass::kind`] of its runs.
     fn kind(&self) -> &'static str;
@@ -46,6 +63,11 @@ pub trait Backend {
     /// Does what is due, such as collecting the program's stops and exit. Returns how soon to call
     /// it again if no `SIGCHLD` comes.
     fn attend(&mut self, happenings: &mut Vec<Happening>) -> Duration;
+
+    /// The live processes that it follows, perhaps with repeats.
+    fn processes(&self) -> Vec<Pid> {
+        Vec::new()
+    }
 
     /// After the program has ended, it is called only once.
     fn figures(&mut self) -> Figures;

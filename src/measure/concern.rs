@@ -30,6 +30,10 @@ pub enum Concern {
     SecondRunUnfinished,
     WindowNeverBegan,
     ChildrenOutlived,
+    Counters(super::counters::Caveat),
+    MarkersUnread,
+    /// A process, and why.
+    MappingsLeft(i32, String),
 }
 
 impl Concern {
@@ -52,6 +56,9 @@ impl Concern {
             Self::NoSecondRun(_) | Self::SecondRunUnfinished => "no-second-run",
             Self::WindowNeverBegan => "window-empty",
             Self::ChildrenOutlived => "children-outlived",
+            Self::Counters(caveat) => caveat.kind(),
+            Self::MarkersUnread => "markers-unread",
+            Self::MappingsLeft(..) => "mappings-left",
         }
     }
 }
@@ -141,6 +148,15 @@ impl fmt::Display for Concern {
                 f,
                 "Nothing was measured: the program had not yet run for as long as --delay."
             ),
+            Self::Counters(caveat) => caveat.fmt(f),
+            Self::MarkersUnread => write!(
+                f,
+                "Markers in code that was loaded after rprof attached were not read. Attach again to read them."
+            ),
+            Self::MappingsLeft(pid, why) => write!(
+                f,
+                "rprof's memory is still mapped in process {pid}, since {why}. That does it no harm, and the next attach removes it."
+            ),
             Self::ChildrenOutlived => write!(
                 f,
                 "Processes that the program started were still running when it ended. Their later work is not counted."
@@ -159,7 +175,7 @@ impl From<Concern> for Warning {
 }
 
 /// The first few names, shortened.
-struct List<'a>(&'a [String]);
+pub struct List<'a>(pub &'a [String]);
 
 impl fmt::Display for List<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

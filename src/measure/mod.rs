@@ -1,45 +1,57 @@
 //! Runs a program and measures it.
 
+pub mod attach;
 mod backend;
 mod code;
 mod concern;
+pub mod counters;
 mod input;
 mod instrument;
 mod launch;
 mod native;
 mod place;
+mod privileges;
 mod program;
 mod regions;
 mod relay;
 mod sampling;
 mod signals;
+mod status;
+mod subject;
 mod supervise;
 mod symbols;
 mod twice;
 
 use std::fs::OpenOptions;
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use anyhow::Context;
 use backend::Backend;
 use concern::Concern;
+use counters::{Counters, Setup};
 use input::{Replay, SPOOL_BYTES};
 use instrument::{Instrument, Tracing};
 use launch::{Held, Streams};
 use native::Native;
 use nix::unistd::Pid;
+pub use privileges::Privileges;
 pub use program::{Program, ProgramError};
 pub use regions::Scope;
 use regions::{RUNTIME_VARIABLE, Regions};
 use rprof_resident::Clock;
 pub use signals::Signals;
+use subject::Subject;
 use supervise::{Run, Supervisor};
 
-use crate::profile::{FORMAT, Level, Machine, Pass, Profile};
+use crate::profile::{Machine, Profile};
 
 const TOTAL: &str = "total";
 
+#[derive(Default)]
 pub struct Options {
+    /// Measures with these, not the translator. Under `twice`, with these and then the translator.
+    pub counters: Option<Arc<Setup>>,
     /// A native run for time, then a traced one for work. It takes no window.
     pub twice: bool,
     pub cache_model: bool,
@@ -67,20 +79,18 @@ pub fn measure(
     machine: &Machine,
     save: &mut dyn FnMut(Profile),
 ) -> anyhow::Result<(Profile, u8)> {
-    let job = Job {
-        program,
-        options,
-        machine,
-        signals: Signals::take_over()?,
-        started_at: SystemTime::now(),
+    let job = Job::new(program, options, machine)?;
+    if options.twice {
+        return job.run_twice(save);
+    }
+    let (streams, mut save) = (Streams::default(), |run| {
+        save(job.subject.profile(run, None))
+    });
+    let run = match options.counters {
+        Some(_) => job.run_natively(streams, &mut save)?,
+        None => job.run_instrumented(Tracing::Windows, streams, &mut save)?,
     };
-    let run = match options.twice {
-        true => return job.run_twice(save),
-        false => job.run_instrumented(Tracing::Windows, Streams::default(), &mut |run| {
-            save(job.profile(run, None))
-        })?,
-    };
-    Ok(with_status(job.profile(run, None)))
+    Ok(with_status(job.subject.profile(run, None)))
 }
 
 fn with_status(profile: Profile) -> (Profile, u8) {
@@ -91,23 +101,39 @@ fn with_status(profile: Profile) -> (Profile, u8) {
 struct Job<'a> {
     program: &'a Program,
     options: &'a Options,
-    machine: &'a Machine,
+    subject: Subject<'a>,
     signals: Signals,
-    started_at: SystemTime,
 }
 
-impl Job<'_> {
+impl<'a> Job<'a> {
+    fn new(
+        program: &'a Program,
+        options: &'a Options,
+        machine: &'a Machine,
+    ) -> std::io::Result<Self> {
+        let arguments = program.arguments.iter();
+        Ok(Self {
+            program,
+            options,
+            subject: Subject {
+                command: arguments.map(|it| it.to_string_lossy().into()).collect(),
+                started_at: SystemTime::now(),
+                machine,
+            },
+            signals: Signals::take_over()?,
+        })
+    }
+
     fn run_twice(&self, save: &mut dyn FnMut(Profile)) -> anyhow::Result<(Profile, u8)> {
         let (replay, stdin) =
             Replay::record().context("cannot keep standard input for the second run")?;
         let time_alone = |mut run: Run, why: &str| {
             run.figures.concerns.push(Concern::NoSecondRun(why.into()));
             run.figures.incomplete = true;
-            self.profile(run, None)
+            self.subject.profile(run, None)
         };
         let not_yet = "the second run had not ended";
-        let native = |pid, clock, regions| Ok(Native::new(pid, clock, regions));
-        let first = self.run([stdin, None, None], native, &mut |run| {
+        let first = self.run_natively([stdin, None, None], &mut |run| {
             save(time_alone(run, not_yet))
         })?;
         if first.was_signalled() {
@@ -136,7 +162,7 @@ impl Job<'_> {
         ];
         let unfinished = |mut run: Run| {
             run.figures.concerns.push(Concern::SecondRunUnfinished);
-            self.profile(run, Some(&first))
+            self.subject.profile(run, Some(&first))
         };
         save(time_alone(first.clone(), not_yet));
         let mut second = self.run_instrumented(Tracing::Throughout, streams, &mut |run| {
@@ -146,7 +172,22 @@ impl Job<'_> {
             return Ok((unfinished(second), 128 + signal as u8));
         }
         second.figures = twice::join(&first, &second);
-        Ok(with_status(self.profile(second, Some(&first))))
+        Ok(with_status(self.subject.profile(second, Some(&first))))
+    }
+
+    fn run_natively(&self, streams: Streams, save: &mut dyn FnMut(Run)) -> anyhow::Result<Run> {
+        match &self.options.counters {
+            Some(setup) => self.run(
+                streams,
+                |pid, clock, regions| Counters::seize(pid, clock, regions, setup),
+                save,
+            ),
+            None => self.run(
+                streams,
+                |pid, clock, regions| Ok(Native::new(pid, clock, regions)),
+                save,
+            ),
+        }
     }
 
     fn run_instrumented(
@@ -162,7 +203,9 @@ impl Job<'_> {
         };
         self.run(
             streams,
-            |pid, clock, regions| Instrument::seize(pid, clock, regions, tracing, self.machine),
+            |pid, clock, regions| {
+                Instrument::seize(pid, clock, regions, tracing, self.subject.machine)
+            },
             save,
         )
     }
@@ -191,53 +234,6 @@ impl Job<'_> {
         running
             .exec_error()
             .map_or(Ok(run), |error| Err(self.program.failure(&error).into()))
-    }
-
-    /// `native` is the run before `run`, if there was one.
-    fn profile(&self, mut run: Run, native: Option<&Run>) -> Profile {
-        let mut code = std::mem::take(&mut run.figures.code).rows();
-        let rows = [
-            &mut run.figures.regions,
-            &mut code.functions,
-            &mut code.loops,
-        ];
-        for row in rows.into_iter().flatten().chain([&mut run.figures.total]) {
-            for level in [Level::L1]
-                .into_iter()
-                .chain(crate::cache::levels_beyond_l1(self.machine))
-            {
-                row.bytes.entry(level.name().into()).or_default();
-            }
-        }
-        let passes: Vec<Pass> = native
-            .into_iter()
-            .chain([&run])
-            .map(|run| run.pass.clone())
-            .collect();
-        Profile {
-            format: FORMAT,
-            command: self
-                .program
-                .arguments
-                .iter()
-                .map(|argument| argument.to_string_lossy().into())
-                .collect(),
-            started_at: self
-                .started_at
-                .duration_since(SystemTime::UNIX_EPOCH)
-                .ok()
-                .map(|since| since.as_secs()),
-            exit_code: native.unwrap_or(&run).exit_code(),
-            partial: run.is_partial(),
-            machine: self.machine.clone(),
-            passes,
-            window: run.window,
-            total: run.figures.total,
-            regions: run.figures.regions,
-            functions: code.functions,
-            loops: code.loops,
-            warnings: run.figures.concerns.into_iter().map(Into::into).collect(),
-        }
     }
 }
 

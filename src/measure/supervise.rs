@@ -13,7 +13,7 @@ use super::relay::Relay;
 use super::signals::{Received, Signals, is_ignored};
 use crate::profile::{Pass, Window};
 
-const SAVE_INTERVAL: Duration = Duration::from_secs(60);
+pub const SAVE_INTERVAL: Duration = Duration::from_secs(60);
 
 /// One run, finished or not.
 #[derive(Clone)]

@@ -9,7 +9,7 @@ use times::{Cpu, Times, Wall};
 use super::Concern;
 use super::backend::Figures;
 use super::supervise::Run;
-use crate::profile::Row;
+use crate::profile::{Row, Source};
 
 /// The figures of the two runs together, or of the second alone if they differ.
 pub fn join(native: &Run, traced: &Run) -> Figures {
@@ -47,6 +47,7 @@ pub fn join(native: &Run, traced: &Run) -> Figures {
         }
         _ => true,
     });
+    super::counters::take_best(&mut figures, &native.figures);
     figures
 }
 
@@ -70,7 +71,7 @@ fn take_time(row: &mut Row, native: &Row, cpu: Cpu, marker_ratio: Option<f64>) {
     row.error.remove("seconds");
     row.error
         .extend(times.doubt().map(|doubt| ("seconds".into(), doubt)));
-    row.source.extend(native.source.clone());
+    row.source.insert("seconds".into(), Source::Native);
 }
 
 fn by_name(figures: &Figures) -> HashMap<&str, &Row> {

@@ -47,6 +47,9 @@ pub struct Row {
     #[serde(deserialize_with = "without_nulls")]
     pub flops_by_operation: BTreeMap<String, u64>,
     pub instructions: Option<u64>,
+    /// In user mode, summed over threads. Only counters give them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cycles: Option<u64>,
     pub load_bytes: Option<u64>,
     pub store_bytes: Option<u64>,
     /// Keyed by [`Level::name`]. A level that the machine lacks has no key.
@@ -58,6 +61,12 @@ pub struct Row {
     /// value. An exact figure has no key.
     #[serde(deserialize_with = "errors")]
     pub error: BTreeMap<String, f64>,
+    /// For a figure scaled up from multiplexed counters, the share of the time that they counted.
+    #[serde(
+        skip_serializing_if = "BTreeMap::is_empty",
+        deserialize_with = "without_nulls"
+    )]
+    pub coverage: BTreeMap<String, f64>,
 }
 
 /// What was not measured may be written as `null`, for a whole map or one key.

@@ -10,6 +10,7 @@ use rprof_probes::{Machine, Options, UNDER_LOAD};
 
 use crate::profile::Warning;
 use store::Store;
+pub use store::cache_home;
 
 /// Takes under three seconds, and leaves the calling thread and the process as they were.
 pub fn cached_or_probe(reprobe: bool) -> Result<(Machine, Vec<Warning>)> {

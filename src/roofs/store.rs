@@ -23,14 +23,17 @@ struct Entry {
     machine: Machine,
 }
 
+pub fn cache_home() -> Result<PathBuf> {
+    // The XDG specification has relative paths ignored.
+    let absolute = |name| Some(PathBuf::from(std::env::var_os(name)?)).filter(|p| p.has_root());
+    absolute("XDG_CACHE_HOME")
+        .or_else(|| Some(absolute("HOME")?.join(".cache")))
+        .context("there is no cache directory")
+}
+
 impl Store {
     pub fn for_this_machine() -> Result<Self> {
-        // The XDG specification has relative paths ignored.
-        let absolute = |name| Some(PathBuf::from(std::env::var_os(name)?)).filter(|p| p.has_root());
-        let cache = absolute("XDG_CACHE_HOME")
-            .or_else(|| Some(absolute("HOME")?.join(".cache")))
-            .context("there is no cache directory")?;
-        Ok(Self::new(&cache, rprof_probes::identity()?))
+        Ok(Self::new(&cache_home()?, rprof_probes::identity()?))
     }
 
     fn new(cache: &Path, identity: String) -> Self {

@@ -95,13 +95,22 @@ impl Case {
 
     /// `rprof run OPTIONS -- PROGRAM`, to which arguments can be added.
     pub fn rprof_run(&self, options: &[&str], program: impl AsRef<OsStr>) -> Command {
+        self.rprof_run_with("instrument", options, program)
+    }
+
+    pub fn rprof_run_with(
+        &self,
+        backend: &str,
+        options: &[&str],
+        program: impl AsRef<OsStr>,
+    ) -> Command {
         let mut command = Command::new(RPROF);
         command
             .current_dir(&self.directory)
             .env("XDG_CACHE_HOME", &self.directory)
             .stdin(Stdio::null());
         command
-            .args(["run", "--backend", "instrument", "--machine"])
+            .args(["run", "--backend", backend, "--machine"])
             .arg(machine_file());
         command.args(options).arg("--").arg(program);
         command

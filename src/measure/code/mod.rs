@@ -1,5 +1,6 @@
 //! Rows for functions and loops: work from the blocks that ran, and time from samples.
 
+mod counted;
 mod executed;
 mod flow;
 mod pieces;
@@ -7,6 +8,7 @@ mod pieces;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+pub use counted::SampledFlops;
 use executed::Work;
 pub use executed::{BlockAccount, Executed};
 use rustc_hash::FxHashMap;
@@ -33,6 +35,8 @@ pub struct Code {
     pub hits: Hits,
     /// Those that the cache model covered.
     pub levels: Vec<Level>,
+    /// Only counters give this, in place of `executed`.
+    pub sampled_flops: Option<SampledFlops>,
 }
 
 #[derive(Default)]
@@ -44,6 +48,9 @@ pub struct CodeRows {
 impl Code {
     /// The rows, slowest first.
     pub fn rows(mut self) -> CodeRows {
+        if let Some(flops) = self.sampled_flops.take() {
+            return flops.rows(self.hits);
+        }
         let are_native = self.hits.are_native;
         let hits = self.hits.by_place();
         let flops = |blocks: &FxHashMap<u64, BlockAccount>| {

@@ -19,7 +19,7 @@ use ledger::Ledger;
 use nix::unistd::Pid;
 pub use rows::{TIME_NOISE, work_row};
 use rprof_resident::Clock;
-use rprof_translator::{Config, Event, Order, Tracer};
+use rprof_translator::{Config, Event, Halted, Order, Tracer};
 use sampled::Sampled;
 use samples::Samples;
 pub use schedule::Tracing;
@@ -27,12 +27,12 @@ use schedule::{Feedback, Phase, Schedule};
 pub use timeline::counting_overhead;
 pub use traffic::Traffic;
 
+use super::Concern;
 use super::backend::{Backend, Figures, Happening};
 use super::code::Code;
 use super::regions::Regions;
-use super::{Concern, TOTAL};
 use crate::cache::levels_beyond_l1;
-use crate::profile::{Machine, Row};
+use crate::profile::Machine;
 
 /// How often threads charge their time and hand over their trace.
 const NUDGE_INTERVAL: Duration = Duration::from_millis(2);
@@ -64,7 +64,7 @@ pub fn check_can_trace(pid: Pid) -> anyhow::Result<()> {
     Tracer::try_seizing(pid).map_err(explain_refusal)
 }
 
-fn explain_refusal(error: io::Error) -> anyhow::Error {
+pub fn explain_refusal(error: io::Error) -> anyhow::Error {
     let setting = |path| std::fs::read_to_string(path).unwrap_or_default();
     let advice = match setting("/proc/sys/kernel/yama/ptrace_scope").trim() {
         _ if !setting("/proc/self/status").contains("TracerPid:\t0\n") => {
@@ -84,6 +84,34 @@ impl Instrument {
         regions: Regions,
         tracing: Tracing,
         machine: &Machine,
+    ) -> anyhow::Result<Self> {
+        let trace = |config| Tracer::seize(pid, config).map_err(explain_refusal);
+        Self::new(pid, clock, regions, tracing, machine, trace)
+    }
+
+    /// Measures a process that is already running.
+    pub fn adopt(
+        halted: Halted,
+        clock: Clock,
+        regions: Regions,
+        tracing: Tracing,
+        machine: &Machine,
+    ) -> anyhow::Result<Self> {
+        let (pid, threads) = (halted.pid(), halted.threads().collect::<Vec<_>>());
+        let trace = |config| Ok(Tracer::adopt(halted, config)?);
+        let mut instrument = Self::new(pid, clock, regions, tracing, machine, trace)?;
+        instrument.has_started = true;
+        instrument.sampled = Sampled::of_running(&threads);
+        Ok(instrument)
+    }
+
+    fn new(
+        pid: Pid,
+        clock: Clock,
+        regions: Regions,
+        tracing: Tracing,
+        machine: &Machine,
+        trace: impl FnOnce(Config) -> anyhow::Result<Tracer>,
     ) -> anyhow::Result<Self> {
         let samples = Arc::new(Samples::new(machine, tracing == Tracing::Windows));
         let schedule = Schedule::new(tracing);
@@ -107,7 +135,7 @@ impl Instrument {
         };
         Ok(Self {
             pid,
-            tracer: Tracer::seize(pid, config).map_err(explain_refusal)?,
+            tracer: trace(config)?,
             tracing,
             schedule,
             books,
@@ -221,6 +249,7 @@ impl Instrument {
             executed: books.ledger.executed,
             hits: self.sampled.hits.clone(),
             levels: books.levels,
+            sampled_flops: None,
         };
         let has_exited = self.exited_at.is_some();
         figures.concerns.extend(books.regions.concerns(has_exited));
@@ -287,18 +316,13 @@ impl Backend for Instrument {
         if has_more { Duration::ZERO } else { pause }
     }
 
+    fn processes(&self) -> Vec<Pid> {
+        self.tracer.processes().collect()
+    }
+
     fn figures(&mut self) -> Figures {
         match &mut self.stage {
-            Stage::Waiting => Figures {
-                total: Row {
-                    id: TOTAL.into(),
-                    name: TOTAL.into(),
-                    ..Row::default()
-                },
-                concerns: vec![Concern::WindowNeverBegan],
-                incomplete: true,
-                ..Figures::default()
-            },
+            Stage::Waiting => Figures::before_the_window(),
             Stage::Measuring { .. } => {
                 self.close_phase();
                 self.figures_from(self.books.ledger.clone())

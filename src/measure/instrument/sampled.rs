@@ -20,8 +20,16 @@ pub struct Sampled {
 
 impl Sampled {
     pub fn new(pid: Pid) -> Self {
+        Self::with(Sampler::cpu_clock(pid).ok())
+    }
+
+    pub fn of_running(threads: &[Pid]) -> Self {
+        Self::with(Sampler::cpu_clock_of_running(threads).ok())
+    }
+
+    fn with(sampler: Option<Sampler>) -> Self {
         Self {
-            sampler: Sampler::cpu_clock(pid).ok(),
+            sampler,
             last: Instant::now(),
             interval: 0.0,
             hits: Hits::default(),

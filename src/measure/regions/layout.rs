@@ -13,10 +13,13 @@ rprof_resident::layout! {
         CODE_ADDRESS: u64 = 0x5500_0000_0000;
         CODE_BYTES: usize = 1 << 16;
         HOOK_OFFSET: u64 = 24;
+        /// The hook that also has rprof read the counters.
+        COUNTED_HOOK_OFFSET: u64 = 32;
         NAMES_OFFSET: usize = 2 << 20;
         FILE_BYTES: usize = NAMES_OFFSET + REGION_SLOTS * MAX_NAME_BYTES;
         /// Starts with the label that all the process's threads share.
         PRIVATE_ADDRESS: u64 = CODE_ADDRESS + (64 << 20);
+        PRIVATE_BYTES: u64 = 18 << 20;
 
         MAX_NAME_BYTES: usize = 4096;
         MAX_REGIONS: usize = 4096;
@@ -29,6 +32,11 @@ rprof_resident::layout! {
         MAX_LABELS: usize = 16384;
         LABEL_SLOTS: usize = 2 * MAX_LABELS;
         MAX_THREADS: usize = 16384;
+
+        /// How many markers can wait for the counters at once.
+        REQUEST_SLOTS: usize = 128;
+        /// Set in `Request::label` if it is the one that all the process's threads share.
+        LABEL_IS_SHARED: u32 = 1 << 16;
 
         SCOPE_AUTO: u32 = 0;
         SCOPE_THREAD: u32 = 1;
@@ -61,6 +69,12 @@ rprof_resident::layout! {
         padding: [U32; 15],
     }
 
+    /// A thread has changed a label, and waits until rprof has read the counters and cleared `tid`.
+    struct Request {
+        tid: U32,
+        label: U32,
+    }
+
     struct Session {
         regions: [Region; REGION_SLOTS],
         /// A hash table of region numbers plus 1.
@@ -85,5 +99,15 @@ rprof_resident::layout! {
         could_not_connect: U32,
         marker_ticks: U64,
         marker_samples: U64,
+
+        hook_offset: U64,
+        request_ticks: U64,
+        requests_timed: U64,
+        /// Holds a thread id for as long as rprof answers requests.
+        reader_alive: U32,
+        reader_asleep: U32,
+        requests_made: U32,
+        more_padding: U32,
+        requests: [Request; REQUEST_SLOTS],
     }
 }

@@ -1,7 +1,9 @@
 //! rprof's side of the markers: supplies their runtime, and reads what it has recorded.
 
+mod inject;
 mod layout;
 mod misuse;
+mod requests;
 
 use std::collections::HashMap;
 use std::ffi::OsString;
@@ -13,6 +15,7 @@ use layout::*;
 use nix::sys::memfd::{MFdFlags, memfd_create};
 use nix::sys::resource::{Resource, getrlimit};
 use nix::unistd::Pid;
+pub use requests::Relabelling;
 use rprof_resident::{Clock, SharedMemory};
 use rprof_translator::{GuestAddr, Hook};
 
@@ -20,9 +23,10 @@ const RUNTIME: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/runtime.bin"));
 pub const RUNTIME_VARIABLE: &str = "RPROF_RUNTIME";
 
 /// Which threads a region covers.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Scope {
     /// The whole process if the main thread opened it, otherwise its own thread.
+    #[default]
     Auto,
     Thread,
     Process,
@@ -57,9 +61,14 @@ impl Regions {
             "rprof-markers",
             MFdFlags::MFD_CLOEXEC | MFdFlags::MFD_ALLOW_SEALING,
         )?;
+        Self::in_file(file.into(), clock, scope)
+    }
+
+    fn in_file(file: File, clock: &Clock, scope: Scope) -> io::Result<Self> {
         let regions = Self {
-            memory: SharedMemory::new(File::from(file), FILE_BYTES)?,
+            memory: SharedMemory::new(file, FILE_BYTES)?,
         };
+        regions.session().hook_offset.set(HOOK_OFFSET);
         regions.memory.write(0, RUNTIME);
         regions.session().uses_tsc.set(clock.uses_tsc().into());
         regions.session().scope.set(match scope {

@@ -14,6 +14,8 @@ __asm__(".pushsection .entries, \"ax\"\n"
         "jmp connect\n"
         ".balign 8\n"
         "jmp hook\n"
+        ".balign 8\n"
+        "jmp counted_hook\n"
         ".popsection");
 
 enum { BEGIN = 1, END = 2, EXIT = 3, JOIN = 4 };
@@ -44,7 +46,7 @@ typedef struct {
 /* The kernel zeroes this in a forked child. */
 typedef struct {
     Open shared;
-    u32 lock, thread_count;
+    u32 lock, request_lock, thread_count;
     /* Executables and libraries that have used a marker, and not yet run their exit handlers. */
     u32 modules;
     struct {
@@ -61,6 +63,7 @@ typedef struct {
     __atomic_compare_exchange_n(&(word), &(empty), value, 0, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE)
 
 _Static_assert(CODE_BYTES + sizeof(Session) <= NAMES_OFFSET, "the session overlaps the names");
+_Static_assert(sizeof(Process) <= PRIVATE_BYTES, "a process outgrows its mapping");
 
 static u32 scatter(u64 key) { return key * 0x9e3779b97f4a7c15 >> 40; }
 static int is_first_process(void) { return syscall3(SYS_getpid, 0, 0, 0) == SESSION->first_pid; }
@@ -303,6 +306,8 @@ ENTRY Labelled hook(int operation, const u8 *name, u64 length) {
     return (Labelled){thread->own.label, now};
 }
 
+#include "requests.c"
+
 /* Another library or thread may have done the same already. */
 static int map_at(u64 address, u64 length, u64 protection, u64 flags, i64 descriptor, u64 offset) {
     enum { MAP_NORESERVE = 0x4000, MAP_FIXED_NOREPLACE = 0x100000, EEXIST = 17 };
@@ -318,14 +323,14 @@ ENTRY u64 connect(int descriptor, int version) {
     enum { READ = 1, WRITE = 2, EXECUTE = 4, SHARED = 1, PRIVATE_ANONYMOUS = 0x22 };
     enum { MADV_DONTDUMP = 16, MADV_WIPEONFORK = 18 };
     (void)version;
-    if (!map_at(PRIVATE_ADDRESS, sizeof(Process), READ | WRITE, PRIVATE_ANONYMOUS, -1, 0) ||
+    if (!map_at(PRIVATE_ADDRESS, PRIVATE_BYTES, READ | WRITE, PRIVATE_ANONYMOUS, -1, 0) ||
         !map_at((u64)SESSION, FILE_BYTES - CODE_BYTES, READ | WRITE, SHARED, descriptor, CODE_BYTES) ||
         !map_at(CODE_ADDRESS, CODE_BYTES, READ | EXECUTE, SHARED, descriptor, 0)) {
         u8 yes = 1;
         syscall6(SYS_pwrite64, descriptor, (u64)&yes, 1, (u64)&SESSION->could_not_connect - CODE_ADDRESS, 0, 0);
         return 0;
     }
-    syscall3(SYS_madvise, PRIVATE_ADDRESS, sizeof(Process), MADV_WIPEONFORK);
+    syscall3(SYS_madvise, PRIVATE_ADDRESS, PRIVATE_BYTES, MADV_WIPEONFORK);
     syscall3(SYS_madvise, (u64)SESSION, FILE_BYTES - CODE_BYTES, MADV_DONTDUMP);
-    return CODE_ADDRESS + HOOK_OFFSET;
+    return CODE_ADDRESS + SESSION->hook_offset;
 }

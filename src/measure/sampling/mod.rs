@@ -19,13 +19,15 @@ use nix::unistd::Pid;
 use perf_event::events::Software;
 use perf_event::{Builder, Counter};
 use perf_event_open_sys::bindings as sys;
-use ring::Ring;
+pub use ring::Ring;
 
 /// Off any round number, so that it does not beat with a program's timers.
 pub const PERIOD: Duration = Duration::from_micros(997);
 /// A ring holds over a second of samples.
 pub const DRAIN_INTERVAL: Duration = Duration::from_millis(20);
 const RING_PAGES: usize = 16;
+pub const SAMPLE_TYPE: u64 =
+    (sys::PERF_SAMPLE_IP | sys::PERF_SAMPLE_TID | sys::PERF_SAMPLE_TIME) as u64;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Sample {
@@ -63,12 +65,24 @@ impl Sampler {
     /// Starts at the process's next `exec`.
     pub fn cpu_clock(pid: Pid) -> io::Result<Self> {
         Self::open(pid, || {
-            let mut builder = Builder::new().kind(Software::CPU_CLOCK);
-            builder
-                .sample_period(PERIOD.as_nanos() as u64)
-                .enable_on_exec(true);
+            let mut builder = cpu_clock();
+            builder.enable_on_exec(true);
             builder
         })
+    }
+
+    /// Starts now. An event is inherited only by later threads, so each needs its own.
+    pub fn cpu_clock_of_running(threads: &[Pid]) -> io::Result<Self> {
+        let mut rings = Vec::new();
+        for &tid in threads {
+            let sampler = Self::open(tid, || {
+                let mut builder = cpu_clock();
+                builder.enabled(true);
+                builder
+            })?;
+            rings.extend(sampler.rings);
+        }
+        Ok(Self { rings })
     }
 
     /// `event` gives the event and its period.
@@ -80,8 +94,7 @@ impl Sampler {
                 .mmap(true)
                 .task(true)
                 .sample_id_all(true);
-            builder.attrs_mut().sample_type =
-                u64::from(sys::PERF_SAMPLE_IP | sys::PERF_SAMPLE_TID | sys::PERF_SAMPLE_TIME);
+            builder.attrs_mut().sample_type = SAMPLE_TYPE;
             let counter = builder.build()?;
             // SAFETY: takes integers alone.
             unsafe { libc::fcntl(counter.as_raw_fd(), libc::F_SETFD, libc::FD_CLOEXEC) };
@@ -103,20 +116,33 @@ impl Sampler {
     pub fn drain(&mut self) -> Vec<Record> {
         let mut records = Vec::new();
         for (cpu, ring, _) in &mut self.rings {
-            let words = ring.drain();
-            let mut rest = &words[..];
-            while let Some((record, after)) = rest
-                .first()
-                .and_then(|header| rest.split_at_checked(((header >> 48) as usize / 8).max(1)))
-            {
-                // Every record ends with its time.
-                records.extend(record.last().copied().zip(parse(*cpu, record)));
-                rest = after;
-            }
+            records.extend(timed_records(*cpu, ring));
         }
         records.sort_by_key(|(time, _)| *time);
         records.into_iter().map(|(_, record)| record).collect()
     }
+}
+
+/// Takes the records out of a ring whose samples are of [`SAMPLE_TYPE`].
+pub fn timed_records(cpu: u32, ring: &mut Ring) -> Vec<(u64, Record)> {
+    let mut records = Vec::new();
+    let words = ring.drain();
+    let mut rest = &words[..];
+    while let Some((record, after)) = rest
+        .first()
+        .and_then(|header| rest.split_at_checked(((header >> 48) as usize / 8).max(1)))
+    {
+        // Every record ends with its time.
+        records.extend(record.last().copied().zip(parse(cpu, record)));
+        rest = after;
+    }
+    records
+}
+
+fn cpu_clock() -> Builder<'static> {
+    let mut builder = Builder::new().kind(Software::CPU_CLOCK);
+    builder.sample_period(PERIOD.as_nanos() as u64);
+    builder
 }
 
 fn parse(cpu: u32, record: &[u64]) -> Option<Record> {

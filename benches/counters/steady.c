@@ -1,0 +1,64 @@
+/* Does FLOPs at a steady rate, for the benchmark of counters and attach.
+ *
+ *   steady rounds N     does N rounds of work
+ *   steady markers N T  passes through an empty region N times beside T - 1 spinning threads, and
+ *                       prints the seconds that a marker took
+ *   steady rate T       works on T threads. For each line of input, prints its GFLOP/s since the last
+ */
+#include <pthread.h>
+#include <stdio.h>
+#include <time.h>
+
+#include "rprof.h"
+
+enum { LENGTH = 1024, SWEEPS = 200, FLOPS_A_ROUND = 2 * LENGTH * SWEEPS };
+
+static _Atomic long rounds;
+
+static double now(void) {
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return time.tv_sec + 1e-9 * time.tv_nsec;
+}
+
+__attribute__((noipa)) static void sweep(double *restrict a, const double *restrict b) {
+    for (int i = 0; i < LENGTH; i++) a[i] += 3.0 * b[i];
+}
+
+static void work(long count) {
+    _Alignas(64) double a[LENGTH] = {0}, b[LENGTH] = {0};
+    for (; count; count--, rounds++)
+        for (int i = 0; i < SWEEPS; i++) sweep(a, b);
+}
+
+static void *work_for_ever(void *unused) {
+    work(-1);
+    return unused;
+}
+
+static void start_threads(int count) {
+    for (pthread_t thread; count > 0; count--) pthread_create(&thread, NULL, work_for_ever, NULL);
+}
+
+int main(int count, char **arguments) {
+    setlinebuf(stdout);
+    if (count == 3 && !strcmp(arguments[1], "rounds")) {
+        work(atol(arguments[2]));
+    } else if (count == 4 && !strcmp(arguments[1], "markers")) {
+        long pairs = atol(arguments[2]);
+        start_threads(atoi(arguments[3]) - 1);
+        double began = now();
+        for (long pair = 0; pair < pairs; pair++) {
+            rprof_begin("empty");
+            rprof_end("empty");
+        }
+        printf("%g\n", (now() - began) / (2 * pairs));
+    } else if (count == 3 && !strcmp(arguments[1], "rate")) {
+        start_threads(atoi(arguments[2]));
+        for (double since = now(); getchar() != EOF; since = now())
+            printf("%g\n", __atomic_exchange_n(&rounds, 0, __ATOMIC_RELAXED) * 1e-9 * FLOPS_A_ROUND / (now() - since));
+    } else {
+        return 2;
+    }
+    return 0;
+}

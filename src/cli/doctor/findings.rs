@@ -1,0 +1,208 @@
+//! What `rprof doctor` finds, and how it says it.
+
+use std::fmt;
+
+use crate::cli::measuring::Choice;
+use crate::measure::counters::{Cpu, EventSet, Freshness, Obstacle, Pmus, Setup, set_for};
+use crate::measure::{self, Privileges, Program};
+use crate::profile::Level;
+use crate::report::inert;
+
+const COLUMNS: usize = 80;
+const TITLE_COLUMNS: usize = 13;
+
+pub struct Findings {
+    privileges: Privileges,
+    set: Result<EventSet, Obstacle>,
+    counters: Result<Setup, Obstacle>,
+    tracing: anyhow::Result<()>,
+}
+
+impl Findings {
+    pub fn gather(events: Option<EventSet>) -> anyhow::Result<Self> {
+        let rprof = Program::find(vec![std::env::current_exe()?.into()])?;
+        let tracing = measure::check_can_trace(&rprof);
+        let mut counters = Setup::checked(events.clone(), Freshness::Anew)?;
+        counters.iter_mut().for_each(Setup::measure_idle_traffic);
+        Ok(Self {
+            privileges: Privileges::of_this_process(),
+            set: set_for(&Cpu::this_one(), events),
+            counters,
+            tracing,
+        })
+    }
+
+    /// Both back ends follow the program with ptrace.
+    pub fn can_measure(&self) -> bool {
+        self.tracing.is_ok()
+    }
+
+    fn event_set(&self) -> String {
+        match &self.set {
+            Ok(set) => match &set.tested_on {
+                Some(hardware) => format!("{}, tested on {hardware}", set.name),
+                None => format!("{}, not yet tested on real hardware", set.name),
+            },
+            Err(obstacle) => obstacle.why.clone(),
+        }
+    }
+
+    fn perf_events(&self) -> String {
+        let Some(paranoid) = self.privileges.paranoid else {
+            return "not in this kernel".into();
+        };
+        let allowed = match paranoid {
+            _ if self.privileges.may_monitor => "but this user may count anything",
+            ..=0 => "which allows your own programs and whole sockets",
+            1 | 2 => "which allows your own programs, but not whole sockets",
+            _ => "which allows nothing",
+        };
+        format!("paranoid level {paranoid}, {allowed}")
+    }
+
+    fn counted(&self) -> String {
+        let setup = match &self.counters {
+            Ok(setup) => setup,
+            Err(obstacle) => return format!("none: {}", obstacle.why),
+        };
+        let figures = ["flops", "instructions", "cycles"]
+            .into_iter()
+            .chain(Level::ALL.map(Level::name));
+        let figures: Vec<_> = figures.filter(|it| setup.plan.counts(it)).collect();
+        match setup.plan.is_multiplexed() {
+            true => format!(
+                "{}, in {} groups that take turns",
+                figures.join(", "),
+                setup.plan.groups.len()
+            ),
+            false => figures.join(", "),
+        }
+    }
+
+    fn uncore(&self) -> String {
+        let setup = match &self.counters {
+            Ok(setup) => setup,
+            Err(_) => return "not used without counters".into(),
+        };
+        match (&setup.uncore, setup.idle_bytes_per_second) {
+            (Ok(uncore), Some(idle)) => {
+                format!("{}, {:.3} GB/s when idle", uncore.name, idle * 1e-9)
+            }
+            (Ok(uncore), None) => uncore.name.clone(),
+            (Err(obstacle), _) => format!("no memory controllers: {}", obstacle.why),
+        }
+    }
+
+    fn self_check(&self) -> String {
+        match self.counters.as_ref().map(|setup| &setup.verdict) {
+            Ok(Some(verdict)) => {
+                let faults = verdict.faults.iter();
+                let faults =
+                    faults.map(|(figure, fault)| format!("; {figure} is not used, as {fault}"));
+                let error = verdict.flops_error * 100.0;
+                format!(
+                    "passed, with FLOPs within {error:.2}%{}",
+                    faults.collect::<String>()
+                )
+            }
+            Ok(None) => "not possible for breakpoints".into(),
+            Err(_) => "not passed, for the reason above".into(),
+        }
+    }
+
+    fn ptrace(&self) -> String {
+        let scope = self.privileges.ptrace_scope;
+        let scope = scope.map_or("no Yama scope".into(), |scope| format!("scope {scope}"));
+        match (&self.tracing, self.privileges.obstacle_to_attaching()) {
+            (Err(_), _) => format!("{scope}; refused"),
+            (Ok(()), Some(_)) => format!("{scope}; run works, attach does not"),
+            (Ok(()), None) => format!("{scope}; run and attach work"),
+        }
+    }
+
+    fn container(&self) -> String {
+        let place = if self.privileges.in_container {
+            "yes"
+        } else {
+            "none seen"
+        };
+        let filter = if self.privileges.is_filtered {
+            "a seccomp filter"
+        } else {
+            "no seccomp filter"
+        };
+        let cpus = std::thread::available_parallelism().map_or(1, usize::from);
+        format!("{place}; {filter}; CPUs allowed: {cpus}")
+    }
+
+    fn back_end(&self) -> String {
+        match self.can_measure() {
+            true => Choice::automatic(self.counters.clone())
+                .reason
+                .unwrap_or_default(),
+            false => "none, since both need ptrace".into(),
+        }
+    }
+
+    /// What each step would give, and the step.
+    fn steps(&self) -> Vec<(&'static str, String)> {
+        let remedy = |obstacle: Option<&Obstacle>| obstacle?.remedy.clone();
+        let uncore = self
+            .counters
+            .as_ref()
+            .ok()
+            .and_then(|it| it.uncore.as_ref().err());
+        let steps = [
+            (
+                "To measure at all",
+                self.tracing
+                    .as_ref()
+                    .err()
+                    .map(|error| format!("{error:#}")),
+            ),
+            ("For counters", remedy(self.counters.as_ref().err())),
+            ("For measured DRAM traffic", remedy(uncore)),
+            ("To attach", self.privileges.obstacle_to_attaching()),
+        ];
+        steps
+            .into_iter()
+            .filter_map(|(gain, step)| Some((gain, step?)))
+            .collect()
+    }
+}
+
+impl fmt::Display for Findings {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let brand = raw_cpuid::CpuId::new().get_processor_brand_string();
+        let brand = brand.as_ref().map_or("unnamed", |it| it.as_str().trim());
+        let pmus = Pmus::of_this_machine().of_cores().join(", ");
+        for (title, text) in [
+            ("CPU", format!("{brand} ({})", Cpu::this_one())),
+            ("PMU", if pmus.is_empty() { "none".into() } else { pmus }),
+            ("event set", self.event_set()),
+            ("perf events", self.perf_events()),
+            ("counters", self.counted()),
+            ("uncore", self.uncore()),
+            ("self-check", self.self_check()),
+            ("ptrace", self.ptrace()),
+            ("container", self.container()),
+            ("back end", self.back_end()),
+        ] {
+            let (title, indent) = (format!("{title:TITLE_COLUMNS$}"), " ".repeat(TITLE_COLUMNS));
+            let layout = textwrap::Options::new(COLUMNS)
+                .initial_indent(&title)
+                .subsequent_indent(&indent);
+            writeln!(f, "{}", textwrap::fill(&inert(&text), layout))?;
+        }
+        for (gain, step) in self.steps() {
+            let text = format!("{gain}: {}.", inert(step.trim_end_matches('.')));
+            writeln!(f, "\n{}", textwrap::fill(&text, COLUMNS))?;
+            // A command gets a line of its own, to be pasted.
+            let mut quoted = step.split('`').skip(1).step_by(2);
+            if let Some(command) = quoted.find(|it| it.starts_with("sudo ")) {
+                writeln!(f, "    {command}")?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,45 @@
+//! `rprof doctor`
+
+#[cfg(target_arch = "x86_64")]
+mod findings;
+
+use std::path::PathBuf;
+
+/// Say what this machine can measure, and how to get the rest
+///
+/// Looks at the CPU, its counters and the permissions, and runs the counters' self-check anew. It
+/// exits with 0 if some back end works, and with 125 if none does.
+#[derive(Debug, clap::Args)]
+#[cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
+pub struct Args {
+    /// Check the event set in FILE instead of the built-in set for this CPU
+    #[arg(long, value_name = "FILE")]
+    events: Option<PathBuf>,
+}
+
+#[cfg(not(target_arch = "x86_64"))]
+pub fn run(_: Args) -> anyhow::Result<u8> {
+    super::measuring::unsupported()
+}
+
+#[cfg(target_arch = "x86_64")]
+pub fn run(args: Args) -> anyhow::Result<u8> {
+    let events = args
+        .events
+        .as_deref()
+        .map(crate::measure::counters::EventSet::read);
+    let findings = findings::Findings::gather(events.transpose()?)?;
+    super::print(&findings.to_string())?;
+    Ok(if findings.can_measure() {
+        0
+    } else {
+        super::Failure::OWN
+    })
+}
+
+/// Runs the self-check's loops, and prints what they did.
+#[cfg(target_arch = "x86_64")]
+pub fn run_load(description: &str) -> anyhow::Result<u8> {
+    let load: crate::measure::counters::Load = serde_json::from_str(description)?;
+    super::print(&serde_json::to_string(&load.run()?)?).map(|()| 0)
+}

@@ -1,0 +1,94 @@
+//! What `run` and `attach` have in common.
+
+#[cfg(target_arch = "x86_64")]
+mod supported;
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::ValueEnum;
+#[cfg(target_arch = "x86_64")]
+pub use supported::{Choice, usage};
+
+use crate::report::Selection;
+
+#[derive(Debug, clap::Args)]
+#[cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
+pub struct Common {
+    /// Save the profile as FILE, keeping an earlier one as FILE.old
+    #[arg(short, long, value_name = "FILE", default_value = "rprof.json")]
+    pub output: PathBuf,
+
+    /// How to measure
+    #[arg(long, value_enum, default_value_t = Backend::Auto)]
+    pub backend: Backend,
+
+    /// Count the events of the set in FILE instead of the built-in set for this CPU
+    #[arg(long, value_name = "FILE")]
+    events: Option<PathBuf>,
+
+    /// Count FLOPs and L1 bytes alone, with no cache simulation
+    #[arg(long)]
+    no_cache_model: bool,
+
+    /// What a region covers [default: its process if the main thread opened it, else its thread]
+    #[arg(long, value_enum)]
+    scope: Option<Scope>,
+
+    /// Take roofs and cache geometry from FILE: a profile, a file from `rprof probe -o`, or TOML
+    #[arg(long, value_name = "FILE")]
+    machine: Option<PathBuf>,
+
+    /// Measure the roofs anew instead of using the cached ones
+    #[arg(long, conflicts_with = "machine")]
+    reprobe: bool,
+
+    #[command(flatten)]
+    pub selection: Selection,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub enum Backend {
+    /// Counters if they pass their self-check, otherwise the translator
+    Auto,
+    /// Hardware counters, in one native run; fails if they cannot be trusted
+    Counters,
+    /// Binary translation, which needs no hardware counters
+    Instrument,
+    /// A run with each, for the best figures of both; only for `run`
+    Both,
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+enum Scope {
+    /// The thread that opened it
+    Thread,
+    /// Every thread of the process
+    Process,
+}
+
+pub fn seconds(text: &str) -> Result<Duration, String> {
+    let parsed = text
+        .parse()
+        .ok()
+        .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    parsed.ok_or_else(|| "give a number of seconds, such as 2.5".into())
+}
+
+pub fn positive_seconds(text: &str) -> Result<Duration, String> {
+    seconds(text).and_then(|length| {
+        if length.is_zero() {
+            Err("it must be more than 0".into())
+        } else {
+            Ok(length)
+        }
+    })
+}
+
+#[cfg(not(target_arch = "x86_64"))]
+pub fn unsupported() -> anyhow::Result<u8> {
+    anyhow::bail!(
+        "this machine is {}, and rprof measures only on x86-64. Run the program there; `rprof report` shows its profile anywhere.",
+        std::env::consts::ARCH
+    )
+}

@@ -1,0 +1,154 @@
+//! Chooses the back end and the roofs, and saves and shows the profile.
+
+use std::sync::Arc;
+
+use anyhow::bail;
+
+use super::{Backend, Common, Scope};
+use crate::cli::Failure;
+use crate::measure::counters::{EventSet, Freshness, Obstacle, Setup};
+use crate::measure::{self, Options};
+use crate::profile::{self, Machine, Output, Profile, Warning};
+use crate::report::{self, Style};
+use crate::{model, roofs};
+
+pub fn usage(message: &str) -> anyhow::Error {
+    let (code, message) = (Failure::USAGE, message.into());
+    Failure { code, message }.into()
+}
+
+/// How a program is to be measured.
+#[derive(Default)]
+pub struct Choice {
+    counters: Option<Setup>,
+    /// What `auto` chose, and why.
+    pub reason: Option<String>,
+}
+
+impl Choice {
+    pub fn new(backend: Backend, events: Option<EventSet>, twice: bool) -> anyhow::Result<Self> {
+        let checked = || Setup::checked(events, Freshness::Cached);
+        match backend {
+            Backend::Instrument => Ok(Self::default()),
+            Backend::Auto if twice => Ok(Self::translator("--twice asks for a traced run")),
+            Backend::Auto => Ok(Self::automatic(checked()?)),
+            Backend::Counters | Backend::Both => match checked()? {
+                Ok(setup) => Ok(Self {
+                    counters: Some(setup),
+                    reason: None,
+                }),
+                Err(obstacle) => {
+                    bail!("counters cannot be used: {obstacle} --backend instrument needs none.")
+                }
+            },
+        }
+    }
+
+    pub fn automatic(checked: Result<Setup, Obstacle>) -> Self {
+        let setup = match checked.and_then(|setup| setup.shortfall().map_or(Ok(setup), Err)) {
+            Ok(setup) => setup,
+            Err(obstacle) => return Self::translator(&obstacle.why),
+        };
+        let why = match setup.verdict {
+            Some(_) => "they passed their self-check",
+            None => "--events gave them",
+        };
+        Self {
+            reason: Some(format!("counters, since {why}")),
+            counters: Some(setup),
+        }
+    }
+
+    fn translator(why: &str) -> Self {
+        Self {
+            counters: None,
+            reason: Some(format!("instrument, since {why}")),
+        }
+    }
+
+    pub fn measure_idle_traffic(&mut self) {
+        self.counters
+            .iter_mut()
+            .for_each(Setup::measure_idle_traffic);
+    }
+}
+
+impl Common {
+    pub fn events(&self) -> anyhow::Result<Option<EventSet>> {
+        if self.events.is_some() && self.backend == Backend::Instrument {
+            return Err(usage(
+                "--events is for counters, which --backend instrument does not use",
+            ));
+        }
+        self.events.as_deref().map(EventSet::read).transpose()
+    }
+
+    pub fn machine(&self) -> anyhow::Result<(Machine, Vec<Warning>)> {
+        let Some(path) = &self.machine else {
+            let (machine, mut warnings) = roofs::cached_or_probe(self.reprobe)?;
+            // The report shows the machine's own caveats.
+            warnings.retain(|warning| {
+                machine
+                    .caveats
+                    .iter()
+                    .all(|caveat| caveat.kind != warning.kind)
+            });
+            return Ok((machine, warnings));
+        };
+        let mut machine = profile::read_machine(path)?;
+        if machine.caches.is_empty() {
+            machine.caches = rprof_probes::local_caches()?;
+        }
+        Ok((machine, Vec::new()))
+    }
+
+    pub fn options(&self, choice: &Choice) -> Options {
+        Options {
+            counters: choice.counters.clone().map(Arc::new),
+            cache_model: !self.no_cache_model,
+            scope: match self.scope {
+                None => measure::Scope::Auto,
+                Some(Scope::Thread) => measure::Scope::Thread,
+                Some(Scope::Process) => measure::Scope::Process,
+            },
+            ..Options::default()
+        }
+    }
+
+    pub fn save_partial(&self, output: &Output, profile: Profile, warnings: &[Warning]) {
+        if !output.is_stream() {
+            // A failure will show when the whole profile is saved.
+            let _ = output.save(&complete(profile, warnings));
+        }
+    }
+
+    /// Returns the report, which is worth showing even if saving failed.
+    pub fn save(
+        &self,
+        output: &Output,
+        profile: Profile,
+        warnings: &[Warning],
+        choice: &Choice,
+        style: &Style,
+    ) -> (String, anyhow::Result<()>) {
+        let profile = complete(profile, warnings);
+        let saved = output.save(&profile);
+        let mut text = report::terminal_with(&profile, &self.selection, style) + "\n";
+        if let Some(reason) = &choice.reason {
+            text += &format!("Back end: {}.\n", report::inert(reason));
+        }
+        if saved.is_ok() && !output.is_stream() {
+            text += &format!(
+                "Saved as {}\n",
+                report::inert(&self.output.to_string_lossy())
+            );
+        }
+        (text, saved.map_err(Into::into))
+    }
+}
+
+fn complete(mut profile: Profile, warnings: &[Warning]) -> Profile {
+    profile.warnings.extend(model::time_warnings(&profile));
+    profile.warnings.extend(warnings.iter().cloned());
+    profile
+}

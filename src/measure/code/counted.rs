@@ -1,0 +1,112 @@
+//! Rows for functions under counters: time from samples of the clock, and work from samples of the
+//! events that count FLOPs.
+
+use std::collections::BTreeMap;
+
+use super::{CodeRows, ModuleRows, WORTH_LINES, make_ids_unique};
+use crate::measure::sampling::Hits;
+use crate::measure::symbols::Symbols;
+use crate::profile::{Row, Source};
+
+/// With this share of the program's FLOPs in one precision, its functions are taken to have it too.
+const SOLE_PRECISION: f64 = 0.99;
+
+#[derive(Clone, Default)]
+pub struct SampledFlops {
+    pub hits: Hits,
+    /// The whole program, whose FLOPs are shared out by the samples. Without FLOPs, functions have
+    /// time alone.
+    pub total: Row,
+}
+
+impl SampledFlops {
+    pub(super) fn rows(mut self, mut times: Hits) -> CodeRows {
+        let (flop_hits, times) = (self.hits.by_place().clone(), times.by_place());
+        let all_samples = |hits: &BTreeMap<_, BTreeMap<_, super::Hit>>| -> f64 {
+            hits.values()
+                .flat_map(BTreeMap::values)
+                .map(|hit| hit.samples)
+                .sum()
+        };
+        let (flop_samples, time_samples) = (all_samples(&flop_hits), all_samples(times));
+        let (mut rows, no_hits, no_blocks) =
+            (CodeRows::default(), BTreeMap::new(), BTreeMap::new());
+        let modules: std::collections::BTreeSet<_> = times.keys().chain(flop_hits.keys()).collect();
+        for module in modules {
+            let [hits, flops] = [times, &flop_hits].map(|it| it.get(module).unwrap_or(&no_hits));
+            let of_module = ModuleRows {
+                module,
+                symbols: Symbols::of(module),
+                blocks: &no_blocks,
+                hits,
+                are_native: true,
+                levels: &[],
+                notable_flops: 0.0,
+                with_lines: hits.values().map(|hit| hit.samples).sum::<f64>()
+                    >= WORTH_LINES * time_samples.max(1.0),
+            };
+            let functions = hits
+                .keys()
+                .chain(flops.keys())
+                .map(|&it| of_module.symbols.function_at(it));
+            let functions: BTreeMap<_, _> = functions.map(|it| (it.range.start, it)).collect();
+            for function in functions.values() {
+                of_module.add_function(function, &mut rows);
+                let samples = flops
+                    .range(function.range.clone())
+                    .map(|(_, hit)| hit.samples)
+                    .sum();
+                if let Some(row) = rows.functions.last_mut() {
+                    *row = time_alone(std::mem::take(row));
+                    self.set_flops(row, samples, flop_samples);
+                }
+            }
+        }
+        rows.functions.sort_by(Row::longest_first);
+        make_ids_unique(&mut rows.functions);
+        rows
+    }
+
+    /// A function that no sample fell in may have done some, so its FLOPs stay unknown.
+    fn set_flops(&self, row: &mut Row, samples: f64, all_samples: f64) {
+        let Some(total) = self.total.flops.filter(|_| samples > 0.0) else {
+            return;
+        };
+        let flops = (total as f64 * samples / all_samples).round() as u64;
+        let total_error = self.total.error.get("flops").copied().unwrap_or(0.0);
+        row.flops = Some(flops);
+        row.source.insert("flops".into(), Source::Sampled);
+        row.error
+            .insert("flops".into(), 2.0 / samples.sqrt() + total_error);
+        let precisions = self.total.flops_by_precision.iter();
+        let sole = precisions.filter(|(_, part)| **part as f64 >= SOLE_PRECISION * total as f64);
+        row.flops_by_precision = sole
+            .map(|(precision, _)| (precision.clone(), flops))
+            .collect();
+    }
+}
+
+fn time_alone(row: Row) -> Row {
+    let mut timed = Row {
+        id: row.id,
+        name: row.name,
+        module: row.module,
+        file: row.file,
+        line: row.line,
+        threads: row.threads,
+        seconds: row.seconds,
+        cpu_seconds: row.cpu_seconds,
+        ..Row::default()
+    };
+    timed.source.extend(
+        row.source
+            .into_iter()
+            .filter(|(figure, _)| figure == "seconds"),
+    );
+    timed.error.extend(
+        row.error
+            .into_iter()
+            .filter(|(figure, _)| figure == "seconds"),
+    );
+    timed
+}

@@ -1,0 +1,262 @@
+//! One native run under counters.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use anyhow::Context;
+use nix::sys::resource::{UsageWho, getrusage};
+use nix::sys::time::TimeValLike;
+use nix::unistd::Pid;
+use rprof_resident::Clock;
+use rprof_translator::{Change, Follower, Halted};
+
+use super::descriptors::RaisedLimit;
+use super::functions::Functions;
+use super::ledger::Ledger;
+use super::reader::{Reader, lock};
+use super::rows::{Rows, Stay};
+use super::setup::Setup;
+use crate::measure::Concern;
+use crate::measure::backend::{Backend, Figures, Happening};
+use crate::measure::instrument::explain_refusal;
+use crate::measure::regions::{Reading, RegionId, Regions};
+use crate::measure::sampling::DRAIN_INTERVAL;
+
+enum Stage {
+    Waiting,
+    Measuring {
+        since: u64,
+        /// The regions' clocks at that tick.
+        before: BTreeMap<RegionId, Reading>,
+        /// The system time of rprof's earlier children, if this one is measured from its start.
+        system_seconds_before: Option<f64>,
+    },
+    Done(Box<Figures>),
+}
+
+pub struct Counters {
+    pid: Pid,
+    setup: Arc<Setup>,
+    clock: Clock,
+    regions: Arc<Regions>,
+    follower: Follower,
+    ledger: Arc<Mutex<Ledger>>,
+    reader: Option<Reader>,
+    functions: Functions,
+    stage: Stage,
+    has_started: bool,
+    exited_at: Option<u64>,
+    _limit: RaisedLimit,
+}
+
+impl Counters {
+    pub fn seize(
+        pid: Pid,
+        clock: Clock,
+        regions: Regions,
+        setup: &Arc<Setup>,
+    ) -> anyhow::Result<Self> {
+        regions.ask_for_readings();
+        let follower = Follower::seize(pid).map_err(explain_refusal)?;
+        let mut counters = Self::new(pid, clock, regions, setup, follower)?;
+        counters.functions.sample_from_exec(pid);
+        Ok(counters)
+    }
+
+    /// Measures a process that is already running.
+    pub fn adopt(
+        halted: Halted,
+        clock: Clock,
+        regions: Regions,
+        setup: &Arc<Setup>,
+    ) -> anyhow::Result<Self> {
+        let (pid, threads) = (halted.pid(), halted.threads().collect::<Vec<_>>());
+        let mappings = halted.mappings()?;
+        let mut counters = Self::new(pid, clock, regions, setup, Follower::adopt(halted)?)?;
+        counters.has_started = true;
+        let mut ledger = lock(&counters.ledger);
+        for &tid in &threads {
+            ledger.add_thread(tid);
+            counters.functions.add_thread(tid, ledger.groups_of(tid));
+        }
+        counters.functions.sample_running(pid, &threads, &mappings);
+        if let Some(failure) = ledger.failure.take() {
+            anyhow::bail!("{failure}. Use --backend instrument.");
+        }
+        drop(ledger);
+        Ok(counters)
+    }
+
+    fn new(
+        pid: Pid,
+        clock: Clock,
+        regions: Regions,
+        setup: &Arc<Setup>,
+        follower: Follower,
+    ) -> anyhow::Result<Self> {
+        let (limit, regions) = (RaisedLimit::new(), Arc::new(regions));
+        let uncore = setup
+            .uncore
+            .as_ref()
+            .map_or(Ok(Vec::new()), |uncore| uncore.open());
+        let uncore = uncore.context("cannot open the memory controllers' counters")?;
+        let ledger = Ledger::new(regions.clone(), setup.plan.clone(), uncore);
+        let ledger = Arc::new(Mutex::new(ledger));
+        Ok(Self {
+            pid,
+            setup: setup.clone(),
+            clock,
+            reader: Some(Reader::start(&regions, &ledger)?),
+            functions: Functions::new(setup.plan.flops_per_sample),
+            regions,
+            follower,
+            ledger,
+            stage: Stage::Waiting,
+            has_started: false,
+            exited_at: None,
+            _limit: limit,
+        })
+    }
+
+    fn figures_so_far(&mut self) -> Figures {
+        let Stage::Measuring {
+            since,
+            before,
+            system_seconds_before,
+        } = &self.stage
+        else {
+            return Figures::before_the_window();
+        };
+        let mut ledger = lock(&self.ledger);
+        let now = self.exited_at.unwrap_or_else(|| self.clock.now());
+        let seconds_per_tick = self.clock.seconds_per_tick();
+        let stay = |key, calls, ticks: u64| Stay {
+            key,
+            calls,
+            seconds: ticks as f64 * seconds_per_tick,
+            was_abandoned: false,
+        };
+        let regions = self.regions.ids().map(|id| {
+            let (first, last) = (
+                before.get(&id).copied().unwrap_or_default(),
+                self.regions.read(id, || now),
+            );
+            let calls = last.calls.saturating_sub(first.calls) + u64::from(first.is_open);
+            let is_of_a_thread = self.regions.most_threads(id).is_some();
+            Stay {
+                was_abandoned: self.exited_at.is_some() && last.is_open && is_of_a_thread,
+                ..stay(Some(id), calls, last.ticks.saturating_sub(first.ticks))
+            }
+        });
+        let stays: Vec<_> = regions
+            .chain([stay(None, 1, now.saturating_sub(*since))])
+            .collect();
+        ledger.book_all();
+
+        let (ticks, markers) = self.regions.request_cost();
+        let rows = Rows {
+            setup: &self.setup,
+            regions: &self.regions,
+            ledger: &ledger,
+            seconds_per_marker: (markers > 0)
+                .then(|| ticks as f64 * seconds_per_tick / markers as f64),
+        };
+        let mut figures = rows.figures(stays.into_iter().filter(|stay| stay.calls > 0));
+        self.functions.add_to(&mut figures);
+        let has_exited = self.exited_at.is_some();
+        figures.concerns.extend(self.regions.concerns(has_exited));
+        if has_exited {
+            let system = children_system_seconds().zip(*system_seconds_before);
+            let system = system.zip(figures.total.cpu_seconds);
+            figures.total.system_seconds =
+                system.map(|((now, before), cpu)| (now - before).min(cpu));
+            figures
+                .concerns
+                .extend(ledger.processes().next().map(|_| Concern::ChildrenOutlived));
+            figures.incomplete |= self.regions.was_cut_short();
+        }
+        figures
+    }
+}
+
+fn children_system_seconds() -> Option<f64> {
+    let usage = getrusage(UsageWho::RUSAGE_CHILDREN).ok()?;
+    Some(usage.system_time().num_microseconds() as f64 * 1e-6)
+}
+
+impl Backend for Counters {
+    fn kind(&self) -> &'static str {
+        "native"
+    }
+
+    fn begin(&mut self) {
+        let mut ledger = lock(&self.ledger);
+        ledger.restart();
+        self.functions.restart();
+        let since = self.clock.now();
+        self.stage = Stage::Measuring {
+            since,
+            before: self
+                .regions
+                .ids()
+                .map(|id| (id, self.regions.read(id, || since)))
+                .collect(),
+            system_seconds_before: children_system_seconds().filter(|_| !self.has_started),
+        };
+    }
+
+    fn end(&mut self) {
+        self.stage = Stage::Done(Box::new(self.figures_so_far()));
+        self.reader = None;
+        self.functions = Functions::new(None);
+        lock(&self.ledger).close();
+    }
+
+    fn attend(&mut self, happenings: &mut Vec<Happening>) -> Duration {
+        let has_more = self.follower.handle_stops(|change| match change {
+            Change::Began(tid) => {
+                let mut ledger = lock(&self.ledger);
+                ledger.add_thread(tid);
+                self.functions.add_thread(tid, ledger.groups_of(tid));
+                if tid == self.pid {
+                    self.regions.watch_exit_of(tid);
+                }
+                // The whole program's time starts at its first `exec`.
+                if !std::mem::replace(&mut self.has_started, true)
+                    && let Stage::Measuring { since, .. } = &mut self.stage
+                {
+                    ledger.restart();
+                    *since = self.clock.now();
+                }
+            }
+            Change::Ended(tid) => {
+                self.functions.remove_thread(tid);
+                lock(&self.ledger).remove_thread(tid);
+            }
+            Change::Signalled(signal) => happenings.push(Happening::Signalled(signal)),
+            Change::Suspended => happenings.push(Happening::Suspended),
+            Change::Exited(status) => {
+                self.exited_at = Some(self.clock.now());
+                happenings.push(Happening::Exited(status));
+            }
+        });
+        self.functions.drain_if_due();
+        if has_more {
+            Duration::ZERO
+        } else {
+            DRAIN_INTERVAL
+        }
+    }
+
+    fn processes(&self) -> Vec<Pid> {
+        lock(&self.ledger).processes().collect()
+    }
+
+    fn figures(&mut self) -> Figures {
+        match &self.stage {
+            Stage::Done(figures) => (**figures).clone(),
+            _ => self.figures_so_far(),
+        }
+    }
+}

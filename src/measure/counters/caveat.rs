@@ -1,0 +1,144 @@
+//! What a reader must know about figures from counters.
+
+use std::fmt;
+
+use super::figures::Miss;
+use super::obstacle::Obstacle;
+use crate::measure::concern::List;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Caveat {
+    /// Levels that have no events, no free counter, or failed the self-check.
+    LevelsNotCounted(Vec<&'static str>),
+    Missed {
+        why: Miss,
+        figures: Vec<&'static str>,
+        rows: Vec<String>,
+    },
+    /// The least coverage, and the row that had it.
+    Multiplexed(f64, String),
+    /// The uncore's name, and its bytes a second before the run.
+    SocketWide(String, Option<f64>),
+    NoUncore {
+        obstacle: Obstacle,
+        is_estimated: bool,
+    },
+    PrecisionAssumed,
+    Unchecked,
+    /// Why functions have no FLOPs.
+    FunctionsWithoutFlops(&'static str),
+    /// From the event set's file.
+    OfSet(String),
+    /// How counters and translator disagree.
+    Disagreement(Vec<String>),
+}
+
+impl Caveat {
+    pub fn kind(&self) -> &'static str {
+        match self {
+            Self::LevelsNotCounted(_) => "traffic-not-measured",
+            Self::Missed { .. } => "not-counted",
+            Self::FunctionsWithoutFlops(_) => "functions-not-counted",
+            Self::Multiplexed(..) => "multiplexed",
+            Self::SocketWide(..) => "socket-wide",
+            Self::NoUncore { .. } => "no-uncore",
+            Self::PrecisionAssumed => "precision-assumed",
+            Self::Unchecked => "counters-unchecked",
+            Self::OfSet(_) => "event-set",
+            Self::Disagreement(_) => "backends-disagree",
+        }
+    }
+}
+
+impl fmt::Display for Caveat {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::LevelsNotCounted(levels) => write!(
+                f,
+                "Counters gave no traffic at {}. `rprof run --backend both` gives every level.",
+                levels.join(", ")
+            ),
+            Self::Missed { why, figures, rows } => {
+                let why = match why {
+                    Miss::NeverRan => {
+                        "the events had too little time on the counters. Mark more work, stop other profilers, or use --backend instrument"
+                    }
+                    Miss::OtherCores => {
+                        "it ran partly on cores that cannot count them. Keep it to one kind with taskset, or use --backend instrument"
+                    }
+                    Miss::ReadZero => {
+                        "the counters read zero, as some virtual machines make them. Use --backend instrument"
+                    }
+                };
+                write!(
+                    f,
+                    "Not counted for {}: {}, since {why}.",
+                    List(rows),
+                    figures.join(", ")
+                )
+            }
+            Self::Multiplexed(least, row) => write!(
+                f,
+                "Events took turns on the counters, so counts are scaled from as little as {:.0}% of the time, in {}. --backend both gives exact FLOPs.",
+                least * 100.0,
+                List(std::slice::from_ref(row))
+            ),
+            Self::SocketWide(name, idle) => {
+                write!(
+                    f,
+                    "DRAM traffic is socket-wide, from {name}: it includes other programs and regions open at the same time. "
+                )?;
+                match idle {
+                    Some(idle) => write!(
+                        f,
+                        "Idle, it was {:.3} GB/s, which is in its error bar.",
+                        idle * 1e-9
+                    ),
+                    None => write!(f, "The idle traffic was not measured."),
+                }
+            }
+            Self::NoUncore {
+                obstacle,
+                is_estimated,
+            } => {
+                let effect = match is_estimated {
+                    true => {
+                        "is estimated from cache misses, which leave some out, so the intensity is an upper limit"
+                    }
+                    false => "is not measured",
+                };
+                write!(
+                    f,
+                    "DRAM traffic {effect}. The memory controllers were not read: {obstacle}"
+                )
+            }
+            Self::PrecisionAssumed => write!(
+                f,
+                "These events do not tell precisions apart, so the roofs are those for f64. --backend both tells them apart."
+            ),
+            Self::Unchecked => write!(
+                f,
+                "The event set has breakpoints, which no self-check can try. Its figures are as right as its addresses and weights."
+            ),
+            Self::FunctionsWithoutFlops(why) => write!(
+                f,
+                "Functions have no FLOPs, since {why}. --backend instrument gives them exactly, and for loops too."
+            ),
+            Self::OfSet(text) => f.write_str(text),
+            Self::Disagreement(cases) => {
+                const SHOWN: usize = 4;
+                let more = cases.len().saturating_sub(SHOWN);
+                let more = if more > 0 {
+                    format!("; and {more} more")
+                } else {
+                    String::new()
+                };
+                let shown = cases[..cases.len().min(SHOWN)].join("; ");
+                write!(
+                    f,
+                    "Counters and translator disagree: {shown}{more}. docs/counters.md lists the usual causes."
+                )
+            }
+        }
+    }
+}

@@ -1,0 +1,37 @@
+//! The back end that reads hardware counters while the program runs natively.
+//!
+//! An [`EventSet`] is fitted to the PMU as a [`Plan`], which the self-check makes a trusted
+//! [`Setup`]. In a run, each thread gets the plan's groups before its first instruction, markers have
+//! them read, and the changes are booked to the regions that were open.
+
+mod backend;
+mod both;
+mod caveat;
+mod descriptors;
+mod figures;
+mod functions;
+mod ledger;
+mod obstacle;
+mod perf;
+mod plan;
+mod pmu;
+mod reader;
+mod reading;
+mod rows;
+mod self_check;
+mod set;
+mod setup;
+mod uncore;
+
+pub(super) use backend::Counters;
+pub(super) use both::take_best;
+pub(super) use caveat::Caveat;
+pub use figures::Miss;
+pub use obstacle::Obstacle;
+pub use plan::{Plan, PlanError, Planner};
+pub use pmu::{Code, Pmus};
+pub use reading::Reading;
+pub use self_check::{Freshness, Known, LOAD_COMMAND, Load, Verdict};
+pub use set::{Cpu, Event, EventSet, Quantity, Section};
+pub use setup::{Setup, set_for};
+pub use uncore::Uncore;

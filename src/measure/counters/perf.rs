@@ -1,0 +1,169 @@
+//! Opens and reads groups of events.
+//!
+//! The `perf-event` crate describes the events. Its own groups count only the calling thread, and
+//! its descriptors would be inherited by the program, so they are opened here.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::os::fd::{AsRawFd, FromRawFd};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use nix::sched::{CpuSet, sched_setaffinity};
+use nix::unistd::Pid;
+use perf_event::Builder;
+use perf_event::events::Breakpoint;
+use perf_event_open_sys::bindings::{PERF_FLAG_FD_CLOEXEC, PERF_FORMAT_GROUP};
+
+use super::plan::Plan;
+use super::pmu::Code;
+use super::reading::Reading;
+use crate::measure::sampling::{Ring, SAMPLE_TYPE};
+
+/// They hold 500 samples, and count against a limit on locked memory.
+const RING_PAGES: usize = 4;
+
+/// Long enough to count, and too short for the kernel to give the counters to another group.
+const TRIAL_TIME: Duration = Duration::from_micros(100);
+
+#[derive(Clone, Copy)]
+pub enum Subject {
+    /// In user mode, and without the threads that it starts.
+    Thread(Pid),
+    /// Whatever runs on it.
+    Cpu(u32),
+}
+
+/// Events that count at the same times. They count from the moment that they are opened.
+pub struct Group {
+    /// The first is the leader.
+    events: Vec<File>,
+}
+
+/// An event that counts in user mode once it is enabled.
+fn describe(code: Code) -> Builder<'static> {
+    match code {
+        Code::Software(event) => Builder::new().kind(event),
+        Code::Breakpoint(address) => Builder::new().kind(Breakpoint::execute(address)),
+        Code::Pmu { kind, config } => {
+            let mut builder = Builder::new();
+            let attributes = builder.attrs_mut();
+            attributes.type_ = kind;
+            attributes.config = config[0];
+            attributes.__bindgen_anon_3.config1 = config[1];
+            attributes.__bindgen_anon_4.config2 = config[2];
+            builder
+        }
+    }
+}
+
+impl Group {
+    pub fn open(codes: &[Code], subject: Subject) -> io::Result<Self> {
+        Self::open_sampling(codes, &[], subject)
+    }
+
+    /// All the groups of a plan, for one thread.
+    pub fn open_all(plan: &Plan, tid: Pid) -> io::Result<Vec<Self>> {
+        let groups = plan.groups.iter().enumerate();
+        groups
+            .map(|(index, codes)| {
+                Self::open_sampling(codes, &plan.periods(index), Subject::Thread(tid))
+            })
+            .collect()
+    }
+
+    /// Sends the samples of all of a thread's groups to one new ring.
+    pub fn ring_for(groups: &[Self]) -> io::Result<Ring> {
+        let mut events = groups
+            .iter()
+            .flat_map(|group| &group.events)
+            .map(File::as_raw_fd);
+        let first = events.next().ok_or(io::ErrorKind::InvalidInput)?;
+        let ring = Ring::map(first, RING_PAGES)?;
+        // SAFETY: takes integers alone.
+        match events
+            .all(|event| unsafe { perf_event_open_sys::ioctls::SET_OUTPUT(event, first) } == 0)
+        {
+            true => Ok(ring),
+            false => Err(io::Error::last_os_error()),
+        }
+    }
+
+    fn open_sampling(codes: &[Code], periods: &[u64], subject: Subject) -> io::Result<Self> {
+        let mut events: Vec<File> = Vec::new();
+        for (index, &code) in codes.iter().enumerate() {
+            let mut builder = describe(code);
+            if let Some(&period @ 1..) = periods.get(index) {
+                builder.sample_period(period).attrs_mut().sample_type = SAMPLE_TYPE;
+            }
+            // Members wait for the leader, so that all start together.
+            builder.enabled(!events.is_empty());
+            builder.attrs_mut().read_format |= u64::from(PERF_FORMAT_GROUP);
+            let (pid, cpu) = match subject {
+                Subject::Thread(tid) => (tid.as_raw(), -1),
+                Subject::Cpu(cpu) => {
+                    // An uncore refuses any filter.
+                    builder.include_kernel().include_hv();
+                    (-1, cpu as i32)
+                }
+            };
+            let leader = events.first().map_or(-1, File::as_raw_fd);
+            let flags = PERF_FLAG_FD_CLOEXEC.into();
+            // SAFETY: the attributes outlive the call, and a new descriptor has no other owner.
+            events.push(unsafe {
+                match perf_event_open_sys::perf_event_open(
+                    builder.attrs_mut(),
+                    pid,
+                    cpu,
+                    leader,
+                    flags,
+                ) {
+                    ..0 => return Err(io::Error::last_os_error()),
+                    descriptor => File::from_raw_fd(descriptor),
+                }
+            });
+        }
+        let leader = events.first().ok_or(io::ErrorKind::InvalidInput)?;
+        // SAFETY: takes integers alone.
+        match unsafe { perf_event_open_sys::ioctls::ENABLE(leader.as_raw_fd(), 0) } {
+            ..0 => Err(io::Error::last_os_error()),
+            _ => Ok(Self { events }),
+        }
+    }
+
+    /// One system call, which gives: members | time enabled | time running | each member's count
+    pub fn read(&self) -> io::Result<Reading> {
+        let mut bytes = vec![0; 8 * (3 + self.events.len())];
+        (&self.events[0]).read_exact(&mut bytes)?;
+        let mut words = bytes
+            .as_chunks()
+            .0
+            .iter()
+            .skip(1)
+            .map(|&it| u64::from_ne_bytes(it));
+        Ok(Reading {
+            enabled: words.next().unwrap_or(0),
+            running: words.next().unwrap_or(0),
+            counts: words.collect(),
+        })
+    }
+}
+
+/// Counts a moment of a thread of rprof's, on `cpu` if one is given.
+pub fn try_out(codes: &[Code], cpu: Option<u32>) -> io::Result<Reading> {
+    let count = || {
+        cpu.map(pin_this_thread).transpose()?;
+        let group = Group::open(codes, Subject::Thread(Pid::from_raw(0)))?;
+        let began = Instant::now();
+        while began.elapsed() < TRIAL_TIME {}
+        group.read()
+    };
+    let outcome = thread::scope(|scope| scope.spawn(count).join());
+    outcome.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+}
+
+pub fn pin_this_thread(cpu: u32) -> io::Result<()> {
+    let mut cpus = CpuSet::new();
+    cpus.set(cpu as usize)?;
+    Ok(sched_setaffinity(Pid::from_raw(0), &cpus)?)
+}

@@ -1,0 +1,148 @@
+//! Makes the rows of a profile, and the warnings that go with them, from a ledger.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::caveat::Caveat;
+use super::figures::{Miss, set_figure};
+use super::ledger::{Account, Ledger, RowKey};
+use super::reading::Reading;
+use super::set::Quantity;
+use super::setup::Setup;
+use crate::measure::backend::Figures;
+use crate::measure::regions::Regions;
+use crate::measure::{Concern, TOTAL};
+use crate::profile::{Level, Row, Source};
+
+/// A thread with less than this share of the busiest one's CPU time did not work in the row.
+const LEAST_SHARE_OF_WORK: f64 = 0.1;
+
+/// A row's calls and time.
+pub struct Stay {
+    pub key: RowKey,
+    pub calls: u64,
+    pub seconds: f64,
+    /// Its thread ended inside it and its clock ran on, so its time is only an upper limit.
+    pub was_abandoned: bool,
+}
+
+pub struct Rows<'a> {
+    pub setup: &'a Setup,
+    pub regions: &'a Regions,
+    pub ledger: &'a Ledger,
+    pub seconds_per_marker: Option<f64>,
+}
+
+impl Rows<'_> {
+    pub fn figures(&self, stays: impl Iterator<Item = Stay>) -> Figures {
+        let mut accounts = self.ledger.accounts_by_row();
+        let mut figures = Figures {
+            incomplete: self.ledger.failure.is_some(),
+            seconds_per_marker: self.seconds_per_marker,
+            ..Figures::default()
+        };
+        let mut misses = BTreeMap::<Miss, (BTreeSet<_>, Vec<_>)>::new();
+        for stay in stays {
+            let (row, missed) = self.row(&stay, &accounts.remove(&stay.key).unwrap_or_default());
+            for (figure, miss) in missed {
+                let (figures, names) = misses.entry(miss).or_default();
+                figures.insert(figure);
+                names.push(row.name.clone());
+                names.dedup();
+            }
+            match stay.key {
+                Some(_) => figures.regions.push(row),
+                None => figures.total = row,
+            }
+        }
+        let misses = misses
+            .into_iter()
+            .map(|(why, (figures, rows))| Caveat::Missed {
+                why,
+                figures: figures.into_iter().collect(),
+                rows,
+            });
+        let caveats = misses
+            .chain(multiplexing(&figures))
+            .chain(self.setup.caveats());
+        let failure = self.ledger.failure.clone().map(Concern::Uncounted);
+        figures.concerns = failure
+            .into_iter()
+            .chain(caveats.map(Concern::Counters))
+            .collect();
+        figures
+    }
+
+    fn row(&self, stay: &Stay, account: &Account) -> (Row, Vec<(&'static str, Miss)>) {
+        let name = stay
+            .key
+            .map_or_else(|| TOTAL.into(), |id| self.regions.name(id));
+        let mut row = Row {
+            id: name.clone(),
+            name,
+            calls: Some(stay.calls),
+            ..Row::default()
+        };
+        if stay.key.is_some_and(|id| self.regions.is_incomplete(id)) {
+            return (row, Vec::new());
+        }
+        self.set_time(&mut row, stay, account);
+        if account.readings.is_empty() {
+            return (row, vec![("flops", Miss::NeverRan)]);
+        }
+        let mut misses = self.setup.plan.fill(&mut row, &account.readings);
+        let channels = self.ledger.uncore_accounts.get(&stay.key);
+        misses.extend(self.set_traffic(&mut row, stay, channels.map_or(&[], Vec::as_slice)));
+        (row, misses)
+    }
+
+    fn set_time(&self, row: &mut Row, stay: &Stay, account: &Account) {
+        let cpu = || {
+            account
+                .lanes
+                .values()
+                .map(|lane| lane.cpu_nanoseconds as f64 * 1e-9)
+        };
+        let busiest = cpu().fold(0.0, f64::max);
+        let workers = cpu()
+            .filter(|&it| it >= busiest * LEAST_SHARE_OF_WORK)
+            .count() as u32;
+        let most = stay.key.and_then(|id| self.regions.most_threads(id));
+        let markers = account.lanes.values().map(|lane| lane.markers).max();
+        let marker_seconds = self
+            .seconds_per_marker
+            .zip(markers)
+            .map(|(each, n)| each * n as f64);
+        row.threads = Some(workers.min(most.unwrap_or(workers)).max(1));
+        row.seconds = Some(stay.seconds);
+        row.cpu_seconds = (!account.readings.is_empty()).then(|| cpu().sum());
+        row.marker_seconds = marker_seconds
+            .map(|it| it.min(stay.seconds))
+            .filter(|&it| it > 0.0);
+        row.source.insert("seconds".into(), Source::Native);
+        if stay.was_abandoned {
+            row.error.insert("seconds".into(), 1.0);
+        }
+    }
+
+    fn set_traffic(
+        &self,
+        row: &mut Row,
+        stay: &Stay,
+        channels: &[Reading],
+    ) -> Option<(&'static str, Miss)> {
+        let Some(mut bytes) = self.setup.uncore.as_ref().ok()?.bytes(channels) else {
+            return Some((Level::Dram.name(), Miss::NeverRan));
+        };
+        // What others move is not taken off, since it need not have stayed the same.
+        bytes.margin += self.setup.idle_bytes_per_second.unwrap_or(0.0) * stay.seconds;
+        set_figure(row, Quantity::Bytes(Level::Dram), bytes, Source::Counters);
+        None
+    }
+}
+
+fn multiplexing(figures: &Figures) -> Option<Caveat> {
+    let rows = figures.regions.iter().chain([&figures.total]);
+    let shares = rows.flat_map(|row| row.coverage.values().map(move |&share| (share, row)));
+    let (least, row) = shares.min_by(|a, b| a.0.total_cmp(&b.0))?;
+    Some(Caveat::Multiplexed(least, row.name.clone()))
+}

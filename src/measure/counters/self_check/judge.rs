@@ -1,0 +1,120 @@
+//! Compares what was counted in the self-check's loops with what they did.
+
+use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
+
+use serde::{Deserialize, Serialize};
+
+use super::load::Known;
+use crate::profile::{Level, Row, Source};
+
+const FLOPS_TOLERANCE: f64 = 0.01;
+/// Scaling from turns is less exact. A wrong weight is still far outside this.
+const MULTIPLEXED_FLOPS_TOLERANCE: f64 = 0.05;
+/// What may be counted in a loop that has none.
+const STRAY_FLOPS: f64 = 1000.0;
+/// Of the true traffic. Caches keep a little, prefetchers add a little, and some CPUs skip
+/// write-allocates; a channel or a direction that is missed or counted twice falls outside.
+const TRAFFIC_RANGE: RangeInclusive<f64> = 0.7..=1.35;
+/// An estimate may miss most, but must be alive and must be a lower limit.
+const ESTIMATE_RANGE: RangeInclusive<f64> = 0.02..=1.1;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Verdict {
+    /// The first fault in each figure that has one.
+    pub faults: BTreeMap<String, String>,
+    /// The largest relative error in any loop's FLOPs.
+    pub flops_error: f64,
+}
+
+impl Verdict {
+    pub fn failed(why: String) -> Self {
+        Self {
+            faults: [("flops".into(), why)].into(),
+            ..Self::default()
+        }
+    }
+
+    pub fn fault(&self, figure: &str) -> Option<&str> {
+        self.faults.get(figure).map(String::as_str)
+    }
+
+    /// Traffic is judged at the `levels` that are counted.
+    pub fn of(loops: &[Known], rows: &[Row], levels: &[Level]) -> Self {
+        if loops.is_empty() {
+            return Self::failed("no loop ran".into());
+        }
+        let mut verdict = Self::default();
+        for known in loops {
+            let missing = Row::default();
+            let row = rows
+                .iter()
+                .find(|row| row.name == known.region)
+                .unwrap_or(&missing);
+            let flops = ("flops", verdict.flops_fault(known, row));
+            let traffic = levels
+                .iter()
+                .map(|&level| (level.name(), traffic_fault(known, row, level)));
+            let instructions = ("instructions", instructions_fault(known, row));
+            for (figure, fault) in [flops, instructions].into_iter().chain(traffic) {
+                if let Some(fault) = fault {
+                    let fault = format!("the loop \"{}\" {fault}", known.region);
+                    verdict.faults.entry(figure.into()).or_insert(fault);
+                }
+            }
+        }
+        verdict
+    }
+
+    fn flops_fault(&mut self, known: &Known, row: &Row) -> Option<String> {
+        let Some(counted) = row.flops else {
+            return Some("was not counted".into());
+        };
+        let tolerance = match row.coverage.contains_key("flops") {
+            true => MULTIPLEXED_FLOPS_TOLERANCE,
+            false => FLOPS_TOLERANCE,
+        };
+        let expected = known.flops as f64;
+        let is_wrong =
+            |flops: u64| (flops as f64 - expected).abs() > (expected * tolerance).max(STRAY_FLOPS);
+        if known.flops > 0 {
+            self.flops_error = self
+                .flops_error
+                .max((counted as f64 / expected - 1.0).abs());
+        }
+        if is_wrong(counted) {
+            return Some(format!("counted {counted} of its {} FLOPs", known.flops));
+        }
+        [
+            (&row.flops_by_precision, &known.precision),
+            (&row.flops_by_width, &known.width),
+        ]
+        .into_iter()
+        .find(|(parts, key)| !parts.is_empty() && is_wrong(parts.get(*key).copied().unwrap_or(0)))
+        .map(|(_, key)| format!("did not count as {key}"))
+    }
+}
+
+/// No instruction does more than 64 FLOPs.
+fn instructions_fault(known: &Known, row: &Row) -> Option<String> {
+    let instructions = row.instructions.filter(|&it| it < known.flops / 64)?;
+    Some(format!(
+        "counted {instructions} instructions for {} FLOPs",
+        known.flops
+    ))
+}
+
+fn traffic_fault(known: &Known, row: &Row, level: Level) -> Option<String> {
+    let expected = known.bytes?;
+    let Some(counted) = row.bytes_at(level) else {
+        return Some("was not counted".into());
+    };
+    let range = match row.source.get(level.name()) {
+        Some(Source::Estimated) => ESTIMATE_RANGE,
+        _ => TRAFFIC_RANGE,
+    };
+    // The loops write-allocate, which moves no bytes at L1.
+    let is_known = level != Level::L1 || !known.writes;
+    (is_known && !range.contains(&(counted as f64 / expected as f64)))
+        .then(|| format!("counted {counted} of its {expected} bytes"))
+}

@@ -1,0 +1,126 @@
+//! The settings that decide what rprof may do, and what to say when the kernel refuses.
+
+use std::fs;
+use std::io;
+use std::path::Path;
+
+use super::status::{Capability, TaskStatus};
+
+#[derive(Clone, Debug, Default)]
+pub struct Privileges {
+    /// `kernel.perf_event_paranoid`, if the kernel has perf events.
+    pub paranoid: Option<i32>,
+    /// `kernel.yama.ptrace_scope`, if the kernel has Yama.
+    pub ptrace_scope: Option<i32>,
+    pub may_monitor: bool,
+    pub may_trace_any: bool,
+    /// A seccomp filter decides which system calls work.
+    pub is_filtered: bool,
+    pub in_container: bool,
+}
+
+pub fn kernel_setting(name: &str) -> Option<i32> {
+    let text = fs::read_to_string(Path::new("/proc/sys/kernel").join(name)).ok()?;
+    text.trim().parse().ok()
+}
+
+impl Privileges {
+    pub fn of_this_process() -> Self {
+        let status = TaskStatus::read("self");
+        let has = |capability| {
+            status
+                .as_ref()
+                .is_some_and(|it| it.has_capability(capability))
+        };
+        let paranoid = kernel_setting("perf_event_paranoid");
+        Self {
+            paranoid,
+            ptrace_scope: kernel_setting("yama/ptrace_scope"),
+            // Debian's and Ubuntu's levels above 2 ignore CAP_PERFMON.
+            may_monitor: has(Capability::SysAdmin)
+                || has(Capability::Perfmon) && paranoid <= Some(2),
+            may_trace_any: has(Capability::SysPtrace),
+            is_filtered: status.as_ref().and_then(|it| it.number("Seccomp")) > Some(0),
+            in_container: ["/.dockerenv", "/run/.containerenv", "/.singularity.d"]
+                .iter()
+                .any(|path| Path::new(path).exists()),
+        }
+    }
+
+    /// The least that would allow events that need `kernel.perf_event_paranoid` at `level`.
+    pub fn remedy_for_events(&self, level: i32) -> String {
+        match self.paranoid {
+            None => "use a kernel built with CONFIG_PERF_EVENTS".into(),
+            Some(paranoid) if paranoid > level && !self.may_monitor => {
+                let place = if self.in_container {
+                    "on the host, "
+                } else {
+                    ""
+                };
+                format!("{place}run `sudo sysctl kernel.perf_event_paranoid={level}`")
+            }
+            Some(_) if self.is_filtered => "start the container with `--cap-add=PERFMON`".into(),
+            Some(_) => "ask for the security policy to allow perf_event_open".into(),
+        }
+    }
+
+    /// Why ptrace would be refused on a process of one's own that is not a child, and the remedy.
+    pub fn obstacle_to_attaching(&self) -> Option<String> {
+        match self.ptrace_scope? {
+            scope @ (1 | 2) if !self.may_trace_any => Some(format!(
+                "kernel.yama.ptrace_scope is {scope}, which forbids it. Use sudo, run `sudo sysctl \
+                 kernel.yama.ptrace_scope=0`, or start the program with `rprof run --delay`"
+            )),
+            3 => Some(
+                "kernel.yama.ptrace_scope is 3, which forbids all tracing. Ask an administrator to \
+                 lower it and reboot"
+                    .into(),
+            ),
+            _ => None,
+        }
+    }
+}
+
+pub fn is_refusal(error: &io::Error) -> bool {
+    matches!(
+        error.raw_os_error(),
+        Some(libc::EACCES | libc::EPERM | libc::ENOSYS)
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn ubuntu_defaults_get_their_commands() {
+        let ubuntu = Privileges {
+            paranoid: Some(4),
+            ptrace_scope: Some(1),
+            ..Privileges::default()
+        };
+        assert_eq!(
+            ubuntu.remedy_for_events(2),
+            "run `sudo sysctl kernel.perf_event_paranoid=2`"
+        );
+        let obstacle = ubuntu.obstacle_to_attaching().unwrap();
+        assert!(obstacle.contains("sudo sysctl kernel.yama.ptrace_scope=0"));
+        let root = Privileges {
+            may_trace_any: true,
+            ..ubuntu
+        };
+        assert_eq!(root.obstacle_to_attaching(), None);
+    }
+
+    #[test]
+    fn a_container_that_filters_the_call_needs_a_capability() {
+        let docker = Privileges {
+            paranoid: Some(2),
+            is_filtered: true,
+            in_container: true,
+            ..Privileges::default()
+        };
+        assert!(docker.remedy_for_events(2).contains("--cap-add=PERFMON"));
+        assert!(docker.remedy_for_events(0).starts_with("on the host"));
+    }
+}

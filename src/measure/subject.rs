@@ -1,0 +1,57 @@
+//! Makes a profile of what a run measured.
+
+use std::time::SystemTime;
+
+use super::supervise::Run;
+use crate::profile::{FORMAT, Level, Machine, Pass, Profile};
+
+/// What was measured, and where.
+pub struct Subject<'a> {
+    pub command: Vec<String>,
+    pub started_at: SystemTime,
+    pub machine: &'a Machine,
+}
+
+impl Subject<'_> {
+    /// `native` is the run before `run`, if there was one.
+    pub fn profile(&self, mut run: Run, native: Option<&Run>) -> Profile {
+        let mut code = std::mem::take(&mut run.figures.code).rows();
+        let rows = [
+            &mut run.figures.regions,
+            &mut code.functions,
+            &mut code.loops,
+        ];
+        for row in rows.into_iter().flatten().chain([&mut run.figures.total]) {
+            for level in [Level::L1]
+                .into_iter()
+                .chain(crate::cache::levels_beyond_l1(self.machine))
+            {
+                row.bytes.entry(level.name().into()).or_default();
+            }
+        }
+        let passes: Vec<Pass> = native
+            .into_iter()
+            .chain([&run])
+            .map(|run| run.pass.clone())
+            .collect();
+        Profile {
+            format: FORMAT,
+            command: self.command.clone(),
+            started_at: self
+                .started_at
+                .duration_since(SystemTime::UNIX_EPOCH)
+                .ok()
+                .map(|since| since.as_secs()),
+            exit_code: native.unwrap_or(&run).exit_code(),
+            partial: run.is_partial(),
+            machine: self.machine.clone(),
+            passes,
+            window: run.window,
+            total: run.figures.total,
+            regions: run.figures.regions,
+            functions: code.functions,
+            loops: code.loops,
+            warnings: run.figures.concerns.into_iter().map(Into::into).collect(),
+        }
+    }
+}

@@ -1,0 +1,432 @@
+//! The whole path through the real kernel. Only the last tests need a PMU.
+
+use std::fs;
+use std::os::unix::process::CommandExt;
+use std::process::{Command, Output};
+use std::time::Duration;
+
+use libtest_mimic::Trial;
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
+use rprof::measure::Privileges;
+use rprof::measure::counters::{Cpu, EventSet, Known, LOAD_COMMAND, Load, Pmus, Verdict};
+use rprof::profile::{Level, Source};
+
+use crate::support::{Case, Profiled, RPROF, trial};
+use crate::weighted::{self, assert_exact, may_count};
+
+const OWN_SET: [&str; 2] = ["--events", "events.toml"];
+const TSC_AS_UNCORE: &str = "[[uncore]]\nevents.tsc = \"msr/tsc/\"\nformulas.DRAM = \"64 * tsc\"\n";
+/// It opens and runs, and never counts.
+const DEAD_SET: &str =
+    "name = \"dead\"\n[[core]]\nevents.none = \"dummy\"\nformulas.flops = \"none\"\n";
+
+pub fn trials() -> Vec<Trial> {
+    let (pmus, privileges, counts) = (
+        Pmus::of_this_machine(),
+        Privileges::of_this_process(),
+        may_count(),
+    );
+    let has_pmu = !pmus.of_cores().is_empty();
+    let has_tsc = counts && pmus.has("msr");
+    let sees_sockets = privileges.may_monitor || privileges.paranoid <= Some(0);
+    let has_set = counts && has_pmu && EventSet::for_cpu(&Cpu::this_one()).is_some();
+    vec![
+        trial(
+            "breakpoints give the exact weighted FLOPs of regions",
+            counts,
+            exact,
+        ),
+        trial(
+            "functions get their FLOPs from samples of the events",
+            counts,
+            functions,
+        ),
+        trial(
+            "a region can cover its own thread alone",
+            counts,
+            thread_scope,
+        ),
+        trial(
+            "rprof raises its descriptor limit, but not the program's",
+            counts,
+            descriptors,
+        ),
+        trial(
+            "threads that could not be counted are reported",
+            counts,
+            out_of_descriptors,
+        ),
+        trial(
+            "a window that never opens has no figures",
+            counts,
+            empty_window,
+        ),
+        trial(
+            "the TSC goes through the path of the uncore",
+            has_tsc && sees_sockets,
+            uncore,
+        ),
+        trial(
+            "a denied uncore gives the command that allows it",
+            has_tsc && !sees_sockets,
+            denied_uncore,
+        ),
+        trial(
+            "both back ends agree on right weights and not on wrong ones",
+            counts,
+            both,
+        ),
+        trial(
+            "counters that read zero fail the self-check",
+            counts,
+            dead_counters,
+        ),
+        trial(
+            "the self-check passes true figures and no others",
+            true,
+            self_check,
+        ),
+        trial(
+            "without a PMU auto falls back and counters fails",
+            !has_pmu,
+            no_pmu,
+        ),
+        trial("options that cannot work are refused", true, refusals),
+        trial("a real PMU counts known loops within 1%", has_set, real_pmu),
+    ]
+}
+
+fn run_weighted(case: &Case, backend: &str, more_events: &str) -> Profiled {
+    let program = weighted::build(case, more_events);
+    case.finish(&mut case.rprof_run_with(backend, &OWN_SET, program))
+        .whole()
+}
+
+fn stderr(output: &Output) -> String {
+    String::from_utf8_lossy(&output.stderr).into()
+}
+
+fn exact(case: &Case) {
+    let run = run_weighted(case, "counters", "");
+    assert_exact(&run);
+    let row = run.region("scalar");
+    assert_eq!(
+        (&row.source["flops"], &row.source["seconds"]),
+        (&Source::Counters, &Source::Native)
+    );
+    assert!(row.marker_seconds.is_some() && row.cpu_seconds.is_some() && row.threads == Some(1));
+    assert!(
+        Level::ALL
+            .iter()
+            .all(|&level| row.bytes_at(level).is_none())
+    );
+    for kind in ["traffic-not-measured", "no-uncore", "counters-unchecked"] {
+        assert_eq!(run.warnings(kind).len(), 1, "{kind}");
+    }
+}
+
+fn functions(case: &Case) {
+    let run = run_weighted(case, "counters", "");
+    for (name, flops) in [
+        ("scalar_f64", 1400),
+        ("packed_f64", 3000),
+        ("packed_f32", 2400),
+    ] {
+        let row = run
+            .profile
+            .functions
+            .iter()
+            .find(|row| row.name == name)
+            .expect(name);
+        assert_eq!(
+            (row.flops, &row.source["flops"]),
+            (Some(flops), &Source::Sampled)
+        );
+        assert!(row.error["flops"] > 0.0);
+    }
+}
+
+fn thread_scope(case: &Case) {
+    let options = [&OWN_SET[..], &["--scope", "thread"]].concat();
+    let run =
+        case.finish(&mut case.rprof_run_with("counters", &options, weighted::build(case, "")));
+    assert_eq!(
+        ["team", "outer", "worker"].map(|it| run.region(it).flops),
+        [0, 1000, 3000].map(Some)
+    );
+}
+
+fn crowd(case: &Case, soft_limit: u64, hard_limit: u64) -> Profiled {
+    let mut command = case.rprof_run_with("counters", &OWN_SET, weighted::build(case, ""));
+    // SAFETY: `setrlimit` is async-signal-safe.
+    unsafe {
+        command.pre_exec(move || Ok(setrlimit(Resource::RLIMIT_NOFILE, soft_limit, hard_limit)?))
+    };
+    case.finish(command.args(["crowd", "200"]))
+}
+
+fn descriptors(case: &Case) {
+    let run = crowd(case, 400, getrlimit(Resource::RLIMIT_NOFILE).unwrap().1).whole();
+    assert_eq!(
+        (run.profile.total.flops, run.stdout.trim()),
+        (Some(2000), "400")
+    );
+}
+
+fn out_of_descriptors(case: &Case) {
+    let run = crowd(case, 400, 400);
+    assert!(
+        run.status == Some(0) && run.profile.partial,
+        "{}",
+        run.stderr
+    );
+    assert!(run.warnings("uncounted")[0].contains("ulimit"));
+}
+
+fn empty_window(case: &Case) {
+    let options = [&OWN_SET[..], &["--delay", "1000"]].concat();
+    let run =
+        case.finish(&mut case.rprof_run_with("counters", &options, weighted::build(case, "")));
+    assert_eq!(
+        (run.profile.total.flops, run.warnings("window-empty").len()),
+        (None, 1)
+    );
+}
+
+fn uncore(case: &Case) {
+    let run = run_weighted(case, "counters", TSC_AS_UNCORE);
+    assert_exact(&run);
+    let bytes = |name| run.region(name).bytes_at(Level::Dram).unwrap();
+    assert!(bytes("worker") > 0 && bytes("worker") < bytes("team"));
+    assert!(bytes("scalar") + bytes("team") + bytes("child") < bytes("outer"));
+    assert!(
+        bytes("outer") % 64 == 0 && Some(bytes("outer")) < run.profile.total.bytes_at(Level::Dram)
+    );
+    assert_eq!(run.region("outer").source["DRAM"], Source::Counters);
+    assert!(run.warnings("socket-wide")[0].contains("Idle, it was"));
+    // The TSC ticks just as fast when idle, so none of this is known to be the program's.
+    assert!(run.profile.total.error["DRAM"] > 0.1);
+}
+
+fn denied_uncore(case: &Case) {
+    let run = run_weighted(case, "counters", TSC_AS_UNCORE);
+    assert_eq!(run.profile.total.bytes_at(Level::Dram), None);
+    assert!(run.warnings("no-uncore")[0].contains("sudo sysctl kernel.perf_event_paranoid=0"));
+}
+
+fn both(case: &Case) {
+    let program = weighted::build(case, "");
+    let path = case.directory.join("events.toml");
+    let run = || {
+        case.finish(
+            case.rprof_run_with("both", &OWN_SET, &program)
+                .args(["crowd", "20"]),
+        )
+        .whole()
+    };
+    let agreeing = run();
+    let total = &agreeing.profile.total;
+    assert_eq!(
+        (total.flops, &total.source["flops"]),
+        (Some(200), &Source::Instrumented)
+    );
+    assert_eq!(agreeing.profile.passes.len(), 2);
+    assert!(agreeing.warnings("backends-disagree").is_empty());
+
+    fs::write(
+        &path,
+        fs::read_to_string(&path)
+            .unwrap()
+            .replace("= \"add\"", "= \"8 * add\""),
+    )
+    .unwrap();
+    let differing = run();
+    assert_eq!(differing.profile.total.flops, Some(200));
+    // Runs that took different times are not compared.
+    let kinds = ["backends-disagree", "runs-differ"];
+    assert!(
+        kinds
+            .iter()
+            .any(|kind| !differing.warnings(kind).is_empty()),
+        "{}",
+        differing.stderr
+    );
+}
+
+fn doctor(case: &Case, arguments: &[&str]) -> String {
+    let mut command = Command::new(RPROF);
+    command
+        .current_dir(&case.directory)
+        .env("XDG_CACHE_HOME", &case.directory);
+    let output = command.arg("doctor").args(arguments).output().unwrap();
+    assert!(output.status.success(), "{}", stderr(&output));
+    String::from_utf8_lossy(&output.stdout)
+        .split_whitespace()
+        .collect::<Vec<_>>()
+        .join(" ")
+}
+
+fn dead_counters(case: &Case) {
+    fs::write(case.directory.join("events.toml"), DEAD_SET).unwrap();
+    let refused = case
+        .rprof_run_with("counters", &OWN_SET, "touch")
+        .arg("ran")
+        .output()
+        .unwrap();
+    assert_eq!(refused.status.code(), Some(125));
+    assert!(
+        stderr(&refused).contains("counted 0 of its"),
+        "{}",
+        stderr(&refused)
+    );
+    assert!(!case.directory.join("ran").exists());
+
+    // The next run takes the verdict from the cache, and doctor does not.
+    let cache = fs::read_dir(case.directory.join("rprof"))
+        .unwrap()
+        .next()
+        .unwrap()
+        .unwrap()
+        .path();
+    fs::write(
+        &cache,
+        fs::read_to_string(&cache)
+            .unwrap()
+            .replace("counted", "once counted"),
+    )
+    .unwrap();
+    let run = case
+        .finish(&mut case.rprof_run_with("auto", &OWN_SET, "true"))
+        .whole();
+    assert_eq!(run.profile.total.source["flops"], Source::Instrumented);
+    assert!(
+        run.stderr
+            .contains("Back end: instrument, since the counters failed")
+            && run.stderr.contains("once counted")
+    );
+    let findings = doctor(case, &OWN_SET);
+    assert!(
+        findings.contains("self-check not passed") && !findings.contains("once counted"),
+        "{findings}"
+    );
+}
+
+fn run_load(
+    case: &Case,
+    backend: &str,
+    options: &[&str],
+    milliseconds: u64,
+) -> (Vec<Known>, Profiled) {
+    let load = Load {
+        cpus: vec![None],
+        time_per_loop: Duration::from_millis(milliseconds),
+        array_bytes: 16 << 20,
+    };
+    let mut command = case.rprof_run_with(backend, options, RPROF);
+    let run = case
+        .finish(
+            command
+                .arg(LOAD_COMMAND)
+                .arg(serde_json::to_string(&load).unwrap()),
+        )
+        .whole();
+    (serde_json::from_str(&run.stdout).unwrap(), run)
+}
+
+/// The translator stands in for a PMU that works.
+fn self_check(case: &Case) {
+    let (loops, run) = run_load(case, "instrument", &["--twice"], 0);
+    let levels = [Level::L1, Level::L2, Level::L3, Level::Dram];
+    let verdict = Verdict::of(&loops, &run.profile.regions, &levels);
+    assert_eq!(verdict, Verdict::default());
+
+    let faults_after = |spoil: fn(&mut rprof::profile::Row)| {
+        let mut rows = run.profile.regions.clone();
+        rows.iter_mut().for_each(spoil);
+        Verdict::of(&loops, &rows, &levels)
+            .faults
+            .into_keys()
+            .collect::<Vec<_>>()
+    };
+    assert_eq!(
+        faults_after(|row| row.flops = row.flops.map(|it| it / 100 * 98)),
+        ["flops"]
+    );
+    assert_eq!(faults_after(|row| row.flops = None), ["flops"]);
+    assert_eq!(
+        faults_after(|row| row.flops_by_precision = [("f64".into(), row.flops.unwrap())].into()),
+        ["flops"]
+    );
+    assert_eq!(
+        faults_after(|row| row.instructions = Some(395)),
+        ["instructions"]
+    );
+    assert_eq!(
+        faults_after(|row| _ = row
+            .bytes
+            .insert("DRAM".into(), row.bytes["DRAM"].map(|it| it / 2))),
+        ["DRAM"]
+    );
+}
+
+fn no_pmu(case: &Case) {
+    let why = "this machine exposes no hardware counters";
+    let run = case
+        .finish(&mut case.rprof_run_with("auto", &[], "true"))
+        .whole();
+    assert!(
+        run.stderr
+            .contains(&format!("Back end: instrument, since {why}.\n"))
+    );
+    for backend in ["counters", "both"] {
+        let output = case.rprof_run_with(backend, &[], "true").output().unwrap();
+        assert!(output.status.code() == Some(125) && stderr(&output).contains(why));
+    }
+    let findings = doctor(case, &[]);
+    for part in [
+        "PMU none",
+        "paranoid level",
+        "ptrace",
+        "container",
+        "back end instrument",
+        "For counters:",
+    ] {
+        assert!(findings.contains(part), "{part} is not in {findings}");
+    }
+}
+
+fn refusals(case: &Case) {
+    fs::write(
+        case.directory.join("events.toml"),
+        DEAD_SET.replace("dummy", "dumy"),
+    )
+    .unwrap();
+    for (backend, options, status, words) in [
+        ("auto", &OWN_SET[..], 125, "events.toml: line 3"),
+        ("auto", &["--events", "absent"], 125, "No such file"),
+        ("instrument", &OWN_SET, 2, "--events is for counters"),
+        ("counters", &["--twice"], 2, "--backend both"),
+        ("both", &["--delay", "1"], 2, "no --delay"),
+    ] {
+        let output = case
+            .rprof_run_with(backend, options, "true")
+            .output()
+            .unwrap();
+        assert!(
+            output.status.code() == Some(status) && stderr(&output).contains(words),
+            "{}",
+            stderr(&output)
+        );
+    }
+}
+
+fn real_pmu(case: &Case) {
+    let (loops, run) = run_load(case, "counters", &[], 500);
+    for known in loops.iter().filter(|known| known.flops > 0) {
+        let counted = run.region(&known.region).flops.unwrap() as f64;
+        assert!(
+            (counted / known.flops as f64 - 1.0).abs() < 0.01,
+            "{known:?}: {counted}"
+        );
+    }
+}

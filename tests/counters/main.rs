@@ -1,0 +1,19 @@
+//! The counter back end: its data, its logic against stand-ins, and its path through the kernel.
+
+mod kernel;
+mod libpfm;
+mod sets;
+mod stand_ins;
+#[path = "../support/mod.rs"]
+mod support;
+mod weighted;
+
+fn main() {
+    let trials = [
+        sets::trials(),
+        libpfm::trials(),
+        stand_ins::trials(),
+        kernel::trials(),
+    ];
+    support::run_trials(trials.into_iter().flatten().collect())
+}
