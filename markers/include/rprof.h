@@ -111,6 +111,8 @@ static inline void rprof_end(const char *name) { (void)name; }
 #endif
 
 #ifdef __cplusplus
+/* A C header that includes this one may itself be included as extern "C". */
+extern "C++" {
 #include <string>
 #include <utility>
 
@@ -133,6 +135,7 @@ private:
 };
 
 } /* namespace rprof */
+}
 #endif
 
 #endif

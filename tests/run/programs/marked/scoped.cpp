@@ -1,5 +1,7 @@
 // Regions that end with their scope, even when an exception ends it.
+extern "C" {
 #include "rprof.h"
+}
 
 #include <cstdio>
 #include <stdexcept>
