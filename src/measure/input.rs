@@ -9,6 +9,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use nix::sys::resource::{Resource, getrlimit};
 
 pub const SPOOL_BYTES: u64 = 1 << 30;
 
@@ -96,11 +97,16 @@ fn read_blocking(stdin: &mut File, buffer: &mut [u8]) -> io::Result<usize> {
 }
 
 fn copy(mut stdin: File, mut program: io::PipeWriter, mut spool: File, lost_some: &AtomicBool) {
+    // Going over `ulimit -f` would be a fatal signal.
+    let cap =
+        getrlimit(Resource::RLIMIT_FSIZE).map_or(SPOOL_BYTES, |(soft, _)| soft.min(SPOOL_BYTES));
     let (mut buffer, mut total) = (vec![0; 1 << 16], 0);
     while let Ok(len @ 1..) = read_blocking(&mut stdin, &mut buffer) {
         total += len as u64;
-        if total > SPOOL_BYTES || spool.write_all(&buffer[..len]).is_err() {
+        if !lost_some.load(SeqCst) && (total > cap || spool.write_all(&buffer[..len]).is_err()) {
             lost_some.store(true, SeqCst);
+            // The program may need the room.
+            let _ = spool.set_len(0);
         }
         if program.write_all(&buffer[..len]).is_err() {
             return;

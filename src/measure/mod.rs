@@ -143,7 +143,7 @@ impl<'a> Job<'a> {
             )));
         } else if !replay.is_whole() {
             let why = format!(
-                "piped input was over {} GiB, or filled the temporary directory. Give it as a file",
+                "piped input was over {} GiB or ulimit -f, or filled the temporary directory. Give it as a file",
                 SPOOL_BYTES >> 30
             );
             return Ok(with_status(time_alone(first, &why)));
