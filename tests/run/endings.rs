@@ -15,6 +15,7 @@ pub fn trials() -> Vec<Trial> {
         a_child_that_outlives_the_program_runs_on,
         the_program_survives_rprof_being_killed_while_it_waits,
         the_program_survives_rprof_being_killed_at_any_moment,
+        a_program_that_rprof_was_starting_runs_whole_or_not_at_all,
     ];
     for (ending, status) in [("crash", 139), ("abort", 134), ("_exit", 0), ("kill", 137)] {
         let name = format!("endings::what_came_before_{ending}_is_saved_as_partial");
@@ -77,13 +78,32 @@ fn the_program_survives_rprof_being_killed_at_any_moment(case: &Case) {
     for _ in 0..16 {
         let mut job = Job::start(case, case.rprof_run(&[], &program));
         assert_eq!(job.read_line(), "started");
-        // Most moments are early, while code is being translated.
-        let moment = Duration::from_secs_f64(0.4 * fastrand::f64().powi(2));
-        std::thread::sleep(moment);
-        job.signal(SIGKILL);
-        assert_eq!(job.wait().signal(), Some(SIGKILL as i32));
-        job.close_input();
+        let moment = kill_within(&mut job, 0.4);
         let output = job.output();
         assert_eq!(output.stdout, expected, "after {moment:?}: {output:?}");
     }
+}
+
+fn a_program_that_rprof_was_starting_runs_whole_or_not_at_all(case: &Case) {
+    for _ in 0..40 {
+        let mut command = case.rprof_run(&[], "sh");
+        command.args(["-c", "echo begun; cat; echo ended"]);
+        let mut job = Job::start(case, command);
+        let moment = kill_within(&mut job, 0.06);
+        let output = job.output();
+        assert!(
+            matches!(&output.stdout[..], b"" | b"begun\nended\n"),
+            "after {moment:?}: {output:?}"
+        );
+    }
+}
+
+/// Kills rprof, then ends the program's input. Most moments are early, while code is being translated.
+fn kill_within(job: &mut Job, seconds: f64) -> Duration {
+    let moment = Duration::from_secs_f64(seconds * fastrand::f64().powi(2));
+    std::thread::sleep(moment);
+    job.signal(SIGKILL);
+    assert_eq!(job.wait().signal(), Some(SIGKILL as i32));
+    job.close_input();
+    moment
 }

@@ -7,7 +7,7 @@ use libtest_mimic::Trial;
 
 use crate::job::Job;
 use crate::support::{Case, RPROF, machine_file};
-use crate::{after, compiler_finds, through};
+use crate::{after, compiler_finds, some_cpu, through};
 
 pub fn trials() -> Vec<Trial> {
     crate::trials![
@@ -78,8 +78,7 @@ fn the_program_runs_once_with_its_streams_and_status(case: &Case) {
 }
 
 fn the_program_inherits_what_it_would_without_rprof(case: &Case) {
-    // SAFETY: takes nothing.
-    let cpu = unsafe { libc::sched_getcpu() }.to_string();
+    let cpu = some_cpu();
     let launcher = [
         "taskset",
         "-c",

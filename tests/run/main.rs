@@ -59,6 +59,11 @@ fn compiler_finds(flags: &[&str], file: &str) -> bool {
     query.output().unwrap().stdout.starts_with(b"/")
 }
 
+/// One that this process may use, for `taskset`.
+fn some_cpu() -> String {
+    nix::sched::sched_getcpu().unwrap().to_string()
+}
+
 /// `command`, started by another program.
 fn through(launcher: &[&str], command: &Command) -> Command {
     let mut outer = Command::new(launcher[0]);

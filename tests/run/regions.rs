@@ -22,6 +22,7 @@ pub fn trials() -> Vec<Trial> {
         scope_overrides_what_a_region_covers,
         a_region_covers_openmp_workers if compiler_finds(&[], "libgomp.so"),
         two_million_calls_take_no_more_memory,
+        a_region_spent_in_the_kernel_is_named,
     ]
 }
 
@@ -103,6 +104,11 @@ fn two_million_calls_take_no_more_memory(case: &Case) {
     let run = job.finish().whole();
     run.assert_regions(&[("short", 3_000_000, 6_000_000)]);
     run.assert_warns("marker-cost", "\"short\"");
+}
+
+fn a_region_spent_in_the_kernel_is_named(case: &Case) {
+    case.scene(&[], "in_kernel")
+        .assert_warns("kernel-time", "\"zeroes\"");
 }
 
 fn resident_bytes(pid: Pid) -> u64 {

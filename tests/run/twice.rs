@@ -11,7 +11,7 @@ use rprof::profile::Source;
 
 use crate::job::{Job, wait_until};
 use crate::support::{Case, Profiled};
-use crate::through;
+use crate::{some_cpu, through};
 
 pub fn trials() -> Vec<Trial> {
     crate::trials![
@@ -20,6 +20,7 @@ pub fn trials() -> Vec<Trial> {
         a_pipe_is_replayed,
         input_that_does_not_block_is_waited_for,
         endless_input_need_not_be_read,
+        input_too_long_to_keep_gives_time_alone,
         no_second_run_follows_a_signal,
         a_signal_in_the_second_run_keeps_its_part,
         another_exit_status_is_a_difference,
@@ -113,6 +114,18 @@ fn endless_input_need_not_be_read(case: &Case) {
     assert_eq!(log(case), "y\ny\n");
 }
 
+fn input_too_long_to_keep_gives_time_alone(case: &Case) {
+    // The limit is 40 or 80 MB, as the shell has it.
+    let script = "ulimit -f 80000; head -c 90000000 /dev/zero | \"$@\"";
+    let run = case.finish(&mut through(
+        &["sh", "-c", script, "sh"],
+        &shell(case, "wc -c >>log"),
+    ));
+    assert_eq!((run.status, log(case).as_str()), (Some(0), "90000000\n"));
+    assert_eq!(run.profile.total.flops, None);
+    run.assert_warns("no-second-run", "Give it as a file");
+}
+
 fn no_second_run_follows_a_signal(case: &Case) {
     let run = case.finish(&mut shell(case, "echo ran >>log; kill -9 $$"));
     assert_eq!(
@@ -167,15 +180,20 @@ fn a_restart_from_a_checkpoint_is_a_difference(case: &Case) {
     run.assert_regions(&[("solve", 1, 20_000_000)]);
 }
 
-/// Tracing slows the first triad severalfold, and the second only a little.
+/// Tracing slows a triad in L1 by itself, and a larger one mostly by sharing its core.
 fn a_loop_bound_by_the_clock_is_a_difference(case: &Case) {
     let program = case.program("streams.c", &[]);
-    for elements in ["512", "400000"] {
-        let run = case.finish(
-            case.rprof_run(&["--twice"], &program)
-                .args(["triad", elements, "0", "1000000"]),
-        );
-        assert_falls_back(&run.whole(), "");
+    for elements in [512, 400_000] {
+        let mut command = case.rprof_run(&["--twice"], &program);
+        command.args(["triad", &elements.to_string(), "0", "1000000"]);
+        let mut command = through(&["taskset", "-c", &some_cpu()], &command);
+        // Other load may slow the first run as much, and then there is no difference to find.
+        let did_less = |run: &Profiled| {
+            let first = 2 * elements * run.stdout.trim().parse::<u64>().unwrap();
+            run.region("sweep").flops.unwrap() < first / 4 * 3
+        };
+        let mut runs = (0..10).map(|_| case.finish(&mut command).whole());
+        assert_falls_back(&runs.find(did_less).unwrap(), "\"sweep\"");
     }
 }
 

@@ -1,5 +1,7 @@
 /* regions SCENE: arranges regions in one way. Amounts of work are powers of ten where the digits of
  * a region's count should show which parts it covered. */
+#include <fcntl.h>
+
 #include "common.h"
 
 static void nesting(void) {
@@ -102,6 +104,14 @@ static void processes(void) {
     rprof_end("parent");
 }
 
+static void in_kernel(void) {
+    static char buffer[1 << 20];
+    int zeroes = open("/dev/zero", O_RDONLY);
+    rprof_begin("zeroes");
+    for (clock_t began = clock(); clock() - began < CLOCKS_PER_SEC / 4;) CHECK(read(zeroes, buffer, sizeof buffer) > 0);
+    rprof_end("zeroes");
+}
+
 static void stray_end(void) {
     rprof_begin("good");
     work(1);
@@ -185,6 +195,6 @@ int main(int argc, char **argv) {
     SCENE(nesting) SCENE(recursion) SCENE(overlap) SCENE(threads) SCENE(same_name) SCENE(thread_churn)
     SCENE(scope) SCENE(one_task) SCENE(processes) SCENE(stray_end) SCENE(left_open)
     SCENE(left_open_by_thread) SCENE(names) SCENE(long_names) SCENE(too_deep) SCENE(too_many)
-    SCENE(too_many_orders)
+    SCENE(too_many_orders) SCENE(in_kernel)
     return 2;
 }
