@@ -123,7 +123,7 @@ impl Case {
 
     pub fn collect(&self, output: Output) -> Profiled {
         let stderr = String::from_utf8_lossy(&output.stderr).into_owned();
-        let profile = rprof::profile::read(&self.directory.join("rprof.json"))
+        let profile = rprof::profile::read(self.directory.join("rprof.json"))
             .unwrap_or_else(|error| panic!("{error}\n{stderr}"));
         Profiled {
             status: output.status.code(),
