@@ -1,8 +1,9 @@
 //! The whole path through the real kernel. Only the last tests need a PMU.
 
 use std::fs;
+use std::io::{BufRead, BufReader, Write};
 use std::os::unix::process::CommandExt;
-use std::process::{Command, Output};
+use std::process::{Child, ChildStdout, Command, Output, Stdio};
 use std::time::Duration;
 
 use libtest_mimic::Trial;
@@ -68,7 +69,7 @@ pub fn trials() -> Vec<Trial> {
         ),
         trial(
             "a denied uncore gives the command that allows it",
-            has_tsc && !sees_sockets,
+            has_tsc && matches!(privileges.paranoid, Some(1 | 2)),
             denied_uncore,
         ),
         trial(
@@ -90,6 +91,22 @@ pub fn trials() -> Vec<Trial> {
             "without a PMU auto falls back and counters fails",
             !has_pmu,
             no_pmu,
+        ),
+        trial(
+            "a denied perf_event_open gives its cause and next step",
+            true,
+            denied,
+        ),
+        trial("a window covers its own part of the run", counts, window),
+        trial(
+            "ignored signals neither fail nor prolong a wait",
+            counts,
+            ignored_signals,
+        ),
+        trial(
+            "the program runs on when rprof is killed between markers",
+            counts,
+            killed,
         ),
         trial("options that cannot work are refused", true, refusals),
         trial("a real PMU counts known loops within 1%", has_set, real_pmu),
@@ -209,7 +226,21 @@ fn uncore(case: &Case) {
 }
 
 fn denied_uncore(case: &Case) {
-    let run = run_weighted(case, "counters", TSC_AS_UNCORE);
+    const CAP_SYS_ADMIN: libc::c_ulong = 21;
+    const CAP_PERFMON: libc::c_ulong = 38;
+    let mut command =
+        case.rprof_run_with("counters", &OWN_SET, weighted::build(case, TSC_AS_UNCORE));
+    // SAFETY: `prctl` is async-signal-safe. It fails for a user who has neither anyway.
+    unsafe {
+        command.pre_exec(|| {
+            for capability in [CAP_SYS_ADMIN, CAP_PERFMON] {
+                libc::prctl(libc::PR_CAPBSET_DROP, capability);
+            }
+            Ok(())
+        })
+    };
+    let run = case.finish(&mut command).whole();
+    assert_exact(&run);
     assert_eq!(run.profile.total.bytes_at(Level::Dram), None);
     assert!(run.warnings("no-uncore")[0].contains("sudo sysctl kernel.perf_event_paranoid=0"));
 }
@@ -393,6 +424,66 @@ fn no_pmu(case: &Case) {
     ] {
         assert!(findings.contains(part), "{part} is not in {findings}");
     }
+}
+
+fn denied(case: &Case) {
+    let launcher = case.compile("tests/code/programs/without_perf.c", &[]);
+    let run = case.rprof_run_with("counters", &OWN_SET, weighted::build(case, ""));
+    let mut command = Command::new(launcher);
+    let output = command
+        .current_dir(&case.directory)
+        .arg(RPROF)
+        .args(run.get_args())
+        .output()
+        .unwrap();
+    let message = stderr(&output);
+    assert_eq!(output.status.code(), Some(125), "{message}");
+    assert!(
+        message.contains("perf_event_open was denied") && message.contains("To get them,"),
+        "{message}"
+    );
+}
+
+/// Starts `weighted serve` under rprof, and returns once it has done its work once.
+fn serve(case: &Case, options: &[&str]) -> (Child, BufReader<ChildStdout>) {
+    let options = [&OWN_SET, options].concat();
+    let mut command = case.rprof_run_with("counters", &options, weighted::build(case, ""));
+    command
+        .arg("serve")
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped());
+    let mut rprof = command.stderr(Stdio::null()).spawn().unwrap();
+    let mut answers = BufReader::new(rprof.stdout.take().unwrap());
+    answers.read_line(&mut String::new()).unwrap();
+    (rprof, answers)
+}
+
+fn window(case: &Case) {
+    let (mut rprof, _answers) = serve(case, &["--duration", "0.000001"]);
+    // The profile is saved as the window closes.
+    while !case.directory.join("rprof.json").exists() {
+        assert!(rprof.try_wait().unwrap().is_none());
+        std::thread::sleep(Duration::from_millis(1));
+    }
+    rprof.stdin.take().unwrap().write_all(b"!!").unwrap();
+    let run = case.collect(rprof.wait_with_output().unwrap());
+    assert!(run.status == Some(0) && run.profile.window.is_some());
+    assert!(run.profile.total.flops <= Some(6800));
+}
+
+fn killed(case: &Case) {
+    let (mut rprof, answers) = serve(case, &[]);
+    rprof.stdin.take().unwrap().write_all(&[b'!'; 20]).unwrap();
+    rprof.kill().unwrap();
+    rprof.wait().unwrap();
+    assert_eq!(answers.lines().count(), 20);
+}
+
+fn ignored_signals(case: &Case) {
+    weighted::build(case, "");
+    let program = case.compile("tests/counters/ignored_signals.c", &[]);
+    case.finish(&mut case.rprof_run_with("counters", &OWN_SET, program))
+        .whole();
 }
 
 fn refusals(case: &Case) {

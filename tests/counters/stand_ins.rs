@@ -235,7 +235,7 @@ fn estimated(case: &Case) {
     let (mut row, _) = row(&broadwell(case, 8), &[1.0], &BUSY);
     row.seconds = Some(0.01);
     assert_eq!(row.source["DRAM"], Source::Estimated);
-    let verdict = judge(&row, &read_machine(&machine_file()).unwrap());
+    let verdict = judge(&row, &read_machine(machine_file()).unwrap());
     assert_eq!(verdict.level, Some(Level::Dram));
     assert_eq!(
         verdict.intensity.unwrap().knowledge(),

@@ -36,7 +36,11 @@ impl Target {
             bail!("{pid} is a kernel thread. rprof measures programs in user mode.");
         }
         let arguments = fs::read(format!("/proc/{pid}/cmdline")).unwrap_or_default();
-        let arguments = String::from_utf8_lossy(&arguments);
+        // There are none once the main thread has ended.
+        let arguments = match arguments.is_empty() {
+            true => status.field("Name").unwrap_or_default().into(),
+            false => String::from_utf8_lossy(&arguments),
+        };
         let target = Self {
             pid: Pid::from_raw(pid),
             command: arguments.split_terminator('\0').map(Into::into).collect(),

@@ -81,9 +81,8 @@ impl Group {
         let first = events.next().ok_or(io::ErrorKind::InvalidInput)?;
         let ring = Ring::map(first, RING_PAGES)?;
         // SAFETY: takes integers alone.
-        match events
-            .all(|event| unsafe { perf_event_open_sys::ioctls::SET_OUTPUT(event, first) } == 0)
-        {
+        let redirect = |event| unsafe { perf_event_open_sys::ioctls::SET_OUTPUT(event, first) };
+        match events.all(|event| redirect(event) == 0) {
             true => Ok(ring),
             false => Err(io::Error::last_os_error()),
         }
