@@ -23,6 +23,8 @@ pub struct Flow {
     pub maybe_more: u64,
     /// How much less it would be if the lines had been loaded between the windows.
     pub maybe_less: u64,
+    /// How much a way more or less would change. Only L1, with its two sampled sets, tells.
+    pub marginal: u64,
 }
 
 impl std::ops::AddAssign for Flow {
@@ -30,6 +32,7 @@ impl std::ops::AddAssign for Flow {
         self.bytes += other.bytes;
         self.maybe_more += other.maybe_more;
         self.maybe_less += other.maybe_less;
+        self.marginal += other.marginal;
     }
 }
 
@@ -148,6 +151,9 @@ impl Core<'_> {
             if found.is_stale && self.has_gaps {
                 flow.maybe_more += most - bytes;
                 flow.maybe_less += bytes;
+            }
+            if found.is_marginal {
+                flow.marginal += most;
             }
             if bytes == 0 {
                 break;

@@ -43,13 +43,17 @@ pub struct Found {
     pub dirty: bool,
     /// The answer rests on what the set held before this window.
     pub is_stale: bool,
+    /// It is the oldest line in its set, or was only just evicted.
+    pub is_marginal: bool,
 }
 
 pub struct Sets {
     /// Each set's entries, most recently used first.
     entries: Vec<u64>,
     sets_per_slice: usize,
+    /// Entries in a set. The last `ghosts` of them hold lines that have been evicted.
     ways: usize,
+    ghosts: usize,
     /// The last window with a miss, and its misses.
     fills: (u32, usize),
 }
@@ -62,11 +66,13 @@ impl Sets {
     pub fn new(cache: &Cache) -> Self {
         let per_slice = sampled_lines(cache.bytes) / SLICES;
         let sets_per_slice = per_slice.div_ceil((cache.ways as usize).clamp(1, MAX_WAYS));
-        let ways = (per_slice + sets_per_slice / 2) / sets_per_slice;
+        let ghosts = if cache.level == 1 { 2 } else { 0 };
+        let ways = (per_slice + sets_per_slice / 2) / sets_per_slice + ghosts;
         Self {
             entries: vec![0; SLICES * sets_per_slice * ways],
             sets_per_slice,
             ways,
+            ghosts,
             fills: (0, 0),
         }
     }
@@ -75,7 +81,8 @@ impl Sets {
     pub fn grow_by(&mut self, cache: &Cache, extra_bytes: u64) {
         let sets = SLICES * self.sets_per_slice;
         let ways = ((sampled_lines(cache.bytes.saturating_add(extra_bytes)) + sets / 2) / sets)
-            .min(MAX_WAYS);
+            .min(MAX_WAYS)
+            + self.ghosts;
         if ways > self.ways {
             let widen = |set: &[u64]| {
                 set.iter()
@@ -104,16 +111,17 @@ impl Sets {
     #[inline]
     pub fn access(&mut self, tag: Tag, dirties: bool, window: u32) -> Found {
         let stamp = (u64::from(window) << 1) & WINDOW;
+        let (real_ways, has_ghosts) = (self.ways - self.ghosts, self.ghosts > 0);
         let set = self.set(tag);
-        // Shift entries down until the line is found, or the oldest falls out.
+        let oldest = set[real_ways - 1];
+        // Shift entries down until the line is found, or the last falls out.
         let mut displaced = 0;
-        for entry in set.iter_mut() {
+        let way = set.iter_mut().position(|entry| {
             displaced = std::mem::replace(entry, displaced);
-            if displaced & FRAME == tag.frame {
-                break;
-            }
-        }
-        let hit = displaced & FRAME == tag.frame;
+            displaced & FRAME == tag.frame
+        });
+        let hit = way.is_some_and(|way| way < real_ways);
+        let decisive = if hit { displaced } else { oldest };
         let dirty = hit && displaced & DIRTY != 0;
         set[0] = tag.frame | stamp | u64::from(dirty || dirties);
         if !hit {
@@ -129,7 +137,8 @@ impl Sets {
         Found {
             hit,
             dirty,
-            is_stale: displaced == 0 || displaced & WINDOW != stamp,
+            is_stale: decisive == 0 || decisive & WINDOW != stamp,
+            is_marginal: has_ghosts && way.is_some_and(|way| way + 1 >= real_ways),
         }
     }
 

@@ -52,6 +52,7 @@ fn sweep(
         bytes: scale(flow.bytes),
         maybe_more: scale(flow.maybe_more),
         maybe_less: scale(flow.maybe_less),
+        marginal: scale(flow.marginal),
     })
 }
 
@@ -115,7 +116,8 @@ fn what_rests_on_an_earlier_window_is_marked_as_unsure() {
         Flow {
             bytes: n,
             maybe_more: 0,
-            maybe_less: n
+            maybe_less: n,
+            marginal: 0
         }
     );
     assert_eq!(
@@ -123,8 +125,21 @@ fn what_rests_on_an_earlier_window_is_marked_as_unsure() {
         Flow {
             bytes: 0,
             maybe_more: n,
-            maybe_less: 0
+            maybe_less: 0,
+            marginal: 0
         }
     );
     assert_eq!(sweep(&mut model, 0, 2, &[Load], n)[0], Flow::default());
+}
+
+#[test]
+fn a_working_set_near_the_size_of_l1_is_marked_as_marginal() {
+    for (kibibytes, is_marginal) in [(24, false), (32, true), (36, true), (64, false)] {
+        let (mut model, n) = (hierarchy(false, false), kibibytes * KIB);
+        sweep(&mut model, 0, 0, &[Load], n);
+        assert_eq!(
+            sweep(&mut model, 0, 0, &[Load], n)[0].marginal,
+            if is_marginal { n } else { 0 }
+        );
+    }
 }

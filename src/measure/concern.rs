@@ -20,6 +20,8 @@ pub enum Concern {
     /// Why work could not be told apart by region.
     Unattributed(String),
     TilesAssumedFull,
+    /// The share of its time that the program waited for a CPU.
+    Starved(f64),
     NoCacheModel,
     TrafficUnseen(Vec<String>),
     Distorted(Vec<String>),
@@ -49,6 +51,7 @@ impl Concern {
             Self::TooManyThreads(_) => "too-many-threads",
             Self::MarkersNotConnected => "markers-not-connected",
             Self::Uncounted(_) => "uncounted",
+            Self::Starved(_) => "cpu-contention",
             Self::TilesAssumedFull => "tiles-assumed-full",
             Self::NoCacheModel | Self::TrafficUnseen(_) => "traffic-not-measured",
             Self::Distorted(_) => "time-distorted",
@@ -116,6 +119,11 @@ impl fmt::Display for Concern {
             Self::Unattributed(why) => write!(
                 f,
                 "The work of regions is not measured: {why}. Use fewer regions."
+            ),
+            Self::Starved(share) => write!(
+                f,
+                "Threads waited for a CPU {:.0}% of the time, which lowers the rates shown. Use an idle machine, and no more threads than CPUs.",
+                100.0 * share
             ),
             Self::TilesAssumedFull => write!(
                 f,

@@ -45,6 +45,8 @@ pub fn join(native: &Run, traced: &Run) -> Figures {
             });
             !names.is_empty()
         }
+        // It was the second run that waited, and its time is not used.
+        Concern::Starved(_) => false,
         _ => true,
     });
     super::counters::take_best(&mut figures, &native.figures);

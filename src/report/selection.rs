@@ -69,7 +69,7 @@ impl Selection {
             DEFAULT_MOST_ROWS.min(if is_wanted {
                 usize::MAX
             } else {
-                covering(&matching)
+                covering(&matching).min(well_timed(&matching))
             })
         });
         let rows = total
@@ -109,4 +109,13 @@ fn covering(rows: &[&Row]) -> usize {
         seconds > 0.0 && missing <= 0.0
     });
     last.map_or(rows.len(), |last| last + 1)
+}
+
+/// How many of the sorted `rows` come before the first that rests on only a few samples.
+fn well_timed(rows: &[&Row]) -> usize {
+    const ALWAYS_SHOWN: usize = 5;
+    let is_vague = |row: &&Row| row.error.get("seconds").is_some_and(|&error| error >= 1.0);
+    rows.iter()
+        .position(is_vague)
+        .map_or(rows.len(), |first| first.max(ALWAYS_SHOWN))
 }

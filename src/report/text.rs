@@ -54,11 +54,21 @@ pub(super) fn name(row: &Row, width: usize, style: &Style) -> String {
 }
 
 pub(super) fn names<'a>(rows: impl IntoIterator<Item = &'a Row>, style: &Style) -> String {
-    let names: Vec<_> = rows
-        .into_iter()
-        .map(|row| name(row, NAME_IN_PROSE, style))
-        .collect();
-    names.join(", ")
+    const MOST_NAMES: usize = 6;
+    let mut rows = rows.into_iter();
+    let mut names = Vec::new();
+    for name in rows.by_ref().map(|row| name(row, NAME_IN_PROSE, style)) {
+        if !names.contains(&name) {
+            names.push(name);
+        }
+        if names.len() == MOST_NAMES {
+            break;
+        }
+    }
+    match rows.count() {
+        0 => names.join(", "),
+        more => format!("{} and {more} more", names.join(", ")),
+    }
 }
 
 /// Wraps `text` after a `lead` such as `warning:`, and indents the lines that follow.

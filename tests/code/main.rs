@@ -1,5 +1,6 @@
 //! Rows for the functions and loops of programs without markers.
 
+mod estimates;
 #[path = "../support/mod.rs"]
 mod support;
 
@@ -7,7 +8,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use rprof::profile::{Level, Profile, Row, Source};
+use rprof::profile::{Profile, Row, Source};
 use support::{Case, ROOT, run_trials, succeeds, trial};
 
 const NEST: &str = "tests/code/programs/nest.cpp";
@@ -20,7 +21,7 @@ const RELAX: &str = "grid::relax<double>";
 fn main() {
     let has = |tool| succeeds(&[tool, "--version"]);
     let (cpp, binutils) = (has("c++"), has("c++") && has("objcopy"));
-    run_trials(vec![
+    let trials = [
         trial("a_nest_has_exact_counts_names_and_lines", cpp, |case| {
             check_nest(&profile(case, &[], &nest(case)))
         }),
@@ -52,12 +53,8 @@ fn main() {
             true,
             generated,
         ),
-        trial(
-            "a_column_walk_is_measured_whichever_set_it_is_in",
-            true,
-            column_walk,
-        ),
-    ])
+    ];
+    run_trials(trials.into_iter().chain(estimates::trials()).collect())
 }
 
 fn nest(case: &Case) -> PathBuf {
@@ -222,23 +219,4 @@ fn generated(case: &Case) {
         named(&run.profile.loops, "Sum.run(double)+0x0").iterations,
         Some(100_000_000)
     );
-}
-
-/// Every access misses, since a column has 8,192 lines and the test machine's L3 has room for about 2,200.
-fn column_walk(case: &Case) {
-    let program = case.compile("tests/code/programs/column.c", &[]);
-    for column in ["0", "168"] {
-        let profile = case
-            .finish(case.rprof_run(&["--twice"], &program).arg(column))
-            .whole()
-            .profile;
-        for level in [Level::L2, Level::L3, Level::Dram] {
-            let ratio = named(&profile.functions, "walk").bytes_at(level).unwrap() as f64
-                / (300.0 * 8192.0 * 64.0);
-            assert!(
-                (ratio - 1.0).abs() < 0.03,
-                "column {column}, {level:?}: {ratio}"
-            );
-        }
-    }
 }

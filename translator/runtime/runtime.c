@@ -24,29 +24,52 @@ static u64 mode_of(u64 order) { return order & 0xff; }
 
 /* Time. */
 
+static u64 voluntary_switches(void) {
+    enum { SYS_getrusage = 98, RUSAGE_THREAD = 1, RU_NVCSW = 16 };
+    u64 usage[18];
+    usage[RU_NVCSW] = 0;
+    syscall3(SYS_getrusage, RUSAGE_THREAD, (u64)usage, 0);
+    return usage[RU_NVCSW];
+}
+
+/* Charges the time off the CPU and in the kernel since the last reading, if there is a bank to. */
 static COLD void read_cpu_clocks(Thread *thread, Bank *charged, u64 now) {
     /* The calling thread's clocks. The first two advance in the same timer ticks. */
     enum { USER_AND_SYSTEM = -4, USER = -3, PRECISE = -2 };
+    /* Any sleep is longer than the short interval, so it is charged to the stay that it was in. */
+    enum { LONG_INTERVAL_TICKS = 1000000, SHORT_INTERVAL_TICKS = 60000, SHORT_READINGS = 8 };
+    u64 cpu = nanoseconds(PRECISE);
     u64 system = nanoseconds(USER_AND_SYSTEM);
     system -= nanoseconds(USER);
-    u64 cpu = nanoseconds(PRECISE);
-    if (charged && thread->clocks_read_at) {
-        charged->cpu_nanoseconds += cpu - thread->cpu_nanoseconds;
+    if (charged) {
+        u64 ran = (cpu - thread->cpu_nanoseconds) * control_of(thread)->ticks_per_millisecond / 1000000;
+        i64 idle = now - thread->clocks_read_at - ran;
+        charged->idle_ticks += idle;
         charged->system_nanoseconds += system - thread->system_nanoseconds;
+        if (idle > SHORT_INTERVAL_TICKS / 2) {
+            u64 switches = voluntary_switches();
+            if (switches == thread->voluntary_switches)
+                charged->starved_ticks += idle;
+            else
+                thread->short_readings = SHORT_READINGS;
+            thread->voluntary_switches = switches;
+        } else if (thread->short_readings) {
+            thread->short_readings--;
+        }
     }
     thread->cpu_nanoseconds = cpu;
     thread->system_nanoseconds = system;
     thread->clocks_read_at = now;
+    thread->clocks_due_at = now + (thread->short_readings ? SHORT_INTERVAL_TICKS : LONG_INTERVAL_TICKS);
 }
 
 /* Charges the time since the last call to the current bank. The CPU clocks cost system calls, so
  * a run of short stays is charged to the one that ends it, which amounts to sampling. */
 static inline void charge_time(Thread *thread, u64 now) {
-    enum { CPU_CLOCK_INTERVAL_TICKS = 1000000 };
     Bank *bank = bank_of(thread);
     bank->ticks += now - thread->last_tick;
     thread->last_tick = now;
-    if (unlikely(now - thread->clocks_read_at > CPU_CLOCK_INTERVAL_TICKS)) {
+    if (unlikely(now > thread->clocks_due_at)) {
         bank->paused_ticks += __atomic_exchange_n(&thread->stopped_ticks, 0, __ATOMIC_RELAXED);
         read_cpu_clocks(thread, bank, now);
     }
@@ -58,10 +81,13 @@ static u64 begin_wait(Thread *thread) {
     return now;
 }
 
-/* Returns the length of the wait, and leaves its CPU time uncharged. */
+/* Returns the length of the wait, none of which is the program's CPU time. */
 static u64 end_wait(Thread *thread, u64 began) {
-    read_cpu_clocks(thread, 0, began);
-    return (thread->clocks_read_at = now_for(thread)) - began;
+    u64 now = now_for(thread);
+    read_cpu_clocks(thread, 0, now);
+    bank_of(thread)->idle_ticks += now - began;
+    if (bank_of(thread) != &thread->boot) charge_time(thread, now);
+    return now - began;
 }
 
 /* Talking to rprof. */
@@ -133,7 +159,8 @@ static void close_chunk(Thread *thread) {
 static void record_context(Thread *thread) {
     u64 *record = (u64 *)bank_of(thread)->cursor;
     record[0] = (u64)thread->labels << 32;
-    record[1] = thread->order >> 8 | (u64)thread->lane << 32;
+    bank_of(thread)->filter = thread->filter;
+    record[1] = thread->order >> 8 | (thread->filter ? 0 : IN_BURST) | (u64)thread->lane << 32;
     bank_of(thread)->cursor += 2 * sizeof *record;
 }
 
@@ -148,6 +175,11 @@ static COLD void next_chunk(Thread *thread) {
     }
     bank_of(thread)->cursor = thread->ring + thread->produced % CHUNKS * CHUNK_BYTES + CHUNK_SLACK;
     thread->chunk_is_open = 1;
+    /* Now and then a chunk takes every access, to show those that the sampled sets misjudge. */
+    enum { BURST_INTERVAL_TICKS = 10000000 };
+    u64 now = now_for(thread);
+    thread->filter = now < thread->burst_due_at ? SAMPLING_FILTER : 0;
+    if (!thread->filter) thread->burst_due_at = now + BURST_INTERVAL_TICKS;
     record_context(thread);
 }
 
@@ -252,7 +284,13 @@ static u64 poll(Thread *thread) {
         thread->barred = 1;
         return target;
     }
-    if (booting) bank_of(thread)->paused_ticks += thread->boot.paused_ticks;
+    if (booting) {
+        u64 now = now_for(thread);
+        read_cpu_clocks(thread, 0, now);
+        bank_of(thread)->paused_ticks += now - thread->last_tick;
+        bank_of(thread)->idle_ticks += now - thread->last_tick;
+        charge_time(thread, now);
+    }
     bank_of(thread)->target = target;
     return control->resume;
 }
@@ -323,7 +361,7 @@ static u64 special_syscall(Thread *thread) {
         thread->barred = 1;
         return bank_of(thread)->target - SYSCALL_BYTES;
     default: /* An exit or an exec: the last chance to charge time. */
-        thread->clocks_read_at = 1;
+        thread->clocks_due_at = 0;
         charge_time(thread, now_for(thread));
         return control->plain_syscall;
     }

@@ -37,6 +37,11 @@ rprof_resident::layout! {
         /// Each thread has an area of this size: its runtime stack, `Thread` and trace ring.
         THREAD_AREA_BYTES: usize = 2 << 20;
 
+        /// `Bank::filter` outside bursts.
+        SAMPLING_FILTER: u64 = 2047;
+        /// Marks a burst in the window number of a record of context.
+        IN_BURST: u32 = 1 << 31;
+
         CHUNKS: usize = 16;
         CHUNK_BYTES: usize = 1 << 16;
         /// Records start this far into a chunk, and may run as far into the next. A cursor whose
@@ -50,6 +55,8 @@ rprof_resident::layout! {
         table: U64,
         /// Where the next trace record goes.
         cursor: U64,
+        /// What the filter keeps of an address. 0 lets every access through.
+        filter: U64,
         thread: U64,
         /// The guest address to go on from.
         target: U64,
@@ -70,7 +77,10 @@ rprof_resident::layout! {
         paused_ticks: U64,
         /// Spent waiting for room in the trace ring.
         stalled_ticks: U64,
-        cpu_nanoseconds: U64,
+        /// Spent off the CPU, or in those waits. It is sampled, and can fall.
+        idle_ticks: U64,
+        /// The part of that in which the thread was ready to run.
+        starved_ticks: U64,
         system_nanoseconds: U64,
         hook_calls: U64,
     }
@@ -108,11 +118,16 @@ rprof_resident::layout! {
         last_tick: U64,
         stopped_ticks: U64,
         clocks_read_at: U64,
+        clocks_due_at: U64,
+        short_readings: U64,
+        voluntary_switches: U64,
         cpu_nanoseconds: U64,
         system_nanoseconds: U64,
 
         ring: U64,
         chunk_is_open: U64,
+        filter: U64,
+        burst_due_at: U64,
         produced: U32,
         consumed: U32,
         chunk_ends: [U64; CHUNKS],
@@ -148,6 +163,7 @@ rprof_resident::layout! {
         mapped_bytes: U64,
 
         uses_tsc: U64,
+        ticks_per_millisecond: U64,
         has_wrgsbase: U64,
         /// A signal that is put off goes to the back of its queue. So in a program that handles
         /// real-time signals, threads block them before they enter the runtime.

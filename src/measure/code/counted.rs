@@ -41,6 +41,7 @@ impl SampledFlops {
                 hits,
                 are_native: true,
                 levels: &[],
+                unexplained_per_byte: 0.0,
                 notable_flops: 0.0,
                 with_lines: hits.values().map(|hit| hit.samples).sum::<f64>()
                     >= WORTH_LINES * time_samples.max(1.0),

@@ -13,11 +13,11 @@ use executed::Work;
 pub use executed::{BlockAccount, Executed};
 use rustc_hash::FxHashMap;
 
-use super::instrument::{TIME_NOISE, counting_overhead, work_row};
+use super::instrument::{Modelled, TIME_NOISE, counting_overhead, work_row};
 use super::place::Module;
 use super::sampling::{Hit, Hits};
 use super::symbols::{Function, Symbols, readable};
-use crate::profile::{Level, Row, Source};
+use crate::profile::{Row, Source};
 
 /// Code that no sample hit still gets a row with this share of the FLOPs.
 const NOTABLE_FLOPS: f64 = 0.001;
@@ -33,10 +33,12 @@ const LEAST_SAMPLED_SHARE: f64 = 0.005;
 pub struct Code {
     pub executed: Executed,
     pub hits: Hits,
-    /// Those that the cache model covered.
-    pub levels: Vec<Level>,
+
     /// Only counters give this, in place of `executed`.
     pub sampled_flops: Option<SampledFlops>,
+    pub levels: Vec<Modelled>,
+    /// The seconds in which a burst may have gone unseen, for each byte of L1 traffic.
+    pub unexplained_per_byte: f64,
 }
 
 #[derive(Default)]
@@ -87,6 +89,7 @@ impl Code {
                 hits,
                 are_native,
                 levels: &self.levels,
+                unexplained_per_byte: self.unexplained_per_byte,
                 notable_flops,
                 with_lines,
             }
@@ -124,7 +127,8 @@ struct ModuleRows<'a> {
     blocks: &'a BTreeMap<u64, &'a BlockAccount>,
     hits: &'a BTreeMap<u64, Hit>,
     are_native: bool,
-    levels: &'a [Level],
+    levels: &'a [Modelled],
+    unexplained_per_byte: f64,
     notable_flops: f64,
     with_lines: bool,
 }
@@ -213,7 +217,11 @@ impl ModuleRows<'_> {
                 module: Some(path.to_string()),
                 line: source.as_ref().and_then(|source| source.line),
                 file: source.map(|source| source.file),
-                calls: found.entries.map(|entries| entries as u64),
+                // A loop with several ways in can be entered without reaching its head.
+                calls: found
+                    .entries
+                    .filter(|&entries| entries <= pieces[found.head].executions)
+                    .map(|entries| entries as u64),
                 iterations: u64::try_from(pieces[found.head].executions).ok(),
                 ..self.figures(&work, hit)
             });
@@ -238,7 +246,12 @@ impl ModuleRows<'_> {
 
     fn figures(&self, work: &Work, hit: Hit) -> Row {
         let total = work.total();
-        let mut row = work_row(&total, &work.traffic, self.levels);
+        let mut row = work_row(
+            &total,
+            &work.traffic,
+            self.levels,
+            self.unexplained_per_byte * work.bytes(),
+        );
         let sampled_share = if self.are_native {
             1.0
         } else {
@@ -255,7 +268,7 @@ impl ModuleRows<'_> {
             };
             (row.threads, row.seconds, row.cpu_seconds) = (
                 Some(threads as u32),
-                Some(cpu_seconds / threads),
+                Some(hit.elapsed / sampled_share),
                 Some(cpu_seconds),
             );
             row.source.insert("seconds".into(), Source::Sampled);

@@ -73,7 +73,7 @@ impl Functions {
 
     pub fn remove_thread(&mut self, tid: Pid) {
         if let Some(mut ring) = self.rings.remove(&tid) {
-            self.unplaced.extend(timed_records(0, &mut ring));
+            self.unplaced.extend(timed_records(&mut ring));
         }
     }
 
@@ -92,7 +92,7 @@ impl Functions {
     fn drain(&mut self) {
         self.drained = Instant::now();
         for ring in self.rings.values_mut() {
-            self.unplaced.extend(timed_records(0, ring));
+            self.unplaced.extend(timed_records(ring));
         }
         // A sample of FLOPs is placed after all the mappings before it, and before its process goes.
         let records = self.clock.as_mut().map(Sampler::drain).unwrap_or_default();

@@ -6,22 +6,23 @@ use rprof_resident::Clock;
 use rprof_translator::{Gap, Space};
 
 use super::ledger::{Account, Ledger};
-use super::rows::{row, without_work};
+use super::rows::{Modelled, row, without_work};
 use super::samples::Samples;
 use crate::measure::backend::Figures;
 use crate::measure::regions::{RegionId, Regions};
 use crate::measure::{Concern, TOTAL};
-use crate::profile::{Level, Row};
+use crate::profile::Row;
 
 /// Until markers have been timed.
 const SECONDS_PER_MARKER: f64 = 40e-9;
+/// The cache model alone takes less from a program that uses every CPU.
+const NOTABLE_STARVATION: f64 = 0.3;
 
 pub struct Books {
     pub regions: Arc<Regions>,
     pub samples: Arc<Samples>,
     pub clock: Clock,
-    /// Those that the cache model covers.
-    pub levels: Vec<Level>,
+    pub levels: Vec<Modelled>,
     pub ledger: Ledger,
     pub gaps: Vec<Gap>,
     /// The ticks that some markers took, and how many those were.
@@ -155,7 +156,7 @@ impl Books {
                 && self
                     .levels
                     .iter()
-                    .any(|&level| row.bytes_at(level).is_none())
+                    .any(|modelled| row.bytes_at(modelled.level).is_none())
         };
         let gaps = self.gaps.iter().map(|gap| match gap {
             Gap::TooManyBanks => Concern::Unattributed(gap.to_string()),
@@ -166,10 +167,20 @@ impl Books {
             .accounts
             .get(&None)
             .is_some_and(|total| total.cost.tile_instructions > 0);
-        gaps.chain(used_tiles.then_some(Concern::TilesAssumedFull))
-            .chain(self.levels.is_empty().then_some(Concern::NoCacheModel))
-            .chain(names(&lacks_traffic).map(Concern::TrafficUnseen))
-            .chain(names(&|row| row.distorted).map(Concern::Distorted))
-            .collect()
+        let starved = self
+            .ledger
+            .accounts
+            .get(&None)
+            .map(|total| total.timeline.starved_share());
+        gaps.chain(
+            starved
+                .filter(|&share| share > NOTABLE_STARVATION)
+                .map(Concern::Starved),
+        )
+        .chain(used_tiles.then_some(Concern::TilesAssumedFull))
+        .chain(self.levels.is_empty().then_some(Concern::NoCacheModel))
+        .chain(names(&lacks_traffic).map(Concern::TrafficUnseen))
+        .chain(names(&|row| row.distorted).map(Concern::Distorted))
+        .collect()
     }
 }

@@ -137,6 +137,9 @@ impl Ledger {
             } else {
                 0.0
             };
+            if count.mode == Mode::Trace && count.instruction.is_none() {
+                used.traced_executions += count.times as f64;
+            }
             let code = count.code;
             let new = || {
                 (

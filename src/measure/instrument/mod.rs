@@ -17,7 +17,7 @@ use anyhow::anyhow;
 use books::Books;
 use ledger::Ledger;
 use nix::unistd::Pid;
-pub use rows::{TIME_NOISE, work_row};
+pub use rows::{Modelled, TIME_NOISE, work_row};
 use rprof_resident::Clock;
 use rprof_translator::{Config, Event, Halted, Order, Tracer};
 use sampled::Sampled;
@@ -128,6 +128,13 @@ impl Instrument {
             clock,
             levels: levels_beyond_l1(machine)
                 .filter(|_| tracing != Tracing::Never)
+                .map(|level| Modelled {
+                    level,
+                    unseen_bytes_per_second: machine
+                        .bandwidth_roof(level.name(), 1)
+                        .filter(|_| tracing == Tracing::Windows)
+                        .map_or(0.0, |roof| roof * 1e9),
+                })
                 .collect(),
             ledger: Ledger::default(),
             gaps: Vec::new(),
@@ -245,7 +252,12 @@ impl Instrument {
             .spaces()
             .for_each(|space| books.settle(space, false));
         let mut figures = books.figures();
+        let total = books.ledger.accounts.get(&None);
+        let unexplained_per_byte = total.map_or(0.0, |total| {
+            total.timeline.unexplained_seconds() / total.cost.bytes().max(1) as f64
+        });
         figures.code = Code {
+            unexplained_per_byte,
             executed: books.ledger.executed,
             hits: self.sampled.hits.clone(),
             levels: books.levels,

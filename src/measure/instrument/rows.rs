@@ -11,8 +11,15 @@ use crate::profile::{Level, Row, Source};
 /// How much a run's time differs from the next one's, and a loop's with where its code lies.
 pub const TIME_NOISE: f64 = 0.1;
 
-/// `levels` are those that the cache model covered.
-pub fn row(name: String, account: &Account, levels: &[Level], seconds_per_marker: f64) -> Row {
+/// A level that the cache model covered.
+#[derive(Clone, Copy)]
+pub struct Modelled {
+    pub level: Level,
+    /// The most that can have moved unseen in a second of a thread's time.
+    pub unseen_bytes_per_second: f64,
+}
+
+pub fn row(name: String, account: &Account, levels: &[Modelled], seconds_per_marker: f64) -> Row {
     let timing = account.timeline.timing(seconds_per_marker, TIME_NOISE);
     let mut row = Row {
         id: name.clone(),
@@ -24,7 +31,12 @@ pub fn row(name: String, account: &Account, levels: &[Level], seconds_per_marker
         system_seconds: Some(timing.system_seconds),
         marker_seconds: Some(timing.marker_seconds).filter(|&seconds| seconds > 0.0),
         distorted: timing.distorted,
-        ..work_row(&account.cost, &account.traffic, levels)
+        ..work_row(
+            &account.cost,
+            &account.traffic,
+            levels,
+            account.timeline.unexplained_seconds(),
+        )
     };
     row.source.insert("seconds".into(), Source::Instrumented);
     row.error.insert("seconds".into(), timing.error);
@@ -32,16 +44,29 @@ pub fn row(name: String, account: &Account, levels: &[Level], seconds_per_marker
 }
 
 /// A row with no name and no time.
-pub fn work_row(cost: &Cost, traffic: &Traffic, levels: &[Level]) -> Row {
+pub fn work_row(
+    cost: &Cost,
+    traffic: &Traffic,
+    levels: &[Modelled],
+    unexplained_seconds: f64,
+) -> Row {
     let mut row = work(cost);
     row.source = ["flops", Level::L1.name()]
         .map(|figure| (figure.into(), Source::Instrumented))
         .into();
-    for (index, level) in levels.iter().enumerate() {
+    for (
+        index,
+        Modelled {
+            level,
+            unseen_bytes_per_second,
+        },
+    ) in levels.iter().enumerate()
+    {
         if let Some((bytes, error)) = traffic.at(index) {
             row.bytes.insert(level.name().into(), Some(bytes));
             row.source.insert(level.name().into(), Source::Simulated);
-            row.error.insert(level.name().into(), error);
+            let burst = unexplained_seconds * unseen_bytes_per_second / bytes.max(1) as f64;
+            row.error.insert(level.name().into(), error.max(burst));
         }
     }
     row

@@ -12,6 +12,7 @@ use crate::measure::sampling::{DRAIN_INTERVAL, Hits, PERIOD, Record, Sample, Sam
 pub struct Sampled {
     /// `None` where perf_event is denied. Threads are then interrupted at each nudge instead.
     sampler: Option<Sampler>,
+    began: Instant,
     last: Instant,
     /// The time between the last two interruptions.
     interval: f64,
@@ -30,6 +31,8 @@ impl Sampled {
     fn with(sampler: Option<Sampler>) -> Self {
         Self {
             sampler,
+
+            began: Instant::now(),
             last: Instant::now(),
             interval: 0.0,
             hits: Hits::default(),
@@ -66,11 +69,10 @@ impl Sampled {
     }
 
     pub fn add_interruption(&mut self, space: &Space, tid: Pid, address: u64) {
-        // Without a CPU to tell, threads are taken to run side by side.
         let sample = Sample {
             pid: space.pid.as_raw(),
             tid: tid.as_raw(),
-            cpu: tid.as_raw() as u32,
+            nanoseconds: (self.last - self.began).as_nanos() as u64,
             address,
         };
         self.add(space, sample, self.interval);

@@ -42,6 +42,8 @@ pub struct Evidence {
     pub warm: Sample,
     /// Of strided accesses: the lines touched, and how many of them were sampled.
     pub strided: (u64, u64),
+    /// Accesses outside affine loops that `strided` has the samples of, but not the lines.
+    pub leaning_sites: Vec<u32>,
     moments: Moments,
     latest_window: u32,
     latest: Sample,
@@ -188,11 +190,13 @@ impl Observer for Samples {
             }
         }
         for skew in &batch.skews {
-            let (lines, sampled) = &mut evidence
-                .entry((batch.labels, skew.block))
-                .or_default()
-                .strided;
-            (*lines, *sampled) = (*lines + skew.lines, *sampled + skew.sampled);
+            let Evidence {
+                strided,
+                leaning_sites,
+                ..
+            } = evidence.entry((batch.labels, skew.block)).or_default();
+            *strided = (strided.0 + skew.lines, strided.1 + skew.sampled);
+            leaning_sites.extend(skew.site.filter(|site| !leaning_sites.contains(site)));
         }
     }
 }

@@ -19,6 +19,10 @@ const CONTENTION: f64 = 0.35;
 const DRIFT: f64 = 0.05;
 /// A thread with less of the busiest one's work than this is idle.
 const IDLE_SHARE: f64 = 0.05;
+/// Threads charge their time only every few milliseconds.
+const SHORTEST_TELLING_PHASE: f64 = 0.015;
+/// An untraced phase that is this much slower than its neighbour may have moved data unseen.
+const NOTABLY_SLOWER: f64 = 1.25;
 
 /// The most seconds that counting can have added.
 pub fn counting_overhead(cost: &Cost) -> f64 {
@@ -34,6 +38,7 @@ pub struct Lane {
     paused: f64,
     stalled: f64,
     cpu: f64,
+    starved: f64,
     system: f64,
     counting_overhead: f64,
     tracing_overhead: f64,
@@ -50,7 +55,8 @@ impl Lane {
         self.traced_work += work(traced);
         self.paused += activity.paused_ticks as f64 * seconds_per_tick;
         self.stalled += activity.stalled_ticks as f64 * seconds_per_tick;
-        self.cpu += activity.cpu_nanoseconds as f64 * 1e-9;
+        self.cpu += (activity.ticks as f64 - activity.idle_ticks as f64) * seconds_per_tick;
+        self.starved += activity.starved_ticks as f64 * seconds_per_tick;
         self.system += activity.system_nanoseconds as f64 * 1e-9;
         self.markers += activity.hook_calls as f64;
         self.tracing_overhead +=
@@ -80,6 +86,8 @@ pub struct Timeline {
     uncertainty: f64,
     user: f64,
     system: f64,
+    starved: f64,
+    unexplained: f64,
     counting_overhead: f64,
     markers: f64,
     last_untraced: Option<Stretch>,
@@ -123,8 +131,17 @@ impl Timeline {
         let seconds = elapsed - held_up;
         let user = sum(|lane| lane.cpu - lane.system);
 
-        let weight = self.by_threads.entry(busy.len() as u32).or_default();
+        let ready: f64 = busy
+            .iter()
+            .map(|lane| lane.cpu + lane.starved + lane.paused + lane.stalled)
+            .sum();
+        let took_turns = seconds > SHORTEST_TELLING_PHASE && ready < 1.1 * seconds;
+        let weight = self
+            .by_threads
+            .entry(if took_turns { 1 } else { busy.len() as u32 })
+            .or_default();
         *weight = (weight.0 + flops, weight.1 + work);
+        self.starved += sum(|lane| lane.starved);
         self.system += sum(|lane| lane.system);
         self.counting_overhead += most(|lane| lane.counting_overhead);
         self.markers += most(|lane| lane.markers);
@@ -140,6 +157,13 @@ impl Timeline {
             };
             (self.seconds, self.user) = (self.seconds + seconds, self.user + user);
             if work > 0.0 && seconds > 0.0 {
+                if let Some(before) = self.last_untraced {
+                    let beyond = |one: Stretch, other: Stretch| {
+                        (one.user - NOTABLY_SLOWER * one.work * other.user.max(0.0) / other.work)
+                            .max(0.0)
+                    };
+                    self.unexplained += beyond(untraced, before).max(beyond(before, untraced));
+                }
                 self.resolve(Some(untraced));
                 self.last_untraced = Some(untraced);
             }
@@ -195,6 +219,16 @@ impl Timeline {
         } else {
             0.0
         };
+    }
+
+    /// CPU seconds by which untraced phases were slower than those next to them.
+    pub fn unexplained_seconds(&self) -> f64 {
+        self.unexplained
+    }
+
+    /// The share of the time that threads were ready to run in which they had no CPU.
+    pub fn starved_share(&self) -> f64 {
+        self.starved / (self.starved + self.user + self.system).max(0.05)
     }
 
     /// `noise` is the relative error that any run's time has.
@@ -322,6 +356,19 @@ mod tests {
             .seconds,
             0.75
         );
+    }
+
+    #[test]
+    fn threads_that_take_turns_are_one_unless_they_waited_for_a_cpu() {
+        let (half, starved) = (
+            counted(50.0, 0.5),
+            Lane {
+                starved: 0.5,
+                ..counted(50.0, 0.5)
+            },
+        );
+        assert_eq!(timing(&[(1.0, &[half.clone(), half])]).threads, 1);
+        assert_eq!(timing(&[(1.0, &[starved.clone(), starved])]).threads, 2);
     }
 
     #[test]

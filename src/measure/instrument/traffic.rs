@@ -5,13 +5,15 @@
 
 use rprof_translator::SAMPLING_FACTOR;
 
-use super::samples::{Evidence, Sample};
+use super::samples::Evidence;
 use crate::cache::{LINE_BYTES, MAX_LEVELS};
 
 const FACTOR: f64 = SAMPLING_FACTOR as f64;
 const LINE: f64 = LINE_BYTES as f64;
 /// What a sample of the sets misses even in a whole trace.
 const SET_SAMPLING_ERROR: f64 = 0.03;
+/// Of the accesses that a way more or less in L1 would decide otherwise, those that other sets may.
+const MARGINAL_SHARE: f64 = 0.6;
 /// Taken for the spread of a block that only one window saw.
 const LONE_WINDOW_ERROR: f64 = 0.5;
 /// Untraced code may write whole arrays: a fill and a write-back for each byte stored.
@@ -24,6 +26,7 @@ const LEAST_COVERAGE: f64 = 0.5;
 pub struct Use {
     pub bytes: f64,
     pub traced_bytes: f64,
+    pub traced_executions: f64,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -93,7 +96,12 @@ impl Traffic {
         } else {
             all
         };
-        let (rebalance, misweighted) = skew(evidence.strided, all);
+        let (rebalance, misweighted) = skew(
+            evidence.strided.0 as f64
+                + evidence.leaning_sites.len() as f64 * used.traced_executions,
+            evidence.strided.1 as f64,
+            all.touches as f64,
+        );
         let whole = FACTOR * rebalance / traced_share;
         let scale = whole * all.touches as f64 / basis.touches.max(1) as f64;
         let moments = evidence.moments();
@@ -122,7 +130,9 @@ impl Traffic {
                 / f64::from(moments.windows.max(1));
             sum.bytes += bytes;
             sum.variance += spread.powi(2) + counting.powi(2);
-            sum.bias += flow.maybe_more.max(flow.maybe_less) as f64 * scale
+            sum.bias += (flow.maybe_more.max(flow.maybe_less) as f64
+                + MARGINAL_SHARE * flow.marginal as f64)
+                * scale
                 + cold_start
                 + misweighted * LINE / traced_share;
         }
@@ -150,15 +160,15 @@ impl Traffic {
 
 /// Corrects for strided accesses that fell in the sampled sets more or less often than their share.
 /// Returns a factor for the block's sample, and how many lines are unaccounted for even so.
-fn skew((lines, sampled): (u64, u64), all: Sample) -> (f64, f64) {
-    let (expected, sampled, touches) = (lines as f64 / FACTOR, sampled as f64, all.touches as f64);
-    match sampled > 0.0 && touches >= sampled {
-        true => (
-            (touches - sampled + expected) / touches,
-            0.1 * (expected - sampled).abs().min(expected) * FACTOR,
-        ),
-        false => (1.0, lines as f64),
+fn skew(lines: f64, sampled: f64, touches: f64) -> (f64, f64) {
+    if sampled == 0.0 || touches < sampled {
+        return (1.0, lines);
     }
+    let (expected, others) = (lines / FACTOR, touches - sampled);
+    // One factor serves the whole block, which is right only if its other accesses miss as often.
+    let mixture = others / (others + expected).max(1.0);
+    let misweighted = (expected - sampled).abs().min(expected) * FACTOR;
+    ((others + expected) / touches, (0.1 + mixture) * misweighted)
 }
 
 /// The two-sided 95% point, to within a few percent.
@@ -170,6 +180,7 @@ fn student_t(freedom: f64) -> f64 {
 mod tests {
     use super::*;
     use crate::cache::Flow;
+    use crate::measure::instrument::samples::Sample;
 
     /// `misses` of 1,000 touches in each window.
     fn evidence(misses: &[u64]) -> Evidence {
@@ -199,6 +210,7 @@ mod tests {
     const TENTH_TRACED: Use = Use {
         bytes: 1e8,
         traced_bytes: 1e7,
+        traced_executions: 0.0,
     };
 
     #[test]
@@ -221,7 +233,8 @@ mod tests {
             estimate(
                 Use {
                     bytes: 8000.0,
-                    traced_bytes: 8000.0
+                    traced_bytes: 8000.0,
+                    traced_executions: 0.0
                 },
                 &walk
             )
@@ -238,6 +251,7 @@ mod tests {
             Use {
                 bytes: 8e6,
                 traced_bytes: 8e6,
+                traced_executions: 0.0,
             },
             &walk,
         );
@@ -252,6 +266,7 @@ mod tests {
             Use {
                 bytes: 1e9,
                 traced_bytes: 0.0,
+                traced_executions: 0.0,
             },
             None,
         );

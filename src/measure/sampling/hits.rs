@@ -6,14 +6,16 @@ use std::time::{Duration, Instant};
 use super::Sample;
 use crate::measure::place::{Module, Place};
 
-/// Threads work in the same code at once if they are sampled this close in time and in address.
-const SAME_TIME: Duration = Duration::from_millis(100);
+const FLUSH_INTERVAL: Duration = Duration::from_millis(100);
+/// Threads work in the same code if they are sampled this close to each other.
 const SAME_CODE_BYTES: u64 = 4096;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Hit {
     pub samples: f64,
     pub seconds: f64,
+    /// For how long some thread was there.
+    pub elapsed: f64,
     /// Summed over the samples: how many threads were working in that code.
     pub threads: f64,
 }
@@ -23,6 +25,7 @@ impl std::ops::AddAssign for Hit {
         *self = Self {
             samples: self.samples + other.samples,
             seconds: self.seconds + other.seconds,
+            elapsed: self.elapsed + other.elapsed,
             threads: self.threads + other.threads,
         };
     }
@@ -47,7 +50,7 @@ impl Hits {
 
     /// The sample stands for `seconds` of its thread's time.
     pub fn add(&mut self, sample: Sample, place: Place, seconds: f64) {
-        if self.since.get_or_insert_with(Instant::now).elapsed() > SAME_TIME {
+        if self.since.get_or_insert_with(Instant::now).elapsed() > FLUSH_INTERVAL {
             self.flush();
         }
         self.recent.push((sample, place, seconds));
@@ -60,26 +63,32 @@ impl Hits {
 
     fn flush(&mut self) {
         let code = |place: &Place| (place.module.clone(), place.offset / SAME_CODE_BYTES);
-        let mut company = BTreeMap::<_, (BTreeSet<_>, BTreeSet<_>)>::new();
-        for (sample, place, _) in &self.recent {
-            let (threads, cpus) = company.entry(code(place)).or_default();
-            threads.insert(sample.tid);
-            cpus.insert(sample.cpu);
+        self.recent
+            .sort_by_key(|(sample, place, _)| (code(place), sample.nanoseconds));
+        for together in self.recent.chunk_by(|a, b| code(&a.1) == code(&b.1)) {
+            for (sample, place, seconds) in together {
+                // Another thread that ran throughout has a sample within half a period.
+                let reach = (0.55e9 * seconds) as u64;
+                let first = together.partition_point(|(other, ..)| {
+                    other.nanoseconds.saturating_add(reach) < sample.nanoseconds
+                });
+                let near = together[first..].iter().take_while(|(other, ..)| {
+                    other.nanoseconds <= sample.nanoseconds.saturating_add(reach)
+                });
+                let threads = near
+                    .map(|(other, ..)| other.tid)
+                    .collect::<BTreeSet<_>>()
+                    .len() as f64;
+                let by_offset = self.by_place.entry(place.module.clone()).or_default();
+                *by_offset.entry(place.offset).or_default() += Hit {
+                    samples: 1.0,
+                    seconds: *seconds,
+                    elapsed: seconds / threads,
+                    threads,
+                };
+            }
         }
-        for (_, place, seconds) in self.recent.drain(..) {
-            let (threads, cpus) = &company[&code(&place)];
-            let hit = Hit {
-                samples: 1.0,
-                seconds,
-                threads: threads.len().min(cpus.len()) as f64,
-            };
-            *self
-                .by_place
-                .entry(place.module)
-                .or_default()
-                .entry(place.offset)
-                .or_default() += hit;
-        }
+        self.recent.clear();
         self.since = None;
     }
 }

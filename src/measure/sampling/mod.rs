@@ -33,7 +33,8 @@ pub const SAMPLE_TYPE: u64 =
 pub struct Sample {
     pub pid: i32,
     pub tid: i32,
-    pub cpu: u32,
+    /// On a clock that all the samples of a run share.
+    pub nanoseconds: u64,
     pub address: u64,
 }
 
@@ -58,7 +59,7 @@ pub enum Record {
 /// Follows a process and all its descendants, in user mode.
 pub struct Sampler {
     /// One for each CPU, since an inherited event can only have a ring on one.
-    rings: Vec<(u32, Ring, Counter)>,
+    rings: Vec<(Ring, Counter)>,
 }
 
 impl Sampler {
@@ -98,7 +99,7 @@ impl Sampler {
             let counter = builder.build()?;
             // SAFETY: takes integers alone.
             unsafe { libc::fcntl(counter.as_raw_fd(), libc::F_SETFD, libc::FD_CLOEXEC) };
-            Ok((cpu, Ring::map(counter.as_raw_fd(), RING_PAGES)?, counter))
+            Ok((Ring::map(counter.as_raw_fd(), RING_PAGES)?, counter))
         };
         let online = rprof_probes::topology::Topology::read(Path::new("/")).cpus;
         let rings = online
@@ -115,8 +116,8 @@ impl Sampler {
     /// The new records of all CPUs, in order.
     pub fn drain(&mut self) -> Vec<Record> {
         let mut records = Vec::new();
-        for (cpu, ring, _) in &mut self.rings {
-            records.extend(timed_records(*cpu, ring));
+        for (ring, _) in &mut self.rings {
+            records.extend(timed_records(ring));
         }
         records.sort_by_key(|(time, _)| *time);
         records.into_iter().map(|(_, record)| record).collect()
@@ -124,7 +125,7 @@ impl Sampler {
 }
 
 /// Takes the records out of a ring whose samples are of [`SAMPLE_TYPE`].
-pub fn timed_records(cpu: u32, ring: &mut Ring) -> Vec<(u64, Record)> {
+pub fn timed_records(ring: &mut Ring) -> Vec<(u64, Record)> {
     let mut records = Vec::new();
     let words = ring.drain();
     let mut rest = &words[..];
@@ -133,7 +134,7 @@ pub fn timed_records(cpu: u32, ring: &mut Ring) -> Vec<(u64, Record)> {
         .and_then(|header| rest.split_at_checked(((header >> 48) as usize / 8).max(1)))
     {
         // Every record ends with its time.
-        records.extend(record.last().copied().zip(parse(cpu, record)));
+        records.extend(record.last().copied().zip(parse(record)));
         rest = after;
     }
     records
@@ -145,13 +146,13 @@ fn cpu_clock() -> Builder<'static> {
     builder
 }
 
-fn parse(cpu: u32, record: &[u64]) -> Option<Record> {
+fn parse(record: &[u64]) -> Option<Record> {
     let (low, high) = (|word: u64| word as i32, |word: u64| (word >> 32) as i32);
     Some(match (record[0] as u32, &record[1..]) {
-        (sys::PERF_RECORD_SAMPLE, &[address, ids, _]) => Record::Sample(Sample {
+        (sys::PERF_RECORD_SAMPLE, &[address, ids, nanoseconds]) => Record::Sample(Sample {
             pid: low(ids),
             tid: high(ids),
-            cpu,
+            nanoseconds,
             address,
         }),
         (sys::PERF_RECORD_MMAP, &[ids, start, len, file_offset, ref name @ .., _, _]) => {

@@ -22,7 +22,10 @@ pub struct Activity {
     pub paused_ticks: u64,
     /// The part of `ticks` spent waiting for the observer.
     pub stalled_ticks: u64,
-    pub cpu_nanoseconds: u64,
+    /// The part of `ticks` spent off the CPU, or in those waits.
+    pub idle_ticks: i64,
+    /// The part of that spent waiting for a CPU.
+    pub starved_ticks: u64,
     pub system_nanoseconds: u64,
     pub hook_calls: u64,
 }
@@ -35,7 +38,8 @@ impl Activity {
             ticks: self.ticks.saturating_sub(earlier.ticks),
             paused_ticks: self.paused_ticks.saturating_sub(earlier.paused_ticks),
             stalled_ticks: self.stalled_ticks.saturating_sub(earlier.stalled_ticks),
-            cpu_nanoseconds: self.cpu_nanoseconds.saturating_sub(earlier.cpu_nanoseconds),
+            idle_ticks: self.idle_ticks.wrapping_sub(earlier.idle_ticks),
+            starved_ticks: self.starved_ticks.saturating_sub(earlier.starved_ticks),
             system_nanoseconds: self
                 .system_nanoseconds
                 .saturating_sub(earlier.system_nanoseconds),
@@ -120,7 +124,8 @@ impl Banks {
                 ticks: bank.ticks.get(),
                 paused_ticks: bank.paused_ticks.get(),
                 stalled_ticks: bank.stalled_ticks.get(),
-                cpu_nanoseconds: bank.cpu_nanoseconds.get(),
+                idle_ticks: bank.idle_ticks.get() as i64,
+                starved_ticks: bank.starved_ticks.get(),
                 system_nanoseconds: bank.system_nanoseconds.get(),
                 hook_calls: bank.hook_calls.get(),
             };

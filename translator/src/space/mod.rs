@@ -100,6 +100,9 @@ impl Space {
         control.bank_bytes.set(memory.sizes.bank_bytes as u64);
         control.mapped_bytes.set(memory.arena_offset(2) as u64);
         control.uses_tsc.set(config.clock.uses_tsc().into());
+        control
+            .ticks_per_millisecond
+            .set((1e-3 / config.clock.seconds_per_tick()).round() as u64);
         control.has_wrgsbase.set(x86::has_wrgsbase().into());
         control.hook.set(config.hook.entry.0);
         control.hook_shared_label.set(config.hook.shared_label.0);

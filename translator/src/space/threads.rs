@@ -60,14 +60,11 @@ impl Space {
         self.close_refusal(slot);
         thread.barred.set(0);
         thread.signals_deferred.set(0);
-        thread.clocks_read_at.set(0);
+        thread.voluntary_switches.set(0);
         thread.last_tick.set(newcomer.stopped_at);
         thread.boot.thread.set(address);
         thread.boot.table.set(control.poll_table.get());
-        thread
-            .boot
-            .paused_ticks
-            .set(self.config.clock.now().saturating_sub(newcomer.stopped_at));
+
         thread.live.set(1);
         control.thread_slots.set(slots.max(slot + 1) as u64);
         Ok(slot)
@@ -79,12 +76,14 @@ impl Space {
         let bank = self.memory.current_bank(thread);
         thread.live.set(0);
         if thread.barred.get() == 0 {
-            bank.ticks.add(
-                self.config
-                    .clock
-                    .now()
-                    .saturating_sub(thread.last_tick.get()),
-            );
+            // One that was running charged its time at the last nudge, so most of this was sleep.
+            let rest = self
+                .config
+                .clock
+                .now()
+                .saturating_sub(thread.last_tick.get());
+            bank.idle_ticks.add(rest);
+            bank.ticks.add(rest);
         }
         if thread.chunk_is_open.get() != 0 {
             thread.chunk_ends[thread.produced.get() as usize % CHUNKS].set(bank.cursor.get());

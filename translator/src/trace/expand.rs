@@ -4,10 +4,12 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
+use super::leaning::Leaning;
 use super::sample::{self, LINE_BYTES, PERIOD};
 use super::site::{AccessKind, Pattern, Site, Stream};
 use super::{Batch, Observer, Skew, Touch};
 use crate::catalog::BlockId;
+use crate::layout::IN_BURST;
 use crate::{Labels, SpaceId};
 
 const BATCH_TOUCHES: usize = 4096;
@@ -32,41 +34,25 @@ struct Walk {
 /// matrix may lie in one set alone, and it behaves the same in any.
 #[derive(Default)]
 struct Aim {
-    /// Lines touched since one was last sampled.
+    /// Lines touched while none had been sampled.
     unseen: u64,
-    has_seen: bool,
-    shift: u64,
+    /// It never changes once set, or different columns would meet on the same lines.
+    shift: Option<u64>,
 }
 
 impl Aim {
     fn adjust(&mut self, walk: &mut Walk, block: BlockId, iterations: u64) -> Skew {
-        /// More than a sweep over the columns takes to come round to a sampled one.
-        const PATIENCE_IN_WALKS: u64 = 1024;
-        const FIRST_PATIENCE: u64 = 1 << 12;
-        walk.address = walk.address.wrapping_add(self.shift);
-        let skew = walk.skew(block, iterations);
-        self.unseen = if skew.sampled == 0 {
-            self.unseen + skew.lines
-        } else {
-            0
-        };
-        self.has_seen |= skew.sampled > 0;
-        if self.unseen
-            <= if self.has_seen {
-                PATIENCE_IN_WALKS * skew.lines
-            } else {
-                FIRST_PATIENCE
+        const PATIENCE: u64 = 1 << 12;
+        if self.shift.is_none() {
+            let skew = walk.skew(block, iterations);
+            self.unseen += skew.lines;
+            if skew.sampled > 0 {
+                self.shift = Some(0);
+            } else if self.unseen > PATIENCE {
+                self.shift = Some(sample::distance_to_sampled_line(walk.address));
             }
-        {
-            return skew;
         }
-        let further = sample::distance_to_sampled_line(walk.address);
-        *self = Self {
-            unseen: 0,
-            has_seen: true,
-            shift: (self.shift + further) % PERIOD,
-        };
-        walk.address = walk.address.wrapping_add(further);
+        walk.address = walk.address.wrapping_add(self.shift.unwrap_or(0));
         walk.skew(block, iterations)
     }
 }
@@ -75,7 +61,8 @@ pub struct Expander {
     observer: Arc<dyn Observer>,
     batch: Batch,
     walks: Vec<Walk>,
-    aims: FxHashMap<BlockId, Aim>,
+    aims: FxHashMap<(Labels, BlockId), Aim>,
+    leaning: Leaning,
 }
 
 impl Expander {
@@ -88,15 +75,19 @@ impl Expander {
             },
             walks: Vec::new(),
             aims: FxHashMap::default(),
+            leaning: Leaning::default(),
         }
     }
 
     pub fn chunk(&mut self, mut words: &[u64], sites: &[Arc<Site>]) {
+        let mut in_burst = false;
         while let [tag, second, ..] = *words {
             let Some(index) = (tag as u32 as usize).checked_sub(1) else {
-                self.flush();
+                self.end_context(sites);
+                in_burst = second as u32 & IN_BURST != 0;
                 self.batch.labels = Labels::unpack((tag >> 32) as u32);
-                (self.batch.window, self.batch.lane) = (second as u32, (second >> 32) as u32);
+                (self.batch.window, self.batch.lane) =
+                    (second as u32 & !IN_BURST, (second >> 32) as u32);
                 words = &words[2..];
                 continue;
             };
@@ -104,9 +95,29 @@ impl Expander {
             let Some((record, rest)) = words.split_at_checked(site.pattern.record_words()) else {
                 break;
             };
+            if let Pattern::Single { bytes, .. } = site.pattern {
+                if in_burst {
+                    self.leaning.add_to_burst(index as u32, second);
+                }
+                if !in_burst || sample::is_sampled(second, bytes) {
+                    self.leaning.add_touch(index as u32);
+                }
+            }
             self.record(site, &record[1..]);
             words = rest;
         }
+        self.end_context(sites);
+    }
+
+    fn end_context(&mut self, sites: &[Arc<Site>]) {
+        self.leaning.report(self.batch.labels, |site, sampled| {
+            self.batch.skews.push(Skew {
+                block: sites[site as usize].block,
+                site: Some(site),
+                lines: 0,
+                sampled,
+            });
+        });
         self.flush();
     }
 
@@ -193,7 +204,7 @@ impl Expander {
         for stream in streams {
             let mut walk = Walk::new(stream, registers);
             if !walk.dense && walk.stride % 128 == 0 {
-                let aim = self.aims.entry(block).or_default();
+                let aim = self.aims.entry((self.batch.labels, block)).or_default();
                 self.batch
                     .skews
                     .push(aim.adjust(&mut walk, block, iterations));
@@ -293,6 +304,7 @@ impl Walk {
         let lines = (self.address % LINE_BYTES + self.bytes).div_ceil(LINE_BYTES) * iterations;
         Skew {
             block,
+            site: None,
             lines,
             sampled: (0..CYCLE).map(sampled_in).sum(),
         }

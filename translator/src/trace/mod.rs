@@ -1,6 +1,7 @@
 //! Turns the records that traced threads write into the cache lines that they touched.
 
 pub mod expand;
+mod leaning;
 pub mod sample;
 pub mod site;
 
@@ -23,6 +24,9 @@ pub struct Touch {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Skew {
     pub block: BlockId,
+    /// `None` for an affine loop. Otherwise one access of the block, which touches a line each time
+    /// that the block is traced, beside `lines`.
+    pub site: Option<u32>,
     pub lines: u64,
     pub sampled: u64,
 }

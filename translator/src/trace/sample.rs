@@ -6,6 +6,7 @@
 pub const LINE_BYTES: u64 = 64;
 pub const SAMPLING_FACTOR: u64 = 32;
 pub const PERIOD: u64 = LINE_BYTES * SAMPLING_FACTOR;
+const _: () = assert!(crate::layout::SAMPLING_FILTER == PERIOD - 1);
 /// Well away from 0, where aligned arrays start.
 const OFFSET: u64 = 21 * LINE_BYTES;
 

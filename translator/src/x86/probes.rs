@@ -44,7 +44,7 @@ impl Builder<'_> {
 
     /// ```text
     /// lea scratch, [address + bias]
-    /// and scratch, PERIOD - 1
+    /// and scratch, gs:[filter]
     /// cmp scratch, span
     /// jb  record
     /// ```
@@ -82,11 +82,7 @@ impl Builder<'_> {
                     low,
                     address(&memory, biased as i64),
                 ));
-                e.emit(Instruction::with2(
-                    Code::And_rm32_imm32,
-                    low,
-                    PERIOD as i32 - 1,
-                ));
+                e.emit(Instruction::with2(Code::And_r32_rm32, low, slot!(filter)));
                 e.emit(Instruction::with2(Code::Cmp_rm32_imm32, low, span));
                 e.branch(Code::Jb_rel32_64, record);
                 e.bind(resume);

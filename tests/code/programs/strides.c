@@ -1,0 +1,42 @@
+/* Strides that visit few cache sets, in code that is no simple loop. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "rprof.h"
+
+enum { ROWS = 8192, PITCH = 512, SWEEPS = 300, SIDE = 2048, TILE = 32 };
+
+__attribute__((noipa)) static double checked_walk(const double *cell) {
+    double sum = 0;
+    for (long row = 0; row < ROWS; row++) {
+        if (__builtin_expect(cell[row * PITCH] < 0, 0)) puts("negative");
+        sum += cell[row * PITCH];
+    }
+    return sum;
+}
+
+__attribute__((noipa)) static void transpose(double *restrict to, const double *restrict from, long side) {
+    for (long top = 0; top < side; top += TILE)
+        for (long left = 0; left < side; left += TILE)
+            for (long i = top; i < top + TILE; i++)
+                for (long j = left; j < left + TILE; j++) to[j * side + i] = from[i * side + j];
+}
+
+static double walk_column(const char *name, const double *cell) {
+    double sum = 0;
+    rprof_begin(name);
+    for (int sweep = 0; sweep < SWEEPS; sweep++) sum += checked_walk(cell);
+    rprof_end(name);
+    return sum;
+}
+
+int main(void) {
+    const size_t bytes = sizeof(double) * SIDE * SIDE;
+    double *a = memset(aligned_alloc(4096, bytes), 0, bytes), *b = memset(aligned_alloc(4096, bytes), 0, bytes);
+    double sum = walk_column("unsampled column", a) + walk_column("sampled column", a + 168);
+    rprof_begin("transpose");
+    for (int sweep = 0; sweep < 4; sweep++) transpose(b, a, SIDE);
+    rprof_end("transpose");
+    return sum != 0;
+}
