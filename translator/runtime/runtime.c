@@ -118,6 +118,21 @@ static int rprof_is_gone(Thread *thread) {
     return 1;
 }
 
+/* On a crowded machine a yield gives away a whole time slice. When that keeps happening, this
+ * declines for long enough that such losses stay a small share. */
+static int try_yielding(Thread *thread) {
+    u64 before = now_for(thread);
+    if (before < thread->crowded_until) return 0;
+    syscall3(SYS_sched_yield, 0, 0, 0);
+    u64 lost = now_for(thread) - before;
+    thread->quick_yields++;
+    if (lost > SLOW_YIELD_TICKS) {
+        if (thread->quick_yields < FEW_QUICK_YIELDS) thread->crowded_until = before + CROWDED_FOR_YIELDS * lost;
+        thread->quick_yields = 0;
+    }
+    return 1;
+}
+
 /* Waits for `word` to change. Returns 0 if rprof is gone. */
 static int await(Thread *thread, volatile u32 *word, u32 old) {
     /* Most answers come sooner than an idle core can be woken. */
@@ -125,9 +140,7 @@ static int await(Thread *thread, volatile u32 *word, u32 old) {
     for (int tries = 0; *word == old; tries++) {
         if (rprof_is_gone(thread)) return 0;
         Timespec limit = {0, 50000000};
-        if (tries < YIELDS_BEFORE_SLEEP)
-            syscall3(SYS_sched_yield, 0, 0, 0);
-        else
+        if (tries >= YIELDS_BEFORE_SLEEP || !try_yielding(thread))
             syscall6(SYS_futex, (u64)word, FUTEX_WAIT, old, (u64)&limit, 0, 0);
     }
     return 1;

@@ -32,6 +32,13 @@ rprof_resident::layout! {
         /// The C library keeps the two before it.
         FIRST_REAL_TIME_SIGNAL: u32 = 34;
 
+        /// Longer than a translation takes, and shorter than a time slice.
+        SLOW_YIELD_TICKS: u64 = 1_500_000;
+        /// With fewer than this between two slow ones, the machine is crowded.
+        FEW_QUICK_YIELDS: u64 = 32;
+        /// Waits then sleep at once, for this many times as long as the slow yield took.
+        CROWDED_FOR_YIELDS: u64 = 16;
+
         MAX_CODE_RANGES: usize = 256;
         KNOWN_BANKS: usize = 2048;
         /// Each thread has an area of this size: its runtime stack, `Thread` and trace ring.
@@ -116,6 +123,8 @@ rprof_resident::layout! {
         signal_mask: U64,
 
         last_tick: U64,
+        crowded_until: U64,
+        quick_yields: U64,
         stopped_ticks: U64,
         clocks_read_at: U64,
         clocks_due_at: U64,

@@ -73,6 +73,7 @@ impl Drop for Workers {
 impl Space {
     /// Calls `work`, which says whether it found any, whenever `bell` rings.
     fn serve(&self, bell: &Doorbell, spin: Duration, mut work: impl FnMut() -> bool) {
+        let (clock, mut crowded_until, mut quick_yields) = (self.config.clock, 0, 0);
         loop {
             let (rings, closing) = (bell.rings.get(), self.closing.load(SeqCst));
             if work() {
@@ -83,7 +84,17 @@ impl Space {
             }
             let idle = Instant::now();
             while bell.rings.get() == rings && idle.elapsed() < spin {
+                // As in the runtime's `try_yielding`.
+                let before = clock.now();
+                if before < crowded_until {
+                    break;
+                }
                 thread::yield_now();
+                let lost = clock.now().saturating_sub(before);
+                quick_yields += 1;
+                if lost > SLOW_YIELD_TICKS && mem::take(&mut quick_yields) < FEW_QUICK_YIELDS {
+                    crowded_until = before + CROWDED_FOR_YIELDS * lost;
+                }
             }
             if bell.rings.get() == rings {
                 bell.asleep.set(1);
