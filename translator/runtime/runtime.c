@@ -380,7 +380,18 @@ static u64 special_syscall(Thread *thread) {
     }
 }
 
-ENTRY u64 enter(Thread *thread) {
+/* rprof is gone, or the thread has signals held that the call may be waiting for. */
+static u64 before_syscall(Thread *thread) {
+    u32 number = thread->registers[RAX];
+    int is_gone = rprof_is_gone(thread);
+    int never_waits = number == SYS_mmap || number == SYS_mprotect || number == SYS_munmap ||
+                      number == SYS_mremap || number == SYS_rt_sigaction;
+    if (never_waits && !is_gone) return special_syscall(thread);
+    thread->held_signals = 0;
+    return is_gone ? bank_of(thread)->target - SYSCALL_BYTES : bank_of(thread)->resume;
+}
+
+static u64 serve(Thread *thread) {
     switch (bank_of(thread)->reason) {
     case REASON_MISS:
         return translate(thread, REQUEST_TRANSLATE);
@@ -390,10 +401,17 @@ ENTRY u64 enter(Thread *thread) {
         next_chunk(thread);
         return bank_of(thread)->resume;
     case REASON_BEFORE_SYSCALL:
-        return rprof_is_gone(thread) ? bank_of(thread)->target - SYSCALL_BYTES : bank_of(thread)->resume;
+        return before_syscall(thread);
     case REASON_SYSCALL:
         return special_syscall(thread);
     default:
+        if (--thread->polls_left_in_turn == 0) thread->held_signals = 0;
         return poll(thread);
     }
+}
+
+ENTRY u64 enter(Thread *thread) {
+    u64 next = serve(thread);
+    if (thread->barred) thread->held_signals = 0;
+    return next;
 }

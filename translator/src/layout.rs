@@ -121,6 +121,10 @@ rprof_resident::layout! {
         /// Signals are being put off, and `signal_mask` is the guest's own.
         signals_deferred: U64,
         signal_mask: U64,
+        /// Timer signals that stay blocked outside the runtime too, so that the guest gets a turn.
+        held_signals: U64,
+        polls_left_in_turn: U64,
+        mask_on_return: U64,
 
         last_tick: U64,
         crowded_until: U64,

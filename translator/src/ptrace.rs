@@ -162,6 +162,10 @@ impl Stopped {
         let _ = self.restart(libc::PTRACE_DETACH, 0);
     }
 
+    pub fn resume_until_syscall(self, signal: c_int) {
+        let _ = self.restart(libc::PTRACE_SYSCALL, signal);
+    }
+
     /// Leaves the thread in its group stop, from which `SIGCONT` can wake it.
     pub fn listen(self) {
         let _ = self.restart(libc::PTRACE_LISTEN, 0);

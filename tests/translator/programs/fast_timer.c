@@ -3,7 +3,7 @@
 #include "check.h"
 #include <dlfcn.h>
 
-enum { TICKS = 300 };
+enum { TICKS = 100 };
 static void *seen[TICKS];
 static volatile int ticks;
 
@@ -14,9 +14,10 @@ HANDLER(on_tick) {
 
 int main(void) {
     handle(SIGALRM, on_tick, 0);
-    tick_every(20);
-    for (int round = 0; round < 2000 || ticks < TICKS; round++) {
-        work(5000 + round % 8);
+    tick_every(15);
+    for (int round = 0; round < 30 || ticks < TICKS; round++) {
+        work(100000 + round % 8);
+        CHECK(munmap(map_pages(1, RW), PAGE) == 0);
         sigset_t blocked;
         CHECK(sigprocmask(SIG_BLOCK, 0, &blocked) == 0 && !sigismember(&blocked, SIGALRM));
     }

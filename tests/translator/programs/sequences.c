@@ -39,7 +39,7 @@ int main(int count, char **arguments) {
     CHECK(fclose(file) == 0);
     if (count == 1) return 0;
     tick_every(250);
-    while (ticks < atoi(arguments[1]))
-        for (int number = 0; sequences[number]; number++)
-            if (run(number) != hashes[number]) return fprintf(stderr, "sequence %d differs\n", number), 1;
+    for (int number = 0, wanted = atoi(arguments[1]); ticks < wanted; number = sequences[number + 1] ? number + 1 : 0)
+        if (run(number) != hashes[number]) return fprintf(stderr, "sequence %d differs\n", number), 1;
+    tick_every(0);
 }

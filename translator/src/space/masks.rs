@@ -10,7 +10,7 @@ use crate::layout::FIRST_REAL_TIME_SIGNAL;
 use crate::ptrace::Stopped;
 
 impl Space {
-    /// Blocks `signals` until the thread next leaves the runtime or makes a system call.
+    /// Blocks `signals` until the thread next leaves the runtime or nears a system call.
     pub(crate) fn defer_signals(
         &self,
         slot: usize,
@@ -25,10 +25,24 @@ impl Space {
         stopped.set_signal_mask(mask | signals)
     }
 
-    pub(super) fn restore_signal_mask(&self, slot: usize, stopped: &Stopped) -> io::Result<()> {
+    /// Blocks `signals` until the thread has run from one nudge to the next, or nears a system call.
+    pub(crate) fn hold_signals(
+        &self,
+        slot: usize,
+        stopped: &Stopped,
+        signals: u64,
+    ) -> io::Result<()> {
+        let thread = self.memory.thread(slot);
+        thread.polls_left_in_turn.set(2);
+        thread.held_signals.set(signals);
+        self.defer_signals(slot, stopped, signals)
+    }
+
+    pub(crate) fn restore_signal_mask(&self, slot: usize, stopped: &Stopped) -> io::Result<()> {
         let thread = self.memory.thread(slot);
         if thread.signals_deferred.get() != 0 {
             stopped.set_signal_mask(thread.signal_mask.get())?;
+            thread.held_signals.set(0);
             thread.signals_deferred.set(0);
         }
         Ok(())

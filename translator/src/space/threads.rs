@@ -61,6 +61,7 @@ impl Space {
         thread.barred.set(0);
         thread.signals_deferred.set(0);
         thread.voluntary_switches.set(0);
+        thread.held_signals.set(0);
         thread.last_tick.set(newcomer.stopped_at);
         thread.boot.thread.set(address);
         thread.boot.table.set(control.poll_table.get());

@@ -226,7 +226,7 @@ impl Tracer {
             _ => self.on_trap(&thread, status, stopped_at),
         };
         match status {
-            Status::Signal(signal) => thread.resume(signal),
+            Status::Signal(signal) => self.pass_signal_on(thread, signal),
             Status::GroupStop => {
                 self.events
                     .extend((tid == self.first).then_some(Event::Suspended));

@@ -4,8 +4,8 @@
 //! thread again before the handler's first instruction. A single step would do the same, but leaves
 //! a fatal `SIGTRAP` behind if rprof dies.
 
-use std::io;
 use std::time::{Duration, Instant};
+use std::{io, mem};
 
 use libc::user_regs_struct;
 
@@ -14,12 +14,13 @@ use crate::ptrace::{self, Status, Stopped};
 use crate::x86::inject::{
     Interrupted, interrupted, restart_unless_handled, rewind_syscall, timeout,
 };
+use crate::x86::routines::{SYSCALL_BYTES, can_skip_runtime};
 use crate::{Gap, GuestAddr};
 
 /// A timer that leaves a thread less time than this between two signals is starving it.
 const SHORTEST_TURN: Duration = Duration::from_micros(100);
-/// A turn ends early if the thread needs the runtime, so it may take a few to get anywhere.
-const MAX_EXTRA_TURNS: u8 = 3;
+/// One to run, and one to get through the system call that cut that short.
+const MAX_EXTRA_TURNS: u8 = 2;
 
 /// How a thread's signals are going.
 #[derive(Default)]
@@ -30,6 +31,8 @@ pub(super) struct Delivery {
     last_rip: u64,
     resumed: Option<Instant>,
     extra_turns: u8,
+    /// The thread is to stop again as it enters a system call, and get its signal mask back there.
+    awaits_syscall: bool,
     /// When a system call was first restarted behind the program's back, and what tells it from
     /// later calls.
     first_restart: Option<(Instant, u64)>,
@@ -77,6 +80,9 @@ impl Tracer {
             return Ok(());
         };
         let (space, slot) = (&seat.home.space, seat.slot);
+        if mem::take(&mut delivery.awaits_syscall) {
+            space.restore_signal_mask(slot, thread)?;
+        }
         if info.signal() == libc::SIGSTOP {
             return Ok(());
         }
@@ -104,11 +110,25 @@ impl Tracer {
         }
         if info.is_from_timer() && interrupted(&regs).is_none() && delivery.is_starved_at(regs.rip)
         {
-            // The next nudge ends the turn.
+            const SYSCALL: u16 = 0x050f;
+            let signals = 1 << ((info.signal() - 1) & 63);
             delivery.extra_turns += 1;
-            space.enter(slot, &mut regs, false);
+            // A call ends a turn before it starts. So it gets a stop of its own, in the kernel.
+            delivery.awaits_syscall = can_skip_runtime(regs.rax)
+                && thread
+                    .read_word(regs.rip)
+                    .is_ok_and(|code| code as u16 == SYSCALL);
+            let skipped = if delivery.awaits_syscall {
+                SYSCALL_BYTES
+            } else {
+                0
+            };
+            regs.rip += skipped;
+            space.enter(slot, &mut regs, delivery.awaits_syscall);
+            regs.rip -= skipped;
+            regs.orig_rax = u64::MAX;
             thread.set_regs(&regs)?;
-            return space.defer_signals(slot, thread, 1 << ((info.signal() - 1) & 63));
+            return space.hold_signals(slot, thread, signals);
         }
         *delivery = Delivery {
             stopped_at: Some(stopped_at),
@@ -120,6 +140,13 @@ impl Tracer {
         Ok(())
     }
 
+    pub(super) fn pass_signal_on(&self, thread: Stopped, signal: i32) {
+        match self.tracees.get(&thread.0) {
+            Some(tracee) if tracee.delivery.awaits_syscall => thread.resume_until_syscall(signal),
+            _ => thread.resume(signal),
+        }
+    }
+
     pub(super) fn after_signal(&mut self, thread: &Stopped, status: Status) -> io::Result<()> {
         let Some(Tracee {
             standing: Standing::Seated(seat),
@@ -129,6 +156,9 @@ impl Tracer {
         else {
             return Ok(());
         };
+        if mem::take(&mut delivery.awaits_syscall) {
+            return seat.home.space.restore_signal_mask(seat.slot, thread);
+        }
         let Some(stopped_at) = delivery.stopped_at.take() else {
             return if status == Status::Trap {
                 self.take_sample(thread)

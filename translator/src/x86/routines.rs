@@ -85,6 +85,15 @@ pub fn syscall_classes() -> Vec<u8> {
     classes
 }
 
+/// Whether a call may go straight to [`Routines::plain_syscall`] with nothing but time unaccounted.
+pub fn can_skip_runtime(number: u64) -> bool {
+    use libc::*;
+    let is_plain = syscall_classes()
+        .get(number as u16 as usize)
+        .is_none_or(|&class| class == 0);
+    is_plain || [SYS_exit, SYS_exit_group, SYS_execve, SYS_execveat].contains(&(number as i64))
+}
+
 /// Assembles the runtime and the routines. `classes` is the address of a 64 KiB table that starts
 /// with [`syscall_classes`].
 pub fn assemble(origin: CacheAddr, classes: u64) -> Option<(Routines, Assembled)> {
@@ -239,10 +248,15 @@ fn test_for_deferred_signal(e: &mut Emitter, thread: Register) {
 }
 
 fn unblock_signals(e: &mut Emitter, thread: Register) {
-    e.lea(RSI, at(thread, offset_of!(Thread, signal_mask)));
+    let held = at(thread, offset_of!(Thread, held_signals));
+    e.lea(RSI, at(thread, offset_of!(Thread, mask_on_return)));
+    e.load(RAX, at(thread, offset_of!(Thread, signal_mask)));
+    e.emit(Instruction::with2(Code::Or_r64_rm64, RAX, held));
+    e.store(at(RSI, 0), RAX);
     e.set(RDX, 0);
     set_signal_mask(e);
-    e.store_small(at(thread, offset_of!(Thread, signals_deferred)), 0);
+    e.load(RAX, held);
+    e.store(at(thread, offset_of!(Thread, signals_deferred)), RAX);
 }
 
 /// Takes the new mask's address in RSI, and in RDX where to keep the old.
