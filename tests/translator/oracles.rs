@@ -18,8 +18,8 @@ const PATTERNS: [&str; 7] = [
     "backwards",
 ];
 const TOLERANCE: f64 = 0.03;
-/// The simulation leaves out the loader and the C library, which move less than this.
-const START_UP_BYTES: f64 = 1e6;
+/// The traffic of an idle run is taken off, and it varies by less than this.
+const START_UP_NOISE_BYTES: f64 = 250e3;
 
 pub fn trials() -> Vec<Trial> {
     let cache_model = |pattern| {
@@ -61,7 +61,7 @@ fn matches_full_simulation(case: &Case, pattern: &str) {
                 "{pattern} {mode:?} {level:?}: {sampled} against {expected}, {:+.2}%",
                 100.0 * error / expected
             );
-            assert!(error.abs() <= (TOLERANCE * expected).max(START_UP_BYTES / 4.0));
+            assert!(error.abs() <= (TOLERANCE * expected).max(START_UP_NOISE_BYTES));
         }
     }
 }

@@ -40,6 +40,8 @@ impl Mode {
         };
         let mut command = case.rprof_run(options, program);
         command.env("RPROF_FAST_PATHS", fast_paths);
+        // A busy machine stretches the untraced gaps of a second run until they hide much of it.
+        command.env("RPROF_TRACE_GAPS", "off");
         command
     }
 

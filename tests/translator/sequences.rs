@@ -10,7 +10,7 @@ use crate::runs::{Mode, compile, natively, tallied_flops};
 use crate::support::{Case, cpu_has, trial};
 
 const SEQUENCES: usize = 150;
-const SIGNALS: &str = "500";
+const SIGNALS: &str = "1000";
 
 pub fn trials() -> Vec<Trial> {
     let can_run = cpu_has("avx2") && cpu_has("fma");

@@ -72,6 +72,10 @@ impl Schedule {
         self.window_length = SHORTEST_WINDOW;
         let length = if self.tracing == Tracing::Windows {
             20 * MS
+        } else if self.tracing == Tracing::Throughout
+            && std::env::var_os("RPROF_TRACE_GAPS").is_some_and(|value| value == "off")
+        {
+            Duration::from_secs(u32::MAX.into())
         } else {
             60 * MS
         };

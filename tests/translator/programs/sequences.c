@@ -14,7 +14,13 @@ __thread uint64_t local;
 extern void (*const sequences[])(void);
 static volatile int ticks;
 
-HANDLER(on_tick) { ticks++; }
+/* Set afresh each time. A signal that is already pending lands where the last one did. */
+static void set_timer(void) { setitimer(ITIMER_REAL, &(struct itimerval){{0, 0}, {0, 200}}, 0); }
+
+HANDLER(on_tick) {
+    ticks++;
+    set_timer();
+}
 
 static uint64_t run(int number) {
     enum { WORDS = sizeof machine / 8, SETTABLE_FLAGS = 0x8d5 };
@@ -38,8 +44,8 @@ int main(int count, char **arguments) {
     for (int number = 0; sequences[number]; number++) fprintf(file, "%d %016lx\n", number, hashes[number] = run(number));
     CHECK(fclose(file) == 0);
     if (count == 1) return 0;
-    tick_every(250);
+    set_timer();
     for (int number = 0, wanted = atoi(arguments[1]); ticks < wanted; number = sequences[number + 1] ? number + 1 : 0)
         if (run(number) != hashes[number]) return fprintf(stderr, "sequence %d differs\n", number), 1;
-    tick_every(0);
+    mask(SIG_BLOCK, SIGALRM);
 }
