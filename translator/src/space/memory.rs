@@ -162,7 +162,7 @@ impl Memory {
     /// The offset of a word that the target says is at `address`, if that is a word of the data.
     pub fn offset(&self, address: u64) -> Option<usize> {
         let offset = address.wrapping_sub(self.placement.data) as usize;
-        (offset % 8 == 0 && offset < self.sizes.data_bytes()).then_some(offset)
+        (offset.is_multiple_of(8) && offset < self.sizes.data_bytes()).then_some(offset)
     }
 
     pub fn arena_offset(&self, arena: usize) -> usize {

@@ -101,9 +101,11 @@ pub fn assemble(origin: CacheAddr, classes: u64) -> Option<(Routines, Assembled)
     e.raw(RUNTIME);
     e.align(16);
     let [enter, resume] = [e.label(), e.label()];
-    let mut routines = Routines::default();
 
-    routines.resume = begin(&mut e, State::clean(Pc::InTarget));
+    let mut routines = Routines {
+        resume: begin(&mut e, State::clean(Pc::InTarget)),
+        ..Routines::default()
+    };
     e.bind(resume);
     e.save_scratch(R11);
     e.load(R11, slot!(target));

@@ -18,7 +18,7 @@ pub fn refuse(block: Block, memory: &File) -> Result<Block, Untranslatable> {
     let near = block.start.0.saturating_sub(REACH)..block.next().0.saturating_add(REACH);
     let describes_code_here = |address: u64| {
         let mut head = [[0; 8]; 2];
-        address % DESCRIPTOR_BYTES == 0
+        address.is_multiple_of(DESCRIPTOR_BYTES)
             && memory
                 .read_exact_at(head.as_flattened_mut(), address)
                 .is_ok()
