@@ -63,6 +63,7 @@ fn strides(case: &Case) {
     for (name, truth, must_be_tight) in [
         ("unsampled column", COLUMN_BYTES, false),
         ("sampled column", COLUMN_BYTES, true),
+        ("indexed column", COLUMN_BYTES, false),
         ("transpose", compulsory, false),
     ] {
         let (low, high) = dram_range(run.region(name));

@@ -57,6 +57,7 @@ pub struct Catalog {
     /// Site n is at n - 1, since 0 tags a record of context.
     pub sites: Vec<Arc<Site>>,
     latest_at: FxHashMap<GuestAddr, BlockId>,
+    accesses: FxHashMap<(BlockId, (usize, usize)), u32>,
     /// So that code which is translated again and again does not fill the banks.
     latest_counter: FxHashMap<(BlockId, Mode, Option<u16>), CounterId>,
     remainders: FxHashMap<(CounterId, u16), Option<CounterId>>,
@@ -112,6 +113,18 @@ impl Catalog {
     pub fn add_site(&mut self, site: Site) -> u32 {
         self.sites.push(Arc::new(site));
         self.sites.len() as u32
+    }
+
+    /// As [`Self::add_site`], but every copy of an access has the same tag. `access` tells it from
+    /// the others in its block.
+    pub fn site_of_access(&mut self, access: (usize, usize), site: Site) -> u32 {
+        let next = self.sites.len() as u32 + 1;
+        let tag = *self.accesses.entry((site.block, access)).or_insert(next);
+        if tag == next {
+            self.add_site(site)
+        } else {
+            tag
+        }
     }
 
     /// The size of a bank that holds every counter.

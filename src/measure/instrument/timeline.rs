@@ -147,6 +147,8 @@ impl Timeline {
         self.markers += most(|lane| lane.markers);
         // A pause also leaves caches and predictors cold, and those of other threads may add up.
         self.uncertainty += 0.25 * sum(|lane| lane.paused);
+        // Another run need not wait for a CPU as this one did.
+        self.uncertainty += busy.iter().map(|lane| lane.starved).fold(0.0, f64::max);
 
         if sum(|lane| lane.traced_work) <= 0.01 * work {
             let untraced = Stretch {

@@ -165,10 +165,10 @@ fn skew(lines: f64, sampled: f64, touches: f64) -> (f64, f64) {
         return (1.0, lines);
     }
     let (expected, others) = (lines / FACTOR, touches - sampled);
+    let excess = (expected - sampled).abs();
     // One factor serves the whole block, which is right only if its other accesses miss as often.
-    let mixture = others / (others + expected).max(1.0);
-    let misweighted = (expected - sampled).abs().min(expected) * FACTOR;
-    ((others + expected) / touches, (0.1 + mixture) * misweighted)
+    let unsure = 0.1 * excess.min(expected) + others * (excess / touches).min(1.0);
+    ((others + expected) / touches, unsure * FACTOR)
 }
 
 /// The two-sided 95% point, to within a few percent.

@@ -23,6 +23,12 @@ __attribute__((noipa)) static void transpose(double *restrict to, const double *
                 for (long j = left; j < left + TILE; j++) to[j * side + i] = from[i * side + j];
 }
 
+__attribute__((noipa)) static double indexed_walk(const double *cell, const int *offsets) {
+    double sum = 0;
+    for (long row = 0; row < ROWS; row++) sum += cell[offsets[row]];
+    return sum;
+}
+
 static double walk_column(const char *name, const double *cell) {
     double sum = 0;
     rprof_begin(name);
@@ -35,6 +41,11 @@ int main(void) {
     const size_t bytes = sizeof(double) * SIDE * SIDE;
     double *a = memset(aligned_alloc(4096, bytes), 0, bytes), *b = memset(aligned_alloc(4096, bytes), 0, bytes);
     double sum = walk_column("unsampled column", a) + walk_column("sampled column", a + 168);
+    static int offsets[ROWS];
+    for (int row = 0; row < ROWS; row++) offsets[row] = row * PITCH;
+    rprof_begin("indexed column");
+    for (int sweep = 0; sweep < SWEEPS; sweep++) sum += indexed_walk(a + 168, offsets);
+    rprof_end("indexed column");
     rprof_begin("transpose");
     for (int sweep = 0; sweep < 4; sweep++) transpose(b, a, SIDE);
     rprof_end("transpose");

@@ -60,10 +60,13 @@ impl Builder<'_> {
             kind: access_kind(decoded, operand),
             thread_local: memory.segment() == Register::FS,
         };
-        let site = self.catalog.add_site(Site {
-            block: source.id,
-            pattern,
-        });
+        let site = self.catalog.site_of_access(
+            (index, memory.base().number()),
+            Site {
+                block: source.id,
+                pattern,
+            },
+        );
         self.restore(decoded.used.with(RCX));
         let scratch = self.scratch(&source.block, decoded);
         if is_fixed {
