@@ -124,7 +124,7 @@ fn attached_rate(steady: &str, threads: &str) -> Result<f64> {
             "{}",
             String::from_utf8_lossy(&output.stderr)
         );
-        let total = rprof::profile::read(&directory().join("rprof.json"))?.total;
+        let total = rprof::profile::read(directory().join("rprof.json"))?.total;
         let (flops, seconds) = total.flops.zip(total.seconds).context("no rate")?;
         Ok(flops as f64 * 1e-9 / seconds / true_rate)
     });

@@ -89,7 +89,7 @@ impl Runner {
     /// The time is that of the whole command, report included.
     pub fn profiled(&self, options: &[&str], words: &[&str]) -> Result<(Timed, Profile)> {
         let timed = self.native(&under_rprof(options, words))?;
-        Ok((timed, profile::read(&self.directory.join("rprof.json"))?))
+        Ok((timed, profile::read(self.directory.join("rprof.json"))?))
     }
 
     /// The most megabytes that the rprof process held, which includes all that it shares with the

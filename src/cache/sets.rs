@@ -104,7 +104,7 @@ impl Sets {
     #[inline]
     fn set(&mut self, tag: Tag) -> &mut [u64] {
         let index =
-            ((tag.frame >> 32) * self.sets_per_slice as u64 >> 32) as usize * SLICES + tag.slice;
+            (((tag.frame >> 32) * self.sets_per_slice as u64) >> 32) as usize * SLICES + tag.slice;
         &mut self.entries[index * self.ways..][..self.ways]
     }
 

@@ -39,7 +39,7 @@ impl Ring {
     }
 
     fn word(&self, offset: usize) -> &AtomicU64 {
-        assert!(offset % 8 == 0 && offset < PAGE_BYTES + self.data_bytes);
+        assert!(offset.is_multiple_of(8) && offset < PAGE_BYTES + self.data_bytes);
         // SAFETY: aligned, inside the mapping, and only ever accessed as an atomic.
         unsafe { AtomicU64::from_ptr(self.start.add(offset).cast()) }
     }
