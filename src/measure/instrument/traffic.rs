@@ -14,8 +14,7 @@ const LINE: f64 = LINE_BYTES as f64;
 const SET_SAMPLING_ERROR: f64 = 0.03;
 /// Of the accesses that a way more or less in L1 would decide otherwise, those that other sets may.
 const MARGINAL_SHARE: f64 = 0.6;
-/// Taken for the spread of a block that only one window saw.
-const LONE_WINDOW_ERROR: f64 = 0.5;
+
 /// Untraced code may write whole arrays: a fill and a write-back for each byte stored.
 const WORST_TRAFFIC_PER_BYTE: f64 = 2.0;
 /// With less of its L1 traffic in traced blocks, a row's deeper traffic is not given.
@@ -120,7 +119,8 @@ impl Traffic {
                     * (residual.max(0.0) * windows / (windows - 1.0) * (1.0 - traced_share)).sqrt()
                     * whole
             } else {
-                LONE_WINDOW_ERROR * bytes * (1.0 - traced_share)
+                // Its misses may all be first touches, which the untraced part does not repeat.
+                bytes * (1.0 - traced_share)
             };
             // Misses are few enough to be counted, and the count has its own error.
             let counting = 2.0 * (flow.bytes as f64 * LINE).sqrt() * scale;
