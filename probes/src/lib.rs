@@ -35,7 +35,7 @@ pub use error::Error;
 pub use kernel::Kernel;
 pub use lookup::roof_at;
 pub use machine::*;
-pub use probe::{Options, kernels, local_caches, probe};
+pub use probe::{Options, free_memory, kernels, local_caches, probe};
 pub use processor::Processor;
 pub use summary::UNDER_LOAD;
 pub use system::{cpulist, identity, topology};

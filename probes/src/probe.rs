@@ -85,3 +85,8 @@ pub fn kernels() -> Result<Vec<Kernel>, Error> {
     let kernels = setup.trials(&memory).into_iter().map(|trial| trial.kernel);
     Ok(kernels.filter(|kernel| seen.insert(*kernel)).collect())
 }
+
+/// The bytes that the machine and this process's cgroup both have free, if either says.
+pub fn free_memory() -> Option<u64> {
+    crate::system::Limits::read(std::path::Path::new("/")).memory_free
+}

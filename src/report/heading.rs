@@ -38,15 +38,18 @@ pub fn heading(profile: &Profile, style: &Style) -> String {
         text += &paragraph((ALERT, "failed:"), &exit_status(code), style);
     }
     if profile.partial {
+        let ran_unseen = profile
+            .warnings
+            .iter()
+            .any(|warning| warning.kind == "uncounted");
         let why = match profile.exit_code {
-            Some(_) => "the program did not reach its normal end",
-            None => "the program was still running",
+            Some(0) if ran_unseen => {
+                "some code ran unseen; FLOPs, bytes and rates are lower bounds"
+            }
+            Some(_) => "the program did not reach its normal end; these are its figures so far",
+            None => "the program was still running; these are its figures so far",
         };
-        text += &paragraph(
-            (ALERT, "partial:"),
-            &format!("{why}; these are its figures so far"),
-            style,
-        );
+        text += &paragraph((ALERT, "partial:"), why, style);
     }
     text
 }

@@ -337,7 +337,7 @@ fn dead_counters(case: &Case) {
     );
     let findings = doctor(case, &OWN_SET);
     assert!(
-        findings.contains("self-check not passed") && !findings.contains("once counted"),
+        findings.contains("self-check not run or not passed") && !findings.contains("once counted"),
         "{findings}"
     );
 }

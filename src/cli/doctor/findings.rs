@@ -106,7 +106,7 @@ impl Findings {
                 )
             }
             Ok(None) => "not possible for breakpoints".into(),
-            Err(_) => "not passed, for the reason above".into(),
+            Err(_) => "not run or not passed, for the reason above".into(),
         }
     }
 

@@ -99,7 +99,12 @@ impl Common {
         if machine.caches.is_empty() {
             machine.caches = rprof_probes::local_caches()?;
         }
-        Ok((machine, Vec::new()))
+        let typed = machine.measured_at.is_none().then(|| Warning {
+            kind: crate::model::OTHER_MACHINE.into(),
+            message: "The roofs were given by --machine, not measured. Times are this machine's."
+                .into(),
+        });
+        Ok((machine, typed.into_iter().collect()))
     }
 
     pub fn options(&self, choice: &Choice) -> Options {

@@ -12,7 +12,8 @@ const FLOPS_TOLERANCE: (f64, f64) = (0.01, 1e3);
 const BYTES_TOLERANCE: (f64, f64) = (0.25, 1e7);
 
 /// `traced` has the exact FLOPs and the counted run's time. It gets the traffic that counters saw
-/// whole, prefetches included, and keeps its simulation where they only estimate.
+/// whole, prefetches included, and keeps its simulation where they only estimate or where
+/// other programs drown it.
 pub fn take_best(traced: &mut Figures, counted: &Figures) {
     let by_name: HashMap<_, _> = counted.regions.iter().map(|row| (&row.name, row)).collect();
     let regions = traced.regions.iter_mut();
@@ -42,7 +43,12 @@ fn take_counts(row: &mut Row, counted: &Row) {
     row.cycles = counted.cycles;
     let levels = [Level::L2, Level::L3, Level::Dram].map(Level::name);
     for figure in levels.into_iter().chain(["cycles"]) {
-        if counted.source.get(figure) == Some(&Source::Counters) {
+        let is_sharp = counted
+            .error
+            .get(figure)
+            .is_none_or(|&error| error <= BYTES_TOLERANCE.0);
+        let has_rival = row.bytes.get(figure).is_some_and(Option::is_some);
+        if counted.source.get(figure) == Some(&Source::Counters) && (is_sharp || !has_rival) {
             row.bytes
                 .extend(counted.bytes.get(figure).map(|&it| (figure.into(), it)));
             row.source.insert(figure.into(), Source::Counters);

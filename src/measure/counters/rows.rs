@@ -134,7 +134,9 @@ impl Rows<'_> {
             return Some((Level::Dram.name(), Miss::NeverRan));
         };
         // What others move is not taken off, since it need not have stayed the same.
-        bytes.margin += self.setup.idle_bytes_per_second.unwrap_or(0.0) * stay.seconds;
+        // Where it was not measured, all of the traffic may be theirs.
+        let idle = self.setup.idle_bytes_per_second;
+        bytes.margin += idle.map_or(bytes.value as f64, |rate| rate * stay.seconds);
         set_figure(row, Quantity::Bytes(Level::Dram), bytes, Source::Counters);
         None
     }

@@ -93,6 +93,13 @@ impl Setup {
 
     /// Why the translator would give a better roofline, if it would.
     pub fn shortfall(&self) -> Option<Obstacle> {
+        if self.verdict.is_some() && self.plan.is_multiplexed() {
+            return Some(Obstacle {
+                why: "the counters must take turns here, which leaves short regions without FLOPs"
+                    .into(),
+                remedy: None,
+            });
+        }
         let obstacle = self.uncore.as_ref().err()?;
         (self.verdict.is_some() && !self.plan.counts(Level::Dram.name())).then(|| Obstacle {
             why: "the counters give no DRAM traffic here".into(),

@@ -25,6 +25,8 @@ use crate::profile::{Level, Machine};
 /// The hidden command of rprof's that runs a [`Load`], given as JSON.
 pub const LOAD_COMMAND: &str = "self-check-load";
 
+/// A fault may have been a busy neighbour.
+const FAULT_LIFETIME: Duration = Duration::from_secs(3600);
 const TIME_PER_LOOP: Duration = Duration::from_millis(10);
 /// Enough for each group to have dozens of turns.
 const TIME_PER_MULTIPLEXED_LOOP: Duration = Duration::from_millis(200);
@@ -38,7 +40,18 @@ pub enum Freshness {
 /// Fails only if the user interrupts it.
 pub fn verdict(setup: &Setup, freshness: Freshness) -> anyhow::Result<Verdict> {
     let path = cache_path(setup);
-    let cached = || serde_json::from_slice(&fs::read(path.as_ref()?).ok()?).ok();
+    let cached = || {
+        let path = path.as_ref()?;
+        let verdict: Verdict = serde_json::from_slice(&fs::read(path).ok()?).ok()?;
+        let age = path
+            .metadata()
+            .ok()?
+            .modified()
+            .ok()?
+            .elapsed()
+            .unwrap_or_default();
+        (verdict.faults.is_empty() || age < FAULT_LIFETIME).then_some(verdict)
+    };
     if let Some(verdict) = (freshness == Freshness::Cached).then(cached).flatten() {
         return Ok(verdict);
     }
@@ -79,7 +92,9 @@ fn run_load(setup: &Setup) -> anyhow::Result<(Run, String)> {
             true => TIME_PER_MULTIPLEXED_LOOP,
             false => TIME_PER_LOOP,
         },
-        array_bytes: (6 * largest_cache).clamp(64 << 20, 1 << 30),
+        array_bytes: (6 * largest_cache)
+            .clamp(64 << 20, 1 << 30)
+            .min(rprof_probes::free_memory().map_or(u64::MAX, |free| free / 2)),
     };
     let rprof = std::env::current_exe().context("cannot find rprof's own program")?;
     let program = Program::find(vec![
