@@ -25,11 +25,8 @@ fn directory() -> PathBuf {
 }
 
 fn median(mut measure: impl FnMut() -> Result<f64>) -> Result<f64> {
-    let mut values = (0..REPEATS)
-        .map(|_| measure())
-        .collect::<Result<Vec<_>>>()?;
-    values.sort_by(f64::total_cmp);
-    Ok(values[REPEATS / 2])
+    let values = (0..REPEATS).map(|_| measure());
+    Ok(runner::median(values.collect::<Result<Vec<_>>>()?))
 }
 
 fn main() -> Result<()> {
@@ -58,10 +55,16 @@ fn main() -> Result<()> {
     println!("| Figure | Target | Measured |\n|---|---|---|");
 
     let unmarked = [steady.as_str(), "rounds", "60000"];
-    let slowdown =
-        median(|| Ok(run(counters, &unmarked)?.seconds / runner.native(&unmarked)?.seconds))?;
+    let slowdown = median(|| {
+        run(counters, &unmarked)?;
+        let total = rprof::profile::read(directory().join("rprof.json"))?.total;
+        Ok(total.seconds.context("no time")? / runner.native(&unmarked)?.seconds)
+    })?;
+    println!("| Counters, no markers: the program's time over native | 1.02 | {slowdown:.3} |");
+    let fixed = median(|| Ok(run(counters, &["true"])?.seconds))?;
     println!(
-        "| Counters, no markers: all of `rprof run` over native time | 1.02 | {slowdown:.3} |"
+        "| Counters: all of `rprof run true` | | {:.0} ms |",
+        fixed * 1e3
     );
     for threads in ["1", "2"] {
         let seconds = median(|| {

@@ -32,7 +32,7 @@ static void work(long count) {
 }
 
 static void *work_for_ever(void *unused) {
-    work(-1);
+    for (;;) work(1000);
     return unused;
 }
 

@@ -10,6 +10,9 @@ use super::layout::{COUNTED_HOOK_OFFSET, LABEL_IS_SHARED};
 
 /// Markers come in bursts, and waking a sleeping thread takes longer than a reading.
 const SPIN: Duration = Duration::from_micros(50);
+/// After polling in vain, this many waits sleep at once. The poll may have kept the marker's thread
+/// from its CPU.
+const WAITS_WITHOUT_POLLING: u32 = 8;
 
 /// What a marker has just done.
 #[derive(Clone, Copy, Debug)]
@@ -39,7 +42,7 @@ impl Regions {
         let session = self.session();
         futex::while_alive(&session.reader_alive, || {
             ready();
-            let mut may_poll = false;
+            let (mut may_poll, mut rest) = (false, 0u32);
             loop {
                 let made = session.requests_made.get();
                 if stop.load(SeqCst) {
@@ -59,13 +62,17 @@ impl Regions {
                         futex::wake(&request.tid);
                     }
                 }
-                self.await_request(made, may_poll);
+                rest = match self.await_request(made, may_poll && rest == 0) {
+                    true if rest == 0 => WAITS_WITHOUT_POLLING,
+                    _ => rest.saturating_sub(1),
+                };
             }
         });
     }
 
-    fn await_request(&self, made: u32, may_poll: bool) {
-        let (session, idle) = (self.session(), Instant::now());
+    /// Returns whether it slept.
+    fn await_request(&self, made: u32, may_poll: bool) -> bool {
+        let (session, idle, mut slept) = (self.session(), Instant::now(), false);
         while session.requests_made.get() == made {
             if may_poll && idle.elapsed() < SPIN {
                 std::hint::spin_loop();
@@ -73,8 +80,10 @@ impl Regions {
                 session.reader_asleep.set(1);
                 futex::wait(&session.requests_made, made, Duration::from_secs(1));
                 session.reader_asleep.set(0);
+                slept = true;
             }
         }
+        slept
     }
 
     pub fn stop_answering(&self, stop: &AtomicBool) {
