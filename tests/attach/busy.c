@@ -15,6 +15,7 @@ enum { TERMS = 20000, BUSY_THREADS = 2 };
 double marked_sum(long terms);
 
 static double expected;
+static int nothing;
 static volatile long rounds[BUSY_THREADS];
 static volatile double in_handler;
 
@@ -48,7 +49,7 @@ static void *start_threads(void *counter) {
 /* A tracer's stop makes this call fail, unless the tracer sees to it. */
 static void *wait_for_nothing(void *unused) {
     struct epoll_event event;
-    epoll_wait(epoll_create1(0), &event, 1, -1);
+    epoll_wait(nothing, &event, 1, -1);
     require(0, "epoll_wait returned");
     return unused;
 }
@@ -58,6 +59,7 @@ static void on_alarm(int signal) { in_handler += signal; }
 int main(int count, char **arguments) {
     setlinebuf(stdout);
     expected = marked_sum(TERMS);
+    nothing = epoll_create1(0);
     pthread_t thread;
     sigset_t alarm;
     sigemptyset(&alarm);

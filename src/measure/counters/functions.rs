@@ -1,7 +1,7 @@
 //! Samples where a program spends its time, and where it does its FLOPs.
 
 use std::collections::HashMap;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use nix::unistd::Pid;
 use rprof_translator::Mapping;
@@ -12,9 +12,12 @@ use crate::measure::Concern;
 use crate::measure::backend::Figures;
 use crate::measure::code::SampledFlops;
 use crate::measure::sampling::{
-    AddressMaps, DRAIN_INTERVAL, Hits, PERIOD, Record, Ring, Sampler, timed_records,
+    AddressMaps, DRAIN_INTERVAL, Hits, Record, Ring, Sampler, timed_records,
 };
 
+/// A timer interrupt can take tens of microseconds in a virtual machine, and this run's time is to
+/// be native. It is off any round number, so that it does not beat with a program's timers.
+const PERIOD: Duration = Duration::from_micros(4993);
 /// With samples for less of the FLOPs than this, they cannot be taken to stand for the rest.
 const LEAST_SAMPLED_SHARE: f64 = 0.8;
 
@@ -48,11 +51,11 @@ impl Functions {
     }
 
     pub fn sample_from_exec(&mut self, pid: Pid) {
-        self.clock = Sampler::cpu_clock(pid).ok();
+        self.clock = Sampler::cpu_clock_every(PERIOD, pid).ok();
     }
 
     pub fn sample_running(&mut self, pid: Pid, threads: &[Pid], mappings: &[Mapping]) {
-        self.clock = Sampler::cpu_clock_of_running(threads).ok();
+        self.clock = Sampler::cpu_clock_of_running(PERIOD, threads).ok();
         for mapping in mappings.iter().filter(|it| it.executable) {
             self.maps.follow(Record::Mapped {
                 pid: pid.as_raw(),

@@ -25,7 +25,7 @@ impl Sampled {
     }
 
     pub fn of_running(threads: &[Pid]) -> Self {
-        Self::with(Sampler::cpu_clock_of_running(threads).ok())
+        Self::with(Sampler::cpu_clock_of_running(PERIOD, threads).ok())
     }
 
     fn with(sampler: Option<Sampler>) -> Self {

@@ -65,19 +65,23 @@ pub struct Sampler {
 impl Sampler {
     /// Starts at the process's next `exec`.
     pub fn cpu_clock(pid: Pid) -> io::Result<Self> {
+        Self::cpu_clock_every(PERIOD, pid)
+    }
+
+    pub fn cpu_clock_every(period: Duration, pid: Pid) -> io::Result<Self> {
         Self::open(pid, || {
-            let mut builder = cpu_clock();
+            let mut builder = cpu_clock(period);
             builder.enable_on_exec(true);
             builder
         })
     }
 
     /// Starts now. An event is inherited only by later threads, so each needs its own.
-    pub fn cpu_clock_of_running(threads: &[Pid]) -> io::Result<Self> {
+    pub fn cpu_clock_of_running(period: Duration, threads: &[Pid]) -> io::Result<Self> {
         let mut rings = Vec::new();
         for &tid in threads {
             let sampler = Self::open(tid, || {
-                let mut builder = cpu_clock();
+                let mut builder = cpu_clock(period);
                 builder.enabled(true);
                 builder
             })?;
@@ -140,9 +144,9 @@ pub fn timed_records(ring: &mut Ring) -> Vec<(u64, Record)> {
     records
 }
 
-fn cpu_clock() -> Builder<'static> {
+fn cpu_clock(period: Duration) -> Builder<'static> {
     let mut builder = Builder::new().kind(Software::CPU_CLOCK);
-    builder.sample_period(PERIOD.as_nanos() as u64);
+    builder.sample_period(period.as_nanos() as u64);
     builder
 }
 
