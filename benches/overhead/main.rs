@@ -39,12 +39,12 @@ impl Args {
         self.parts.is_empty() || self.parts.iter().any(|wanted| wanted == part)
     }
 
-    fn medians<const N: usize>(&self, round: impl Fn() -> Result<[f64; N]>) -> Result<[f64; N]> {
+    fn bests<const N: usize>(&self, round: impl Fn() -> Result<[f64; N]>) -> Result<[f64; N]> {
         let rounds = (0..self.rounds)
             .map(|_| round())
             .collect::<Result<Vec<_>>>()?;
         Ok(std::array::from_fn(|index| {
-            median(rounds.iter().map(|round| round[index]))
+            best(rounds.iter().map(|round| round[index]))
         }))
     }
 }
@@ -55,6 +55,11 @@ fn main() -> Result<()> {
         workloads(&args, &runner)?;
     }
     extras(&args, &runner)
+}
+
+/// A busy host only ever adds time.
+fn best(seconds: impl Iterator<Item = f64>) -> f64 {
+    seconds.fold(f64::INFINITY, f64::min)
 }
 
 struct Round {
@@ -78,7 +83,7 @@ fn round(runner: &Runner, command: &[&str]) -> Result<Round> {
         eprintln!("{}: {}", command[1], warning.message);
     }
     Ok(Round {
-        native: (native + twice.passes[0].seconds) / 2.0,
+        native: native.min(twice.passes[0].seconds),
         instrumented: [counting.seconds, default.seconds, twice.passes[1].seconds],
         once: once.total,
         twice: twice.total,
@@ -96,13 +101,9 @@ fn workloads(args: &Args, runner: &Runner) -> Result<()> {
         let rounds = (0..args.rounds)
             .map(|_| round(runner, &[&program, name]))
             .collect::<Result<Vec<_>>>()?;
-        let native = median(rounds.iter().map(|round| round.native));
+        let native = best(rounds.iter().map(|round| round.native));
         let ratios: [f64; 3] = std::array::from_fn(|index| {
-            median(
-                rounds
-                    .iter()
-                    .map(|round| round.instrumented[index] / round.native),
-            )
+            best(rounds.iter().map(|round| round.instrumented[index])) / native
         });
         let cachegrind = [
             "valgrind",
@@ -174,7 +175,8 @@ fn accuracy_line(name: &str, rounds: &[Round]) -> Result<String> {
     Ok(format!(
         "| {name} | {:.6} | {:.2} | {:.0}% | {:.3e} | {:.3e} ±{:.0}% | {} of {} |\n",
         rounds[0].once.flops.context("no FLOPs were counted")? as f64 * 1e-9,
-        of(&|round| Some(round.native / round.once.seconds?)),
+        best(rounds.iter().map(|round| round.native))
+            / best(rounds.iter().filter_map(|round| round.once.seconds)),
         of(&|round| Some(100.0 * round.once.error.get("seconds")?)),
         of(&|round| value(&round.twice, dram)),
         of(&|round| value(&round.once, dram)),
@@ -186,11 +188,6 @@ fn accuracy_line(name: &str, rounds: &[Round]) -> Result<String> {
 
 fn extras(args: &Args, runner: &Runner) -> Result<()> {
     let program = &runner.compile("overhead/extras.c", &["-pthread"])?;
-    let slowdown = |command: &[&str]| {
-        Ok::<_, anyhow::Error>(
-            runner.profiled(&[], command)?.0.seconds / runner.native(command)?.seconds,
-        )
-    };
     println!("| Measure | Result |\n|---|---|");
     if args.wants("markers") {
         let command = [program, "markers", "2000000"];
@@ -204,7 +201,7 @@ fn extras(args: &Args, runner: &Runner) -> Result<()> {
                     .parse()?,
             )
         };
-        let [absent, once, native] = args.medians(|| {
+        let [absent, once, native] = args.bests(|| {
             Ok([
                 runner.native(&command)?.stdout.trim().parse()?,
                 pair(&[])?,
@@ -217,7 +214,7 @@ fn extras(args: &Args, runner: &Runner) -> Result<()> {
     }
     if args.wants("numpy") {
         let command = ["/usr/bin/python3", "-c", "import numpy"];
-        let [native, profiled] = args.medians(|| {
+        let [native, profiled] = args.bests(|| {
             Ok([
                 runner.native(&command)?.seconds,
                 runner.profiled(&[], &command)?.0.seconds,
@@ -226,12 +223,17 @@ fn extras(args: &Args, runner: &Runner) -> Result<()> {
         println!("| `import numpy` | {profiled:.2} s against {native:.2} s |");
     }
     if args.wants("threads") {
-        let [one, two] = args.medians(|| {
-            Ok([
-                slowdown(&[program, "threads", "1", "150000"])?,
-                slowdown(&[program, "threads", "2", "150000"])?,
-            ])
-        })?;
+        let slowdown = |threads| {
+            let command = [program, "threads", threads, "150000"];
+            let [native, profiled] = args.bests(|| {
+                Ok([
+                    runner.native(&command)?.seconds,
+                    runner.profiled(&[], &command)?.0.seconds,
+                ])
+            })?;
+            Ok::<_, anyhow::Error>(profiled / native)
+        };
+        let (one, two) = (slowdown("1")?, slowdown("2")?);
         println!("| Slowdown with one busy thread, and with two | {one:.2}, {two:.2} |");
     }
     if args.wants("memory") {

@@ -23,7 +23,7 @@ pub struct Flow {
     pub maybe_more: u64,
     /// How much less it would be if the lines had been loaded between the windows.
     pub maybe_less: u64,
-    /// How much a way more or less would change. Only L1, with its two sampled sets, tells.
+    /// How much a way more or less would change. It is kept for L1 and L2, whose few sampled sets fill by chance.
     pub marginal: u64,
 }
 

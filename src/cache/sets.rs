@@ -66,7 +66,7 @@ impl Sets {
     pub fn new(cache: &Cache) -> Self {
         let per_slice = sampled_lines(cache.bytes) / SLICES;
         let sets_per_slice = per_slice.div_ceil((cache.ways as usize).clamp(1, MAX_WAYS));
-        let ghosts = if cache.level == 1 { 2 } else { 0 };
+        let ghosts = if cache.level <= 2 { 2 } else { 0 };
         let ways = (per_slice + sets_per_slice / 2) / sets_per_slice + ghosts;
         Self {
             entries: vec![0; SLICES * sets_per_slice * ways],

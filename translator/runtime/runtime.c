@@ -177,13 +177,14 @@ static void record_context(Thread *thread) {
     bank_of(thread)->cursor += 2 * sizeof *record;
 }
 
-static COLD void next_chunk(Thread *thread) {
+/* Waits until fewer than `most_unread` chunks are left for rprof to read. */
+static COLD void next_chunk(Thread *thread, u32 most_unread) {
     close_chunk(thread);
-    u32 full = thread->produced - CHUNKS;
-    if (thread->consumed == full) {
+    if (thread->produced - thread->consumed >= most_unread) {
         u64 began = begin_wait(thread);
         /* With rprof gone, nobody reads what is overwritten. */
-        if (!await(thread, &thread->consumed, full)) thread->consumed = thread->produced;
+        for (u32 read; thread->produced - (read = thread->consumed) >= most_unread;)
+            if (!await(thread, &thread->consumed, read)) thread->consumed = thread->produced;
         bank_of(thread)->stalled_ticks += end_wait(thread, began);
     }
     bank_of(thread)->cursor = thread->ring + thread->produced % CHUNKS * CHUNK_BYTES + CHUNK_SLACK;
@@ -247,7 +248,9 @@ static inline int switch_bank(Thread *thread, u16 own_label) {
         if (thread->chunk_is_open && bank->cursor % CHUNK_BYTES >= CHUNK_SLACK)
             record_context(thread);
         else
-            next_chunk(thread);
+            /* A poll closes a chunk that holds milliseconds of loops. A long queue of those would
+             * keep rprof busy after the window, and slow what should be untraced. */
+            next_chunk(thread, thread->chunk_is_open ? CHUNKS : 2);
     }
     return 1;
 }
@@ -398,7 +401,7 @@ static u64 serve(Thread *thread) {
     case REASON_STALE:
         return translate(thread, REQUEST_RETRANSLATE);
     case REASON_CHUNK_FULL:
-        next_chunk(thread);
+        next_chunk(thread, CHUNKS);
         return bank_of(thread)->resume;
     case REASON_BEFORE_SYSCALL:
         return before_syscall(thread);

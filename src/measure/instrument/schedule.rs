@@ -97,8 +97,8 @@ impl Schedule {
                 if feedback.overhead > STILL_TRANSLATING
                     && self.postponed < LONGEST_POSTPONEMENT =>
             {
-                self.postponed += 10 * MS;
-                (Order::Count, 10 * MS)
+                self.postponed += 20 * MS;
+                (Order::Count, 20 * MS)
             }
             (Tracing::Windows, Order::Count) => {
                 self.postponed = Duration::ZERO;

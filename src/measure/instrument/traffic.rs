@@ -12,7 +12,7 @@ const FACTOR: f64 = SAMPLING_FACTOR as f64;
 const LINE: f64 = LINE_BYTES as f64;
 /// What a sample of the sets misses even in a whole trace.
 const SET_SAMPLING_ERROR: f64 = 0.03;
-/// Of the accesses that a way more or less in L1 would decide otherwise, those that other sets may.
+/// Of the accesses that a way more or less would decide otherwise, those that other sets may.
 const MARGINAL_SHARE: f64 = 0.6;
 
 /// Untraced code may write whole arrays: a fill and a write-back for each byte stored.

@@ -127,6 +127,19 @@ impl Block {
                 .is_some_and(|last| !last.instruction.is_ip_rel_memory_operand())
     }
 
+    /// Whether some instruction's cost depends on a mask or a count.
+    pub fn has_repeats(&self) -> bool {
+        self.instructions
+            .iter()
+            .any(|decoded| decoded.each.is_some())
+    }
+
+    /// Whether it only reads memory, as a loop does that waits for another thread.
+    pub fn only_reads(&self) -> bool {
+        let cost = self.cost_from(0);
+        cost.load_bytes > 0 && cost.store_bytes == 0 && cost.flops.is_empty()
+    }
+
     /// A loop of one block.
     pub fn is_tight_loop(&self) -> bool {
         self.end == End::Branch(self.start)

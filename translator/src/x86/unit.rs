@@ -57,6 +57,14 @@ pub fn translate(
     let mut layout = Layout::new(Builder::new(Emitter::new(origin), mode, routines, catalog));
     for source in sources {
         layout.blocks.insert(source.block.start, layout.b.e.label());
+        if source.block.is_tight_loop()
+            && source.fast_paths
+            && mode == Mode::Count
+            && !source.volatile
+            && !source.block.has_repeats()
+        {
+            layout.heads.insert(source.block.start, layout.b.e.label());
+        }
         if source.block.live_flags[0] == 0 && !source.volatile {
             layout.ignore_flags.push(source.block.start);
         }
@@ -97,6 +105,8 @@ struct Layout<'a> {
     blocks: FxHashMap<GuestAddr, Label>,
     /// Blocks of the unit that overwrite the flags before they read any.
     ignore_flags: Vec<GuestAddr>,
+    /// Where tight loops start to iterate, past their first poll.
+    heads: FxHashMap<GuestAddr, Label>,
     /// The block that the current one can run on into.
     following: Option<GuestAddr>,
     links: Vec<(GuestAddr, CacheAddr, Label)>,
@@ -109,6 +119,7 @@ impl<'a> Layout<'a> {
             b,
             blocks: FxHashMap::default(),
             ignore_flags: Vec::new(),
+            heads: FxHashMap::default(),
             following: None,
             links: Vec::new(),
             entries: Vec::new(),
@@ -173,7 +184,9 @@ impl<'a> Layout<'a> {
         if block.is_tight_loop() && source.fast_paths {
             return self.tight_loop(source);
         }
-        if block.jumps_back() {
+        // The first iteration of a loop leaves polling to the rest.
+        let enters_loop = matches!(block.end, End::Branch(target) if target > block.start && self.heads.contains_key(&target));
+        if block.jumps_back() && !enters_loop {
             self.poll(block.start, block.live_flags[0] != 0);
         }
         let traced = self.b.mode == Mode::Trace;
@@ -226,16 +239,13 @@ impl<'a> Layout<'a> {
             self.b.open_loop_record(source, affine, counter);
         }
         let copies: i8 = match block.len() * if traced { 2 } else { 1 } {
-            ..=10 => 8,
+            ..=7 => 16,
+            8..=10 => 8,
             11..=24 => 4,
             25..=48 => 2,
             _ => 1,
         };
-        let needs_scratch = traced
-            || block
-                .instructions
-                .iter()
-                .any(|decoded| decoded.each.is_some());
+        let needs_scratch = traced || block.has_repeats();
         let kept = free_register(block).filter(|_| needs_scratch);
         let settle = |e: &mut Emitter| {
             e.restore_rcx();
@@ -255,7 +265,12 @@ impl<'a> Layout<'a> {
         };
         self.b.e.state.run = run(1);
 
-        let (head, done) = (self.b.e.label(), self.b.e.label());
+        let done = self.b.e.label();
+        let head = self
+            .heads
+            .get(&block.start)
+            .copied()
+            .unwrap_or_else(|| self.b.e.label());
         let mut out = block.instructions[block.body_len()].instruction;
         out.as_near_branch();
         out.negate_condition_code();
@@ -307,6 +322,11 @@ impl<'a> Layout<'a> {
         self.b.reach(source, block.len());
         self.b.e.bind(done);
         self.b.close_loop_record();
+        if block.only_reads() {
+            // What it waited for may be work in a region that has just begun.
+            self.b.e.state.run = None;
+            self.poll(block.next(), live_at_exit);
+        }
         self.go_on_to(block.next());
     }
 
@@ -404,7 +424,10 @@ impl<'a> Layout<'a> {
             End::Branch(target) if instruction.is_jcc_short_or_near() => {
                 instruction.as_near_branch();
                 self.b.e.restore_all();
-                self.exit(instruction.code(), target);
+                match self.heads.get(&target).filter(|_| block.jumps_back()) {
+                    Some(&head) => self.b.e.branch(instruction.code(), head),
+                    None => self.exit(instruction.code(), target),
+                }
                 self.go_on_to(block.next());
             }
             End::Branch(target) => {
