@@ -26,6 +26,7 @@ const FLAGS: &str = "-std=gnu11 -O2 -Wall -Wextra -ffreestanding -nostdlib -stat
 pub fn runtime(source: &str, layout: &str) {
     println!("cargo::rerun-if-changed={source}");
     println!("cargo::rerun-if-env-changed=CC");
+    println!("cargo::rerun-if-env-changed=RPROF_DENY_C_WARNINGS");
     if env::var("CARGO_CFG_TARGET_ARCH").as_deref() != Ok("x86_64") {
         return;
     }

@@ -91,6 +91,8 @@ pub struct Timeline {
     counting_overhead: f64,
     markers: f64,
     last_untraced: Option<Stretch>,
+    /// The share of FLOPs in its work.
+    last_mix: f64,
     /// Traced phases that wait for an untraced one to follow.
     pending: Option<Stretch>,
     /// The FLOPs and the work done by each number of threads.
@@ -159,7 +161,11 @@ impl Timeline {
             };
             (self.seconds, self.user) = (self.seconds + seconds, self.user + user);
             if work > 0.0 && seconds > 0.0 {
-                if let Some(before) = self.last_untraced {
+                // Other code is expected to run at another rate, and is scaled on its own.
+                let mix = flops / work;
+                let is_same_code =
+                    (mix - std::mem::replace(&mut self.last_mix, mix)).abs() <= 0.02 * mix;
+                if let Some(before) = self.last_untraced.filter(|_| is_same_code) {
                     let beyond = |one: Stretch, other: Stretch| {
                         (one.user - NOTABLY_SLOWER * one.work * other.user.max(0.0) / other.work)
                             .max(0.0)
@@ -338,6 +344,24 @@ mod tests {
             result.seconds * (1.0 + result.error),
         );
         assert!(low <= 2.25 && high >= 3.0 - 1e-9, "{low} to {high}");
+    }
+
+    #[test]
+    fn only_the_same_code_running_slower_hints_at_a_burst() {
+        let unexplained = |second: Lane| {
+            let mut timeline = Timeline::default();
+            timeline.add_phase(1.0, &[counted(100.0, 1.0)]);
+            timeline.add_phase(2.0, &[second]);
+            timeline.unexplained_seconds()
+        };
+        assert_eq!(unexplained(counted(100.0, 2.0)), 0.75);
+        assert_eq!(
+            unexplained(Lane {
+                flops: 5.0,
+                ..counted(100.0, 2.0)
+            }),
+            0.0
+        );
     }
 
     #[test]

@@ -10,8 +10,9 @@ use crate::cache::{LINE_BYTES, MAX_LEVELS};
 
 const FACTOR: f64 = SAMPLING_FACTOR as f64;
 const LINE: f64 = LINE_BYTES as f64;
-/// What a sample of the sets misses even in a whole trace.
-const SET_SAMPLING_ERROR: f64 = 0.03;
+/// What a sample of the sets misses even in a whole trace, and what the placement of pages changes
+/// from one run to the next.
+const SET_SAMPLING_ERROR: f64 = 0.05;
 /// Of the accesses that a way more or less would decide otherwise, those that other sets may.
 const MARGINAL_SHARE: f64 = 0.6;
 
@@ -217,7 +218,7 @@ mod tests {
     fn steady_windows_scale_by_sets_and_by_executions() {
         let (bytes, error) = estimate(TENTH_TRACED, &evidence(&[1000; 4]));
         assert_eq!(bytes, 4000 * 64 * 32 * 10);
-        assert!(error < 0.07, "{error}");
+        assert!(error < SET_SAMPLING_ERROR + 0.04, "{error}");
     }
 
     #[test]
