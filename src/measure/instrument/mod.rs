@@ -86,7 +86,15 @@ impl Instrument {
         machine: &Machine,
     ) -> anyhow::Result<Self> {
         let trace = |config| Tracer::seize(pid, config).map_err(explain_refusal);
-        Self::new(pid, clock, regions, tracing, machine, trace)
+        Self::new(
+            pid,
+            clock,
+            regions,
+            tracing,
+            machine,
+            trace,
+            Sampled::new(pid),
+        )
     }
 
     /// Measures a process that is already running.
@@ -99,9 +107,10 @@ impl Instrument {
     ) -> anyhow::Result<Self> {
         let (pid, threads) = (halted.pid(), halted.threads().collect::<Vec<_>>());
         let trace = |config| Ok(Tracer::adopt(halted, config)?);
-        let mut instrument = Self::new(pid, clock, regions, tracing, machine, trace)?;
+        let sampled = Sampled::of_running(&threads);
+        let mut instrument = Self::new(pid, clock, regions, tracing, machine, trace, sampled)?;
         instrument.has_started = true;
-        instrument.sampled = Sampled::of_running(&threads);
+
         Ok(instrument)
     }
 
@@ -112,6 +121,7 @@ impl Instrument {
         tracing: Tracing,
         machine: &Machine,
         trace: impl FnOnce(Config) -> anyhow::Result<Tracer>,
+        sampled: Sampled,
     ) -> anyhow::Result<Self> {
         let samples = Arc::new(Samples::new(machine, tracing == Tracing::Windows));
         let schedule = Schedule::new(tracing);
@@ -146,7 +156,7 @@ impl Instrument {
             tracing,
             schedule,
             books,
-            sampled: Sampled::new(pid),
+            sampled,
             stage: Stage::Waiting,
             nudged: Instant::now(),
             regions_seen: 0,

@@ -104,6 +104,13 @@ impl Builder<'_> {
         });
     }
 
+    /// Returns the tag of the site's records, and their length in words.
+    fn add_site(&mut self, source: &Source, pattern: Pattern) -> (u32, usize) {
+        let words = pattern.record_words();
+        let block = source.id;
+        (self.catalog.add_site(Site { block, pattern }), words)
+    }
+
     fn record_word(&mut self, site: u32, value: Register) {
         self.begin_record(site);
         self.e.store(at(RCX, WORD), value);
@@ -130,11 +137,7 @@ impl Builder<'_> {
             bytes: operand.bytes,
             kind: access_kind(decoded, operand),
         };
-        let words = pattern.record_words();
-        let site = self.catalog.add_site(Site {
-            block: source.id,
-            pattern,
-        });
+        let (site, words) = self.add_site(source, pattern);
         match memory.base() {
             Register::None => self.e.set(scratch, memory.displacement()),
             base => self.e.lea(
@@ -171,11 +174,7 @@ impl Builder<'_> {
                 bytes: operand.bytes,
                 kind: access_kind(decoded, operand),
             };
-            let words = pattern.record_words();
-            let site = self.catalog.add_site(Site {
-                block: source.id,
-                pattern,
-            });
+            let (site, words) = self.add_site(source, pattern);
             self.begin_record(site);
             self.e.store(
                 at(RCX, WORD),
@@ -199,11 +198,7 @@ impl Builder<'_> {
             registers: affine.registers.len(),
             streams: affine.streams,
         };
-        let words = pattern.record_words();
-        let site = self.catalog.add_site(Site {
-            block: source.id,
-            pattern,
-        });
+        let (site, words) = self.add_site(source, pattern);
         self.e.save_scratch(Register::R11);
         self.begin_record(site);
         // R11 still holds the guest's value, until it has to fetch that of RCX.
