@@ -2,9 +2,10 @@
 //!
 //! Only `compute` and `bandwidth` are required, so that a machine can be typed by hand.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Machine {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cpu: Option<String>,
@@ -40,7 +41,7 @@ pub struct Machine {
     pub caveats: Vec<Caveat>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ComputeRoof {
     /// An instruction set and a mix, such as `avx2 fma` or `scalar chain`.
     pub name: String,
@@ -59,7 +60,7 @@ pub struct ComputeRoof {
     pub core_type: Option<String>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct BandwidthRoof {
     /// `L1`, `L2`, `L3` or `DRAM`.
     pub level: String,
@@ -84,7 +85,7 @@ pub struct BandwidthRoof {
     pub doubtful: bool,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Cache {
     pub level: u8,
     /// The size of one instance.
@@ -105,7 +106,7 @@ pub struct Cache {
 }
 
 /// What the probes ran on. Counts are of the CPUs that they used.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Conditions {
     /// Roofs only: no ceilings or sweeps.
@@ -124,7 +125,7 @@ pub struct Conditions {
 }
 
 /// The core frequency, from a chain of dependent additions.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Clock {
     /// The instruction set whose arithmetic ran beside the chain.
     pub load: String,
@@ -134,7 +135,7 @@ pub struct Clock {
     pub core_type: Option<String>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct InstructionTiming {
     /// `scalar`, `sse`, `avx`, `avx2` or `avx512`.
     pub isa: String,
@@ -147,7 +148,7 @@ pub struct InstructionTiming {
 }
 
 /// A bandwidth under a handicap. Bytes beyond L1 are whole lines, however little of each is used.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct BandwidthCeiling {
     pub level: String,
     pub pattern: String,
@@ -160,7 +161,7 @@ pub struct BandwidthCeiling {
 }
 
 /// The time of one load that depends on the one before.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Latency {
     pub level: String,
     /// `small pages` or `remote node`; otherwise local memory, in huge pages if there are any.
@@ -171,14 +172,14 @@ pub struct Latency {
 }
 
 /// One thread's load bandwidth over a working set.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct SizePoint {
     pub bytes: u64,
     pub gbytes_per_s: f64,
 }
 
 /// A point of the empirical roofline, in double precision.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct IntensityPoint {
     pub threads: u32,
     /// FLOPs a byte of DRAM traffic.
@@ -186,7 +187,7 @@ pub struct IntensityPoint {
     pub gflops: f64,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Caveat {
     pub kind: String,
     pub message: String,

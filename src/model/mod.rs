@@ -1,12 +1,14 @@
 //! Judges rows against a machine's roofs. Every function here is pure.
 
 mod above_roof;
+mod analysis;
 mod figure;
 mod limits;
 mod time;
 mod verdict;
 
 pub use above_roof::{Cause, OTHER_MACHINE, above_roof};
+pub use analysis::{Advice, Analysis, Analyst, Ceiling, Wall};
 pub use figure::{Figure, Knowledge};
 pub use limits::{Roof, precision_shares};
 pub use time::time_warnings;

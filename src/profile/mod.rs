@@ -6,6 +6,7 @@ mod row;
 mod typed_machine;
 mod warning;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use output::{Obstacle, Output, WriteError};
@@ -17,7 +18,7 @@ pub use warning::Warning;
 /// The version of profiles and machine files that this build writes.
 pub const FORMAT: u32 = 1;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Profile {
     pub format: u32,
     pub command: Vec<String>,
@@ -45,7 +46,7 @@ pub struct Profile {
 }
 
 /// One execution of the program.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Pass {
     /// `native` or `instrumented`.
     pub kind: String,
@@ -54,7 +55,7 @@ pub struct Pass {
 }
 
 /// Seconds since the program started.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Window {
     pub start: f64,
     pub end: f64,

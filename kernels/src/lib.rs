@@ -1,0 +1,1 @@
+//! Reference kernels and sparse formats, each of which declares its FLOPs and bytes.
