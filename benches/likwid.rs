@@ -3,12 +3,15 @@
 //! `cargo bench --bench likwid` takes about two and a half minutes. It fails if rprof's median run
 //! is below 0.98 of likwid-bench's best anywhere.
 
+mod support;
+
 use std::process::{Command, ExitCode};
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 use rprof::profile::{self, Machine};
 use rprof_probes::kernel::Isa;
+use support::range;
 
 const PROBES: usize = 5;
 const TARGET: f64 = 0.98;
@@ -132,13 +135,6 @@ fn probe() -> Result<(Machine, f64)> {
     let errors = String::from_utf8_lossy(&output.stderr);
     ensure!(output.status.success(), "rprof probe failed: {errors}");
     Ok((profile::read_machine(file)?, seconds))
-}
-
-/// The lowest, the median and the highest.
-fn range(figures: impl Iterator<Item = f64>) -> [f64; 3] {
-    let mut figures: Vec<f64> = figures.collect();
-    figures.sort_by(f64::total_cmp);
-    [0, figures.len() / 2, figures.len() - 1].map(|index| figures[index])
 }
 
 fn main() -> Result<ExitCode> {

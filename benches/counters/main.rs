@@ -2,9 +2,8 @@
 //!
 //! Without a PMU, a breakpoint that is never hit stands in for the events. All else is the same.
 
-#[path = "../overhead/runner.rs"]
-#[allow(dead_code)] // This benchmark uses a part.
-mod runner;
+#[path = "../support/mod.rs"]
+mod support;
 
 use std::io::{BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
@@ -13,7 +12,7 @@ use std::time::Duration;
 use std::{fs, thread};
 
 use anyhow::{Context, Result, ensure};
-use runner::Runner;
+use support::runner::Runner;
 
 const RPROF: &str = env!("CARGO_BIN_EXE_rprof");
 const REPEATS: usize = 7;
@@ -26,7 +25,7 @@ fn directory() -> PathBuf {
 
 fn median(mut measure: impl FnMut() -> Result<f64>) -> Result<f64> {
     let values = (0..REPEATS).map(|_| measure());
-    Ok(runner::median(values.collect::<Result<Vec<_>>>()?))
+    Ok(support::median(values.collect::<Result<Vec<_>>>()?))
 }
 
 fn main() -> Result<()> {

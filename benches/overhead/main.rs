@@ -3,12 +3,14 @@
 //! `cargo bench --bench overhead -- [--rounds N] [--cachegrind] [PART...]` prints Markdown tables.
 //! It needs OpenBLAS, and NumPy for the part of that name. The machine should be otherwise idle.
 
-mod runner;
+#[path = "../support/mod.rs"]
+mod support;
 
 use anyhow::{Context, Result};
 use clap::Parser;
 use rprof::profile::{Level, Row};
-use runner::{Runner, median};
+use support::median;
+use support::runner::Runner;
 
 const WORKLOADS: [&str; 7] = [
     "triad-l1",

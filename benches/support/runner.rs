@@ -134,9 +134,3 @@ fn under_rprof<'a>(options: &[&'a str], words: &[&'a str]) -> Vec<&'a str> {
     ]
     .concat()
 }
-
-pub fn median(values: impl IntoIterator<Item = f64>) -> f64 {
-    let mut values: Vec<_> = values.into_iter().collect();
-    values.sort_by(f64::total_cmp);
-    (values[(values.len() - 1) / 2] + values[values.len() / 2]) / 2.0
-}
