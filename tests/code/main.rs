@@ -120,11 +120,7 @@ fn check_nest(profile: &Profile) {
 
 fn without_perf_event(case: &Case) {
     let plain = case.rprof_run(&[], nest(case));
-    let mut denied = Command::new(case.compile("tests/code/programs/without_perf.c", &[]));
-    denied
-        .arg(plain.get_program())
-        .args(plain.get_args())
-        .current_dir(&case.directory);
+    let mut denied = case.denying(libc::SYS_perf_event_open, &plain);
     check_nest(&case.finish(&mut denied).whole().profile);
 }
 

@@ -427,13 +427,9 @@ fn no_pmu(case: &Case) {
 }
 
 fn denied(case: &Case) {
-    let launcher = case.compile("tests/code/programs/without_perf.c", &[]);
     let run = case.rprof_run_with("counters", &OWN_SET, weighted::build(case, ""));
-    let mut command = Command::new(launcher);
-    let output = command
-        .current_dir(&case.directory)
-        .arg(RPROF)
-        .args(run.get_args())
+    let output = case
+        .denying(libc::SYS_perf_event_open, &run)
         .output()
         .unwrap();
     let message = stderr(&output);

@@ -195,12 +195,8 @@ fn a_32_bit_program_is_refused(case: &Case) {
 }
 
 fn forbidden_ptrace_is_explained(case: &Case) {
-    let launcher = case.program("no_ptrace.c", &[]);
     for options in [&[][..], &["--twice"]] {
-        let mut command = through(
-            &[launcher.to_str().unwrap()],
-            &case.rprof_run(options, "echo"),
-        );
+        let mut command = case.denying(libc::SYS_ptrace, &case.rprof_run(options, "echo"));
         assert_refused(case, &mut command, 125, "needs ptrace");
     }
 }

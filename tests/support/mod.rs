@@ -116,6 +116,19 @@ impl Case {
         command
     }
 
+    /// `command`, with the system call of this number refused.
+    pub fn denying(&self, call: libc::c_long, command: &Command) -> Command {
+        let mut denied = Command::new(self.compile("tests/support/deny.c", &[]));
+        denied
+            .arg(call.to_string())
+            .arg(command.get_program())
+            .args(command.get_args())
+            .current_dir(&self.directory)
+            .env("XDG_CACHE_HOME", &self.directory)
+            .stdin(Stdio::null());
+        denied
+    }
+
     /// Runs a command from [`Self::rprof_run`] to its end.
     pub fn finish(&self, command: &mut Command) -> Profiled {
         self.collect(command.output().unwrap())

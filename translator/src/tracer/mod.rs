@@ -83,6 +83,14 @@ impl Tracee {
             delivery: Delivery::default(),
         }
     }
+
+    /// `None` while it runs natively.
+    fn seated(&mut self) -> Option<(&Seat, &mut Delivery)> {
+        match &self.standing {
+            Standing::Seated(seat) => Some((seat, &mut self.delivery)),
+            _ => None,
+        }
+    }
 }
 
 /// ptrace binds a tracer to the thread that made it. That thread should call

@@ -20,11 +20,7 @@ impl Tracer {
 
     /// For a trap that no signal or birth explains.
     pub(super) fn take_sample(&mut self, thread: &Stopped) -> io::Result<()> {
-        let Some(Tracee {
-            standing: Standing::Seated(seat),
-            ..
-        }) = self.tracees.get(&thread.0)
-        else {
+        let Some((seat, _)) = self.tracees.get_mut(&thread.0).and_then(Tracee::seated) else {
             return Ok(());
         };
         let mut regs = thread.regs()?;

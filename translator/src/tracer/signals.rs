@@ -9,7 +9,7 @@ use std::{io, mem};
 
 use libc::user_regs_struct;
 
-use super::{Event, Standing, Tracee, Tracer};
+use super::{Event, Seat, Tracee, Tracer};
 use crate::ptrace::{self, Status, Stopped};
 use crate::x86::inject::{
     Interrupted, interrupted, restart_unless_handled, rewind_syscall, timeout,
@@ -46,6 +46,31 @@ impl Delivery {
             && (rip == self.last_rip || self.resumed.is_some_and(|at| at.elapsed() < SHORTEST_TURN))
     }
 
+    /// Puts a starved thread back in the cache, with the timer's signal held for a while.
+    fn give_extra_turn(
+        &mut self,
+        seat: &Seat,
+        thread: &Stopped,
+        mut regs: user_regs_struct,
+        signal: i32,
+    ) -> io::Result<()> {
+        const SYSCALL: u16 = 0x050f;
+        let (space, slot) = (&seat.home.space, seat.slot);
+        self.extra_turns += 1;
+        // A call ends a turn before it starts. So it gets a stop of its own, in the kernel.
+        self.awaits_syscall = can_skip_runtime(regs.rax)
+            && thread
+                .read_word(regs.rip)
+                .is_ok_and(|code| code as u16 == SYSCALL);
+        let skipped = SYSCALL_BYTES * u64::from(self.awaits_syscall);
+        regs.rip += skipped;
+        space.enter(slot, &mut regs, self.awaits_syscall);
+        regs.rip -= skipped;
+        regs.orig_rax = u64::MAX;
+        thread.set_regs(&regs)?;
+        space.hold_signals(slot, thread, 1 << ((signal - 1) & 63))
+    }
+
     /// Each restart winds a timeout back, so a stream of ignored signals would keep it from ever
     /// running out. `last_poll` stays the same for as long as the call does.
     fn restart(&mut self, thread: &Stopped, regs: &mut user_regs_struct, last_poll: u64) {
@@ -71,11 +96,7 @@ impl Tracer {
         {
             self.events.push(Event::Signalled(info.signal()));
         }
-        let Some(Tracee {
-            standing: Standing::Seated(seat),
-            delivery,
-            ..
-        }) = self.tracees.get_mut(&thread.0)
+        let Some((seat, delivery)) = self.tracees.get_mut(&thread.0).and_then(Tracee::seated)
         else {
             return Ok(());
         };
@@ -110,25 +131,7 @@ impl Tracer {
         }
         if info.is_from_timer() && interrupted(&regs).is_none() && delivery.is_starved_at(regs.rip)
         {
-            const SYSCALL: u16 = 0x050f;
-            let signals = 1 << ((info.signal() - 1) & 63);
-            delivery.extra_turns += 1;
-            // A call ends a turn before it starts. So it gets a stop of its own, in the kernel.
-            delivery.awaits_syscall = can_skip_runtime(regs.rax)
-                && thread
-                    .read_word(regs.rip)
-                    .is_ok_and(|code| code as u16 == SYSCALL);
-            let skipped = if delivery.awaits_syscall {
-                SYSCALL_BYTES
-            } else {
-                0
-            };
-            regs.rip += skipped;
-            space.enter(slot, &mut regs, delivery.awaits_syscall);
-            regs.rip -= skipped;
-            regs.orig_rax = u64::MAX;
-            thread.set_regs(&regs)?;
-            return space.hold_signals(slot, thread, signals);
+            return delivery.give_extra_turn(seat, thread, regs, info.signal());
         }
         *delivery = Delivery {
             stopped_at: Some(stopped_at),
@@ -148,11 +151,7 @@ impl Tracer {
     }
 
     pub(super) fn after_signal(&mut self, thread: &Stopped, status: Status) -> io::Result<()> {
-        let Some(Tracee {
-            standing: Standing::Seated(seat),
-            delivery,
-            ..
-        }) = self.tracees.get_mut(&thread.0)
+        let Some((seat, delivery)) = self.tracees.get_mut(&thread.0).and_then(Tracee::seated)
         else {
             return Ok(());
         };
