@@ -23,6 +23,8 @@ pub struct Figures {
     pub total: Row,
     pub regions: Vec<Row>,
     pub code: Code,
+    /// The ranks that a launcher started under rprof.
+    pub job: Option<crate::profile::Job>,
     pub concerns: Vec<Concern>,
     /// Some work was not seen, or the program skipped its exit handlers.
     pub incomplete: bool,

@@ -47,6 +47,7 @@ impl Subject<'_> {
             machine: self.machine.clone(),
             passes,
             window: run.window,
+            job: run.figures.job,
             total: run.figures.total,
             regions: run.figures.regions,
             functions: code.functions,

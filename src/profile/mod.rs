@@ -1,5 +1,6 @@
 //! The saved profile: plain data, with no knowledge of how it was measured.
 
+mod job;
 mod output;
 mod read;
 mod row;
@@ -9,6 +10,7 @@ mod warning;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub use job::{Job, Rank, RankRow, RowRanks, Spread};
 pub use output::{Obstacle, Output, WriteError};
 pub use read::{Problem, ReadError, read, read_machine, read_with_json};
 pub use row::{Level, Row, Source};
@@ -34,6 +36,9 @@ pub struct Profile {
     /// The part of the run that was measured, if not all of it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub window: Option<Window>,
+    /// The ranks that it covers, if a launcher such as `mpirun` started the program.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub job: Option<Job>,
     pub total: Row,
     #[serde(default)]
     pub regions: Vec<Row>,

@@ -27,6 +27,9 @@ pub struct Row {
     pub iterations: Option<u64>,
     /// How many threads worked in the row at once.
     pub threads: Option<u32>,
+    /// Only in a profile of several ranks.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ranks: Option<Box<super::RowRanks>>,
     pub seconds: Option<f64>,
     pub cpu_seconds: Option<f64>,
     pub system_seconds: Option<f64>,

@@ -1,0 +1,101 @@
+//! What a profile says of the ranks of a parallel job.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Machine, Row};
+
+/// The ranks that a profile covers: one of a job's, or several joined.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Job {
+    /// How many ranks the launcher started, if it said.
+    pub size: Option<u32>,
+    /// How many of them the profile covers.
+    pub ranks: u32,
+    /// How many nodes those ran on.
+    pub nodes: u32,
+    /// Only in the profile of a single rank.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rank: Option<Rank>,
+    /// One whole node, where the profile's `machine` is a rank's share of it or several nodes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub node_machine: Option<Machine>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Rank {
+    pub number: u32,
+    pub host: String,
+    /// How many of the job's ranks share its node, itself among them.
+    pub ranks_on_node: u32,
+    /// Its DRAM bytes from counters are its node's, divided by `ranks_on_node`.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub counts_node_traffic: bool,
+}
+
+/// How a row's figures are spread over the ranks that entered it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct RowRanks {
+    /// How many ranks entered the row.
+    pub count: u32,
+    pub seconds: Option<Spread>,
+    pub flops: Option<Spread>,
+    /// For the total and the regions of a job of up to 256 ranks.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub each: Vec<RankRow>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Spread {
+    pub min: f64,
+    pub mean: f64,
+    pub max: f64,
+    /// By how much `max` exceeds `mean`, as a share of `mean`.
+    pub imbalance: f64,
+    pub min_rank: u32,
+    pub max_rank: u32,
+    /// The ranks' own errors, summed, as a share of their figures' sum. 0 if all are exact.
+    pub error: f64,
+}
+
+/// One rank's part of a row. The fields mean what they do in a row.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct RankRow {
+    pub rank: u32,
+    pub calls: Option<u64>,
+    pub threads: Option<u32>,
+    pub seconds: Option<f64>,
+    pub cpu_seconds: Option<f64>,
+    pub flops: Option<u64>,
+    pub bytes: BTreeMap<String, Option<u64>>,
+    pub error: BTreeMap<String, f64>,
+}
+
+impl Job {
+    pub fn lacks_ranks(&self) -> bool {
+        self.size.is_some_and(|size| self.ranks < size) && self.rank.is_none()
+    }
+}
+
+impl RankRow {
+    /// A time that tracing distorted is left out.
+    pub fn of(rank: u32, row: &Row) -> Self {
+        Self {
+            rank,
+            calls: row.calls,
+            threads: row.threads,
+            seconds: row.seconds.filter(|_| !row.distorted),
+            cpu_seconds: row.cpu_seconds.filter(|_| !row.distorted),
+            flops: row.flops,
+            bytes: row.bytes.clone(),
+            error: row.error.clone(),
+        }
+    }
+}
