@@ -74,6 +74,12 @@ pub fn local_caches() -> Result<Vec<crate::Cache>, Error> {
     Ok(Topology { cpus: setup.cpus }.caches(setup.processor.victim_l3))
 }
 
+/// The CPUs that a probe would use, in the order in which it adds threads.
+pub fn usable_cpus() -> Result<Vec<u32>, Error> {
+    let setup = Setup::new(Options::default())?;
+    Ok(setup.cpus.iter().map(|cpu| cpu.id).collect())
+}
+
 /// Every kernel that a full probe of this machine runs.
 pub fn kernels() -> Result<Vec<Kernel>, Error> {
     let setup = Setup::new(Options::default())?;

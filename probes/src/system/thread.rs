@@ -24,9 +24,16 @@ pub fn allowed_cpus() -> Result<Vec<u32>, Error> {
 }
 
 pub fn pin_to(cpu: u32) -> io::Result<()> {
+    confine_to(&[cpu])
+}
+
+/// Lets the calling thread run on these CPUs alone.
+pub fn confine_to(cpus: &[u32]) -> io::Result<()> {
     let mut mask = EMPTY;
-    if let Some(word) = mask.get_mut((cpu / BITS) as usize) {
-        *word = 1 << (cpu % BITS);
+    for cpu in cpus {
+        if let Some(word) = mask.get_mut((cpu / BITS) as usize) {
+            *word |= 1 << (cpu % BITS);
+        }
     }
     // SAFETY: the kernel reads at most the given size.
     match unsafe { libc::sched_setaffinity(0, size_of::<Mask>(), mask.as_ptr().cast()) } {

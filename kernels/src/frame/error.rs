@@ -1,0 +1,36 @@
+//! Why a kernel did not run, or is not to be believed.
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The request makes no sense.
+    #[error("{0}")]
+    Usage(String),
+    #[error(
+        "{kernel} of size {size} needs {:.3e} bytes of memory, and {:.3e} are free. Give a smaller --size",
+        needed, *free as f64
+    )]
+    TooLarge {
+        kernel: &'static str,
+        size: usize,
+        needed: f64,
+        free: u64,
+    },
+    #[error("cannot {action}")]
+    Os {
+        action: String,
+        source: std::io::Error,
+    },
+    #[error("{region} gave a wrong result: {fault}. This is a fault in rprof or in the machine")]
+    Wrong { region: String, fault: String },
+}
+
+impl Error {
+    pub(crate) fn unknown<'a>(
+        kind: &str,
+        name: &str,
+        known: impl IntoIterator<Item = &'a str>,
+    ) -> Self {
+        let known = Vec::from_iter(known).join(", ");
+        Self::Usage(format!("there is no {kind} {name:?}. Choose from {known}"))
+    }
+}

@@ -1,0 +1,36 @@
+//! The CPUs and caches that kernels may use.
+
+use std::sync::OnceLock;
+
+pub struct Host {
+    /// Those that affinity and quota allow: sockets alternate, and second threads of cores come last.
+    pub cpus: Vec<u32>,
+    /// All their data caches together.
+    pub cache_bytes: usize,
+}
+
+/// Read once, since a pinned thread would see a single CPU.
+pub fn host() -> &'static Host {
+    static HOST: OnceLock<Host> = OnceLock::new();
+    HOST.get_or_init(|| {
+        const USUAL_CACHE_BYTES: usize = 32 << 20;
+        let caches = rprof_probes::local_caches().unwrap_or_default();
+        let bytes = caches.iter().map(|c| c.bytes * u64::from(c.instances));
+        Host {
+            cpus: rprof_probes::usable_cpus()
+                .or_else(|_| rprof_probes::allowed_cpus())
+                .unwrap_or_else(|_| vec![0]),
+            cache_bytes: match bytes.sum::<u64>() {
+                0 => USUAL_CACHE_BYTES,
+                bytes => bytes as usize,
+            },
+        }
+    })
+}
+
+impl Host {
+    /// A working set that the caches cannot help with: STREAM's rule of four times their size.
+    pub fn beyond_cache(&self) -> usize {
+        4 * self.cache_bytes
+    }
+}
