@@ -14,6 +14,13 @@ impl Failure {
     pub const OWN: u8 = 125;
     pub const CANNOT_EXECUTE: u8 = 126;
     pub const NOT_FOUND: u8 = 127;
+
+    pub fn usage(message: impl Into<String>) -> Self {
+        Self {
+            code: Self::USAGE,
+            message: message.into(),
+        }
+    }
 }
 
 pub fn exit_status(error: &anyhow::Error) -> u8 {

@@ -2,6 +2,7 @@
 //! status.
 
 mod attach;
+mod destination;
 mod doctor;
 mod exit;
 mod markers;
@@ -58,11 +59,12 @@ impl Cli {
 
 /// Writes to stdout. Unlike `print!`, it does not panic when the reader has gone, as `head` does.
 pub fn print(text: &str) -> anyhow::Result<()> {
+    print_bytes(text.as_bytes())
+}
+
+fn print_bytes(bytes: &[u8]) -> anyhow::Result<()> {
     let mut stdout = std::io::stdout().lock();
-    match stdout
-        .write_all(text.as_bytes())
-        .and_then(|()| stdout.flush())
-    {
+    match stdout.write_all(bytes).and_then(|()| stdout.flush()) {
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
         result => result.context("cannot write to standard output"),
     }

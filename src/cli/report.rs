@@ -1,13 +1,14 @@
 //! `rprof report`
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::ValueEnum;
 
 use super::Failure;
+use super::destination::{self, Destination};
 use crate::model::OTHER_MACHINE;
-use crate::profile::{self, Output, Profile, Warning};
-use crate::report::{self, Selection, Style};
+use crate::profile::{self, Profile, Warning};
+use crate::report::{self, Chart, Selection};
 
 /// Show a saved profile
 ///
@@ -18,7 +19,7 @@ pub struct Args {
     /// A profile written by `rprof run`
     file: PathBuf,
 
-    /// What to write [default: json if the name after -o ends in .json, else table]
+    /// What to write [default: from the extension after -o, else table]
     #[arg(long, value_enum)]
     format: Option<Format>,
 
@@ -34,82 +35,48 @@ pub struct Args {
     selection: Selection,
 }
 
-#[derive(Clone, Copy, Debug, ValueEnum)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, ValueEnum)]
 enum Format {
     /// Tables and a plot, as text
+    #[default]
     Table,
     /// The whole profile, with the analysis added to each row
     Json,
+    /// The plot, for a paper
+    Svg,
+    /// The same plot, 2160 pixels wide
+    Png,
 }
 
-/// Names that promise a kind of file which a text table is not.
-const UNSUPPORTED_EXTENSIONS: [&str; 6] = ["csv", "html", "md", "pdf", "png", "svg"];
-
 pub fn run(args: Args) -> anyhow::Result<u8> {
-    let format = args.format()?;
-    let output = args.output.as_ref().map(Output::claim).transpose()?;
-    let text = match format {
-        Format::Table => args.table()?,
-        Format::Json => args.json()?,
-    };
-    match output {
-        Some(output) => output.save_text(&text)?,
-        None => super::print(&text)?,
+    let format = destination::format(args.format, args.output.as_deref())?;
+    let selection = &args.selection;
+    if format == Format::Json && (selection.top.is_some() || selection.filter.is_some()) {
+        return Err(
+            Failure::usage("--top and --filter are for tables; JSON always has every row").into(),
+        );
     }
+    let is_lossless = format == Format::Json && args.machine.is_none();
+    let inputs = (!is_lossless).then_some(&args.file);
+    let inputs: Vec<_> = inputs.into_iter().chain(&args.machine).collect();
+    let destination = Destination::claim(args.output.as_deref(), &inputs, format == Format::Png)?;
+    let report: Vec<u8> = match format {
+        Format::Table => {
+            report::terminal_with(&args.profile()?, selection, &destination.style()).into()
+        }
+        Format::Json => args.json()?.into(),
+        Format::Svg => Chart::of(&args.profile()?, selection).svg().into(),
+        Format::Png => Chart::of(&args.profile()?, selection).png()?,
+    };
+    destination.write(&report)?;
     Ok(0)
 }
 
 impl Args {
-    fn format(&self) -> Result<Format, Failure> {
-        let misuse = |message| {
-            Err(Failure {
-                code: Failure::USAGE,
-                message,
-            })
-        };
-        let extension = self
-            .output
-            .as_deref()
-            .and_then(Path::extension)
-            .unwrap_or_default();
-        let format = match (
-            self.format,
-            extension.to_string_lossy().to_lowercase().as_str(),
-        ) {
-            (Some(format), _) => format,
-            (None, "json") => Format::Json,
-            (None, other) if UNSUPPORTED_EXTENSIONS.contains(&other) => {
-                return misuse(format!(
-                    "cannot write a .{other} report; choose --format table or json"
-                ));
-            }
-            (None, _) => Format::Table,
-        };
-        let real = |path: &PathBuf| path.canonicalize().ok().filter(|path| path.is_file());
-        let output = self.output.as_ref().and_then(real);
-        let is_lossless = matches!(format, Format::Json) && self.machine.is_none();
-        if output.is_some() && output == real(&self.file) && !is_lossless {
-            return misuse(
-                "the report would replace the profile; choose another file with -o".into(),
-            );
-        }
-        if matches!(format, Format::Json)
-            && (self.selection.top.is_some() || self.selection.filter.is_some())
-        {
-            return misuse("--top and --filter are for tables; JSON always has every row".into());
-        }
-        Ok(format)
-    }
-
-    fn table(&self) -> anyhow::Result<String> {
+    fn profile(&self) -> anyhow::Result<Profile> {
         let mut profile = profile::read(&self.file)?;
         self.replace_machine(&mut profile)?;
-        let style = if self.output.is_some() {
-            Style::for_file()
-        } else {
-            Style::for_stdout()
-        };
-        Ok(report::terminal_with(&profile, &self.selection, &style))
+        Ok(profile)
     }
 
     fn json(&self) -> anyhow::Result<String> {

@@ -53,6 +53,7 @@ impl Subject<'_> {
             functions: code.functions,
             loops: code.loops,
             warnings: run.figures.concerns.into_iter().map(Into::into).collect(),
+            paths: Vec::new(),
         }
     }
 }

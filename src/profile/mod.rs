@@ -7,6 +7,8 @@ mod row;
 mod typed_machine;
 mod warning;
 
+use std::collections::HashMap;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -48,6 +50,27 @@ pub struct Profile {
     pub loops: Vec<Row>,
     #[serde(default)]
     pub warnings: Vec<Warning>,
+    /// Lists of row ids. A plot joins the dots of each list with arrows, in this order.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub paths: Vec<Vec<String>>,
+}
+
+impl Profile {
+    /// The rows of each path. An id means the first row that has it, and an unknown one is skipped.
+    pub fn rows_on_paths(&self) -> Vec<Vec<&Row>> {
+        if self.paths.is_empty() {
+            return Vec::new();
+        }
+        let rows = self
+            .regions
+            .iter()
+            .chain(&self.functions)
+            .chain(&self.loops);
+        let rows = rows.chain([&self.total]).rev();
+        let by_id: HashMap<_, _> = rows.map(|row| (&row.id, row)).collect();
+        let find = |ids: &Vec<String>| ids.iter().filter_map(|id| by_id.get(id).copied()).collect();
+        self.paths.iter().map(find).collect()
+    }
 }
 
 /// One execution of the program.

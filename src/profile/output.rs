@@ -1,9 +1,9 @@
 //! A file that rprof will write, checked before the work that fills it.
 
 use std::fs::{self, File, OpenOptions, Permissions};
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind, IsTerminal, Write};
 use std::os::fd::AsFd;
-use std::os::unix::fs::{FileTypeExt, PermissionsExt};
+use std::os::unix::fs::{FileTypeExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -84,6 +84,20 @@ impl Output {
         !matches!(self.target, Target::File(_))
     }
 
+    pub fn is_terminal(&self) -> bool {
+        match &self.target {
+            Target::File(_) => false,
+            Target::Standard(stream) => stream.is_terminal(),
+            // Opening a FIFO would disturb its reader, so only a device is tried.
+            Target::Stream(path) => {
+                let mut options = OpenOptions::new();
+                options.append(true).custom_flags(libc::O_NOCTTY);
+                fs::metadata(path).is_ok_and(|it| it.file_type().is_char_device())
+                    && options.open(path).is_ok_and(|device| device.is_terminal())
+            }
+        }
+    }
+
     /// Writes `value` as JSON. A reader of a file sees one save or the next, never a part of one.
     pub fn save(&self, value: &impl Serialize) -> Result<(), WriteError> {
         let json =
@@ -92,7 +106,10 @@ impl Output {
     }
 
     pub fn save_text(&self, text: &str) -> Result<(), WriteError> {
-        let bytes = text.as_bytes();
+        self.save_bytes(text.as_bytes())
+    }
+
+    pub fn save_bytes(&self, bytes: &[u8]) -> Result<(), WriteError> {
         let result = match &self.target {
             Target::File(path) => self.replace(path, bytes),
             Target::Stream(path) => OpenOptions::new()

@@ -4,16 +4,26 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use nix::sys::signal::Signal;
 
-use super::style::{ALERT, BOLD};
-use super::text::{fit, paragraph};
+use super::notes::Note;
+use super::style::BOLD;
+use super::text::fit;
 use super::{Style, number};
 use crate::profile::Profile;
 
 pub fn heading(profile: &Profile, style: &Style) -> String {
-    let command: Vec<_> = profile.command.iter().map(|word| quoted(word)).collect();
-    let command = fit(&command.join(" "), style.columns() - "rprof: ".len(), style);
-    let mut text = style.paint(BOLD, &format!("rprof: {command}")) + "\n";
+    let command = fit(&command(profile), style.columns() - "rprof: ".len(), style);
+    let facts = facts(profile, style).into_iter();
+    let facts = facts.map(|note| note.paragraph(style));
+    style.paint(BOLD, &format!("rprof: {command}")) + "\n" + &facts.collect::<String>()
+}
 
+pub fn command(profile: &Profile) -> String {
+    let words: Vec<_> = profile.command.iter().map(|word| quoted(word)).collect();
+    words.join(" ")
+}
+
+pub fn facts(profile: &Profile, style: &Style) -> Vec<Note> {
+    let mut facts = Vec::new();
     let passes = profile.passes.iter().map(|pass| {
         format!(
             "{} {}",
@@ -26,16 +36,16 @@ pub fn heading(profile: &Profile, style: &Style) -> String {
         run.push("exit status 0".into());
     }
     if !run.is_empty() {
-        text += &paragraph((BOLD, "run:"), &run.join(", "), style);
+        facts.push(Note::plain("run:", run.join(", ")));
     }
-    text += &paragraph((BOLD, "machine:"), &roofs(profile, style), style);
+    facts.push(Note::plain("machine:", roofs(profile, style)));
     if let Some(window) = profile.window {
         let (start, end) = (number::seconds(window.start), number::seconds(window.end));
         let span = format!("only the time from {start} to {end} was measured");
-        text += &paragraph((ALERT, "window:"), &span, style);
+        facts.push(Note::alert("window:", span));
     }
     if let Some(code) = profile.exit_code.filter(|&code| code != 0) {
-        text += &paragraph((ALERT, "failed:"), &exit_status(code), style);
+        facts.push(Note::alert("failed:", exit_status(code)));
     }
     if profile.partial {
         let ran_unseen = profile
@@ -49,9 +59,9 @@ pub fn heading(profile: &Profile, style: &Style) -> String {
             Some(_) => "the program did not reach its normal end; these are its figures so far",
             None => "the program was still running; these are its figures so far",
         };
-        text += &paragraph((ALERT, "partial:"), why, style);
+        facts.push(Note::alert("partial:", why));
     }
-    text
+    facts
 }
 
 /// Shows where an argument begins and ends.
@@ -63,14 +73,14 @@ fn quoted(word: &str) -> String {
     }
 }
 
-fn exit_status(code: i32) -> String {
+pub fn exit_status(code: i32) -> String {
     match Signal::try_from(code.saturating_sub(128)) {
         Ok(signal) => format!("exit status {code} ({signal})"),
         Err(_) => format!("exit status {code}"),
     }
 }
 
-fn roofs(profile: &Profile, style: &Style) -> String {
+pub fn roofs(profile: &Profile, style: &Style) -> String {
     let machine = &profile.machine;
     if machine.compute.is_empty() && machine.bandwidth.is_empty() {
         return "no roofs in this profile; give some with --machine FILE".into();

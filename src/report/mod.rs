@@ -1,4 +1,21 @@
 //! Shows a profile. Apart from finding a terminal's [`Style`], everything here is pure.
+//!
+//! A [`Chart`] puts any rows on a roofline, in a terminal or as a picture:
+//!
+//! ```no_run
+//! # use rprof::report::{Chart, Style, View};
+//! # let profile = rprof::profile::read("rprof.json")?;
+//! // `Chart::new` gives plain dots, and `Chart::path` joins them with arrows.
+//! let mut chart = Chart::path(&profile.machine, &profile.regions);
+//! chart.view = View::CacheAware;
+//! chart.title = "Five ways to multiply matrices".into();
+//! print!("{}", chart.terminal(&Style::for_stdout()));
+//! let (svg, png) = (chart.svg(), chart.png()?);
+//! # anyhow::Ok(())
+//! ```
+//!
+//! Row ids in [`Profile::paths`](crate::profile::Profile::paths) are joined in the same way by
+//! [`terminal`] and [`Chart::of`], and so by `rprof report`.
 
 mod cells;
 mod grid;
@@ -15,6 +32,7 @@ mod terminal;
 mod text;
 
 pub use json::add_analysis;
+pub use plot::{Chart, View};
 pub use selection::Selection;
 pub use style::Style;
 pub use terminal::{terminal, terminal_with};

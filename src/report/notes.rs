@@ -4,16 +4,67 @@ use std::collections::{BTreeMap, HashSet};
 
 use super::selection::{Judged, Section};
 use super::style::{ALERT, BOLD};
-use super::text::{fit, names, paragraph};
-use super::{Style, number};
-use crate::model::{Roof, above_roof, precision_shares};
+use super::text::{fit, inert, names, paragraph};
+use super::{Style, heading, number};
+use crate::model::{OTHER_MACHINE, Roof, above_roof, precision_shares};
 use crate::profile::{Level, Machine, Profile, Row, Source};
 
 /// Enough for a message that quotes a few long names to keep its ending, which says what to do.
 const LONGEST_WARNING: usize = 600;
 
-/// The usual source of each figure, and the rows for which it is another.
+/// A paragraph that any format can show.
+#[derive(Debug, serde::Serialize)]
+pub struct Note {
+    /// Such as `warning:`.
+    pub lead: &'static str,
+    pub text: String,
+    pub is_alert: bool,
+}
+
+impl Note {
+    pub fn plain(lead: &'static str, text: impl AsRef<str>) -> Self {
+        Self {
+            lead,
+            text: inert(text.as_ref()),
+            is_alert: false,
+        }
+    }
+
+    pub fn alert(lead: &'static str, text: impl AsRef<str>) -> Self {
+        Self {
+            is_alert: true,
+            ..Self::plain(lead, text)
+        }
+    }
+
+    pub fn paragraph(&self, style: &Style) -> String {
+        let ink = if self.is_alert { ALERT } else { BOLD };
+        paragraph((ink, self.lead), &self.text, style)
+    }
+}
+
+/// What must travel with a picture of `rows`, which may be seen without the report.
+pub fn for_picture(profile: &Profile, rows: &[&Row]) -> Vec<String> {
+    let style = &Style::DOCUMENT;
+    let facts = heading::facts(profile, style)
+        .into_iter()
+        .filter(|note| note.lead != "run:");
+    let foreign = profile.warnings.iter().find(|it| it.kind == OTHER_MACHINE);
+    let foreign =
+        foreign.map(|it| Note::alert("warning:", fit(&it.message, LONGEST_WARNING, style)));
+    let notes = facts.chain(sources_of(rows, style)).chain(foreign);
+    notes
+        .map(|note| format!("{} {}", note.lead, note.text))
+        .collect()
+}
+
 pub fn sources(section: &Section, style: &Style) -> String {
+    let rows: Vec<_> = section.rows.iter().map(|judged| judged.row).collect();
+    sources_of(&rows, style).map_or_else(String::new, |note| note.paragraph(style))
+}
+
+/// The usual source of each figure, and the rows for which it is another.
+pub fn sources_of(rows: &[&Row], style: &Style) -> Option<Note> {
     type IsMeasured = Box<dyn Fn(&Row) -> bool>;
     let mut figures: Vec<(&str, &str, IsMeasured)> = vec![
         ("time", "seconds", Box::new(|row| row.seconds.is_some())),
@@ -29,11 +80,7 @@ pub fn sources(section: &Section, style: &Style) -> String {
 
     let mut clauses: Vec<(Vec<&str>, String)> = Vec::new();
     for (title, key, is_measured) in figures {
-        let rows = section
-            .rows
-            .iter()
-            .map(|judged| judged.row)
-            .filter(|row| is_measured(row));
+        let rows = rows.iter().copied().filter(|row| is_measured(row));
         let mut groups = grouped(rows.map(|row| {
             (
                 row.source
@@ -63,10 +110,7 @@ pub fn sources(section: &Section, style: &Style) -> String {
         .iter()
         .map(|(titles, source)| format!("{} {source}", titles.join(", ")))
         .collect();
-    if clauses.is_empty() {
-        return String::new();
-    }
-    paragraph((BOLD, "source:"), &clauses.join("; "), style)
+    (!clauses.is_empty()).then(|| Note::plain("source:", clauses.join("; ")))
 }
 
 /// Assumptions and gaps behind the verdicts, each with the rows that it touches.

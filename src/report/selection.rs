@@ -1,5 +1,6 @@
 //! Which rows the tables show.
 
+use super::View;
 use crate::model::{Verdict, judge};
 use crate::profile::{Profile, Row};
 
@@ -19,6 +20,10 @@ pub struct Selection {
     /// Show only rows whose name, file or module contains TEXT, in either case
     #[arg(long, value_name = "TEXT")]
     pub filter: Option<String>,
+
+    /// Which intensity places a row on the plot [default: bound]
+    #[arg(long, value_enum)]
+    pub view: Option<View>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -55,6 +60,10 @@ pub(super) struct Section<'a> {
 }
 
 impl Selection {
+    pub(super) fn sections<'a>(&self, profile: &'a Profile) -> [Section<'a>; 3] {
+        [Kind::Region, Kind::Function, Kind::Loop].map(|kind| self.section(profile, kind))
+    }
+
     pub(super) fn section<'a>(&self, profile: &'a Profile, kind: Kind) -> Section<'a> {
         let (total, present) = match kind {
             Kind::Region => (Some(&profile.total), &profile.regions),
@@ -89,7 +98,7 @@ impl Selection {
         }
     }
 
-    fn admits(&self, row: &Row) -> bool {
+    pub(super) fn admits(&self, row: &Row) -> bool {
         self.filter.as_ref().is_none_or(|filter| {
             let filter = filter.to_lowercase();
             let mut texts = std::iter::once(&row.name)

@@ -37,6 +37,13 @@ pub(super) fn roof_ink(roof: Roof) -> Ink {
 }
 
 impl Style {
+    /// For text that is not bound for a terminal.
+    pub(super) const DOCUMENT: Self = Self {
+        width: 80,
+        colour: false,
+        unicode: true,
+    };
+
     pub fn for_stderr() -> Self {
         let stream = std::io::stderr();
         Self::find(

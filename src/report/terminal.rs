@@ -1,13 +1,11 @@
 //! Puts the parts of the terminal report together.
 
-use std::collections::HashMap;
-
 use super::cells::Cells;
 use super::heading::heading;
-use super::selection::{Judged, Kind, Section};
+use super::selection::{Kind, Section};
 use super::style::{BOLD, PLAIN};
 use super::text::{fit, paragraph};
-use super::{Selection, Style, notes, number, plot, tables};
+use super::{Chart, Selection, Style, notes, number, tables};
 use crate::profile::Profile;
 
 const WARNINGS_OF_A_KIND: usize = 10;
@@ -18,8 +16,7 @@ pub fn terminal(profile: &Profile, style: &Style) -> String {
 }
 
 pub fn terminal_with(profile: &Profile, selection: &Selection, style: &Style) -> String {
-    let sections =
-        [Kind::Region, Kind::Function, Kind::Loop].map(|kind| selection.section(profile, kind));
+    let sections = selection.sections(profile);
     let cells = Cells::new(style);
 
     let mut blocks = vec![heading(profile, style)];
@@ -42,8 +39,7 @@ pub fn terminal_with(profile: &Profile, selection: &Selection, style: &Style) ->
         *last += &paragraph((BOLD, "key:"), &key, style);
     }
 
-    let plotted = plotted(&sections, profile.regions.is_empty());
-    blocks.extend(plot::plots(&plotted, &profile.machine, style));
+    blocks.push(Chart::beside(profile, selection, &sections).terminal(style));
 
     let shown: Vec<_> = sections.iter().flat_map(|section| &section.rows).collect();
     let most_warnings = selection.top.unwrap_or(0).max(WARNINGS_OF_A_KIND);
@@ -54,38 +50,6 @@ pub fn terminal_with(profile: &Profile, selection: &Selection, style: &Style) ->
     );
     blocks.retain(|block| !block.is_empty());
     blocks.join("\n")
-}
-
-/// Without markers, loops and functions say more than the total alone. A function that is little
-/// more than its loops would only hide them.
-fn plotted<'a>(
-    [regions, functions, loops]: &'a [Section<'a>; 3],
-    is_unmarked: bool,
-) -> Vec<&'a Judged<'a>> {
-    let mut rows: Vec<_> = regions.rows.iter().collect();
-    if is_unmarked {
-        let mut in_loops = HashMap::<_, f64>::new();
-        for Judged { row, .. } in &loops.rows {
-            let function = row
-                .id
-                .rsplit_once('#')
-                .map_or(row.id.as_str(), |(function, _)| function);
-            *in_loops.entry(function).or_default() += row.flops.unwrap_or(0) as f64;
-        }
-        let stands_out = |Judged { row, .. }: &&Judged| {
-            in_loops
-                .get(row.id.as_str())
-                .is_none_or(|&flops| flops < 0.9 * row.flops.unwrap_or(0) as f64)
-        };
-        rows.extend(functions.rows.iter().filter(stands_out).chain(&loops.rows));
-        rows.sort_by(|a, b| {
-            b.row
-                .seconds
-                .unwrap_or(0.0)
-                .total_cmp(&a.row.seconds.unwrap_or(0.0))
-        });
-    }
-    rows
 }
 
 /// Accounts for every row that the table leaves out.

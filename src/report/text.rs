@@ -18,7 +18,8 @@ pub fn inert(text: &str) -> String {
             c,
             '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}'
         );
-        if c.is_control() || rearranges {
+        let is_barred_from_xml = matches!(c, '\u{fffe}' | '\u{ffff}');
+        if c.is_control() || rearranges || is_barred_from_xml {
             shown.extend(c.escape_default());
         } else {
             shown.push(c);
@@ -51,6 +52,16 @@ pub(super) fn name(row: &Row, width: usize, style: &Style) -> String {
     } else {
         fit(&row.name, width, style)
     }
+}
+
+/// A loop is told from its function, and from its neighbours, by its line.
+pub(super) fn short_name(row: &Row, width: usize, style: &Style) -> String {
+    let line = row
+        .iterations
+        .and(row.line)
+        .map(|line| format!(":{line}"))
+        .unwrap_or_default();
+    name(row, width.saturating_sub(line.len()), style) + &line
 }
 
 pub(super) fn names<'a>(rows: impl IntoIterator<Item = &'a Row>, style: &Style) -> String {

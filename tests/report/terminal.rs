@@ -96,7 +96,7 @@ fn thousands_of_regions_give_a_short_report_that_counts_the_rest() {
         &profile,
         &Selection {
             top: Some(5000),
-            filter: None,
+            ..Selection::default()
         },
         &PLAIN,
     );
@@ -109,8 +109,8 @@ fn thousands_of_regions_give_a_short_report_that_counts_the_rest() {
 #[test]
 fn a_filter_finds_rows_outside_the_default_95_percent() {
     let selection = Selection {
-        top: None,
         filter: Some("READ.c".into()),
+        ..Selection::default()
     };
     let report = terminal_with(&fixture("functions"), &selection, &PLAIN);
     assert_contains(&report, "parse read.c:9");

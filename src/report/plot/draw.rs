@@ -3,11 +3,13 @@
 use unicode_width::UnicodeWidthStr;
 
 use super::canvas::{Canvas, Spot};
-use super::layout::{Dot, Edge, Layout, Line};
+use super::layout::{Dot, Edge, Layout, Line, LineKind};
+use super::panel::Role;
+use super::{View, trail};
 use crate::model::Roof;
-use crate::profile::{Level, Row};
+use crate::profile::Level;
 use crate::report::style::{BOLD, DIM, PLAIN, roof_ink};
-use crate::report::text::{fit, name, paragraph};
+use crate::report::text::{fit, paragraph, short_name};
 use crate::report::{Style, number};
 
 /// Room for the labels of the vertical axis.
@@ -18,12 +20,14 @@ const WIDEST_LABEL: usize = 20;
 pub fn draw(layout: &Layout, height: usize, style: &Style) -> String {
     let width = style.columns().min(WIDEST_PLOT) - GUTTER - 2;
     let mut canvas = Canvas::new(width, height);
-    for line in &layout.lines {
+    for line in roofs(layout) {
         canvas.line(line.from, line.to, roof_ink(line.roof));
     }
 
     let mut clusters: Vec<(Spot, Vec<&Dot>)> = Vec::new();
-    for dot in &layout.dots {
+    let mut dots: Vec<_> = layout.dots.iter().collect();
+    dots.sort_by_key(|dot| dot.point.role != Role::Named);
+    for dot in dots {
         let spot = canvas.spot(dot.at);
         match clusters.iter_mut().find(|cluster| cluster.0 == spot) {
             Some((_, dots)) => dots.push(dot),
@@ -33,36 +37,78 @@ pub fn draw(layout: &Layout, height: usize, style: &Style) -> String {
     for (spot, dots) in &clusters {
         canvas.write(
             *spot,
-            symbol(dots[0], style),
-            roof_ink(Roof::Bandwidth(dots[0].level)).bold(),
+            symbol(dots[0], layout.view, style),
+            roof_ink(Roof::Bandwidth(dots[0].point.level)).bold(),
         );
     }
-    for line in &layout.lines {
+    for line in roofs(layout) {
         label_line(&mut canvas, line, style);
     }
-    let mut footnotes = label_dots(&mut canvas, &clusters, style);
-    if layout.dots.iter().any(|dot| dot.beyond.is_some()) {
-        footnotes.push("an arrow points to one beyond the edge".into());
-    }
-
-    if layout.dots.iter().any(|dot| dot.is_upper_limit) {
-        let sign = style.glyph("◀", "(");
-        footnotes.push(format!(
-            "{sign} is an upper limit: the true intensity lies further left"
-        ));
-    }
+    let mut footnotes = label_dots(&mut canvas, &clusters, layout.view, style);
+    trail::draw(&mut canvas, layout, style);
+    footnotes.extend(key(layout, style));
 
     let mut text = frame(&canvas, layout, (width, height), style);
     text += &paragraph((BOLD, "roofs:"), &rates(layout), style);
     if !footnotes.is_empty() {
         text += &paragraph((BOLD, "dots:"), &footnotes.join("; "), style);
     }
-    text
+    text + &trail::steps(layout, style)
 }
 
-fn symbol(dot: &Dot, style: &Style) -> &'static str {
+/// There is no room for other lines.
+fn roofs<'a>(layout: &'a Layout) -> impl Iterator<Item = &'a Line> {
+    layout
+        .lines
+        .iter()
+        .filter(|line| line.kind == LineKind::Roof)
+}
+
+/// Explains the symbols that are in use.
+fn key(layout: &Layout, style: &Style) -> impl Iterator<Item = String> {
+    let any = |test: fn(&Dot) -> bool| layout.dots.iter().any(test);
+    let entries = [
+        (
+            any(|dot| dot.beyond.is_some()),
+            "an arrow",
+            "points to one beyond the edge",
+        ),
+        (
+            any(|dot| dot.point.truth == Some(Edge::Left)),
+            style.glyph("◀", "("),
+            "is an upper limit: the true intensity lies further left",
+        ),
+        (
+            any(|dot| dot.point.truth == Some(Edge::Right) && dot.beyond.is_none()),
+            style.glyph("▶", ")"),
+            "is a lower limit: the true intensity lies further right",
+        ),
+        (
+            any(|dot| dot.point.role == Role::Earlier),
+            style.glyph("○", "o"),
+            "is where a dot was before",
+        ),
+        (
+            layout.view == View::Hierarchical,
+            "1, 2, 3 and D",
+            "are at the L1, L2, L3 and DRAM intensities",
+        ),
+        (
+            layout.view == View::CacheAware,
+            "all",
+            "are at their L1 intensity",
+        ),
+    ];
+    let used = entries.into_iter().filter(|entry| entry.0);
+    used.map(|(_, sign, meaning)| format!("{sign} {meaning}"))
+}
+
+fn symbol(dot: &Dot, view: View, style: &Style) -> &'static str {
     match dot.beyond {
-        None if dot.is_upper_limit => style.glyph("◀", "("),
+        None if dot.point.truth == Some(Edge::Left) => style.glyph("◀", "("),
+        None if dot.point.truth.is_some() => style.glyph("▶", ")"),
+        None if view == View::Hierarchical => ["1", "2", "3", "D"][dot.point.level as usize],
+        None if dot.point.role == Role::Earlier => style.glyph("○", "o"),
         None => style.glyph("●", "*"),
         Some(Edge::Left) => style.glyph("←", "<"),
         Some(Edge::Right) => style.glyph("→", ">"),
@@ -72,20 +118,37 @@ fn symbol(dot: &Dot, style: &Style) -> &'static str {
 }
 
 /// Names each dot beside it. One with no room for that gets a number, and a footnote is returned.
-fn label_dots(canvas: &mut Canvas, clusters: &[(Spot, Vec<&Dot>)], style: &Style) -> Vec<String> {
+fn label_dots(
+    canvas: &mut Canvas,
+    clusters: &[(Spot, Vec<&Dot>)],
+    view: View,
+    style: &Style,
+) -> Vec<String> {
     let (mut footnotes, mut unlabelled) = (Vec::new(), Vec::new());
     for (spot, dots) in clusters {
         let labels = dots
             .iter()
-            .map(|dot| match (short_name(dot.row, style), dot.level) {
-                (name, Level::Dram) => name,
-                (name, level) => format!("{name} ({})", level.name()),
+            .filter(|dot| dot.point.role == Role::Named)
+            .map(|dot| {
+                match (
+                    short_name(dot.point.row, WIDEST_LABEL, style),
+                    dot.point.level,
+                ) {
+                    (name, level) if level == Level::Dram || view != View::Bound => name,
+                    (name, level) => format!("{name} ({})", level.name()),
+                }
             });
         let label = labels.collect::<Vec<_>>().join(", ");
-        if label.width() <= 2 * WIDEST_LABEL && label_dot(canvas, *spot, &label, 1) {
+        if label.is_empty()
+            || label.width() <= 2 * WIDEST_LABEL && label_dot(canvas, *spot, &label, 1)
+        {
             continue;
         }
-        let number = (footnotes.len() + 1).to_string();
+        let number = match footnotes.len() + 1 {
+            // Bare digits stand for levels there.
+            number if view == View::Hierarchical => format!("[{number}]"),
+            number => number.to_string(),
+        };
         if label_dot(canvas, *spot, &number, 0) {
             footnotes.push(format!("{number} = {label}"));
         } else {
@@ -99,16 +162,6 @@ fn label_dots(canvas: &mut Canvas, clusters: &[(Spot, Vec<&Dot>)], style: &Style
 }
 
 /// Tries right of the dot, left, below and above, but nowhere that it could be read as another's.
-/// A loop is told from its function, and from its neighbours, by its line.
-fn short_name(row: &Row, style: &Style) -> String {
-    let line = row
-        .iterations
-        .and(row.line)
-        .map(|line| format!(":{line}"))
-        .unwrap_or_default();
-    name(row, WIDEST_LABEL - line.len(), style) + &line
-}
-
 fn label_dot(canvas: &mut Canvas, (column, row): Spot, label: &str, gap: isize) -> bool {
     let width = label.width() as isize;
     let reach = width + 2 * gap + 1;
@@ -135,7 +188,7 @@ fn label_dot(canvas: &mut Canvas, (column, row): Spot, label: &str, gap: isize) 
 /// named above its ridge.
 fn label_line(canvas: &mut Canvas, line: &Line, style: &Style) {
     let (column, row) = canvas.spot(line.to);
-    let name = fit(line.name, 8, style);
+    let name = fit(&line.name, 8, style);
     let (label, start, direction) = match line.roof {
         Roof::Compute => (
             format!(" {name}"),
@@ -158,7 +211,7 @@ fn frame(
     (width, height): (usize, usize),
     style: &Style,
 ) -> String {
-    let threads = number::counted(layout.threads.into(), "thread");
+    let threads = layout.thread_counts();
     let mut text = style.paint(BOLD, &format!("GFLOP/s with {threads}")) + "\n";
 
     let ticks = layout.gflops.ticks(height / 2);
@@ -196,14 +249,15 @@ fn frame(
 /// `f64 49.0 GFLOP/s; L1 178, DRAM 16.0 GB/s`
 fn rates(layout: &Layout) -> String {
     let list = |is_compute: bool| {
-        let lines = layout
-            .lines
-            .iter()
-            .filter(|line| (line.roof == Roof::Compute) == is_compute);
+        let lines = roofs(layout).filter(|line| (line.roof == Roof::Compute) == is_compute);
         let rates: Vec<_> = lines
             .map(|line| format!("{} {}", line.name, number::plain(line.rate)))
             .collect();
         rates.join(", ")
     };
-    format!("{} GFLOP/s; {} GB/s", list(true), list(false))
+    let whose = match layout.threads {
+        (fewest, most) if fewest < most => format!(", with {most} threads"),
+        _ => String::new(),
+    };
+    format!("{} GFLOP/s; {} GB/s{whose}", list(true), list(false))
 }

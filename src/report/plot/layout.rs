@@ -6,9 +6,12 @@
 use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 
-use crate::model::{Roof, precision_shares};
-use crate::profile::{Level, Machine, Row, Source};
-use crate::report::selection::Judged;
+use super::View;
+use super::axis::Axis;
+use super::panel::{Panel, Point};
+use crate::model::{Analysis, Roof, Wall, precision_shares};
+use crate::profile::{Level, Machine};
+use crate::report::number;
 
 /// In decades. A dot further than this from the ridges or the peak is put on the edge, since a
 /// scale that held it would flatten everything else.
@@ -26,64 +29,52 @@ const HEADROOM: f64 = 0.1;
 /// A precision gets its roof drawn if it has this share of some dot's FLOPs.
 const DRAWN_PRECISION_SHARE: f64 = 0.1;
 
-/// A row that has a place on a log-log plot.
-pub struct Point<'a> {
-    row: &'a Row,
-    level: Level,
-    log_intensity: f64,
-    log_gflops: f64,
-    /// The true intensity is this or lower.
-    is_upper_limit: bool,
-}
+/// A wall that adds less than this to the traffic would be drawn on top of the one before.
+const DISTINCT_WALL: f64 = 1.03;
 
-impl<'a> Point<'a> {
-    pub fn of(Judged { row, verdict }: &Judged<'a>) -> Option<Self> {
-        let gflops = verdict.gflops?.estimate().filter(|&gflops| gflops > 0.0)?;
-        let level = verdict.level?;
-        let is_upper_limit = row.source.get(level.name()) == Some(&Source::Estimated);
-        let intensity = match row.bytes_at(level)? {
-            0 => f64::INFINITY,
-            _ if is_upper_limit => verdict.intensity?.value,
-            _ => verdict.intensity?.estimate()?,
-        };
-        Some(Self {
-            row,
-            level,
-            log_intensity: intensity.log10(),
-            log_gflops: gflops.log10(),
-            is_upper_limit,
-        })
-    }
-}
+pub type Position = (f64, f64);
 
 pub struct Layout<'a> {
-    pub threads: u32,
+    pub view: View,
+    /// The fewest and the most. The roofs are for the most.
+    pub threads: (u32, u32),
     pub intensity: Axis,
     pub gflops: Axis,
-    pub lines: Vec<Line<'a>>,
+    pub lines: Vec<Line>,
     pub dots: Vec<Dot<'a>>,
+    /// Indices into `dots`.
+    pub paths: Vec<Vec<usize>>,
 }
 
-/// A roof, from left to right.
-pub struct Line<'a> {
+/// From left to right, or upwards.
+pub struct Line {
+    pub kind: LineKind,
     pub roof: Roof,
-    /// The level or the precision.
-    pub name: &'a str,
-    /// GB/s or GFLOP/s.
+    /// Of a roof, its level or precision.
+    pub name: String,
+    /// GB/s or GFLOP/s; of a wall, FLOPs a byte.
     pub rate: f64,
-    pub from: (f64, f64),
-    pub to: (f64, f64),
+    pub from: Position,
+    pub to: Position,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum LineKind {
+    Roof,
+    /// A roof for the fewest threads.
+    LowerRoof,
+    Ceiling,
+    Wall,
 }
 
 pub struct Dot<'a> {
-    pub row: &'a Row,
-    /// The level whose intensity places it.
-    pub level: Level,
-    pub at: (f64, f64),
+    pub point: Point<'a>,
+    pub at: Position,
+    /// The corners of its error bars.
+    pub low: Position,
+    pub high: Position,
     /// The edge beyond which it really lies.
     pub beyond: Option<Edge>,
-    /// It really lies here or further left.
-    pub is_upper_limit: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -94,123 +85,210 @@ pub enum Edge {
     Top,
 }
 
-/// The logarithms of the values at an axis's ends.
-#[derive(Clone, Copy)]
-pub struct Axis {
-    low: f64,
-    high: f64,
+/// The roofs for one thread count, with the logarithms of the lowest and highest of each kind.
+struct Roofs<'a> {
+    peaks: Vec<(&'a str, f64)>,
+    bandwidths: Vec<(Level, f64)>,
+    low_peak: f64,
+    peak: f64,
+    slowest: f64,
+    fastest: f64,
 }
 
-impl Axis {
-    fn position(self, log: f64) -> f64 {
-        ((log - self.low) / (self.high - self.low)).clamp(0.0, 1.0)
-    }
-
-    /// Positions and labels of at most `most` round values.
-    pub fn ticks(self, most: usize) -> Vec<(f64, String)> {
-        let multiples = |digits: &'static [u8]| {
-            let powers = self.low.floor() as i32..=self.high.floor() as i32;
-            let ticks = powers.flat_map(|power| digits.iter().map(move |&digit| (digit, power)));
-            ticks
-                .map(|(digit, power)| (f64::from(digit).log10() + f64::from(power), digit, power))
-                .filter(|tick| (self.low..=self.high).contains(&tick.0))
-                .collect::<Vec<_>>()
-        };
-        let ticks = Some(multiples(&[1, 3])).filter(|ticks| ticks.len() <= most);
-        let ticks = ticks.unwrap_or_else(|| multiples(&[1]));
-        let step = ticks.len().div_ceil(most.max(1)).max(1);
-        let labelled = |(log, digit, power): (f64, u8, i32)| {
-            let label = match power {
-                -3..=4 => format!("{:.*}", (-power).max(0) as usize, 10f64.powf(log)),
-                _ => format!("{digit}e{power}"),
-            };
-            (self.position(log), label)
-        };
-        ticks.into_iter().step_by(step).map(labelled).collect()
-    }
-}
-
-impl<'a> Layout<'a> {
-    /// `None` if the machine lacks either kind of roof.
-    pub fn new(points: &[Point<'a>], machine: &Machine, threads: u32) -> Option<Self> {
+impl<'a> Roofs<'a> {
+    fn new(points: &[Point<'a>], machine: &Machine, threads: u32) -> Option<Self> {
         let peaks = peaks(points, machine, threads);
         let bandwidths: Vec<_> = Level::ALL
             .into_iter()
             .filter_map(|level| Some((level, machine.bandwidth_roof(level.name(), threads)?)))
             .collect();
-        if peaks.is_empty() || bandwidths.is_empty() {
-            return None;
-        }
         let (low_peak, peak) = extremes(peaks.iter().map(|peak| peak.1.log10()));
         let (slowest, fastest) = extremes(bandwidths.iter().map(|roof| roof.1.log10()));
-        let (first_ridge, last_ridge) = (low_peak - fastest, peak - slowest);
-
-        let within = |reach: RangeInclusive<f64>, log: fn(&Point) -> f64| {
-            points
-                .iter()
-                .map(log)
-                .filter(move |log| reach.contains(log))
-        };
-        let xs = within(first_ridge - REACH_LEFT..=last_ridge + REACH_RIGHT, |p| {
-            p.log_intensity
-        });
-        let ys = within(peak - REACH_DOWN..=peak + REACH_UP, |p| p.log_gflops);
-        // Enough of each roof to see its slope and its ridge, even with no dot near.
-        let (left, right) = extremes(xs.chain([first_ridge - 0.7, last_ridge + 0.6]));
-        let x = Axis {
-            low: left - MARGIN,
-            high: right + MARGIN,
-        };
-        let (bottom, top) = extremes(ys.chain([low_peak - 1.2, peak]));
-        let low = bottom - MARGIN;
-        let y = Axis {
-            low,
-            high: top + (top - low) * HEADROOM,
-        };
-        let place = |log_x, log_y| (x.position(log_x), y.position(log_y));
-
-        let slopes = bandwidths.iter().map(|&(level, rate)| {
-            let start = x.low.max(y.low - rate.log10());
-            Line {
-                roof: Roof::Bandwidth(level),
-                name: level.name(),
-                rate,
-                from: place(start, start + rate.log10()),
-                to: place(peak - rate.log10(), peak),
-            }
-        });
-        let flats = peaks.iter().map(|&(name, rate)| Line {
-            roof: Roof::Compute,
-            name,
-            rate,
-            from: place(rate.log10() - fastest, rate.log10()),
-            to: place(x.high, rate.log10()),
-        });
-        let dots = points.iter().map(|point| {
-            let edges = [
-                (point.log_gflops < y.low, Edge::Bottom),
-                (point.log_gflops > y.high, Edge::Top),
-                (point.log_intensity < x.low, Edge::Left),
-                (point.log_intensity > x.high, Edge::Right),
-            ];
-            Dot {
-                row: point.row,
-                level: point.level,
-                is_upper_limit: point.is_upper_limit,
-                at: place(point.log_intensity, point.log_gflops),
-                beyond: edges
-                    .into_iter()
-                    .find_map(|(is_beyond, edge)| is_beyond.then_some(edge)),
-            }
-        });
-        Some(Self {
-            threads,
-            intensity: x,
-            gflops: y,
-            lines: flats.chain(slopes).collect(),
-            dots: dots.collect(),
+        let has_both = !peaks.is_empty() && !bandwidths.is_empty();
+        has_both.then_some(Self {
+            peaks,
+            bandwidths,
+            low_peak,
+            peak,
+            slowest,
+            fastest,
         })
     }
+
+    fn all(&self) -> impl Iterator<Item = (Roof, &str, f64)> {
+        let flats = self
+            .peaks
+            .iter()
+            .map(|&(name, rate)| (Roof::Compute, name, rate));
+        let slopes = self.bandwidths.iter();
+        flats.chain(slopes.map(|&(level, rate)| (Roof::Bandwidth(level), level.name(), rate)))
+    }
+
+    /// Axes that hold these roofs, and those of the `intensities` and `rates` that are in reach.
+    fn axes(&self, intensities: Vec<f64>, rates: Vec<f64>) -> (Axis, Axis) {
+        let within = |reach: RangeInclusive<f64>, values: Vec<f64>| {
+            let logs = values.into_iter().map(f64::log10);
+            logs.filter(move |log| reach.contains(log))
+        };
+        let (first_ridge, last_ridge) = (self.low_peak - self.fastest, self.peak - self.slowest);
+        let xs = within(
+            first_ridge - REACH_LEFT..=last_ridge + REACH_RIGHT,
+            intensities,
+        );
+        let ys = within(self.peak - REACH_DOWN..=self.peak + REACH_UP, rates);
+        // Enough of each roof to see its slope and its ridge, even with no dot near.
+        let (left, right) = extremes(xs.chain([first_ridge - 0.7, last_ridge + 0.6]));
+        let (bottom, top) = extremes(ys.chain([self.low_peak - 1.2, self.peak]));
+        let low = bottom - MARGIN;
+        (
+            Axis {
+                low: left - MARGIN,
+                high: right + MARGIN,
+            },
+            Axis {
+                low,
+                high: top + (top - low) * HEADROOM,
+            },
+        )
+    }
+}
+
+impl<'a> Layout<'a> {
+    /// `None` if the machine lacks either kind of roof.
+    pub fn new(panel: &Panel<'a>, machine: &Machine, focus: Option<&Analysis>) -> Option<Self> {
+        let (points, (fewest, most)) = (&panel.points, panel.threads);
+        let roofs = Roofs::new(points, machine, most)?;
+        let ceilings = focus.map_or(&[][..], |analysis| &analysis.ceilings);
+        let walls = focus.map_or(Vec::new(), |analysis| walls(analysis, panel.view));
+
+        let intensities = points.iter().map(|point| point.intensity.value);
+        let flat_ceilings = ceilings
+            .iter()
+            .filter(|ceiling| ceiling.roof == Roof::Compute);
+        let rates = points.iter().map(|point| point.gflops.value);
+        let (intensity, gflops) = roofs.axes(
+            intensities
+                .chain(walls.iter().filter_map(|wall| wall.intensity))
+                .collect(),
+            rates
+                .chain(flat_ceilings.map(|ceiling| ceiling.rate))
+                .collect(),
+        );
+        let mut layout = Self {
+            view: panel.view,
+            threads: panel.threads,
+            intensity,
+            gflops,
+            lines: Vec::new(),
+            dots: Vec::new(),
+            paths: panel.paths.clone(),
+        };
+        layout.dots = points.iter().map(|point| layout.dot(point)).collect();
+        for roof in roofs.all() {
+            layout.add_limit(LineKind::Roof, roof, &roofs);
+        }
+        if let Some(lower) = Roofs::new(points, machine, fewest).filter(|_| fewest < most) {
+            let is_used = |roof| {
+                roof == Roof::Compute
+                    || points
+                        .iter()
+                        .any(|point| roof == Roof::Bandwidth(point.level))
+            };
+            for roof in lower.all().filter(|roof| is_used(roof.0)) {
+                layout.add_limit(LineKind::LowerRoof, roof, &lower);
+            }
+        }
+        for ceiling in ceilings {
+            layout.add_limit(
+                LineKind::Ceiling,
+                (ceiling.roof, &ceiling.name, ceiling.rate),
+                &roofs,
+            );
+        }
+        for wall in walls {
+            layout.add_wall(wall, &roofs);
+        }
+        Some(layout)
+    }
+
+    /// `1 thread`, or `1 to 8 threads`.
+    pub fn thread_counts(&self) -> String {
+        match self.threads {
+            (fewest, most) if fewest < most => format!("{fewest} to {most} threads"),
+            (_, most) => number::counted(most.into(), "thread"),
+        }
+    }
+
+    fn place(&self, log_x: f64, log_y: f64) -> Position {
+        (self.intensity.position(log_x), self.gflops.position(log_y))
+    }
+
+    fn dot(&self, point: &Point<'a>) -> Dot<'a> {
+        let (x, y) = (point.intensity, point.gflops);
+        let edges = [
+            (y.value.log10() < self.gflops.low, Edge::Bottom),
+            (y.value.log10() > self.gflops.high, Edge::Top),
+            (x.value.log10() < self.intensity.low, Edge::Left),
+            (x.value.log10() > self.intensity.high, Edge::Right),
+        ];
+        Dot {
+            point: *point,
+            at: self.place(x.value.log10(), y.value.log10()),
+            low: self.place(x.low.log10(), y.low.log10()),
+            high: self.place(x.high.log10(), y.high.log10()),
+            beyond: edges
+                .into_iter()
+                .find_map(|(is_beyond, edge)| is_beyond.then_some(edge)),
+        }
+    }
+
+    /// Adds the part of a roof or ceiling that lies under `roofs` and inside the axes, if any does.
+    fn add_limit(&mut self, kind: LineKind, (roof, name, rate): (Roof, &str, f64), roofs: &Roofs) {
+        let (x, y, log) = (self.intensity, self.gflops, rate.log10());
+        let (start, end, slope) = match roof {
+            Roof::Compute if !(y.low..=y.high).contains(&log) => return,
+            Roof::Compute => (x.low.max(log - roofs.fastest), x.high, 0.0),
+            Roof::Bandwidth(_) => (x.low.max(y.low - log), x.high.min(roofs.peak - log), 1.0),
+        };
+        if log.is_finite() && start < end {
+            let [from, to] = [start, end].map(|log_x| self.place(log_x, log + slope * log_x));
+            self.lines.push(Line {
+                kind,
+                roof,
+                name: name.into(),
+                rate,
+                from,
+                to,
+            });
+        }
+    }
+
+    /// A wall rises to the roof of its level.
+    fn add_wall(&mut self, wall: &Wall, roofs: &Roofs) {
+        let Some(rate) = wall.intensity else { return };
+        let bandwidth = roofs.bandwidths.iter().find(|roof| roof.0 == wall.level);
+        let log = rate.log10();
+        let top = bandwidth.map_or(roofs.peak, |roof| roofs.peak.min(roof.1.log10() + log));
+        if (self.intensity.low..=self.intensity.high).contains(&log) {
+            self.lines.push(Line {
+                kind: LineKind::Wall,
+                roof: Roof::Bandwidth(wall.level),
+                name: wall.name.into(),
+                rate,
+                from: self.place(log, self.gflops.low),
+                to: self.place(log, top),
+            });
+        }
+    }
+}
+
+/// In the cache-aware view, the axis is not that of the other levels' walls.
+fn walls(analysis: &Analysis, view: View) -> Vec<&Wall> {
+    let on_the_axis = |wall: &&Wall| view != View::CacheAware || wall.level == Level::L1;
+    let mut walls: Vec<_> = analysis.walls.iter().filter(on_the_axis).collect();
+    walls
+        .dedup_by(|next, kept| next.level == kept.level && next.bytes < kept.bytes * DISTINCT_WALL);
+    walls
 }
 
 /// The compute roofs that matter to `points`; if the machine has none of those, that of f64.

@@ -1,60 +1,100 @@
-//! The roofline plot. `layout` says where things lie, and knows nothing of terminals.
+//! The roofline plot. `panel` chooses the dots, `layout` says where things lie, and `draw` and
+//! `picture` show that in a terminal and as SVG.
 
+mod axis;
 pub(super) mod canvas;
+mod choice;
 mod draw;
 mod layout;
+mod panel;
+mod picture;
+mod trail;
 
 use super::Style;
-use super::selection::Judged;
 use super::style::BOLD;
-use super::text::{names, paragraph};
-use crate::profile::Machine;
-use layout::{Layout, Point};
+use super::text::paragraph;
+use crate::model::Analysis;
+use crate::profile::{Machine, Row};
+use panel::Panels;
 
-const MOST_PLOTS: usize = 2;
-const MOST_DOTS: usize = 12;
+/// More than this cannot be told apart, let alone labelled.
+const MOST_DOTS: usize = 200;
 
-/// Roofs depend on the thread count, so each count gets a plot. `rows` has the longest first.
-pub fn plots(rows: &[&Judged], machine: &Machine, style: &Style) -> Vec<String> {
-    let mut groups: Vec<(u32, Vec<Point>)> = Vec::new();
-    let (mut placeless, mut crowded_out) = (Vec::new(), 0);
-    for judged in rows {
-        let Some(point) = Point::of(judged) else {
-            placeless.push(judged.row);
-            continue;
-        };
-        let threads = judged.verdict.threads;
-        let has_room = groups.len() < MOST_PLOTS;
-        match groups.iter_mut().find(|group| group.0 == threads) {
-            Some((_, points)) if points.len() < MOST_DOTS => points.push(point),
-            None if has_room => groups.push((threads, vec![point])),
-            _ => crowded_out += 1,
+/// Rows on a roofline, each a dot with its name.
+///
+/// Roofs depend on the thread count, so each count gets a plot, unless a path joins different
+/// counts. Rows that have no place on a log-log plot are listed below it.
+pub struct Chart<'a> {
+    pub machine: &'a Machine,
+    /// The most important first.
+    pub rows: Vec<&'a Row>,
+    /// Indices into `rows`, joined by arrows in this order. A dot with the same name as the next
+    /// is an earlier state of it: hollow, and without a label.
+    pub paths: Vec<Vec<usize>>,
+    pub view: View,
+    /// Above a picture.
+    pub title: String,
+    /// Sentences below a picture.
+    pub notes: Vec<String>,
+    /// The index of the row whose ceilings and walls a picture shows.
+    pub focus: Option<(usize, Analysis)>,
+    /// In each plot, besides those on paths.
+    most_dots: usize,
+}
+
+/// Which intensity places a row.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+pub enum View {
+    /// One dot, at the level that binds, as in the tables
+    #[default]
+    Bound,
+    /// A dot for each level, to be read against that level's roof
+    Hierarchical,
+    /// One dot, at the L1 intensity, to be read against all roofs
+    CacheAware,
+}
+
+impl<'a> Chart<'a> {
+    /// Plain dots.
+    pub fn new(machine: &'a Machine, rows: impl IntoIterator<Item = &'a Row>) -> Self {
+        Self {
+            machine,
+            rows: rows.into_iter().collect(),
+            paths: Vec::new(),
+            view: View::default(),
+            title: String::new(),
+            notes: Vec::new(),
+            focus: None,
+            most_dots: MOST_DOTS,
         }
     }
 
-    let height = if groups.len() > 1 { 13 } else { 16 };
-    let layouts = groups
-        .iter()
-        .filter_map(|(threads, points)| Layout::new(points, machine, *threads));
-    let mut plots: Vec<_> = layouts
-        .map(|layout| draw::draw(&layout, height, style))
-        .collect();
+    /// One path through all of `rows`.
+    pub fn path(machine: &'a Machine, rows: impl IntoIterator<Item = &'a Row>) -> Self {
+        let mut chart = Self::new(machine, rows);
+        chart.paths.push((0..chart.rows.len()).collect());
+        chart
+    }
 
-    let mut missing = Vec::new();
-    if !placeless.is_empty() {
-        missing.push(format!(
-            "{} (no FLOP rate or no intensity)",
-            names(placeless, style)
-        ));
+    pub fn terminal(&self, style: &Style) -> String {
+        const MOST_PLOTS: usize = 2;
+        let panels = Panels::of(self, MOST_PLOTS);
+        let height = if panels.panels.len() > 1 { 13 } else { 16 };
+        let plots: Vec<_> = panels
+            .layouts(self.machine, None)
+            .map(|layout| draw::draw(&layout, height, style))
+            .collect();
+        let missing = panels
+            .missing(style)
+            .map(|missing| paragraph((BOLD, "not plotted:"), &missing, style));
+        plots.join("\n") + &missing.unwrap_or_default()
     }
-    if crowded_out > 0 {
-        missing.push(format!(
-            "{crowded_out} more for lack of room (choose with --filter)"
-        ));
+
+    pub fn svg(&self) -> String {
+        picture::svg(self)
     }
-    if !missing.is_empty() {
-        let last = plots.pop().unwrap_or_default();
-        plots.push(last + &paragraph((BOLD, "not plotted:"), &missing.join("; "), style));
+
+    pub fn png(&self) -> anyhow::Result<Vec<u8>> {
+        picture::png(self)
     }
-    plots
 }

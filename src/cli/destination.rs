@@ -1,0 +1,90 @@
+//! Where a report goes, and in which of a command's formats.
+
+use std::io::IsTerminal;
+use std::path::{Path, PathBuf};
+
+use clap::ValueEnum;
+
+use super::Failure;
+use crate::profile::Output;
+use crate::report::Style;
+
+/// Extensions that promise a kind of file which a text table is not, and the format of each.
+const EXTENSIONS: [(&str, &str); 12] = [
+    ("csv", "csv"),
+    ("eps", "eps"),
+    ("htm", "html"),
+    ("html", "html"),
+    ("jpeg", "jpeg"),
+    ("jpg", "jpeg"),
+    ("json", "json"),
+    ("markdown", "markdown"),
+    ("md", "markdown"),
+    ("pdf", "pdf"),
+    ("png", "png"),
+    ("svg", "svg"),
+];
+
+/// The format that was `asked` for, or else that of the `output`'s extension, or else the default.
+pub fn format<F: ValueEnum + Default>(
+    asked: Option<F>,
+    output: Option<&Path>,
+) -> Result<F, Failure> {
+    let extension = output.and_then(Path::extension).unwrap_or_default();
+    let implied = EXTENSIONS
+        .iter()
+        .find(|known| extension.eq_ignore_ascii_case(known.0));
+    match (asked, implied) {
+        (Some(format), _) => Ok(format),
+        (None, None) => Ok(F::default()),
+        (None, Some((extension, name))) => F::from_str(name, false).map_err(|_| {
+            let formats = F::value_variants().iter().filter_map(F::to_possible_value);
+            let names: Vec<_> = formats.map(|format| format.get_name().to_owned()).collect();
+            Failure::usage(format!(
+                "cannot write a .{extension} report; the formats are {}",
+                names.join(", ")
+            ))
+        }),
+    }
+}
+
+/// A file, or standard output.
+pub struct Destination(Option<Output>);
+
+impl Destination {
+    /// Refuses to replace any of the `inputs`, and to send a PNG to a terminal.
+    pub fn claim(output: Option<&Path>, inputs: &[&PathBuf], is_png: bool) -> anyhow::Result<Self> {
+        let real = |path: &Path| path.canonicalize().ok().filter(|path| path.is_file());
+        let existing = output.and_then(real);
+        if existing.is_some() && inputs.iter().any(|input| real(input) == existing) {
+            let message = "the report would replace the profile; choose another file with -o";
+            return Err(Failure::usage(message).into());
+        }
+        let output = output.map(Output::claim).transpose()?;
+        let is_terminal = || {
+            output
+                .as_ref()
+                .map_or(std::io::stdout().is_terminal(), Output::is_terminal)
+        };
+        if is_png && is_terminal() {
+            return Err(
+                Failure::usage("a PNG would garble the terminal; name a file with -o").into(),
+            );
+        }
+        Ok(Self(output))
+    }
+
+    pub fn style(&self) -> Style {
+        match self.0 {
+            Some(_) => Style::for_file(),
+            None => Style::for_stdout(),
+        }
+    }
+
+    pub fn write(&self, bytes: &[u8]) -> anyhow::Result<()> {
+        match &self.0 {
+            Some(output) => Ok(output.save_bytes(bytes)?),
+            None => super::print_bytes(bytes),
+        }
+    }
+}
