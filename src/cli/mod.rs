@@ -5,6 +5,7 @@ mod attach;
 mod destination;
 mod doctor;
 mod exit;
+mod kernel;
 mod markers;
 mod measuring;
 mod probe;
@@ -32,8 +33,12 @@ enum Command {
     Attach(attach::Args),
     Probe(probe::Args),
     Report(report::Args),
+    Kernel(kernel::Args),
     Markers(markers::Args),
     Doctor(doctor::Args),
+    /// What `kernel` and `tune --kernel` measure
+    #[command(hide = true, name = rprof_kernels::COMMAND)]
+    KernelLoad(kernel::LoadArgs),
     /// What the counters' self-check measures
     #[cfg(target_arch = "x86_64")]
     #[command(hide = true, name = crate::measure::counters::LOAD_COMMAND)]
@@ -48,6 +53,8 @@ impl Cli {
             Command::Probe(args) => probe::run(args),
             Command::Run(args) => run::run(args),
             Command::Report(args) => report::run(args),
+            Command::Kernel(args) => kernel::run(args),
+            Command::KernelLoad(args) => kernel::run_load(args),
             Command::Markers(args) => markers::run(args),
             Command::Attach(args) => attach::run(args),
             Command::Doctor(args) => doctor::run(args),

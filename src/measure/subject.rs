@@ -48,6 +48,7 @@ impl Subject<'_> {
             passes,
             window: run.window,
             job: run.figures.job,
+            kernel: None,
             total: run.figures.total,
             regions: run.figures.regions,
             functions: code.functions,

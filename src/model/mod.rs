@@ -2,6 +2,7 @@
 
 mod above_roof;
 mod analysis;
+mod declared;
 mod figure;
 mod limits;
 mod time;
@@ -9,6 +10,7 @@ mod verdict;
 
 pub use above_roof::{Cause, OTHER_MACHINE, above_roof};
 pub use analysis::{Advice, Analysis, Analyst, Ceiling, Wall};
+pub use declared::{Attained, attained};
 pub use figure::{Figure, Knowledge};
 pub use limits::{Roof, precision_shares};
 pub use time::time_warnings;

@@ -1,6 +1,7 @@
 //! The saved profile: plain data, with no knowledge of how it was measured.
 
 mod job;
+mod kernel;
 mod output;
 mod read;
 mod row;
@@ -13,6 +14,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use job::{Job, Rank, RankRow, RowRanks, Spread};
+pub use kernel::{Declaration, KernelRun};
 pub use output::{Obstacle, Output, WriteError};
 pub use read::{Problem, ReadError, read, read_machine, read_with_json};
 pub use row::{Level, Row, Source};
@@ -41,6 +43,9 @@ pub struct Profile {
     /// The ranks that it covers, if a launcher such as `mpirun` started the program.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub job: Option<Job>,
+    /// What `rprof kernel` ran.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub kernel: Option<KernelRun>,
     pub total: Row,
     #[serde(default)]
     pub regions: Vec<Row>,

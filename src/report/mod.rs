@@ -21,6 +21,7 @@ mod cells;
 mod grid;
 mod heading;
 mod json;
+pub mod kernel;
 pub mod machine;
 mod notes;
 mod number;

@@ -39,6 +39,7 @@ pub fn terminal_with(profile: &Profile, selection: &Selection, style: &Style) ->
         *last += &paragraph((BOLD, "key:"), &key, style);
     }
 
+    blocks.push(super::kernel::declarations(profile, style));
     blocks.push(Chart::beside(profile, selection, &sections).terminal(style));
 
     let shown: Vec<_> = sections.iter().flat_map(|section| &section.rows).collect();
