@@ -22,6 +22,7 @@ pub enum Concern {
     TilesAssumedFull,
     /// The share of its time that the program waited for a CPU.
     Starved(f64),
+    SamplesLost,
     NoCacheModel,
     TrafficUnseen(Vec<String>),
     Distorted(Vec<String>),
@@ -52,6 +53,7 @@ impl Concern {
             Self::MarkersNotConnected => "markers-not-connected",
             Self::Uncounted(_) => "uncounted",
             Self::Starved(_) => "cpu-contention",
+            Self::SamplesLost => "samples-lost",
             Self::TilesAssumedFull => "tiles-assumed-full",
             Self::NoCacheModel | Self::TrafficUnseen(_) => "traffic-not-measured",
             Self::Distorted(_) => "time-distorted",
@@ -124,6 +126,10 @@ impl fmt::Display for Concern {
                 f,
                 "Threads waited for a CPU {:.0}% of the time, which lowers the rates shown. Use an idle machine, and no more threads than CPUs.",
                 100.0 * share
+            ),
+            Self::SamplesLost => write!(
+                f,
+                "The kernel dropped samples, so functions and loops may show too little time, or the wrong share of it and of the FLOPs. Regions are not affected. Use an idle machine, and see that kernel.perf_event_max_sample_rate is at least 10000."
             ),
             Self::TilesAssumedFull => write!(
                 f,

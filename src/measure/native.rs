@@ -93,6 +93,7 @@ impl Backend for Native {
             {
                 self.hits.add(sample, place, PERIOD.as_secs_f64());
             }
+            self.hits.have_gaps = sampler.has_gaps;
         }
         DRAIN_INTERVAL
     }

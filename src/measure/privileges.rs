@@ -67,15 +67,26 @@ impl Privileges {
     /// Why ptrace would be refused on a process of one's own that is not a child, and the remedy.
     pub fn obstacle_to_attaching(&self) -> Option<String> {
         match self.ptrace_scope? {
-            scope @ (1 | 2) if !self.may_trace_any => Some(format!(
-                "kernel.yama.ptrace_scope is {scope}, which forbids it. Use sudo, run `sudo sysctl \
+            1 if !self.may_trace_any => Some(
+                "kernel.yama.ptrace_scope is 1, which forbids it. Use sudo, run `sudo sysctl \
                  kernel.yama.ptrace_scope=0`, or start the program with `rprof run --delay`"
-            )),
-            3 => Some(
-                "kernel.yama.ptrace_scope is 3, which forbids all tracing. Ask an administrator to \
-                 lower it and reboot"
                     .into(),
             ),
+            _ => self.obstacle_to_tracing(0),
+        }
+    }
+
+    /// Why ptrace would be refused even on a child, and how to lower the scope to `wanted`.
+    pub fn obstacle_to_tracing(&self, wanted: i32) -> Option<String> {
+        match self.ptrace_scope? {
+            2 if !self.may_trace_any => Some(format!(
+                "kernel.yama.ptrace_scope is 2, which lets only root trace. Use sudo, or run \
+                 `sudo sysctl kernel.yama.ptrace_scope={wanted}`"
+            )),
+            3 => Some(format!(
+                "kernel.yama.ptrace_scope is 3, which forbids all tracing. Ask an administrator to \
+                 set it to {wanted} in /etc/sysctl.d and reboot"
+            )),
             _ => None,
         }
     }

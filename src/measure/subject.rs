@@ -2,6 +2,7 @@
 
 use std::time::SystemTime;
 
+use super::Concern;
 use super::supervise::Run;
 use crate::profile::{FORMAT, Level, Machine, Pass, Profile};
 
@@ -15,6 +16,10 @@ pub struct Subject<'a> {
 impl Subject<'_> {
     /// `native` is the run before `run`, if there was one.
     pub fn profile(&self, mut run: Run, native: Option<&Run>) -> Profile {
+        let has_gaps = run.figures.code.hits.have_gaps;
+        run.figures
+            .concerns
+            .extend(has_gaps.then_some(Concern::SamplesLost));
         let mut code = std::mem::take(&mut run.figures.code).rows();
         let rows = [
             &mut run.figures.regions,

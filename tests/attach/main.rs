@@ -26,7 +26,7 @@ type Test = fn(&Case, &[&str]);
 fn main() {
     let privileges = Privileges::of_this_process();
     let may_attach = privileges.obstacle_to_attaching().is_none();
-    let tests: [(&str, Test); 6] = [
+    let tests: [(&str, Test); 7] = [
         (
             "regions, old threads, new threads and children are counted exactly",
             exact,
@@ -34,6 +34,10 @@ fn main() {
         ("100 cycles leave a busy program as it was", cycles),
         ("the program survives kill -9 of rprof at any moment", kills),
         ("a duration ends it, and so does the program", endings),
+        (
+            "a static program that sleeps is left as it was",
+            static_sleeper,
+        ),
         ("a suspended program stays suspended", suspended),
         (
             "a program without markers gets its total and functions",
@@ -89,6 +93,18 @@ fn exact(case: &Case, options: &[&str]) {
         assert!(run.profile.command[0].ends_with("weighted") && run.stdout.contains("team"));
         target.work();
     }
+    target.finish();
+}
+
+fn static_sleeper(case: &Case, options: &[&str]) {
+    let program = weighted::build_with(case, &["-static"], "");
+    let mut target = Target::start(Command::new(program).arg("serve"));
+    let before = target.belongings();
+    let rprof = target.attach(case, options);
+    target.work();
+    let run = rprof.interrupt(case).whole();
+    assert_eq!(target.belongings(), before, "{}", run.stdout);
+    target.work();
     target.finish();
 }
 

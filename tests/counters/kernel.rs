@@ -9,7 +9,7 @@ use std::time::Duration;
 use libtest_mimic::Trial;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use rprof::measure::Privileges;
-use rprof::measure::counters::{Cpu, EventSet, Known, LOAD_COMMAND, Load, Pmus, Verdict};
+use rprof::measure::counters::{Cpu, EventSet, Known, LOAD_COMMAND, Load, Loops, Pmus, Verdict};
 use rprof::profile::{Level, Source};
 
 use crate::support::{Case, Profiled, RPROF, trial};
@@ -81,6 +81,16 @@ pub fn trials() -> Vec<Trial> {
             "counters that read zero fail the self-check",
             counts,
             dead_counters,
+        ),
+        trial(
+            "counters that pass the self-check are chosen",
+            counts,
+            passing,
+        ),
+        trial(
+            "samples that found no room are reported",
+            counts,
+            lost_samples,
         ),
         trial(
             "the self-check passes true figures and no others",
@@ -342,17 +352,47 @@ fn dead_counters(case: &Case) {
     );
 }
 
+fn passing(case: &Case) {
+    let run = run_weighted(case, "auto", "");
+    assert_exact(&run);
+    let reason = "Back end: counters, since they passed their self-check";
+    assert!(run.stderr.contains(reason), "{}", run.stderr);
+    assert!(run.warnings("samples-lost").is_empty());
+    assert_eq!(
+        fs::read_dir(case.directory.join("rprof")).unwrap().count(),
+        1
+    );
+    let findings = doctor(case, &OWN_SET);
+    assert!(
+        findings.contains("self-check passed, with FLOPs within 0.00%"),
+        "{findings}"
+    );
+}
+
+/// The program stops rprof, and fills a ring before it lets rprof go on.
+fn lost_samples(case: &Case) {
+    let program = weighted::build(case, "");
+    let run = case
+        .finish(
+            case.rprof_run_with("counters", &OWN_SET, program)
+                .arg("flood"),
+        )
+        .whole();
+    assert_eq!(run.profile.total.flops, Some(20_000));
+    assert_eq!(run.warnings("samples-lost").len(), 1, "{}", run.stderr);
+}
+
 fn run_load(
     case: &Case,
     backend: &str,
     options: &[&str],
     milliseconds: u64,
 ) -> (Vec<Known>, Profiled) {
-    let load = Load {
+    let load = Load::Loops(Loops {
         cpus: vec![None],
         time_per_loop: Duration::from_millis(milliseconds),
         array_bytes: 16 << 20,
-    };
+    });
     let mut command = case.rprof_run_with(backend, options, RPROF);
     let run = case
         .finish(

@@ -2,6 +2,7 @@
 
 mod kernel;
 mod libpfm;
+mod real_readings;
 mod sets;
 mod stand_ins;
 #[path = "../support/mod.rs"]
@@ -13,6 +14,7 @@ fn main() {
         sets::trials(),
         libpfm::trials(),
         stand_ins::trials(),
+        real_readings::trials(),
         kernel::trials(),
     ];
     support::run_trials(trials.into_iter().flatten().collect())

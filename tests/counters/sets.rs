@@ -146,6 +146,18 @@ fn faults(_: &Case) {
         ("2 * a", "65536 * (65536 * a)", 6, "no formula"),
         ("flops_f64", "flop", 6, "no quantity"),
         ("a\"\n", "a\"\nflops_f64_128 = \"a\"\n", 7, "count again"),
+        (
+            "a\"\n",
+            "a\"\n[[core.merges]]\nreplaces = [\"flops_f32\"]\nformula = \"a\"\n",
+            9,
+            "must replace",
+        ),
+        (
+            "a\"\n",
+            "a\"\n[[core.merges]]\nreplaces = [\"flops_f64\"]\nformula = \"a\"\nerror = nan\n",
+            9,
+            "from 0 to 1",
+        ),
         ("[[core]]", "[[core]]\ninclude = [\"x\"]", 3, "no part"),
         ("[[core]]", "[[core]]\npmus = \"cpu\"", 3, "pmus"),
         ("[[core]]", "cpus = [\"Zen\"]\n[[core]]", 2, "names no CPU"),

@@ -4,7 +4,7 @@ use std::fs;
 
 use libtest_mimic::Trial;
 use rprof::measure::counters::{Code, EventSet, Miss, Plan, PlanError, Planner, Pmus, Reading};
-use rprof::model::{Knowledge, judge};
+use rprof::model::{Figure, Knowledge, judge};
 use rprof::profile::{Level, Row, Source, read_machine};
 
 use crate::sets::built_in;
@@ -13,6 +13,7 @@ use crate::support::{Case, machine_file, trial};
 const SECOND: u64 = 1_000_000_000;
 const SCALAR_DOUBLE: u64 = 0x01c7;
 const PACKED_256_DOUBLE: u64 = 0x10c7;
+const AMD_FLOPS: u64 = 0x03;
 const INSTRUCTIONS: u64 = 0x00c0;
 const CYCLES: u64 = 0x003c;
 const LAST_LEVEL_MISSES: u64 = 0x412e;
@@ -29,6 +30,8 @@ pub fn trials() -> Vec<Trial> {
             true,
             multiplexing,
         ),
+        trial("FLOPs are whole wherever they can be", true, whole_flops),
+        trial("merged events keep what detail they can", true, merged),
         trial("a group that never ran gives null", true, never_ran),
         trial(
             "a virtual machine that reads zero gives null",
@@ -79,13 +82,18 @@ fn config(code: &Code) -> u64 {
     }
 }
 
-/// Plans for an Intel PMU with `counters` general ones, of which others hold `taken`.
-fn plan(set: &EventSet, pmus: &Pmus, counters: usize, taken: usize) -> Result<Plan, PlanError> {
+/// Plans for a PMU with `counters` general ones, of which others hold `taken`.
+pub fn plan(set: &EventSet, pmus: &Pmus, counters: usize, taken: usize) -> Result<Plan, PlanError> {
+    let is_intel = set.name.starts_with("Intel");
     let kernel = |codes: &[Code], _| {
         let needed = codes
             .iter()
-            .filter(|it| ![INSTRUCTIONS, CYCLES].contains(&config(it)))
-            .count();
+            .map(|code| match config(code) {
+                INSTRUCTIONS | CYCLES if is_intel => 0,
+                config if config & 0xff == AMD_FLOPS => 2,
+                _ => 1,
+            })
+            .sum::<usize>();
         if needed > counters {
             return Err(std::io::Error::from_raw_os_error(libc::EINVAL));
         }
@@ -108,14 +116,9 @@ fn plan(set: &EventSet, pmus: &Pmus, counters: usize, taken: usize) -> Result<Pl
     planner.plan(set)
 }
 
-fn broadwell(case: &Case, counters: usize) -> Plan {
-    plan(
-        &built_in(6, 0x4f),
-        &sysfs(case, &[("cpu", "")]),
-        counters,
-        0,
-    )
-    .unwrap()
+/// With counters enough for one group.
+fn broadwell(case: &Case) -> Plan {
+    plan(&built_in(6, 0x4f), &sysfs(case, &[("cpu", "")]), 16, 0).unwrap()
 }
 
 /// The row of a second in which each group ran for its share, and counted what `counts` gives.
@@ -128,8 +131,9 @@ fn row(plan: &Plan, shares: &[f64], counts: &[(u64, u64)]) -> (Row, Vec<(&'stati
             .map(|code| {
                 counts
                     .iter()
-                    .find(|it| it.0 == config(code))
-                    .map_or(0, |it| (it.1 as f64 * share) as u64)
+                    .filter(|it| it.0 as u8 == config(code) as u8 && it.0 & !config(code) == 0)
+                    .map(|it| (it.1 as f64 * share) as u64)
+                    .sum()
             })
             .collect(),
     };
@@ -150,18 +154,35 @@ const BUSY: [(u64, u64); 5] = [
 
 fn fitting(case: &Case) {
     let (skylake, pmus) = (built_in(6, 0x55), sysfs(case, &[("cpu", "")]));
-    let sizes = |counters, taken| {
-        let plan = plan(&skylake, &pmus, counters, taken).unwrap();
+    let sizes = |set, counters, taken| {
+        let plan = plan(set, &pmus, counters, taken).unwrap();
+        let levels = ["L2", "L3", "DRAM"]
+            .into_iter()
+            .filter(|it| plan.counts(it));
         (
             plan.groups.iter().map(Vec::len).collect::<Vec<_>>(),
-            plan.counts("L2"),
-            plan.counts("L3"),
+            levels.collect::<Vec<_>>().join(" "),
+            plan.is_first_pinned,
         )
     };
-    // Eight FP events and DRAM, the fixed counters, and then what fits without another group.
-    assert_eq!(sizes(4, 0), (vec![6, 4, 3], true, false));
-    assert_eq!(sizes(4, 1), (vec![5, 3, 3], false, false));
-    assert_eq!(sizes(16, 0), (vec![15], true, true));
+    // Intel's two fixed counters come on top.
+    assert_eq!(
+        sizes(&skylake, 16, 0),
+        (vec![15], "L2 L3 DRAM".into(), false)
+    );
+    assert_eq!(sizes(&skylake, 8, 0), (vec![10], "DRAM".into(), false));
+    assert_eq!(sizes(&skylake, 8, 3), (vec![7], "".into(), false));
+    assert_eq!(sizes(&skylake, 4, 0), (vec![6, 4], "DRAM".into(), false));
+    assert_eq!(
+        sizes(&skylake, 11, 0),
+        (vec![11, 2, 2], "L2 L3 DRAM".into(), true)
+    );
+    let zen4 = built_in(0x19, 0x11);
+    assert_eq!(
+        sizes(&zen4, 6, 0),
+        (vec![4, 1, 1, 1, 1], "L2 L3 DRAM".into(), true)
+    );
+    assert_eq!(sizes(&zen4, 6, 1), (vec![4], "DRAM".into(), false));
     assert!(matches!(
         plan(&skylake, &pmus, 4, 4),
         Err(PlanError::NoCounter(_))
@@ -172,20 +193,94 @@ fn fitting(case: &Case) {
     ));
 }
 
-fn multiplexing(case: &Case) {
-    let (row, misses) = row(&broadwell(case, 4), &[0.25, 0.75], &BUSY);
-    assert_eq!((row.flops, misses), (Some(8_000_000), vec![]));
-    assert_eq!(row.coverage["flops"], 0.25);
-    assert!((0.01..0.5).contains(&row.error["flops"]));
+fn whole_flops(case: &Case) {
+    let pmus = sysfs(case, &[("cpu", "")]);
+    // The counters that a thread has with SMT on, and those of the NMI watchdog.
+    for (family, model, counters, taken, has_dram) in [
+        (6, 0x4f, 4, 0, false),
+        (6, 0x9e, 4, 0, false),
+        (6, 0x6a, 8, 0, true),
+        (6, 0x8f, 8, 0, true),
+        (6, 0xad, 8, 1, true),
+        (6, 0xaf, 8, 0, true),
+        (0x17, 0x31, 6, 1, true),
+        (0x19, 0x21, 6, 1, true),
+        (0x1a, 0x44, 6, 1, true),
+    ] {
+        let plan = plan(&built_in(family, model), &pmus, counters, taken).unwrap();
+        assert!(plan.groups.len() == 1 || plan.is_first_pinned, "{plan:?}");
+        assert_eq!(plan.counts("DRAM"), has_dram, "{model:x}");
+        for (quantity, terms) in &plan.cores[0].formulas {
+            let is_essential = ["flops", "DRAM"].contains(&quantity.figure());
+            assert!(!is_essential || terms.iter().all(|term| term.group == 0));
+        }
+    }
+}
+
+fn merged(case: &Case) {
+    const PACKED_512_SINGLE: u64 = 0x80c7;
+    const PACKED_512_HALF: u64 = 0x10cf;
+    let pmus = sysfs(case, &[("cpu", "")]);
+    let row_of = |model, counters, counts: &[_]| {
+        let plan = plan(&built_in(6, model), &pmus, counters, 0).unwrap();
+        row(&plan, &[1.0], &[counts, &BUSY[2..]].concat()).0
+    };
+    // Each unit mask keeps its weight, however many merges there are.
+    for counters in 6..=9 {
+        for (bit, weight) in [1, 1, 2, 4, 4, 8, 8, 16].into_iter().enumerate() {
+            let row = row_of(0x6a, counters, &[(0xc7 | 0x100 << bit, 1000)]);
+            assert!(row.flops == Some(1000 * weight) && row.error.is_empty());
+        }
+    }
+    let single = row_of(0x6a, 8, &[(PACKED_512_SINGLE, 1000), (SCALAR_DOUBLE, 500)]);
+    assert_eq!(single.flops_by_precision, [("f32".into(), 16_000)].into());
+    assert_eq!(single.flops_by_width["scalar"], 500);
+    let scalar = row_of(0x6a, 8, &[(PACKED_512_SINGLE, 1), (SCALAR_DOUBLE, 500)]);
+    assert!(scalar.flops_by_precision.is_empty());
+
+    let exact = row_of(0x8f, 8, &[(PACKED_512_SINGLE, 1000)]);
+    assert!(exact.flops == Some(16_000) && exact.error.is_empty());
+    let half = row_of(0x8f, 8, &[(PACKED_512_HALF, 1000)]);
     assert_eq!(
-        row.flops_by_width,
-        [("scalar".into(), 4_000_000), ("256".into(), 4_000_000)].into()
+        Figure::flops(&half).unwrap().knowledge(),
+        Knowledge::Below(32_000.0)
+    );
+}
+
+/// Five FP events at the least, on four counters.
+fn taking_turns(case: &Case) -> Plan {
+    plan(&built_in(6, 0x55), &sysfs(case, &[("cpu", "")]), 4, 0).unwrap()
+}
+
+fn multiplexing(case: &Case) {
+    let plan = taking_turns(case);
+    let (busy, misses) = row(&plan, &[0.25, 0.75], &BUSY.map(|it| (it.0, 1000 * it.1)));
+    assert_eq!((busy.flops, misses), (Some(8_000_000_000), vec![]));
+    assert_eq!(busy.coverage["flops"], 0.25);
+    assert!((0.01..0.5).contains(&busy.error["flops"]));
+    assert_eq!(
+        busy.flops_by_width,
+        [
+            ("scalar".into(), 4_000_000_000),
+            ("256".into(), 4_000_000_000)
+        ]
+        .into()
+    );
+
+    // A millisecond of AVX-512 between two turns would be many times what was seen.
+    let (sparse, _) = row(&plan, &[0.5, 0.5], &BUSY);
+    let bound = Figure::flops(&sparse).unwrap().knowledge();
+    assert!(matches!(bound, Knowledge::Below(1e8..)), "{bound:?}");
+    let (none, misses) = row(&plan, &[0.5, 0.5], &BUSY[2..]);
+    assert_eq!(
+        (none.flops, misses),
+        (None, vec![("flops", Miss::NoneInItsTurns)])
     );
 }
 
 fn never_ran(case: &Case) {
     for share in [0.0, 0.001] {
-        let (row, misses) = row(&broadwell(case, 4), &[1.0 - share, share], &BUSY);
+        let (row, misses) = row(&taking_turns(case), &[1.0 - share, share], &BUSY);
         assert!(row.flops.is_none() && row.flops_by_precision.is_empty());
         assert!(misses.contains(&("flops", Miss::NeverRan)));
         assert_eq!(row.instructions, Some((20e6 * (1.0 - share)) as u64));
@@ -193,7 +288,7 @@ fn never_ran(case: &Case) {
 }
 
 fn reads_zero(case: &Case) {
-    let (row, misses) = row(&broadwell(case, 8), &[1.0], &[]);
+    let (row, misses) = row(&broadwell(case), &[1.0], &[]);
     assert_eq!((row.flops, row.bytes_at(Level::Dram)), (None, None));
     assert!(misses.contains(&("flops", Miss::ReadZero)));
 }
@@ -232,7 +327,7 @@ fn hybrid_without_events(case: &Case) {
 }
 
 fn estimated(case: &Case) {
-    let (mut row, _) = row(&broadwell(case, 8), &[1.0], &BUSY);
+    let (mut row, _) = row(&broadwell(case), &[1.0], &BUSY);
     row.seconds = Some(0.01);
     assert_eq!(row.source["DRAM"], Source::Estimated);
     let verdict = judge(&row, &read_machine(machine_file()).unwrap());

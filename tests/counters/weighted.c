@@ -4,10 +4,12 @@
  *   weighted             does the work once
  *   weighted serve       does it for each byte of input, and answers each with a line
  *   weighted crowd N     does 10 FLOPs on each of N threads that are alive at once
+ *   weighted flood       stops its parent, and does 20000 FLOPs before it lets it go on
  *   weighted markers N   passes through an empty region N times
  */
 #include <pthread.h>
 #include <semaphore.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -97,6 +99,10 @@ int main(int count, char **arguments) {
         printf("%p %p %p\n", (void *)scalar_f64, (void *)packed_f64, (void *)packed_f32);
     } else if (!strcmp(mode, "crowd")) {
         crowd(atoi(arguments[2]));
+    } else if (!strcmp(mode, "flood")) {
+        kill(getppid(), SIGSTOP);
+        scalar_f64(20000, 0);
+        kill(getppid(), SIGCONT);
     } else if (!strcmp(mode, "markers")) {
         for (int left = atoi(arguments[2]); left; left--) {
             rprof_begin("empty");

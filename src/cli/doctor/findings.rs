@@ -71,9 +71,14 @@ impl Findings {
         let figures: Vec<_> = figures.filter(|it| setup.plan.counts(it)).collect();
         match setup.plan.is_multiplexed() {
             true => format!(
-                "{}, in {} groups that take turns",
+                "{}, in {} groups that take turns{}",
                 figures.join(", "),
-                setup.plan.groups.len()
+                setup.plan.groups.len(),
+                if setup.plan.is_first_pinned {
+                    ", but for that of the FLOPs"
+                } else {
+                    ""
+                }
             ),
             false => figures.join(", "),
         }
@@ -105,7 +110,7 @@ impl Findings {
                     faults.collect::<String>()
                 )
             }
-            Ok(None) => "not possible for breakpoints".into(),
+            Ok(None) => "not possible for this mix of breakpoints and other events".into(),
             Err(_) => "not run or not passed, for the reason above".into(),
         }
     }

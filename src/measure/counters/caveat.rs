@@ -23,7 +23,8 @@ pub enum Caveat {
         obstacle: Obstacle,
         is_estimated: bool,
     },
-    PrecisionAssumed,
+    /// The rows with FLOPs of an unknown precision.
+    PrecisionAssumed(Vec<String>),
     Unchecked,
     /// Why functions have no FLOPs.
     FunctionsWithoutFlops(&'static str),
@@ -42,7 +43,7 @@ impl Caveat {
             Self::Multiplexed(..) => "multiplexed",
             Self::SocketWide(..) => "socket-wide",
             Self::NoUncore { .. } => "no-uncore",
-            Self::PrecisionAssumed => "precision-assumed",
+            Self::PrecisionAssumed(_) => "precision-assumed",
             Self::Unchecked => "counters-unchecked",
             Self::OfSet(_) => "event-set",
             Self::Disagreement(_) => "backends-disagree",
@@ -63,6 +64,9 @@ impl fmt::Display for Caveat {
                     Miss::NeverRan => {
                         "the events had too little time on the counters. Mark more work, stop other profilers, or use --backend instrument"
                     }
+                    Miss::NoneInItsTurns => {
+                        "the events took turns and saw none, which does not show that there were none. Use --backend instrument"
+                    }
                     Miss::OtherCores => {
                         "it ran partly on cores that cannot count them. Keep it to one kind with taskset, or use --backend instrument"
                     }
@@ -79,7 +83,7 @@ impl fmt::Display for Caveat {
             }
             Self::Multiplexed(least, row) => write!(
                 f,
-                "Events took turns on the counters, so counts are scaled from as little as {:.0}% of the time, in {}. --backend both gives exact FLOPs.",
+                "Events took turns on the counters, so counts are scaled from as little as {:.0}% of the time, in {}. Their error bars allow for that; --backend both needs no turns.",
                 least * 100.0,
                 List(std::slice::from_ref(row))
             ),
@@ -112,13 +116,14 @@ impl fmt::Display for Caveat {
                     "DRAM traffic {effect}. The memory controllers were not read: {obstacle}"
                 )
             }
-            Self::PrecisionAssumed => write!(
+            Self::PrecisionAssumed(rows) => write!(
                 f,
-                "These events do not tell precisions apart, so the roofs are those for f64. --backend both tells them apart."
+                "The events do not tell the precision of all FLOPs in {}. The roof is that for f64, unless they tell another for most. --backend both tells it for all.",
+                List(rows)
             ),
             Self::Unchecked => write!(
                 f,
-                "The event set has breakpoints, which no self-check can try. Its figures are as right as its addresses and weights."
+                "No self-check can try the addresses and weights of breakpoints. The figures are as right as those are."
             ),
             Self::FunctionsWithoutFlops(why) => write!(
                 f,

@@ -11,11 +11,19 @@ use crate::profile::{Level, Row, Source};
 const LEAST_HYBRID_COVERAGE: f64 = 0.99;
 /// A thread that ran for this many nanoseconds has run instructions.
 const SURELY_BUSY: u64 = 1_000_000;
+/// About the most that a core does in a nanosecond.
+const BURST_EVENTS: f64 = 4.0;
+const BURST_BYTES: f64 = 32.0;
+/// FLOPs are listed by precision if this share of them has one, since the others are then more
+/// likely to be like them than to be f64. Widths choose no roof, and need not be guessed.
+const LEAST_WITH_PRECISION: f64 = 0.5;
+const LEAST_WITH_WIDTH: f64 = 0.99;
 
 /// Why a figure that has events is `null`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Miss {
     NeverRan,
+    NoneInItsTurns,
     OtherCores,
     ReadZero,
 }
@@ -40,7 +48,10 @@ impl Plan {
             match self.parts(figure, &readings) {
                 _ if reads_zero => misses.push((figure, Miss::ReadZero)),
                 Err(miss) => misses.push((figure, miss)),
-                Ok(parts) => self.set(row, &parts),
+                Ok(parts) if total(&parts).is_unsure_zero() => {
+                    misses.push((figure, Miss::NoneInItsTurns));
+                }
+                Ok(parts) => self.set(row, &parts, self.unseen_burst(figure, &readings)),
             }
         }
         misses
@@ -72,17 +83,36 @@ impl Plan {
     fn estimate(&self, term: &Term, readings: &[Reading]) -> Option<Estimate> {
         let reading = &readings[term.group];
         // Time on another kind of core looks like multiplexing, but that kind's group counted it.
-        match self.is_hybrid {
-            true => Some(Estimate::exact(
+        let mut estimate = match self.is_hybrid {
+            true => Estimate::exact(
                 reading
                     .count(term.member)
                     .saturating_mul(term.weight.into()),
-            )),
-            false => reading.estimate(term.member, term.weight),
-        }
+            ),
+            false => reading.estimate(term.member, term.weight)?,
+        };
+        estimate.margin += term.error * estimate.value as f64;
+        Some(estimate)
     }
 
-    fn set(&self, row: &mut Row, parts: &[(Quantity, Estimate)]) {
+    /// What a burst between two turns would add to a figure. An event that counted little or
+    /// nothing has no error of its own to cover that.
+    fn unseen_burst(&self, figure: &str, readings: &[Reading]) -> f64 {
+        let formulas = self.cores.iter().flat_map(|core| &core.formulas);
+        let formulas = formulas.filter(|(it, _)| it.figure() == figure && !self.is_hybrid);
+        let bursts = formulas.flat_map(|(quantity, terms)| {
+            terms.iter().map(move |term| {
+                let rate = match quantity {
+                    Quantity::Bytes(_) => BURST_BYTES,
+                    _ => BURST_EVENTS * f64::from(term.weight),
+                };
+                rate * readings[term.group].gap()
+            })
+        });
+        bursts.fold(0.0, f64::max)
+    }
+
+    fn set(&self, row: &mut Row, parts: &[(Quantity, Estimate)], unseen: f64) {
         let Some(&(quantity, _)) = parts.first() else {
             return;
         };
@@ -95,10 +125,13 @@ impl Plan {
             Quantity::Bytes(level) if is_estimated(level) => Source::Estimated,
             _ => Source::Counters,
         };
-        set_figure(row, quantity, parts.iter().map(|part| part.1).sum(), source);
+        let mut sum = total(parts);
+        sum.margin += unseen;
+        set_figure(row, quantity, sum, source);
         if quantity.is_flops() {
-            row.flops_by_precision = breakdown(parts, |precision, _| precision);
-            row.flops_by_width = breakdown(parts, |_, width| width);
+            row.flops_by_precision =
+                breakdown(parts, LEAST_WITH_PRECISION, |precision, _| precision);
+            row.flops_by_width = breakdown(parts, LEAST_WITH_WIDTH, |_, width| width);
         }
     }
 }
@@ -123,20 +156,35 @@ pub fn set_figure(row: &mut Row, quantity: Quantity, estimate: Estimate, source:
     }
 }
 
+fn total(parts: &[(Quantity, Estimate)]) -> Estimate {
+    parts.iter().map(|part| part.1).sum()
+}
+
 type Kind = Option<&'static str>;
 
-/// Empty unless every FLOP has a key.
-fn breakdown(parts: &[(Quantity, Estimate)], key: fn(Kind, Kind) -> Kind) -> BTreeMap<String, u64> {
+/// Empty unless the `least` share of the FLOPs has a key.
+fn breakdown(
+    parts: &[(Quantity, Estimate)],
+    least: f64,
+    key: fn(Kind, Kind) -> Kind,
+) -> BTreeMap<String, u64> {
     let mut sums = BTreeMap::<_, u64>::new();
     for (quantity, part) in parts.iter().filter(|(_, part)| part.value > 0) {
-        let Quantity::Flops { precision, width } = *quantity else {
-            continue;
-        };
-        let Some(key) = key(precision, width) else {
-            return BTreeMap::new();
-        };
-        let sum = sums.entry(key.to_owned()).or_default();
-        *sum = sum.saturating_add(part.value);
+        if let Quantity::Flops { precision, width } = *quantity
+            && let Some(key) = key(precision, width)
+        {
+            let sum = sums.entry(key.to_owned()).or_default();
+            *sum = sum.saturating_add(part.value);
+        }
+    }
+    if share_left_out(&sums, total(parts).value) > 1.0 - least {
+        sums.clear();
     }
     sums
+}
+
+/// The share of `flops` that a breakdown of them does not list.
+pub fn share_left_out(breakdown: &BTreeMap<String, u64>, flops: u64) -> f64 {
+    let listed: f64 = breakdown.values().map(|&it| it as f64).sum();
+    (flops as f64 - listed) / flops.max(1) as f64
 }

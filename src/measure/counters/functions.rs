@@ -32,6 +32,8 @@ pub struct Functions {
     unplaced: Vec<(u64, Record)>,
     flops: Hits,
     flop_samples: u64,
+    /// The kernel stopped the counters for a while, and their times do not show it.
+    was_throttled: bool,
     drained: Instant,
 }
 
@@ -46,6 +48,7 @@ impl Functions {
             unplaced: Vec::new(),
             flops: Hits::native(),
             flop_samples: 0,
+            was_throttled: false,
             drained: Instant::now(),
         }
     }
@@ -90,6 +93,8 @@ impl Functions {
     pub fn restart(&mut self) {
         self.drain();
         (self.times, self.flops, self.flop_samples) = (Hits::native(), Hits::native(), 0);
+        self.was_throttled = false;
+        self.clock.iter_mut().for_each(|it| it.has_gaps = false);
     }
 
     fn drain(&mut self) {
@@ -99,6 +104,10 @@ impl Functions {
         }
         // A sample of FLOPs is placed after all the mappings before it, and before its process goes.
         let records = self.clock.as_mut().map(Sampler::drain).unwrap_or_default();
+        let has = |record: Record| self.unplaced.iter().any(|it| it.1 == record);
+        self.was_throttled |= has(Record::Throttled);
+        self.times.have_gaps |=
+            has(Record::Lost) || self.clock.as_ref().is_some_and(|it| it.has_gaps);
         let is_exit = |record: &Record| matches!(record, Record::Exited { .. });
         let (exits, others): (Vec<_>, Vec<_>) = records.into_iter().partition(is_exit);
         for (sample, place) in others.into_iter().filter_map(|it| self.maps.follow(it)) {
@@ -119,6 +128,12 @@ impl Functions {
 
     pub fn add_to(&mut self, figures: &mut Figures) {
         self.drain();
+        if self.was_throttled {
+            let why = "the kernel paused the counters, which took samples too fast; raise \
+                       kernel.perf_event_max_sample_rate";
+            figures.concerns.push(Concern::Uncounted(why.into()));
+            figures.incomplete = true;
+        }
         let mut total = figures.total.clone();
         let coverage = total.coverage.get("flops").copied().unwrap_or(1.0);
         let sampled = self

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::plan::PlanError;
+use super::planner::PlanError;
 use crate::measure::privileges::{Privileges, is_refusal};
 
 /// `kernel.perf_event_paranoid` at which one's own threads, and whole sockets, can be counted.

@@ -59,7 +59,7 @@ fn describe(code: Code) -> Builder<'static> {
 
 impl Group {
     pub fn open(codes: &[Code], subject: Subject) -> io::Result<Self> {
-        Self::open_sampling(codes, &[], subject)
+        Self::open_sampling(codes, &[], false, subject)
     }
 
     /// All the groups of a plan, for one thread.
@@ -67,7 +67,8 @@ impl Group {
         let groups = plan.groups.iter().enumerate();
         groups
             .map(|(index, codes)| {
-                Self::open_sampling(codes, &plan.periods(index), Subject::Thread(tid))
+                let is_pinned = index == 0 && plan.is_first_pinned;
+                Self::open_sampling(codes, &plan.periods(index), is_pinned, Subject::Thread(tid))
             })
             .collect()
     }
@@ -88,7 +89,12 @@ impl Group {
         }
     }
 
-    fn open_sampling(codes: &[Code], periods: &[u64], subject: Subject) -> io::Result<Self> {
+    fn open_sampling(
+        codes: &[Code],
+        periods: &[u64],
+        is_pinned: bool,
+        subject: Subject,
+    ) -> io::Result<Self> {
         let mut events: Vec<File> = Vec::new();
         for (index, &code) in codes.iter().enumerate() {
             let mut builder = describe(code);
@@ -97,6 +103,7 @@ impl Group {
             }
             // Members wait for the leader, so that all start together.
             builder.enabled(!events.is_empty());
+            builder.pinned(is_pinned && events.is_empty());
             builder.attrs_mut().read_format |= u64::from(PERF_FORMAT_GROUP);
             let (pid, cpu) = match subject {
                 Subject::Thread(tid) => (tid.as_raw(), -1),
@@ -133,7 +140,10 @@ impl Group {
     /// One system call, which gives: members | time enabled | time running | each member's count
     pub fn read(&self) -> io::Result<Reading> {
         let mut bytes = vec![0; 8 * (3 + self.events.len())];
-        (&self.events[0]).read_exact(&mut bytes)?;
+        if (&self.events[0]).read(&mut bytes)? == 0 {
+            // That is all that a pinned group gives once it has found no room.
+            return Err(io::Error::other("another profiler took them"));
+        }
         let mut words = bytes
             .as_chunks()
             .0

@@ -59,6 +59,14 @@ impl Reading {
             coverage,
         })
     }
+
+    /// The nanoseconds between two of its turns, in which a burst of work goes unseen.
+    pub fn gap(&self) -> f64 {
+        match self.coverage() {
+            WHOLE.. => 0.0,
+            coverage => TURN_NANOSECONDS * (1.0 - coverage) / coverage,
+        }
+    }
 }
 
 /// Adds to each of `sums` the change in the reading at its place.
@@ -85,6 +93,11 @@ impl Estimate {
             margin: 0.0,
             coverage: 1.0,
         }
+    }
+
+    /// Nothing was counted, but not all the time. A relative error cannot say that.
+    pub fn is_unsure_zero(&self) -> bool {
+        self.value == 0 && self.coverage < 1.0
     }
 }
 

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::caveat::Caveat;
-use super::figures::{Miss, set_figure};
+use super::figures::{Miss, set_figure, share_left_out};
 use super::ledger::{Account, Ledger, RowKey};
 use super::reading::Reading;
 use super::set::Quantity;
@@ -63,6 +63,7 @@ impl Rows<'_> {
             });
         let caveats = misses
             .chain(multiplexing(&figures))
+            .chain(assumed_precision(&figures))
             .chain(self.setup.caveats());
         let failure = self.ledger.failure.clone().map(Concern::Uncounted);
         figures.concerns = failure
@@ -140,6 +141,15 @@ impl Rows<'_> {
         set_figure(row, Quantity::Bytes(Level::Dram), bytes, Source::Counters);
         None
     }
+}
+
+fn assumed_precision(figures: &Figures) -> Option<Caveat> {
+    const NEGLIGIBLE: f64 = 0.01;
+    let rows = figures.regions.iter().chain([&figures.total]);
+    let rows = rows
+        .filter(|row| share_left_out(&row.flops_by_precision, row.flops.unwrap_or(0)) > NEGLIGIBLE);
+    let names: Vec<_> = rows.map(|row| row.name.clone()).collect();
+    (!names.is_empty()).then_some(Caveat::PrecisionAssumed(names))
 }
 
 fn multiplexing(figures: &Figures) -> Option<Caveat> {

@@ -6,12 +6,17 @@ use nix::unistd::Pid;
 use super::caveat::Caveat;
 use super::obstacle::Obstacle;
 use super::perf::{Group, try_out};
-use super::plan::{Plan, Planner};
+use super::plan::Plan;
+use super::planner::Planner;
 use super::pmu::Pmus;
 use super::self_check::{self, Freshness, Verdict};
-use super::set::{Cpu, EventSet, Quantity};
+use super::set::{Cpu, EventSet};
 use super::uncore::Uncore;
+use crate::measure::privileges::kernel_setting;
 use crate::profile::Level;
+
+/// Over twice what any core does in a second.
+const MOST_FLOPS_A_SECOND: u64 = 1_000_000_000_000;
 
 #[derive(Clone, Debug)]
 pub struct Setup {
@@ -19,7 +24,7 @@ pub struct Setup {
     pub plan: Plan,
     pub uncore: Result<Uncore, Obstacle>,
     pub idle_bytes_per_second: Option<f64>,
-    /// `None` for a set that cannot be checked.
+    /// `None` for a set that cannot be checked at all.
     pub verdict: Option<Verdict>,
 }
 
@@ -31,7 +36,7 @@ impl Setup {
         freshness: Freshness,
     ) -> anyhow::Result<Result<Self, Obstacle>> {
         let mut setup = match choose_set(own).and_then(|set| Self::unchecked(set, None)) {
-            Ok(setup) if !setup.set.is_for_one_program() => setup,
+            Ok(setup) if self_check::is_possible(&setup) => setup,
             other => return Ok(other),
         };
         let mut verdict = self_check::verdict(&setup, freshness)?;
@@ -67,6 +72,13 @@ impl Setup {
             trial: &try_out,
         };
         let mut plan = planner.plan(&set).map_err(Obstacle::of_plan)?;
+        // The kernel stops a counter that takes samples too fast, and lowers that limit by itself.
+        if let Some(rate @ 1..) = kernel_setting("perf_event_max_sample_rate")
+            && !set.is_for_one_program()
+        {
+            let least = MOST_FLOPS_A_SECOND / rate as u64;
+            plan.flops_per_sample = plan.flops_per_sample.map(|flops| flops.max(least));
+        }
         let open = |plan: &Plan| Group::open_all(plan, Pid::from_raw(0));
         // Some virtual PMUs count, but cannot interrupt to take a sample.
         if open(&plan).is_err() {
@@ -91,19 +103,14 @@ impl Setup {
         self.idle_bytes_per_second = self.uncore.as_ref().ok().and_then(Uncore::idle_rate);
     }
 
-    /// Why the translator would give a better roofline, if it would.
+    /// Why these counters can put no dot on a roofline, if they cannot.
     pub fn shortfall(&self) -> Option<Obstacle> {
-        if self.verdict.is_some() && self.plan.is_multiplexed() {
-            return Some(Obstacle {
-                why: "the counters must take turns here, which leaves short regions without FLOPs"
-                    .into(),
-                remedy: None,
-            });
-        }
         let obstacle = self.uncore.as_ref().err()?;
-        (self.verdict.is_some() && !self.plan.counts(Level::Dram.name())).then(|| Obstacle {
-            why: "the counters give no DRAM traffic here".into(),
-            ..obstacle.clone()
+        (!self.set.is_for_one_program() && !self.plan.counts(Level::Dram.name())).then(|| {
+            Obstacle {
+                why: "the counters give no DRAM traffic here".into(),
+                ..obstacle.clone()
+            }
         })
     }
 
@@ -113,16 +120,6 @@ impl Setup {
             .into_iter()
             .filter(|it| !self.plan.counts(it))
             .collect();
-        let mut quantities = self.plan.cores.iter().flat_map(|core| core.formulas.keys());
-        let lacks_precision = quantities.any(|it| {
-            matches!(
-                it,
-                Quantity::Flops {
-                    precision: None,
-                    ..
-                }
-            )
-        });
         let of_cores = self.set.cores.iter().flat_map(|core| &core.caveats);
         let of_uncore = self.uncore.iter().flat_map(|uncore| &uncore.caveats);
         let mut of_set: Vec<_> = self
@@ -142,8 +139,7 @@ impl Setup {
             },
         };
         let caveats = [
-            self.verdict.is_none().then_some(Caveat::Unchecked),
-            lacks_precision.then_some(Caveat::PrecisionAssumed),
+            self.set.is_for_one_program().then_some(Caveat::Unchecked),
             Some(dram),
             (!uncounted.is_empty()).then_some(Caveat::LevelsNotCounted(uncounted)),
             (!of_set.is_empty()).then(|| Caveat::OfSet(of_set.join(" "))),

@@ -86,7 +86,8 @@ impl Uncore {
         let channels = self.counters.iter().enumerate();
         channels
             .map(|(index, it)| readings.get(index)?.estimate(0, it.bytes_per_count))
-            .sum()
+            .sum::<Option<Estimate>>()
+            .filter(|bytes| !bytes.is_unsure_zero())
     }
 
     /// Bytes a second while rprof sleeps.

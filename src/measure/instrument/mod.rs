@@ -32,6 +32,7 @@ use super::backend::{Backend, Figures, Happening};
 use super::code::Code;
 use super::regions::Regions;
 use crate::cache::levels_beyond_l1;
+use crate::measure::{Privileges, status::TaskStatus};
 use crate::profile::Machine;
 
 /// How often threads charge their time and hand over their trace.
@@ -65,16 +66,16 @@ pub fn check_can_trace(pid: Pid) -> anyhow::Result<()> {
 }
 
 pub fn explain_refusal(error: io::Error) -> anyhow::Error {
-    let setting = |path| std::fs::read_to_string(path).unwrap_or_default();
-    let advice = match setting("/proc/sys/kernel/yama/ptrace_scope").trim() {
-        _ if !setting("/proc/self/status").contains("TracerPid:\t0\n") => {
-            "A debugger or tracer is following rprof's children. Run rprof outside it."
+    let is_traced = TaskStatus::read("self").and_then(|it| it.number("TracerPid")) > Some(0);
+    let advice = match Privileges::of_this_process().obstacle_to_tracing(1) {
+        _ if is_traced => {
+            "A debugger or tracer is following rprof's children. Run rprof outside it".into()
         }
-        "2" => "Ask an administrator to run: sysctl kernel.yama.ptrace_scope=1",
-        "3" => "Ask an administrator to set kernel.yama.ptrace_scope=1 and reboot.",
-        _ => "A container or security policy forbids it. With Docker, add --cap-add=SYS_PTRACE.",
+        Some(obstacle) => obstacle,
+        None => "A container or security policy forbids it. With Docker, add --cap-add=SYS_PTRACE"
+            .into(),
     };
-    anyhow!("rprof needs ptrace on its own child, and it was refused: {error}. {advice}")
+    anyhow!("rprof needs ptrace on its own child, and it was refused: {error}. {advice}.")
 }
 
 impl Instrument {

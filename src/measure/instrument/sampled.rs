@@ -58,7 +58,9 @@ impl Sampled {
         };
         self.last = Instant::now();
         let spaces: Vec<_> = spaces.collect();
-        for record in sampler.drain() {
+        let records = sampler.drain();
+        self.hits.have_gaps = sampler.has_gaps;
+        for record in records {
             if let Record::Sample(sample) = record {
                 let own = spaces
                     .iter()

@@ -60,6 +60,7 @@ impl AddressMaps {
                 self.by_process.insert(child, inherited);
             }
             Record::Exited { pid } => _ = self.by_process.remove(&pid),
+            Record::Lost | Record::Throttled => {}
         }
         None
     }

@@ -35,6 +35,8 @@ impl std::ops::AddAssign for Hit {
 pub struct Hits {
     /// They are of a native run, and so of all its code. Otherwise they leave out traced code.
     pub are_native: bool,
+    /// The kernel dropped some, so functions took longer than these show.
+    pub have_gaps: bool,
     by_place: BTreeMap<Module, BTreeMap<u64, Hit>>,
     recent: Vec<(Sample, Place, f64)>,
     since: Option<Instant>,

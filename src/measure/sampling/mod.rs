@@ -54,12 +54,18 @@ pub enum Record {
     Exited {
         pid: i32,
     },
+    /// The ring had no room for some records.
+    Lost,
+    /// The kernel stopped the event for a while, since it took samples too fast.
+    Throttled,
 }
 
 /// Follows a process and all its descendants, in user mode.
 pub struct Sampler {
     /// One for each CPU, since an inherited event can only have a ring on one.
     rings: Vec<(Ring, Counter)>,
+    /// Some records were lost, or some samples never taken.
+    pub has_gaps: bool,
 }
 
 impl Sampler {
@@ -87,7 +93,10 @@ impl Sampler {
             })?;
             rings.extend(sampler.rings);
         }
-        Ok(Self { rings })
+        Ok(Self {
+            rings,
+            has_gaps: false,
+        })
     }
 
     /// `event` gives the event and its period.
@@ -113,7 +122,10 @@ impl Sampler {
         if rings.is_empty() {
             Err(io::Error::other("the CPUs are not listed in /sys"))
         } else {
-            Ok(Self { rings })
+            Ok(Self {
+                rings,
+                has_gaps: false,
+            })
         }
     }
 
@@ -123,6 +135,9 @@ impl Sampler {
         for (ring, _) in &mut self.rings {
             records.extend(timed_records(ring));
         }
+        self.has_gaps |= records
+            .iter()
+            .any(|(_, it)| matches!(it, Record::Lost | Record::Throttled));
         records.sort_by_key(|(time, _)| *time);
         records.into_iter().map(|(_, record)| record).collect()
     }
@@ -140,6 +155,10 @@ pub fn timed_records(ring: &mut Ring) -> Vec<(u64, Record)> {
         // Every record ends with its time.
         records.extend(record.last().copied().zip(parse(record)));
         rest = after;
+    }
+    // The kernel tells of a loss only with the next record, which may never come.
+    if ring.is_filled_by(&words) {
+        records.push((u64::MAX, Record::Lost));
     }
     records
 }
@@ -180,6 +199,8 @@ fn parse(record: &[u64]) -> Option<Record> {
         (sys::PERF_RECORD_EXIT, &[pids, tids, ..]) if low(pids) == low(tids) => {
             Record::Exited { pid: low(pids) }
         }
+        (sys::PERF_RECORD_LOST, _) => Record::Lost,
+        (sys::PERF_RECORD_THROTTLE, _) => Record::Throttled,
         _ => return None,
     })
 }

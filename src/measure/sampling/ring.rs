@@ -44,6 +44,12 @@ impl Ring {
         unsafe { AtomicU64::from_ptr(self.start.add(offset).cast()) }
     }
 
+    /// Whether these words from [`Self::drain`] left no room for another sample.
+    pub fn is_filled_by(&self, words: &[u64]) -> bool {
+        const SAMPLE_BYTES: usize = 32;
+        size_of_val(words) + SAMPLE_BYTES >= self.data_bytes
+    }
+
     /// Takes out the whole records that are there.
     pub fn drain(&mut self) -> Vec<u64> {
         let head = self.word(HEAD_OFFSET).load(Ordering::Acquire);

@@ -153,12 +153,19 @@ impl AddressSpace {
         self.set_field(bank, offset_of!(Bank, table), poll_table)?;
 
         let next = self.field(bank, offset_of!(Bank, target))?;
-        if regs.rip == self.field(control, offset_of!(Control, syscall_done))? {
+        let routine = self.field(control, offset_of!(Control, plain_syscall))?;
+        if self.is_copy_of(routine, regs.rip.wrapping_sub(SYSCALL_BYTES)) {
             (regs.rip, regs.rcx) = (next, next);
-        } else if regs.rip == self.field(control, offset_of!(Control, plain_syscall))? {
+        } else if self.is_copy_of(routine, regs.rip) {
             regs.rip = next.wrapping_sub(SYSCALL_BYTES);
         }
         Ok(())
+    }
+
+    /// Each part of the code cache has its own routines, and the control block names only one set.
+    fn is_copy_of(&self, routine: u64, address: u64) -> bool {
+        let code = |at| [0, 8].map(|offset| self.field(at, offset).ok());
+        self.is_ours(address) && code(address) == code(routine)
     }
 
     /// Whether the stack holds a signal frame that would return into rprof's code. Such a frame has

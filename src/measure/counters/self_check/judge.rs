@@ -68,16 +68,24 @@ impl Verdict {
 
     fn flops_fault(&mut self, known: &Known, row: &Row) -> Option<String> {
         let Some(counted) = row.flops else {
-            return Some("was not counted".into());
+            // Events that take turns give no figure where they see nothing.
+            return (known.flops > 0).then(|| "was not counted".into());
         };
         let tolerance = match row.coverage.contains_key("flops") {
             true => MULTIPLEXED_FLOPS_TOLERANCE,
             false => FLOPS_TOLERANCE,
         };
+        // Events that count all the time have an error only if unequal weights were merged.
+        let error = row
+            .error
+            .get("flops")
+            .filter(|_| !row.coverage.contains_key("flops"));
+        let margin = error.map_or(0.0, |error| error * counted as f64);
         let expected = known.flops as f64;
-        let is_wrong =
-            |flops: u64| (flops as f64 - expected).abs() > (expected * tolerance).max(STRAY_FLOPS);
-        if known.flops > 0 {
+        let is_wrong = |flops: u64| {
+            (flops as f64 - expected).abs() > margin + (expected * tolerance).max(STRAY_FLOPS)
+        };
+        if known.flops > 0 && error.is_none() {
             self.flops_error = self
                 .flops_error
                 .max((counted as f64 / expected - 1.0).abs());
@@ -90,8 +98,12 @@ impl Verdict {
             (&row.flops_by_width, &known.width),
         ]
         .into_iter()
-        .find(|(parts, key)| !parts.is_empty() && is_wrong(parts.get(*key).copied().unwrap_or(0)))
-        .map(|(_, key)| format!("did not count as {key}"))
+        .find_map(|(parts, key)| {
+            // FLOPs that are under no key are under no wrong one.
+            let key = key.as_ref()?;
+            let others: u64 = parts.iter().filter(|it| it.0 != key).map(|it| it.1).sum();
+            is_wrong(counted.saturating_sub(others)).then(|| format!("did not count as {key}"))
+        })
     }
 }
 

@@ -14,7 +14,14 @@ use crate::measure::counters::perf::pin_this_thread;
 const BATCH: u64 = 2000;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Load {
+pub enum Load {
+    Loops(Loops),
+    /// What one execution of each counts as.
+    Breakpoints(Vec<Known>),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Loops {
     /// One of each kind of core, or `None` for wherever the load happens to run.
     pub cpus: Vec<Option<u32>>,
     pub time_per_loop: Duration,
@@ -23,12 +30,12 @@ pub struct Load {
 }
 
 /// What one region did.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Known {
     pub region: String,
     pub flops: u64,
-    pub precision: String,
-    pub width: String,
+    pub precision: Option<String>,
+    pub width: Option<String>,
     /// At every level beyond L1, for a loop that streams through memory.
     pub bytes: Option<u64>,
     pub writes: bool,
@@ -36,6 +43,15 @@ pub struct Known {
 
 impl Load {
     pub fn run(&self) -> anyhow::Result<Vec<Known>> {
+        match self {
+            Self::Loops(loops) => loops.run(),
+            Self::Breakpoints(loops) => super::breakpoints::run(loops),
+        }
+    }
+}
+
+impl Loops {
+    fn run(&self) -> anyhow::Result<Vec<Known>> {
         let processor = rprof_probes::processor()?;
         let mix: &[Op] = if processor.fma {
             &[Op::Add, Op::Multiply, Op::Fma]
@@ -117,11 +133,11 @@ fn describe(kernel: Kernel, place: &str) -> Known {
     Known {
         region: format!("{} {} {name}{place}", isa.name(), precision.name()),
         flops: work.flops,
-        precision: precision.name().into(),
-        width: match isa {
+        precision: Some(precision.name().into()),
+        width: Some(match isa {
             Isa::Scalar => "scalar".into(),
             _ => (8 * isa.bytes()).to_string(),
-        },
+        }),
         bytes: Some(work.line_bytes).filter(|&bytes| bytes > 0),
         writes: work.store_bytes > 0,
     }

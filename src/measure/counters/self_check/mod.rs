@@ -3,6 +3,7 @@
 //! That program is rprof itself, started and measured as any other: the same groups, markers,
 //! threads, scaling and formulas.
 
+mod breakpoints;
 mod judge;
 mod load;
 
@@ -15,7 +16,7 @@ use std::time::Duration;
 
 use anyhow::{Context, bail};
 pub use judge::Verdict;
-pub use load::{Known, Load};
+pub use load::{Known, Load, Loops};
 
 use super::setup::Setup;
 use crate::measure::supervise::Run;
@@ -35,6 +36,11 @@ const TIME_PER_MULTIPLEXED_LOOP: Duration = Duration::from_millis(200);
 pub enum Freshness {
     Cached,
     Anew,
+}
+
+/// It is not for a set with breakpoints, if none of them counts FLOPs.
+pub fn is_possible(setup: &Setup) -> bool {
+    !setup.set.is_for_one_program() || !breakpoints::moved(&setup.plan).1.is_empty()
 }
 
 /// Fails only if the user interrupts it.
@@ -82,11 +88,10 @@ pub fn verdict(setup: &Setup, freshness: Freshness) -> anyhow::Result<Verdict> {
     Ok(verdict)
 }
 
-/// Returns the run, and what the load printed.
-fn run_load(setup: &Setup) -> anyhow::Result<(Run, String)> {
+fn loops_for(setup: &Setup) -> Loops {
     let caches = rprof_probes::local_caches().unwrap_or_default();
     let largest_cache = caches.iter().map(|cache| cache.bytes).max().unwrap_or(0);
-    let load = Load {
+    Loops {
         cpus: setup.plan.cores.iter().map(|core| core.cpu).collect(),
         time_per_loop: match setup.plan.is_multiplexed() {
             true => TIME_PER_MULTIPLEXED_LOOP,
@@ -95,6 +100,18 @@ fn run_load(setup: &Setup) -> anyhow::Result<(Run, String)> {
         array_bytes: (6 * largest_cache)
             .clamp(64 << 20, 1 << 30)
             .min(rprof_probes::free_memory().map_or(u64::MAX, |free| free / 2)),
+    }
+}
+
+/// Returns the run, and what the load printed.
+fn run_load(setup: &Setup) -> anyhow::Result<(Run, String)> {
+    let mut setup = setup.clone();
+    let load = if setup.set.is_for_one_program() {
+        let (plan, loops) = breakpoints::moved(&setup.plan);
+        setup.plan = plan;
+        Load::Breakpoints(loops)
+    } else {
+        Load::Loops(loops_for(&setup))
     };
     let rprof = std::env::current_exe().context("cannot find rprof's own program")?;
     let program = Program::find(vec![
@@ -110,7 +127,7 @@ fn run_load(setup: &Setup) -> anyhow::Result<(Run, String)> {
         output.try_clone()?,
     ];
     let options = Options {
-        counters: Some(Arc::new(setup.clone())),
+        counters: Some(Arc::new(setup)),
         ..Options::default()
     };
     let streams = streams.map(|file| Some(file.into()));

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use toml::Spanned;
 
 use super::built_in::PARTS;
-use super::{Event, EventSet, Formula, Quantity, Section, event};
+use super::{Event, EventSet, Formula, Merge, Quantity, Section, event};
 use crate::profile::Level;
 
 type Text = Spanned<String>;
@@ -42,6 +42,16 @@ struct SectionFile {
     libpfm_differs: BTreeMap<String, String>,
     events: BTreeMap<Text, Text>,
     formulas: BTreeMap<Text, Text>,
+    merges: Vec<MergeFile>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct MergeFile {
+    replaces: Vec<Text>,
+    formula: Text,
+    #[serde(default)]
+    error: f64,
 }
 
 /// A message, and the bytes that it is about.
@@ -146,6 +156,11 @@ fn add_to(section: &mut Section, file: &SectionFile, is_uncore: bool) -> Result<
         add_formula(section, parse(quantity)?, parse(formula)?, is_uncore)
             .map_err(|why| Fault(formula.span(), why))?;
     }
+    for merge in &file.merges {
+        let replaces = merge.replaces.iter().map(parse).collect::<Result<_, _>>()?;
+        add_merge(section, replaces, parse(&merge.formula)?, merge.error)
+            .map_err(|why| Fault(merge.formula.span(), why))?;
+    }
     for level in &file.estimated {
         match parse(level)? {
             Quantity::Bytes(level) => section.estimated.push(level),
@@ -161,10 +176,8 @@ fn add_formula(
     formula: Formula,
     is_uncore: bool,
 ) -> Result<(), String> {
-    let mut events = formula.0.iter().map(|(_, event)| event);
-    if let Some(event) = events.find(|event| !section.events.contains_key(*event)) {
-        Err(format!("\"{event}\" is not among this section's events"))
-    } else if is_uncore && quantity != Quantity::Bytes(Level::Dram) {
+    check_events(section, &formula)?;
+    if is_uncore && quantity != Quantity::Bytes(Level::Dram) {
         Err(format!("an uncore gives DRAM alone, not {quantity}"))
     } else if let Some(other) = section.formulas.keys().find(|it| it.overlaps(quantity)) {
         Err(format!(
@@ -173,6 +186,39 @@ fn add_formula(
     } else {
         section.formulas.insert(quantity, formula);
         Ok(())
+    }
+}
+
+fn add_merge(
+    section: &mut Section,
+    replaces: Vec<Quantity>,
+    formula: Formula,
+    error: f64,
+) -> Result<(), String> {
+    check_events(section, &formula)?;
+    let is_free = |it: &Quantity| {
+        let is_taken = section.merges.iter().any(|by| by.replaces.contains(it));
+        it.is_flops() && section.formulas.contains_key(it) && !is_taken
+    };
+    if replaces.is_empty() || !replaces.iter().all(is_free) {
+        Err("a merge must replace FLOPs that have a formula, and no other merge".into())
+    } else if !(0.0..=1.0).contains(&error) {
+        Err(format!("a merge's error is from 0 to 1, not {error}"))
+    } else {
+        section.merges.push(Merge {
+            replaces,
+            formula,
+            error,
+        });
+        Ok(())
+    }
+}
+
+fn check_events(section: &Section, formula: &Formula) -> Result<(), String> {
+    let mut events = formula.0.iter().map(|(_, event)| event);
+    match events.find(|event| !section.events.contains_key(*event)) {
+        Some(event) => Err(format!("\"{event}\" is not among this section's events")),
+        None => Ok(()),
     }
 }
 

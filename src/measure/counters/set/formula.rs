@@ -111,6 +111,28 @@ impl FromStr for Formula {
     }
 }
 
+/// A way to count some kinds of FLOPs together, with fewer events.
+#[derive(Clone, Debug)]
+pub struct Merge {
+    pub replaces: Vec<Quantity>,
+    pub formula: Formula,
+    /// How far the weights may be off, as a share of them.
+    pub error: f64,
+}
+
+impl Merge {
+    /// With the precision and the width that all its parts have in common.
+    pub fn quantity(&self) -> Quantity {
+        let kinds = self.replaces.iter().filter_map(|it| match *it {
+            Quantity::Flops { precision, width } => Some((precision, width)),
+            _ => None,
+        });
+        let common = kinds.reduce(|a, b| (a.0.filter(|_| a.0 == b.0), a.1.filter(|_| a.1 == b.1)));
+        let (precision, width) = common.unwrap_or_default();
+        Quantity::Flops { precision, width }
+    }
+}
+
 fn weight(text: &str) -> Option<u32> {
     text.trim().parse().ok().filter(|&weight| weight > 0)
 }

@@ -16,7 +16,7 @@ use std::path::Path;
 use anyhow::{Context, ensure};
 pub use cpu::{Cpu, CpuPattern};
 pub use event::Event;
-pub use formula::{Formula, Quantity};
+pub use formula::{Formula, Merge, Quantity};
 
 use crate::profile::Level;
 
@@ -43,6 +43,8 @@ pub struct Section {
     pub pmu: Option<String>,
     pub events: BTreeMap<String, Event>,
     pub formulas: BTreeMap<Quantity, Formula>,
+    /// Used from the first on, as far as the counters are too few.
+    pub merges: Vec<Merge>,
     /// Levels at which the events miss some traffic.
     pub estimated: Vec<Level>,
     pub caveats: Vec<String>,
@@ -83,7 +85,7 @@ impl EventSet {
         self.cpus.is_empty() || self.cpus.iter().any(|pattern| pattern.matches(cpu))
     }
 
-    /// Breakpoints count in one program alone, so no other can show whether they are right.
+    /// Breakpoints count in one program alone, so no other can show whether they are the right ones.
     pub fn is_for_one_program(&self) -> bool {
         let mut events = self.cores.iter().flat_map(|core| core.events.values());
         events.any(|event| matches!(event, Event::Breakpoint(_)))
