@@ -1,5 +1,6 @@
 //! The saved profile: plain data, with no knowledge of how it was measured.
 
+pub mod detail;
 mod job;
 mod kernel;
 mod output;

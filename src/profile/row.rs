@@ -6,6 +6,8 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 
+use super::detail::Detail;
+
 /// A figure that was not measured is `None`, never 0.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -71,6 +73,9 @@ pub struct Row {
         deserialize_with = "without_nulls"
     )]
     pub coverage: BTreeMap<String, f64>,
+    /// Only rows that take a notable share of the time have it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub detail: Option<Box<Detail>>,
 }
 
 /// What was not measured may be written as `null`, for a whole map or one key.

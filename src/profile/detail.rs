@@ -1,0 +1,274 @@
+//! What a row's code executed and how it used memory: the evidence for its own ceilings.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+/// Declares a struct whose fields are left out of a file while they are empty or 0.
+macro_rules! sparse {
+    ($(#[$doc:meta])* pub struct $name:ident { $($(#[$about:meta])* pub $field:ident: $type:ty,)* }) => {
+        $(#[$doc])*
+        #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+        #[serde(default)]
+        pub struct $name {
+            $($(#[$about])* #[serde(skip_serializing_if = "is_default")] pub $field: $type,)*
+        }
+    };
+}
+
+sparse! {
+    pub struct Detail {
+        /// The loops and other code that take the row's time, longest first.
+        pub parts: Vec<Part>,
+        pub team: Option<Team>,
+        pub page_faults: Option<u64>,
+        pub system_calls: Option<u64>,
+    }
+}
+
+sparse! {
+    /// Threads that shared a row's work.
+    pub struct Team {
+        pub threads: u32,
+        /// The busiest thread's work over the mean.
+        pub imbalance: f64,
+    }
+}
+
+sparse! {
+    /// A loop without its inner loops, or the code of a function that is in no loop.
+    pub struct Part {
+        pub name: String,
+        pub file: Option<String>,
+        pub line: Option<u32>,
+        pub module: Option<String>,
+        /// From samples.
+        pub cpu_seconds: Option<f64>,
+        pub mix: Mix,
+        /// Only an innermost loop has one.
+        pub recurrence: Option<Recurrence>,
+        pub memory: Option<Memory>,
+    }
+}
+
+sparse! {
+    /// Executed instructions.
+    pub struct Mix {
+        pub instructions: u64,
+        pub arithmetic: Vec<Arithmetic>,
+        /// By size in bytes. Each lane of a gather or scatter is one access.
+        pub loads: BTreeMap<u32, u64>,
+        pub stores: BTreeMap<u32, u64>,
+        /// The loads and stores that were of the stack.
+        pub stack_accesses: u64,
+        pub branches: u64,
+        /// Branches that the processor issues together with the instruction before.
+        pub fused_branches: u64,
+        /// Calls and returns.
+        pub calls: u64,
+        pub shuffles: u64,
+        pub integer_vectors: u64,
+        pub integer_divides: u64,
+        pub prefetches: u64,
+        pub pauses: u64,
+    }
+}
+
+sparse! {
+    /// Floating-point instructions of one kind, named as in a row's `flops_by_` maps.
+    pub struct Arithmetic {
+        pub operation: String,
+        pub precision: String,
+        pub width: String,
+        pub instructions: u64,
+    }
+}
+
+sparse! {
+    /// How a loop's instructions wait for each other.
+    pub struct Recurrence {
+        pub iterations: u64,
+        pub entries: Option<u64>,
+        /// The longest chain from one iteration to the next.
+        pub carried: Chain,
+        /// The longest chain within an iteration.
+        pub inner: Chain,
+        /// Some address is read from an array.
+        pub indirect: bool,
+    }
+}
+
+sparse! {
+    /// Dependent instructions in one iteration.
+    pub struct Chain {
+        pub adds: u32,
+        pub multiplies: u32,
+        pub fmas: u32,
+        /// And square roots.
+        pub divides: u32,
+        pub loads: u32,
+        /// Values that are stored and loaded again.
+        pub reloads: u32,
+        /// The usual latency of all others.
+        pub other_cycles: u32,
+    }
+}
+
+sparse! {
+    /// A part's traffic beyond L1, from the cache model.
+    pub struct Memory {
+        /// Keyed as a row's `bytes`.
+        pub levels: BTreeMap<String, Flow>,
+        /// The share of each line fetched into L1 that was used.
+        pub line_use: Option<f64>,
+        /// In bytes, if some accesses skip lines at a fixed distance.
+        pub stride: Option<u64>,
+        pub placement: Option<Placement>,
+    }
+}
+
+sparse! {
+    /// The bytes at one level. The other fields are parts of `bytes`, and may overlap.
+    pub struct Flow {
+        pub bytes: u64,
+        /// Write-backs and streaming stores.
+        pub written: u64,
+        pub streamed: u64,
+        /// Fetched only to be stored to.
+        pub allocated: u64,
+        /// Moved by accesses that skip lines at a fixed distance.
+        pub strided: u64,
+        /// Moved by accesses in no order.
+        pub scattered: u64,
+        /// Moved again within one pass over the data, because the cache is too small.
+        pub capacity: u64,
+        /// Moved again because the lines compete for a few of the cache's sets.
+        pub conflict: u64,
+        /// Fetched after another loop had them.
+        pub shared: u64,
+        /// The part of `shared` that the other loop wrote.
+        pub produced: u64,
+    }
+}
+
+sparse! {
+    /// Where the memory was that a part fetched.
+    pub struct Placement {
+        /// The share of it in huge pages.
+        pub huge_pages: f64,
+        /// The share on each NUMA node, if the machine has several.
+        pub pages_by_node: BTreeMap<u32, f64>,
+        /// The share of the running threads on each.
+        pub threads_by_node: BTreeMap<u32, f64>,
+    }
+}
+
+impl Detail {
+    /// Takes in the same row of another process.
+    pub fn add(&mut self, other: &Self) {
+        const MOST_PARTS: usize = 32;
+        for part in &other.parts {
+            let has_room = self.parts.len() < MOST_PARTS;
+            match self.parts.iter_mut().find(|own| own.is_same_code(part)) {
+                Some(own) => own.add(part),
+                None if has_room => self.parts.push(part.clone()),
+                None => {}
+            }
+        }
+        self.page_faults = sum(self.page_faults, other.page_faults);
+        self.system_calls = sum(self.system_calls, other.system_calls);
+    }
+}
+
+impl Part {
+    fn is_same_code(&self, other: &Self) -> bool {
+        let chains = |part: &Self| part.recurrence.as_ref().map(|it| it.carried.clone());
+        (&self.name, &self.file, self.line) == (&other.name, &other.file, other.line)
+            && chains(self) == chains(other)
+    }
+
+    fn add(&mut self, other: &Self) {
+        self.cpu_seconds = self.cpu_seconds.zip(other.cpu_seconds).map(|(a, b)| a + b);
+        self.mix.add(&other.mix, 1);
+        if let Some((own, other)) = self.recurrence.as_mut().zip(other.recurrence.as_ref()) {
+            own.iterations = own.iterations.saturating_add(other.iterations);
+            own.entries = sum(own.entries, other.entries);
+        }
+        match (&mut self.memory, &other.memory) {
+            (Some(own), Some(other)) => {
+                for (level, flow) in &other.levels {
+                    own.levels.entry(level.clone()).or_default().add(flow);
+                }
+            }
+            _ => self.memory = None,
+        }
+    }
+}
+
+impl Mix {
+    pub fn add(&mut self, other: &Self, times: u64) {
+        let add = |sum: &mut u64, each: u64| *sum = sum.saturating_add(each.saturating_mul(times));
+        add(&mut self.instructions, other.instructions);
+        add(&mut self.stack_accesses, other.stack_accesses);
+        add(&mut self.branches, other.branches);
+        add(&mut self.fused_branches, other.fused_branches);
+        add(&mut self.calls, other.calls);
+        add(&mut self.shuffles, other.shuffles);
+        add(&mut self.integer_vectors, other.integer_vectors);
+        add(&mut self.integer_divides, other.integer_divides);
+        add(&mut self.prefetches, other.prefetches);
+        add(&mut self.pauses, other.pauses);
+        for (own, other) in [
+            (&mut self.loads, &other.loads),
+            (&mut self.stores, &other.stores),
+        ] {
+            for (&bytes, &each) in other {
+                add(own.entry(bytes).or_default(), each);
+            }
+        }
+        for kind in &other.arithmetic {
+            add(self.count_of(kind), kind.instructions);
+        }
+    }
+
+    /// The number of instructions of the same kind as `kind`.
+    pub fn count_of(&mut self, kind: &Arithmetic) -> &mut u64 {
+        let is_same = |own: &Arithmetic| {
+            (&own.operation, &own.precision, &own.width)
+                == (&kind.operation, &kind.precision, &kind.width)
+        };
+        let index = self.arithmetic.iter().position(is_same).unwrap_or_else(|| {
+            self.arithmetic.push(Arithmetic {
+                instructions: 0,
+                ..kind.clone()
+            });
+            self.arithmetic.len() - 1
+        });
+        &mut self.arithmetic[index].instructions
+    }
+}
+
+impl Flow {
+    pub fn add(&mut self, other: &Self) {
+        let add = |sum: &mut u64, more: u64| *sum = sum.saturating_add(more);
+        add(&mut self.bytes, other.bytes);
+        add(&mut self.written, other.written);
+        add(&mut self.streamed, other.streamed);
+        add(&mut self.allocated, other.allocated);
+        add(&mut self.strided, other.strided);
+        add(&mut self.scattered, other.scattered);
+        add(&mut self.capacity, other.capacity);
+        add(&mut self.conflict, other.conflict);
+        add(&mut self.shared, other.shared);
+        add(&mut self.produced, other.produced);
+    }
+}
+
+fn sum(one: Option<u64>, other: Option<u64>) -> Option<u64> {
+    Some(one?.saturating_add(other?))
+}
