@@ -1,7 +1,23 @@
 #[path = "src/measure/regions/layout.rs"]
 mod layout;
 
+use std::fs;
+
+use rprof_resident::build::{library, out_dir, runtime};
+
 fn main() {
     println!("cargo::rerun-if-changed=src/measure/regions/requests.c");
-    rprof_resident::build::runtime("src/measure/regions/runtime.c", &layout::c_header());
+    println!("cargo::rerun-if-changed=src/measure/regions/operations.h");
+    runtime("src/measure/regions/runtime.c", &layout::c_header());
+
+    // The libraries for other tools' markers connect to rprof as any marked program does.
+    fs::write(out_dir().join("rprof.h"), rprof_markers::HEADER).expect("OUT_DIR is writable");
+    let include = format!("-I{}", out_dir().display());
+    let blank_soname = "?".repeat(255);
+    println!("cargo::rustc-env=RPROF_BLANK_SONAME={blank_soname}");
+    let soname = format!("-Wl,-soname,{blank_soname}");
+    let preload = "src/measure/regions/foreign/preload.c";
+    library(preload, "preload.so", &[&include]);
+    library(preload, "stand-in.so", &[&include, "-DSTAND_IN", &soname]);
+    library("src/measure/regions/foreign/itt.c", "itt.so", &[&include]);
 }

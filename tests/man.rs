@@ -1,4 +1,4 @@
-//! `man/` holds a page for each command, made from the clap definition.
+//! `man/` holds a page for each command, made from the clap definition. Other sections are written by hand.
 //!
 //! After changing a command, run `RPROF_UPDATE_MAN=1 cargo test --test man`.
 
@@ -54,6 +54,7 @@ fn the_man_pages_are_current() {
     }
 
     let stale: Vec<_> = names()
+        .filter(|name| name.ends_with(".1"))
         .chain(expected.keys().cloned())
         .filter(|name| fs::read_to_string(directory.join(name)).ok().as_ref() != expected.get(name))
         .collect();

@@ -19,10 +19,48 @@ mod hook {
 
 use std::marker::PhantomData;
 
-/// What `rprof markers` writes, by path: the header for C and C++, and a copy of this crate.
+/// The text of `rprof.h`.
 #[cfg(feature = "files")]
-pub const FILES: [(&str, &str); 4] = [
-    ("rprof.h", include_str!("../include/rprof.h")),
+pub const HEADER: &str = include_str!("../include/rprof.h");
+
+/// What `rprof markers` writes, by path. It includes a copy of this crate.
+#[cfg(feature = "files")]
+pub const FILES: &[(&str, &str)] = &[
+    ("rprof.h", HEADER),
+    ("rprof.f90", include_str!("../fortran/rprof.f90")),
+    ("rprof.pc", include_str!("../rprof.pc")),
+    (
+        "rprof-config.cmake",
+        include_str!("../cmake/rprof-config.cmake"),
+    ),
+    (
+        "rprof-config-version.cmake",
+        include_str!("../cmake/rprof-config-version.cmake"),
+    ),
+    (
+        "python/pyproject.toml",
+        include_str!("../python/pyproject.toml"),
+    ),
+    (
+        "python/build_backend.py",
+        include_str!("../python/build_backend.py"),
+    ),
+    (
+        "python/rprof/__init__.py",
+        include_str!("../python/rprof/__init__.py"),
+    ),
+    (
+        "python/rprof/_hook.py",
+        include_str!("../python/rprof/_hook.py"),
+    ),
+    (
+        "python/rprof/_wrap.py",
+        include_str!("../python/rprof/_wrap.py"),
+    ),
+    (
+        "python/rprof/py.typed",
+        include_str!("../python/rprof/py.typed"),
+    ),
     (
         "rprof-markers/Cargo.toml",
         include_str!("../standalone.toml"),

@@ -18,6 +18,9 @@ const FLAGS: &str = "-std=gnu11 -O2 -Wall -Wextra -ffreestanding -nostdlib -stat
     -fvisibility=hidden -mgeneral-regs-only -fno-stack-protector -fno-jump-tables \
     -fno-asynchronous-unwind-tables -fcf-protection=none -Wl,--oformat=binary -Wl,--build-id=none";
 
+const LIBRARY_FLAGS: &str = "-std=gnu11 -O2 -Wall -Wextra -shared -nostdlib -fPIC -s \
+    -fvisibility=hidden -fno-stack-protector -U_FORTIFY_SOURCE -Wl,-z,nodelete -Wl,-Bsymbolic";
+
 /// Compiles `source` to `runtime.bin` in `OUT_DIR`. It can include `"resident.h"`, and `layout`
 /// as `"layout.h"`. Other processors have no runtime yet, and get none.
 ///
@@ -27,10 +30,10 @@ pub fn runtime(source: &str, layout: &str) {
     println!("cargo::rerun-if-changed={source}");
     println!("cargo::rerun-if-env-changed=CC");
     println!("cargo::rerun-if-env-changed=RPROF_DENY_C_WARNINGS");
-    if env::var("CARGO_CFG_TARGET_ARCH").as_deref() != Ok("x86_64") {
+    if !is_for_x86_64() {
         return;
     }
-    let out = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets OUT_DIR"));
+    let out = out_dir();
     let files = [
         ("resident.h", include_str!("resident.h")),
         ("layout.h", layout),
@@ -39,18 +42,55 @@ pub fn runtime(source: &str, layout: &str) {
     for (name, text) in files {
         fs::write(out.join(name), text).expect("OUT_DIR is writable");
     }
-    let compiler = env::var("CC").unwrap_or_else(|_| "cc".into());
-    let mut words = compiler.split_whitespace();
-    let status = Command::new(words.next().unwrap_or("cc"))
-        .args(words)
-        .args(FLAGS.split_whitespace())
-        .args(env::var_os("RPROF_DENY_C_WARNINGS").map(|_| "-Werror"))
+    let mut command = compiler(FLAGS);
+    command
         .arg("-I")
         .arg(&out)
         .arg("-T")
-        .arg(out.join("flat.ld"))
+        .arg(out.join("flat.ld"));
+    compile(command, source, "runtime.bin");
+}
+
+/// Compiles `source` to a shared library called `name` in `OUT_DIR`. It is linked to no C library, so
+/// that it works with any. Other processors get none.
+///
+/// # Panics
+/// If the C compiler is missing or fails.
+pub fn library(source: &str, name: &str, flags: &[&str]) {
+    println!("cargo::rerun-if-changed={source}");
+    if is_for_x86_64() {
+        let mut command = compiler(LIBRARY_FLAGS);
+        command.args(flags);
+        compile(command, source, name);
+    }
+}
+
+fn is_for_x86_64() -> bool {
+    env::var("CARGO_CFG_TARGET_ARCH").as_deref() == Ok("x86_64")
+}
+
+/// # Panics
+/// Outside a build script.
+pub fn out_dir() -> PathBuf {
+    PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets OUT_DIR"))
+}
+
+fn compiler(flags: &str) -> Command {
+    let compiler = env::var("CC").unwrap_or_else(|_| "cc".into());
+    let mut words = compiler.split_whitespace();
+    let mut command = Command::new(words.next().unwrap_or("cc"));
+    command
+        .args(words)
+        .args(flags.split_whitespace())
+        .args(env::var_os("RPROF_DENY_C_WARNINGS").map(|_| "-Werror"));
+    command
+}
+
+fn compile(mut command: Command, source: &str, output: &str) {
+    let compiler = command.get_program().display().to_string();
+    let status = command
         .arg("-o")
-        .arg(out.join("runtime.bin"))
+        .arg(out_dir().join(output))
         .arg(source)
         .status()
         .unwrap_or_else(|error| panic!("rprof needs a C compiler, but {compiler}: {error}"));

@@ -5,6 +5,7 @@ use std::process::ExitStatus;
 use std::time::Duration;
 
 use nix::unistd::Pid;
+use rprof_translator::ExecHook;
 
 use super::Concern;
 use super::code::Code;
@@ -55,6 +56,9 @@ impl Figures {
 pub trait Backend {
     /// The [`crate::profile::Pass::kind`] of its runs.
     fn kind(&self) -> &'static str;
+
+    /// Has `hook` see each program start, if this back end can.
+    fn set_exec_hook(&mut self, hook: ExecHook);
 
     /// Starts measuring, either before `exec` or while the program runs.
     fn begin(&mut self);

@@ -15,6 +15,9 @@ pub enum Concern {
     TooManyRegions(usize),
     TooManyThreads(usize),
     MarkersNotConnected,
+    /// Programs, and why.
+    MarkersLost(Vec<String>, &'static str),
+    NotReset(Vec<String>),
     /// Why some code ran unseen.
     Uncounted(String),
     /// Why work could not be told apart by region.
@@ -50,7 +53,8 @@ impl Concern {
                 "too-many-regions"
             }
             Self::TooManyThreads(_) => "too-many-threads",
-            Self::MarkersNotConnected => "markers-not-connected",
+            Self::MarkersNotConnected | Self::MarkersLost(..) => "markers-not-connected",
+            Self::NotReset(_) => "region-not-reset",
             Self::Uncounted(_) => "uncounted",
             Self::Starved(_) => "cpu-contention",
             Self::SamplesLost => "samples-lost",
@@ -113,6 +117,16 @@ impl fmt::Display for Concern {
             Self::MarkersNotConnected => write!(
                 f,
                 "A process had no room for the markers' memory, so its regions are missing. Raise ulimit -v."
+            ),
+            Self::MarkersLost(programs, why) => write!(
+                f,
+                "The markers of {} were not read, since {why}.",
+                List(programs)
+            ),
+            Self::NotReset(names) => write!(
+                f,
+                "LIKWID's reset discards nothing here, so earlier calls still count in {}. Give a warm-up another name.",
+                List(names)
             ),
             Self::Uncounted(why) => write!(
                 f,

@@ -31,16 +31,21 @@ pub struct Running {
 impl Held {
     pub fn fork(
         program: &Program,
-        variable: (&str, &OsStr),
+        variables: &[(&str, OsString)],
         streams: Streams,
         signals: &Signals,
     ) -> io::Result<Self> {
         let assignment = |(name, value): (&OsStr, &OsStr)| [name, value].join(OsStr::new("="));
-        let inherited = std::env::vars_os().filter(|(name, _)| name != variable.0);
+        let is_replaced = |name: &OsStr| variables.iter().any(|variable| name == variable.0);
+        let inherited = std::env::vars_os().filter(|(name, _)| !is_replaced(name));
         let mut environment: Vec<OsString> = inherited
             .map(|(name, value)| assignment((&name, &value)))
             .collect();
-        environment.push(assignment((variable.0.as_ref(), variable.1)));
+        environment.extend(
+            variables
+                .iter()
+                .map(|(name, value)| assignment((name.as_ref(), value))),
+        );
         let path = CString::new(program.path.as_os_str().as_bytes())?;
         let (arguments, environment) = (
             Strings::new(&program.arguments)?,

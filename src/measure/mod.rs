@@ -38,7 +38,7 @@ use nix::unistd::Pid;
 pub use privileges::Privileges;
 pub use program::{Program, ProgramError};
 pub use regions::Scope;
-use regions::{RUNTIME_VARIABLE, Regions};
+use regions::{Outfitter, Regions};
 use rprof_resident::Clock;
 pub use signals::Signals;
 use subject::Subject;
@@ -62,12 +62,7 @@ pub struct Options {
 
 /// Fails if programs cannot be traced here, so that users need not wait to hear it.
 pub fn check_can_trace(program: &Program) -> anyhow::Result<()> {
-    let held = Held::fork(
-        program,
-        (RUNTIME_VARIABLE, "".as_ref()),
-        Streams::default(),
-        &Signals::take_over()?,
-    )?;
+    let held = Held::fork(program, &[], Streams::default(), &Signals::take_over()?)?;
     instrument::check_can_trace(held.pid())
 }
 
@@ -103,6 +98,7 @@ struct Job<'a> {
     options: &'a Options,
     subject: Subject<'a>,
     signals: Signals,
+    outfitter: Outfitter,
 }
 
 impl<'a> Job<'a> {
@@ -110,7 +106,7 @@ impl<'a> Job<'a> {
         program: &'a Program,
         options: &'a Options,
         machine: &'a Machine,
-    ) -> std::io::Result<Self> {
+    ) -> anyhow::Result<Self> {
         let arguments = program.arguments.iter();
         Ok(Self {
             program,
@@ -121,6 +117,7 @@ impl<'a> Job<'a> {
                 machine,
             },
             signals: Signals::take_over()?,
+            outfitter: Outfitter::new()?,
         })
     }
 
@@ -184,7 +181,10 @@ impl<'a> Job<'a> {
             ),
             None => self.run(
                 streams,
-                |pid, clock, regions| Ok(Native::new(pid, clock, regions)),
+                |pid, clock, regions| {
+                    let follow = self.outfitter.must_follow(&self.program.arguments);
+                    Native::new(pid, clock, regions, follow)
+                },
                 save,
             ),
         }
@@ -221,16 +221,18 @@ impl<'a> Job<'a> {
             .context("cannot make the memory that markers write to")?;
         let held = Held::fork(
             self.program,
-            (RUNTIME_VARIABLE, &regions.runtime_path()),
+            &self.outfitter.begin_run(regions.runtime_path()),
             streams,
             &self.signals,
         )
         .context("cannot start a process")?;
         regions.watch_exit_of(held.pid());
         let mut backend = backend(held.pid(), clock, regions)?;
+        backend.set_exec_hook(self.outfitter.exec_hook());
         let supervisor = Supervisor::new(&mut backend, &self.signals, self.options);
         let mut running = held.release()?;
-        let run = supervisor.wait_for(running.pid, save);
+        let mut run = supervisor.wait_for(running.pid, save);
+        run.figures.concerns.extend(self.outfitter.concerns());
         running
             .exec_error()
             .map_or(Ok(run), |error| Err(self.program.failure(&error).into()))

@@ -1,15 +1,18 @@
 //! A run with nothing but the markers, for its time.
 
-use std::mem::zeroed;
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 use std::time::Duration;
 
+use nix::sys::resource::{UsageWho, getrusage};
+use nix::sys::time::TimeValLike;
 use nix::unistd::Pid;
 use rprof_resident::Clock;
+use rprof_translator::{Change, ExecHook, Follower};
 
 use super::backend::{Backend, Figures, Happening};
 use super::code::Code;
+use super::instrument::explain_refusal;
 use super::regions::Regions;
 use super::sampling::{AddressMaps, DRAIN_INTERVAL, Hits, PERIOD, Sampler};
 use crate::profile::{Row, Source};
@@ -18,7 +21,10 @@ pub struct Native {
     pid: Pid,
     clock: Clock,
     regions: Regions,
+    /// Only for a job whose programs must be met as they start.
+    follower: Option<Follower>,
     began: u64,
+    cpu_seconds_before: [f64; 2],
     /// Unless perf_event is denied.
     sampler: Option<(Sampler, AddressMaps)>,
     hits: Hits,
@@ -27,7 +33,8 @@ pub struct Native {
 }
 
 impl Native {
-    pub fn new(pid: Pid, clock: Clock, regions: Regions) -> Self {
+    pub fn new(pid: Pid, clock: Clock, regions: Regions, follow: bool) -> anyhow::Result<Self> {
+        let follower = follow.then(|| Follower::seize(pid)).transpose();
         let sampler = Sampler::cpu_clock(pid)
             .ok()
             .map(|sampler| (sampler, AddressMaps::default()));
@@ -36,7 +43,9 @@ impl Native {
         } else {
             Hits::default()
         };
-        Self {
+        Ok(Self {
+            follower: follower.map_err(explain_refusal)?,
+            cpu_seconds_before: children_cpu_seconds(),
             pid,
             clock,
             regions,
@@ -44,13 +53,38 @@ impl Native {
             hits,
             began: clock.now(),
             ended: None,
-        }
+        })
     }
+}
+
+/// In user and system mode, of the children that rprof has waited for.
+fn children_cpu_seconds() -> [f64; 2] {
+    let usage = getrusage(UsageWho::RUSAGE_CHILDREN);
+    let times = usage.map(|usage| [usage.user_time(), usage.system_time()]);
+    times.map_or([0.0; 2], |it| {
+        it.map(|time| time.num_microseconds() as f64 * 1e-6)
+    })
+}
+
+fn change_in(child: Pid) -> Option<Happening> {
+    let (mut status, flags) = (0, libc::WNOHANG | libc::WUNTRACED);
+    // SAFETY: the pointer outlives the call.
+    let changed = unsafe { libc::waitpid(child.as_raw(), &mut status, flags) } > 0;
+    changed.then(|| match libc::WIFSTOPPED(status) {
+        true => Happening::Suspended,
+        false => Happening::Exited(ExitStatus::from_raw(status)),
+    })
 }
 
 impl Backend for Native {
     fn kind(&self) -> &'static str {
         "native"
+    }
+
+    fn set_exec_hook(&mut self, hook: ExecHook) {
+        if let Some(follower) = &mut self.follower {
+            follower.set_exec_hook(hook);
+        }
     }
 
     fn begin(&mut self) {
@@ -60,30 +94,24 @@ impl Backend for Native {
     fn end(&mut self) {}
 
     fn attend(&mut self, happenings: &mut Vec<Happening>) -> Duration {
-        let mut status = 0;
-        // SAFETY: zeroes are a valid `rusage`, and both pointers outlive the call.
-        let (changed, usage) = unsafe {
-            let mut usage: libc::rusage = zeroed();
-            (
-                libc::wait4(
-                    self.pid.as_raw(),
-                    &mut status,
-                    libc::WNOHANG | libc::WUNTRACED,
-                    &mut usage,
-                ) > 0,
-                usage,
-            )
+        let earlier = happenings.len();
+        let has_more = match &mut self.follower {
+            Some(follower) => follower.handle_stops(|change| match change {
+                Change::Began(tid) if tid == self.pid => self.regions.watch_exit_of(tid),
+                Change::Began(_) | Change::Ended(_) => {}
+                Change::Signalled(signal) => happenings.push(Happening::Signalled(signal)),
+                Change::Suspended => happenings.push(Happening::Suspended),
+                Change::Exited(status) => happenings.push(Happening::Exited(status)),
+            }),
+            None => {
+                happenings.extend(change_in(self.pid));
+                false
+            }
         };
-        if changed && libc::WIFSTOPPED(status) {
-            happenings.push(Happening::Suspended);
-        } else if changed {
-            let seconds = |time: libc::timeval| time.tv_sec as f64 + time.tv_usec as f64 * 1e-6;
-            self.ended = Some((
-                self.clock.now(),
-                seconds(usage.ru_utime),
-                seconds(usage.ru_stime),
-            ));
-            happenings.push(Happening::Exited(ExitStatus::from_raw(status)));
+        let is_exit = |it: &Happening| matches!(it, Happening::Exited(_));
+        if happenings[earlier..].iter().any(is_exit) {
+            let ([user, system], before) = (children_cpu_seconds(), self.cpu_seconds_before);
+            self.ended = Some((self.clock.now(), user - before[0], system - before[1]));
         }
         if let Some((sampler, maps)) = &mut self.sampler {
             for (sample, place) in sampler
@@ -95,7 +123,11 @@ impl Backend for Native {
             }
             self.hits.have_gaps = sampler.has_gaps;
         }
-        DRAIN_INTERVAL
+        if has_more {
+            Duration::ZERO
+        } else {
+            DRAIN_INTERVAL
+        }
     }
 
     fn figures(&mut self) -> Figures {

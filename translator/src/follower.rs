@@ -8,6 +8,7 @@ use std::time::Instant;
 use nix::unistd::Pid;
 
 use crate::Halted;
+use crate::exec_hook::{self, ExecHook};
 use crate::ptrace::{self, Status, Stopped};
 use crate::x86::inject::{Interrupted, interrupted, restart_unless_handled, timeout};
 
@@ -34,6 +35,7 @@ pub struct Follower {
     known: HashSet<Pid>,
     /// When a thread's system call was first restarted, and how often the thread had slept at the last.
     restarts: HashMap<Pid, (Instant, u64)>,
+    exec_hook: Option<ExecHook>,
 }
 
 impl Follower {
@@ -43,6 +45,7 @@ impl Follower {
         Ok(Self {
             first: pid,
             known: HashSet::from([pid]),
+            exec_hook: None,
             restarts: HashMap::new(),
         })
     }
@@ -52,8 +55,13 @@ impl Follower {
         Ok(Self {
             first: halted.pid(),
             known: halted.hand_over()?.into_iter().collect(),
+            exec_hook: None,
             restarts: HashMap::new(),
         })
+    }
+
+    pub fn set_exec_hook(&mut self, hook: ExecHook) {
+        self.exec_hook = Some(hook);
     }
 
     /// Deals with threads that have stopped or ended, without blocking. Returns whether more may be
@@ -73,6 +81,8 @@ impl Follower {
             }
             return;
         } else if status == Status::Exec {
+            // It fails only if the thread has died.
+            let _ = exec_hook::run(&mut self.exec_hook, &thread);
             self.forget(thread.other_tid().unwrap_or(tid), report);
             self.forget(tid, report);
         }

@@ -9,7 +9,7 @@ use nix::sys::resource::{UsageWho, getrusage};
 use nix::sys::time::TimeValLike;
 use nix::unistd::Pid;
 use rprof_resident::Clock;
-use rprof_translator::{Change, Follower, Halted};
+use rprof_translator::{Change, ExecHook, Follower, Halted};
 
 use super::descriptors::RaisedLimit;
 use super::functions::Functions;
@@ -188,6 +188,10 @@ fn children_system_seconds() -> Option<f64> {
 impl Backend for Counters {
     fn kind(&self) -> &'static str {
         "native"
+    }
+
+    fn set_exec_hook(&mut self, hook: ExecHook) {
+        self.follower.set_exec_hook(hook);
     }
 
     fn begin(&mut self) {

@@ -19,7 +19,7 @@ use ledger::Ledger;
 use nix::unistd::Pid;
 pub use rows::{Modelled, TIME_NOISE, work_row};
 use rprof_resident::Clock;
-use rprof_translator::{Config, Event, Halted, Order, Tracer};
+use rprof_translator::{Config, Event, ExecHook, Halted, Order, Tracer};
 use sampled::Sampled;
 use samples::Samples;
 pub use schedule::Tracing;
@@ -288,6 +288,10 @@ impl Instrument {
 impl Backend for Instrument {
     fn kind(&self) -> &'static str {
         "instrumented"
+    }
+
+    fn set_exec_hook(&mut self, hook: ExecHook) {
+        self.tracer.set_exec_hook(hook);
     }
 
     fn begin(&mut self) {

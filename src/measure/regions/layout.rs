@@ -66,7 +66,9 @@ rprof_resident::layout! {
         stray_ends: U32,
         too_deep: U32,
         unlabelled: U32,
-        padding: [U32; 15],
+        /// The program asked for its earlier calls to be forgotten.
+        was_reset: U32,
+        padding: [U32; 14],
     }
 
     /// A thread has changed a label, and waits until rprof has read the counters and cleared `tid`.

@@ -24,6 +24,10 @@ impl Regions {
             &|id| ended && self.read(id, || 0).is_open,
             Concern::LeftOpen,
         );
+        about(
+            &|id| self.region(id).was_reset.get() != 0,
+            Concern::NotReset,
+        );
         about(&|id| self.region(id).name_was_cut.get() != 0, |names| {
             Concern::NameCut(names, MAX_NAME_BYTES)
         });

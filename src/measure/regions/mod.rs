@@ -1,5 +1,6 @@
 //! rprof's side of the markers: supplies their runtime, and reads what it has recorded.
 
+mod foreign;
 mod inject;
 mod layout;
 mod misuse;
@@ -11,6 +12,7 @@ use std::fs::File;
 use std::io;
 use std::os::fd::AsRawFd;
 
+pub use foreign::Outfitter;
 use layout::*;
 use nix::sys::memfd::{MFdFlags, memfd_create};
 use nix::sys::resource::{Resource, getrlimit};
@@ -42,6 +44,11 @@ pub struct Reading {
     /// For how long some thread has been in it.
     pub ticks: u64,
     pub is_open: bool,
+}
+
+/// Where another process can open a file of rprof's.
+fn path_for_others(file: &File) -> OsString {
+    format!("/proc/{}/fd/{}", std::process::id(), file.as_raw_fd()).into()
 }
 
 pub struct Regions {
@@ -82,12 +89,7 @@ impl Regions {
     /// The value of [`RUNTIME_VARIABLE`]. The program inherits no descriptor, and nothing is left
     /// on disk.
     pub fn runtime_path(&self) -> OsString {
-        format!(
-            "/proc/{}/fd/{}",
-            std::process::id(),
-            self.memory.file().as_raw_fd()
-        )
-        .into()
+        path_for_others(self.memory.file())
     }
 
     pub fn hook() -> Hook {

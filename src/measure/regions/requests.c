@@ -34,24 +34,24 @@ static void request_reading(u32 label) {
     }
 }
 
-ENTRY void counted_hook(int operation, const u8 *name, u64 length) {
+ENTRY void counted_hook(int request, const u8 *name, u64 length) {
+    int operation = request & OPERATION_MASK;
     Thread *thread = operation == BEGIN || operation == END ? this_thread(1) : 0;
     if (!thread || !reader_is_alive()) {
-        hook(operation, name, length);
+        hook(request, name, length);
         return;
     }
-    u32 scope = SESSION->scope;
-    int shared = scope == SCOPE_PROCESS || (scope == SCOPE_AUTO && thread->is_main);
-    Open *open = shared ? &PROCESS->shared : &thread->own;
+    Open *open = open_for(thread, request);
+    int shared = open == &PROCESS->shared, locks = needs_lock(open);
     /* rprof must hear of changes to one label in the order in which they were made. */
-    if (scope == SCOPE_PROCESS)
+    if (locks)
         while (__atomic_exchange_n(&PROCESS->request_lock, 1, __ATOMIC_ACQUIRE)) syscall3(SYS_sched_yield, 0, 0, 0);
     u32 before = open->label;
-    u64 began = hook(operation, name, length).now;
+    u64 began = hook(request, name, length).now;
     if (open->label != before) {
         request_reading(open->label | (shared ? LABEL_IS_SHARED : 0));
         __atomic_add_fetch(&SESSION->request_ticks, ticks(SESSION->uses_tsc) - began, __ATOMIC_RELAXED);
         increment(SESSION->requests_timed);
     }
-    if (scope == SCOPE_PROCESS) __atomic_store_n(&PROCESS->request_lock, 0, __ATOMIC_RELEASE);
+    if (locks) __atomic_store_n(&PROCESS->request_lock, 0, __ATOMIC_RELEASE);
 }

@@ -6,6 +6,7 @@
 #include "resident.h"
 
 #include "layout.h"
+#include "operations.h"
 
 /* rprof.h fixes the signature and the place of `connect`. */
 __asm__(".pushsection .entries, \"ax\"\n"
@@ -18,7 +19,6 @@ __asm__(".pushsection .entries, \"ax\"\n"
         "jmp counted_hook\n"
         ".popsection");
 
-enum { BEGIN = 1, END = 2, EXIT = 3, JOIN = 4 };
 enum { NO_REGION = -1, RECENT_NAMES = 32 };
 
 typedef struct {
@@ -47,6 +47,8 @@ typedef struct {
 typedef struct {
     Open shared;
     u32 lock, request_lock, thread_count;
+    /* A marker has asked for WHOLE_PROCESS, so the main thread no longer has `shared` to itself. */
+    u32 must_lock;
     /* Executables and libraries that have used a marker, and not yet run their exit handlers. */
     u32 modules;
     struct {
@@ -218,7 +220,7 @@ static inline Stay *find_stay(Open *open, u32 region) {
     return 0;
 }
 
-static inline void begin(Open *open, u32 number, u64 now) {
+static inline void begin(Open *open, u32 number, u64 calls, u64 now) {
     Region *region = &SESSION->regions[number];
     Stay *stay = find_stay(open, number);
     int owns = owns_clock(region, open), opens = 0;
@@ -233,18 +235,18 @@ static inline void begin(Open *open, u32 number, u64 now) {
         if (unlikely(open == &PROCESS->shared && !region->was_shared)) region->was_shared = 1;
         opens = 1;
     }
-    if (!owns) return update(region, 1, opens, now);
-    region->owner_calls++;
+    if (!owns) return update(region, calls, opens, now);
+    region->owner_calls += calls;
     if (opens) region->owner_clock += 1 - 2 * now;
 }
 
-static inline void end(Open *open, u32 number, u64 now) {
+static inline void end(Open *open, u32 number, int quietly, u64 now) {
     Region *region = &SESSION->regions[number];
     Stay *stay = find_stay(open, number);
     if (unlikely(!stay)) {
         if (open->dropped && region->too_deep)
             open->dropped--;
-        else
+        else if (!quietly)
             increment(region->stray_ends);
     } else if (stay->recursion) {
         stay->recursion--;
@@ -277,27 +279,46 @@ static COLD void count_module(int change) {
         SESSION->first_is_unfinished = __atomic_add_fetch(&PROCESS->modules, change, __ATOMIC_RELAXED) != 0;
 }
 
+static inline Open *open_for(Thread *thread, int request) {
+    if (unlikely(request & WHOLE_PROCESS)) {
+        __atomic_store_n(&PROCESS->must_lock, 1, __ATOMIC_SEQ_CST);
+        return &PROCESS->shared;
+    }
+    u32 scope = SESSION->scope;
+    int shared = scope == SCOPE_PROCESS || (scope == SCOPE_AUTO && thread->is_main && !(request & OWN_THREAD));
+    return shared ? &PROCESS->shared : &thread->own;
+}
+
+static inline int needs_lock(Open *open) {
+    return open == &PROCESS->shared && (SESSION->scope == SCOPE_PROCESS || PROCESS->must_lock);
+}
+
+static COLD void note_reset(const u8 *name, u64 length) {
+    int region = look_up(name, length);
+    if (region != NO_REGION) SESSION->regions[region].was_reset = 1;
+}
+
 /* The translator reads the result. To a program, this returns nothing. */
-ENTRY Labelled hook(int operation, const u8 *name, u64 length) {
+ENTRY Labelled hook(int request, const u8 *name, u64 length) {
     enum { SAMPLE_EVERY = 255 };
     u64 now = ticks(SESSION->uses_tsc);
-    int marks = operation == BEGIN || operation == END;
+    int operation = request & OPERATION_MASK, marks = operation == BEGIN || operation == END;
+    if (unlikely(operation == RESET)) note_reset(name, length);
     if (unlikely(operation == JOIN || operation == EXIT)) count_module(operation == JOIN ? 1 : -1);
     Thread *thread = this_thread(marks);
     if (unlikely(!thread)) return (Labelled){0, now};
 
     int region = likely(marks) ? find_region(thread, name ? name : (const u8 *)"", name ? length : 0) : NO_REGION;
     if (likely(region != NO_REGION)) {
-        u32 scope = SESSION->scope;
-        int shared = scope == SCOPE_PROCESS || (scope == SCOPE_AUTO && thread->is_main);
-        Open *open = shared ? &PROCESS->shared : &thread->own;
-        if (unlikely(scope == SCOPE_PROCESS))
+        Open *open = open_for(thread, request);
+        int locks = needs_lock(open);
+        if (unlikely(locks))
             while (__atomic_exchange_n(&PROCESS->lock, 1, __ATOMIC_ACQUIRE)) syscall3(SYS_sched_yield, 0, 0, 0);
         if (operation == BEGIN)
-            begin(open, region, now);
+            begin(open, region, !(request & QUIETLY), now);
         else
-            end(open, region, now);
-        if (unlikely(scope == SCOPE_PROCESS)) __atomic_store_n(&PROCESS->lock, 0, __ATOMIC_RELEASE);
+            end(open, region, request & QUIETLY, now);
+        if (unlikely(locks)) __atomic_store_n(&PROCESS->lock, 0, __ATOMIC_RELEASE);
         if (unlikely(++thread->calls == SAMPLE_EVERY)) {
             thread->calls = 0;
             note_cost(now);

@@ -14,6 +14,7 @@ use libc::user_regs_struct;
 use nix::unistd::Pid;
 use signals::Delivery;
 
+use crate::exec_hook::{self, ExecHook};
 use crate::ptrace::{self, Status, Stopped};
 use crate::space::{Newcomer, Placement, Workers};
 use crate::x86::inject::rewind_syscall;
@@ -109,6 +110,7 @@ pub struct Tracer {
     lanes: u32,
     spaces: u32,
     events: Vec<Event>,
+    exec_hook: Option<ExecHook>,
 }
 
 impl Tracer {
@@ -135,12 +137,17 @@ impl Tracer {
             lanes: 0,
             spaces: 0,
             events: Vec::new(),
+            exec_hook: None,
         }
     }
 
     /// Traces `pid` just to see whether that is allowed.
     pub fn try_seizing(pid: Pid) -> io::Result<()> {
         ptrace::seize(pid)
+    }
+
+    pub fn set_exec_hook(&mut self, hook: ExecHook) {
+        self.exec_hook = Some(hook);
     }
 
     pub fn spaces(&self) -> impl Iterator<Item = &Arc<Space>> {
@@ -310,6 +317,7 @@ impl Tracer {
         );
         self.events
             .extend((tid == self.first).then_some(Event::Started(stopped_at)));
+        exec_hook::run(&mut self.exec_hook, thread)?;
         if self.translating() {
             // Registers set before `execve` has returned would not all survive.
             thread.run_to_syscall_stop()?;

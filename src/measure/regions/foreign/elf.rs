@@ -1,0 +1,80 @@
+//! What an executable or library asks of the loader, read without touching the bulk of the file.
+
+use std::ffi::OsString;
+use std::fs::File;
+use std::os::unix::ffi::OsStringExt;
+use std::path::Path;
+
+use object::elf::FileHeader64;
+use object::read::elf::{FileHeader, SectionHeader, SectionTable};
+use object::{LittleEndian as LE, ReadCache, ReadRef};
+
+type Data<'a> = &'a ReadCache<File>;
+type Sections<'a> = SectionTable<'a, FileHeader64<LE>, Data<'a>>;
+
+/// A larger section is not searched.
+const MOST_SECTION_BYTES: u64 = 64 << 20;
+
+#[derive(Default)]
+pub struct Links {
+    pub needed: Vec<OsString>,
+    /// Searched before `LD_LIBRARY_PATH`, for this object and those that it loads.
+    pub rpath: Option<OsString>,
+    /// Searched after it, for this object alone.
+    pub runpath: Option<OsString>,
+}
+
+fn with_sections<T>(
+    path: &Path,
+    read: impl for<'a> FnOnce(&Sections<'a>, Data<'a>) -> T,
+) -> Option<T> {
+    // Opening anything else could block.
+    let data = &ReadCache::new(File::open(path.is_file().then_some(path)?).ok()?);
+    let header = FileHeader64::<LE>::parse(data).ok()?;
+    Some(read(&header.sections(LE, data).ok()?, data))
+}
+
+fn contents<'a>(sections: &Sections<'a>, data: Data<'a>, name: &str) -> Option<&'a [u8]> {
+    let (_, section) = sections.section_by_name(LE, name.as_bytes())?;
+    (section.sh_size(LE) <= MOST_SECTION_BYTES).then(|| section.data(LE, data).ok())?
+}
+
+/// `None` unless it is a 64-bit ELF file.
+pub fn links(path: &Path) -> Option<Links> {
+    with_sections(path, |sections, data| {
+        dynamic_links(sections, data).unwrap_or_default()
+    })
+}
+
+fn dynamic_links<'a>(sections: &Sections<'a>, data: Data<'a>) -> Option<Links> {
+    const NEEDED: u64 = 1;
+    const RPATH: u64 = 15;
+    const RUNPATH: u64 = 29;
+    let (_, strings) = sections.section_by_name(LE, b".dynstr")?;
+    let (start, size) = strings.file_range(LE)?;
+    let string = |offset: u64| {
+        let range = start.checked_add(offset)?..start.checked_add(size)?;
+        let bytes = data.read_bytes_at_until(range, 0).ok()?;
+        Some(OsString::from_vec(bytes.to_vec()))
+    };
+    let mut links = Links::default();
+    let (words, _) = contents(sections, data, ".dynamic")?.as_chunks();
+    for entry in words.as_chunks().0 {
+        match entry.map(u64::from_le_bytes) {
+            [NEEDED, offset] => links.needed.extend(string(offset)),
+            [RPATH, offset] => links.rpath = string(offset),
+            [RUNPATH, offset] => links.runpath = string(offset),
+            _ => {}
+        }
+    }
+    Some(links)
+}
+
+pub fn section_has_any(path: &Path, section: &str, texts: &[&str]) -> bool {
+    let found = with_sections(path, |sections, data| {
+        let bytes = contents(sections, data, section).unwrap_or_default();
+        let has = |text: &&str| memchr::memmem::find(bytes, text.as_bytes()).is_some();
+        texts.iter().any(has)
+    });
+    found == Some(true)
+}

@@ -1,0 +1,103 @@
+//! Which programs of a job rprof gives something to, and what the others see.
+
+use libtest_mimic::Trial;
+
+use crate::other_tools::{LIKWID, PAPI};
+use crate::support::{Case, succeeds, trial};
+use crate::{has, has_header};
+
+pub fn trials() -> Vec<Trial> {
+    let (likwid, papi) = (has_header("likwid.h"), has_header("papi.h"));
+    let has_32_bit = succeeds(&[
+        "cc",
+        "-m32",
+        "-E",
+        "-include",
+        "stdio.h",
+        "-xc",
+        "/dev/null",
+    ]);
+    let has_all = likwid && has_32_bit && has("musl-gcc");
+    let can_be_nobody = succeeds(&["setpriv", "--reuid=65534", "true"]);
+    vec![
+        trial("other programs of the job see no preload", has_all, others),
+        trial("the user's preload is kept", likwid, users_preload),
+        trial("an emptied environment is refilled", papi, emptied),
+        trial(
+            "another user is reported",
+            papi && can_be_nobody,
+            another_user,
+        ),
+        trial("a program that --twice missed is named", papi, unforeseen),
+        trial("other tools' markers can be left alone", papi, never),
+    ]
+}
+
+fn others(case: &Case) {
+    case.shell(
+        "$CC $SOURCES/likwid.c -llikwid -o marked; source=$SOURCES/unmarked.c
+         $CC $source -o plain; $CC -static $source -o static; $CC -m32 $source -o narrow
+         musl-gcc $source -o musl; cp plain setuid; chown 65534 setuid || true; chmod u+s setuid
+         echo 'for it in plain static narrow musl setuid; do ./$it 2>&1; done' > others.sh
+         echo \"sh others.sh; ./marked 'sh others.sh'\" > job.sh",
+    );
+    let run = case.finish(case.rprof_run(&["--twice"], "sh").arg("job.sh"));
+    assert_eq!(run.stdout, "LD_PRELOAD: unset\n".repeat(10));
+    run.has_only(LIKWID);
+}
+
+fn users_preload(case: &Case) {
+    case.shell(
+        r#"$CC $SOURCES/likwid.c -llikwid -o marked
+           echo 'int puts(const char *); int system(const char *c) { (void)c; return puts("own") < 0; }' > own.c
+           $CC -shared -fPIC own.c -o own.so"#,
+    );
+    let run = case.profile(&[], &["env", "LD_PRELOAD=./own.so", "./marked", "false"]);
+    assert_eq!(run.stdout, "own\n");
+    run.has_only(LIKWID);
+    let preload = "LD_PRELOAD=libm.so.6 libdl.so.2:libm.so.6";
+    let run = case.profile(&[], &["env", preload, "./marked", "env | grep ^LD_PRE"]);
+    assert_eq!(run.stdout.trim_end(), preload);
+}
+
+fn build_own_and_papi(case: &Case) {
+    case.shell(
+        "$RPROF markers files; $CC -Ifiles $SOURCES/own.c -o own
+         $CC $SOURCES/papi.c -lpapi -o marked",
+    );
+}
+
+fn emptied(case: &Case) {
+    build_own_and_papi(case);
+    let own = &[("solve", 1, 70)];
+    case.profile(&[], &["env", "-i", "./own"]).has_only(own);
+    let run = case.profile(&["--twice"], &["env", "-i", "./marked"]);
+    run.has_only(PAPI);
+    assert_eq!(case.profile(&[], &["env", "-i", "env"]).stdout, "");
+}
+
+fn another_user(case: &Case) {
+    build_own_and_papi(case);
+    // Relative paths, since that user may not be able to pass through the directories above.
+    let job = "./own; ./marked unchecked 2>&1 | grep ld.so; true";
+    let run = case.profile(&[], &["setpriv", "--reuid=65534", "sh", "-c", job]);
+    assert_eq!(run.stdout, "");
+    run.warns("markers-not-connected", "\"marked\", \"own\" were not");
+    run.warns("markers-not-connected", "another user");
+}
+
+fn unforeseen(case: &Case) {
+    case.shell("$CC $SOURCES/papi.c -lpapi -o marked");
+    let run = case.profile(&["--twice"], &["sh", "-c", "./mark?d unchecked"]);
+    run.warns("markers-not-connected", "RPROF_OTHER_MARKERS=always");
+}
+
+fn never(case: &Case) {
+    case.shell("$CC $SOURCES/papi.c -lpapi -o marked");
+    let mut command = case.rprof_run(&[], "./marked");
+    let run = case.finish(command.arg("unchecked").env("RPROF_OTHER_MARKERS", "never"));
+    run.whole().has_only(&[]);
+    let output = command.env("RPROF_OTHER_MARKERS", "no").output().unwrap();
+    assert_eq!(output.status.code(), Some(125));
+    assert!(String::from_utf8_lossy(&output.stderr).contains("auto, always or never"));
+}
