@@ -68,6 +68,8 @@ pub enum Lane {
     /// All else that takes under a millisecond.
     Brief,
     Slow,
+    /// No trial's own: further visits to those that are ahead at their level, and so set its roof.
+    Leading,
 }
 
 /// How each worker runs a kernel on one visit to its trial.

@@ -85,7 +85,7 @@ pub fn run_rounds(
             _ => &trial.workers,
         };
         rates.push(visit(pool, workers, trial, &routines[&trial.kernel])?);
-        turns.charge(trial.schedule.lane, start.elapsed());
+        turns.charge(start.elapsed());
         tick();
     }
 

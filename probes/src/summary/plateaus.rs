@@ -9,9 +9,13 @@ const POINTS: usize = 3;
 const FLAT: f64 = 1.15;
 const STEP: f64 = 1.25;
 
-/// A claim is wrong only if it is off by more than this. Replacement policies blur an edge, and
-/// neighbours take part of a shared cache.
-const TOLERANCE: f64 = 2.0;
+/// A claim stands if it is off by no more than this. Replacement policies blur an edge, and
+/// neighbours often take over half of a shared cache.
+const TOLERANCE: f64 = 3.0;
+/// A claim that is off by this much is replaced.
+const PLAINLY_WRONG: f64 = 4.5;
+/// How far the first edge may be from the size of L1.
+const L1_TOLERANCE: f64 = 2.0;
 /// How closely separate repeats must agree: one step of the sweep.
 const AGREEMENT: f64 = 1.5;
 
@@ -44,7 +48,7 @@ fn correct(caches: &mut [Cache], best: &[SizePoint], halves: [&[SizePoint]; 2]) 
     }
     let (best, [even, odd]) = (edges(best, levels), halves.map(|half| edges(half, levels)));
     // No OS is wrong about L1. If the first edge is not its edge, the rest are misplaced too.
-    let is_l1 = |edge: f64| (edge / caches[0].bytes as f64).ln().abs() < TOLERANCE.ln();
+    let is_l1 = |edge: f64| (edge / caches[0].bytes as f64).ln().abs() < L1_TOLERANCE.ln();
     if !best.first().is_some_and(|edge| edge.is_some_and(is_l1)) {
         return;
     }
@@ -56,16 +60,24 @@ fn correct(caches: &mut [Cache], best: &[SizePoint], halves: [&[SizePoint]; 2]) 
         if let (Some(measured), Some(a), Some(b)) = (size(&best), size(&even), size(&odd)) {
             let claimed = cache.bytes as f64;
             let (low, high) = (a.min(b).min(measured), a.max(b).max(measured));
-            let wrong = high * TOLERANCE < claimed || low > claimed * TOLERANCE;
-            if wrong && high <= low * AGREEMENT {
+            let bytes = believed(claimed, measured);
+            if bytes != claimed && high <= low * AGREEMENT {
                 // Whole pages for each way, as the cache model's sampling of sets expects.
                 let unit = u64::from(cache.ways.max(1)) * crate::kernel::PAGE;
                 cache.claimed_bytes = Some(cache.bytes);
-                cache.bytes = (measured as u64).next_multiple_of(unit);
+                cache.bytes = (bytes as u64).next_multiple_of(unit);
             }
         }
         nearer = cache.bytes as f64;
     }
+}
+
+/// The size moves from the claim to the measure by degrees. With a single threshold, the noise of
+/// a machine near it would halve or double the cache from one probe to the next.
+fn believed(claimed: f64, measured: f64) -> f64 {
+    let off = (measured / claimed).ln().abs();
+    let trust = (off - TOLERANCE.ln()) / (PLAINLY_WRONG / TOLERANCE).ln();
+    claimed * (measured / claimed).powf(trust.clamp(0.0, 1.0))
 }
 
 /// For each level, the working set at which half of the loads miss it, if the curve shows that.
@@ -172,6 +184,15 @@ mod tests {
         let l3 = &corrected(256 * MIB, 32 * MIB, 32 * MIB)[2];
         assert_eq!(l3.claimed_bytes, Some(256 * MIB));
         assert!((32 * MIB..48 * MIB).contains(&l3.bytes));
+    }
+
+    #[test]
+    fn a_little_noise_never_moves_the_size_much() {
+        assert_eq!([17.0, 24.0, 34.0].map(|it| believed(48.0, it)), [48.0; 3]);
+        for measured in (0..500).map(|step| 4.0 * 1.01_f64.powi(step)) {
+            let step = believed(48.0, measured * 1.01) / believed(48.0, measured);
+            assert!((1.0..1.05).contains(&step), "{measured}");
+        }
     }
 
     #[test]
