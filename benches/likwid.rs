@@ -6,12 +6,11 @@
 mod support;
 
 use std::process::{Command, ExitCode};
-use std::time::Instant;
 
-use anyhow::{Context, Result, ensure};
-use rprof::profile::{self, Machine};
+use anyhow::{Context, Result};
+use rprof::profile::Machine;
 use rprof_probes::kernel::Isa;
-use support::range;
+use support::{probe, range};
 
 const PROBES: usize = 5;
 const TARGET: f64 = 0.98;
@@ -123,20 +122,6 @@ fn cases(machine: &Machine) -> Result<Vec<Case>> {
     Ok(cases)
 }
 
-/// The machine, and the wall time that it took.
-fn probe() -> Result<(Machine, f64)> {
-    let directory = tempfile::tempdir()?;
-    let file = directory.path().join("machine.json");
-    let began = Instant::now();
-    let mut rprof = Command::new(env!("CARGO_BIN_EXE_rprof"));
-    rprof.env("XDG_CACHE_HOME", directory.path());
-    let output = rprof.args(["probe", "-o"]).arg(&file).output()?;
-    let seconds = began.elapsed().as_secs_f64();
-    let errors = String::from_utf8_lossy(&output.stderr);
-    ensure!(output.status.success(), "rprof probe failed: {errors}");
-    Ok((profile::read_machine(file)?, seconds))
-}
-
 fn main() -> Result<ExitCode> {
     let mut probes = vec![probe()?];
     let mut cases = cases(&probes[0].0)?;
@@ -164,18 +149,6 @@ fn main() -> Result<ExitCode> {
             "| {threads} | {roof} {pattern} | {ours:.1} | {theirs:.1} | {ratio:.2} | `{kernel}` |"
         );
         lowest = lowest.min(ratio);
-    }
-
-    println!("\n| Threads | Roof | Lowest | Median | Highest | Furthest from the median |");
-    println!("|--:|---|--:|--:|--:|--:|");
-    for Case { threads, roof, .. } in cases.iter().filter(|c| c.is_peak() || c.pattern == "load") {
-        let of = |m: &Machine| {
-            m.compute_roof(roof, *threads)
-                .or(m.bandwidth_roof(roof, *threads))
-        };
-        let [low, median, high] = range(machines().filter_map(of));
-        let percent = 100.0 * (median - low).max(high - median) / median;
-        println!("| {threads} | {roof} | {low:.1} | {median:.1} | {high:.1} | {percent:.1}% |");
     }
 
     let [.., seconds] = range(probes.iter().map(|probe| probe.1));

@@ -1,23 +1,39 @@
-//! What counters and attaching cost: `cargo bench --bench counters`. Prints a Markdown table.
+//! What counters and attaching cost: `cargo bench --bench counters -- [--pairs N] [--unmarked]`.
+//! It prints a Markdown table, and fails unless counters surely meet their target.
 //!
 //! Without a PMU, a breakpoint that is never hit stands in for the events. All else is the same.
 
+mod pairs;
 #[path = "../support/mod.rs"]
 mod support;
 
 use std::io::{BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{Command, ExitCode, Stdio};
 use std::time::Duration;
 use std::{fs, thread};
 
 use anyhow::{Context, Result, ensure};
+use clap::Parser;
+use pairs::Pairs;
 use support::runner::Runner;
 
 const RPROF: &str = env!("CARGO_BIN_EXE_rprof");
 const REPEATS: usize = 7;
 const STAND_IN: &str =
     "name = \"stand-in\"\n[[core]]\nevents.none = \"mem:0x1000:x\"\nformulas.flops = \"none\"\n";
+
+#[derive(Parser)]
+struct Args {
+    /// How many pairs of runs make each figure that has a confidence interval
+    #[arg(long, default_value_t = 100, value_parser = clap::value_parser!(u16).range(10..))]
+    pairs: u16,
+    /// Leave out markers and attaching
+    #[arg(long)]
+    unmarked: bool,
+    #[arg(long, hide = true)]
+    bench: bool,
+}
 
 fn directory() -> PathBuf {
     Path::new(env!("CARGO_TARGET_TMPDIR")).join("overhead")
@@ -28,8 +44,8 @@ fn median(mut measure: impl FnMut() -> Result<f64>) -> Result<f64> {
     Ok(support::median(values.collect::<Result<Vec<_>>>()?))
 }
 
-fn main() -> Result<()> {
-    let runner = Runner::new()?;
+fn main() -> Result<ExitCode> {
+    let (args, runner) = (Args::parse(), Runner::new()?);
     let steady = runner.compile("counters/steady.c", &["-pthread"])?;
     let run = |options: &[&str], command: &[&str]| {
         runner.native(
@@ -50,21 +66,18 @@ fn main() -> Result<()> {
             "a stand-in event, for lack of a PMU",
         ),
     };
-    println!("Counters use {events}. Each figure is the median of {REPEATS}.\n");
+    println!("Counters use {events}. Figures are medians, with any 95% interval in brackets.\n");
     println!("| Figure | Target | Measured |\n|---|---|---|");
 
-    let unmarked = [steady.as_str(), "rounds", "60000"];
-    let slowdown = median(|| {
-        run(counters, &unmarked)?;
-        let total = rprof::profile::read(directory().join("rprof.json"))?.total;
-        Ok(total.seconds.context("no time")? / runner.native(&unmarked)?.seconds)
-    })?;
-    println!("| Counters, no markers: the program's time over native | 1.02 | {slowdown:.3} |");
-    let fixed = median(|| Ok(run(counters, &["true"])?.seconds))?;
-    println!(
-        "| Counters: all of `rprof run true` | | {:.0} ms |",
-        fixed * 1e3
-    );
+    let pairs = Pairs {
+        runner: &runner,
+        measured: &|command| run(counters, command),
+        count: args.pairs.into(),
+    };
+    let status = ExitCode::from(u8::from(!pairs.report(&steady)?));
+    if args.unmarked {
+        return Ok(status);
+    }
     for threads in ["1", "2"] {
         let seconds = median(|| {
             Ok(run(counters, &[&steady, "markers", "5000", threads])?
@@ -90,7 +103,7 @@ fn main() -> Result<()> {
             "| Attach, translator: reported over true rate, threads: {threads} | 0.8 to 1.2 | {ratio:.2} |"
         );
     }
-    Ok(())
+    Ok(status)
 }
 
 /// The true rate is the program's own account of the time before each visit.

@@ -1,6 +1,7 @@
 /* Does FLOPs at a steady rate, for the benchmark of counters and attach.
  *
  *   steady rounds N     does N rounds of work
+ *   steady chain N T    does N dependent adds on each of T threads, and prints the seconds that took
  *   steady markers N T  passes through an empty region N times beside T - 1 spinning threads, and
  *                       prints the seconds that a marker took
  *   steady rate T       works on T threads. For each line of input, prints its GFLOP/s since the last
@@ -40,10 +41,28 @@ static void start_threads(int count) {
     for (pthread_t thread; count > 0; count--) pthread_create(&thread, NULL, work_for_ever, NULL);
 }
 
+/* Another guest on the same core hardly changes its speed. */
+static void *chain(void *links) {
+    double sum = 0;
+    for (long left = *(long *)links; left; left--) __asm__ volatile("addsd %0, %0" : "+x"(sum));
+    return links;
+}
+
+static double time_chains(long links, int count) {
+    pthread_t threads[count];
+    double began = now();
+    for (int i = 1; i < count; i++) pthread_create(&threads[i], NULL, chain, &links);
+    chain(&links);
+    for (int i = 1; i < count; i++) pthread_join(threads[i], NULL);
+    return now() - began;
+}
+
 int main(int count, char **arguments) {
     setlinebuf(stdout);
     if (count == 3 && !strcmp(arguments[1], "rounds")) {
         work(atol(arguments[2]));
+    } else if (count == 4 && !strcmp(arguments[1], "chain")) {
+        printf("%g\n", time_chains(atol(arguments[2]), atoi(arguments[3])));
     } else if (count == 4 && !strcmp(arguments[1], "markers")) {
         long pairs = atol(arguments[2]);
         start_threads(atoi(arguments[3]) - 1);

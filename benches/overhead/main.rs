@@ -9,18 +9,8 @@ mod support;
 use anyhow::{Context, Result};
 use clap::Parser;
 use rprof::profile::{Level, Row};
-use support::median;
 use support::runner::Runner;
-
-const WORKLOADS: [&str; 7] = [
-    "triad-l1",
-    "triad-dram",
-    "stencil",
-    "spmv",
-    "matmul",
-    "libm",
-    "dgemm",
-];
+use support::{WORKLOADS, median};
 
 #[derive(Parser)]
 struct Args {

@@ -3,6 +3,37 @@
 
 pub mod runner;
 
+use std::process::Command;
+use std::time::Instant;
+
+use anyhow::{Result, ensure};
+use rprof::profile::{self, Machine};
+
+/// Those of `workloads.c`.
+pub const WORKLOADS: [&str; 7] = [
+    "triad-l1",
+    "triad-dram",
+    "stencil",
+    "spmv",
+    "matmul",
+    "libm",
+    "dgemm",
+];
+
+/// A full probe, and the wall time that it took.
+pub fn probe() -> Result<(Machine, f64)> {
+    let directory = tempfile::tempdir()?;
+    let file = directory.path().join("machine.json");
+    let began = Instant::now();
+    let mut rprof = Command::new(env!("CARGO_BIN_EXE_rprof"));
+    rprof.env("XDG_CACHE_HOME", directory.path());
+    let output = rprof.args(["probe", "-o"]).arg(&file).output()?;
+    let seconds = began.elapsed().as_secs_f64();
+    let errors = String::from_utf8_lossy(&output.stderr);
+    ensure!(output.status.success(), "rprof probe failed: {errors}");
+    Ok((profile::read_machine(file)?, seconds))
+}
+
 fn sorted(values: impl IntoIterator<Item = f64>) -> Vec<f64> {
     let mut values: Vec<_> = values.into_iter().collect();
     values.sort_by(f64::total_cmp);

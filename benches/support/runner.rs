@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use std::{fs, thread};
 
 use anyhow::{Context, Result, ensure};
-use rprof::profile::{self, Profile};
+use rprof::profile::{self, Machine, Profile};
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 const RPROF: &str = env!("CARGO_BIN_EXE_rprof");
@@ -23,12 +23,27 @@ pub struct Timed {
 impl Runner {
     /// Measures the roofs first, so that no run has to.
     pub fn new() -> Result<Self> {
-        let runner = Self {
-            directory: Path::new(env!("CARGO_TARGET_TMPDIR")).join("overhead"),
-        };
-        fs::create_dir_all(&runner.directory)?;
+        let runner = Self::without_roofs()?;
         runner.native(&[RPROF, "run", "-o", "machine.json", "--", "true"])?;
         Ok(runner)
+    }
+
+    pub fn with_roofs(machine: &Machine) -> Result<Self> {
+        let runner = Self::without_roofs()?;
+        let file = serde_json::json!({ "format": profile::FORMAT, "machine": machine });
+        fs::write(runner.directory.join("machine.json"), file.to_string())?;
+        Ok(runner)
+    }
+
+    fn without_roofs() -> Result<Self> {
+        let directory = Path::new(env!("CARGO_TARGET_TMPDIR")).join("overhead");
+        fs::create_dir_all(&directory)?;
+        Ok(Self { directory })
+    }
+
+    /// That of the last run.
+    pub fn profile(&self) -> Result<Profile> {
+        Ok(profile::read(self.directory.join("rprof.json"))?)
     }
 
     /// Returns how to name the program in a command.
@@ -89,7 +104,7 @@ impl Runner {
     /// The time is that of the whole command, report included.
     pub fn profiled(&self, options: &[&str], words: &[&str]) -> Result<(Timed, Profile)> {
         let timed = self.native(&under_rprof(options, words))?;
-        Ok((timed, profile::read(self.directory.join("rprof.json"))?))
+        Ok((timed, self.profile()?))
     }
 
     /// The most megabytes that the rprof process held, which includes all that it shares with the
