@@ -17,7 +17,8 @@ impl Machine {
 
     /// The FLOPs a byte at which two roofs meet. For `f64` and `DRAM` it is the machine balance.
     pub fn ridge_point(&self, precision: &str, level: &str, threads: u32) -> Option<f64> {
-        Some(self.compute_roof(precision, threads)? / self.bandwidth_roof(level, threads)?)
+        let ridge = self.compute_roof(precision, threads)? / self.bandwidth_roof(level, threads)?;
+        ridge.is_finite().then_some(ridge)
     }
 }
 

@@ -8,7 +8,7 @@ use super::notes::Note;
 use super::style::BOLD;
 use super::text::fit;
 use super::{Style, number};
-use crate::profile::Profile;
+use crate::profile::{Level, Machine, Profile};
 
 pub fn heading(profile: &Profile, style: &Style) -> String {
     let command = fit(&command(profile), style.columns() - "rprof: ".len(), style);
@@ -39,6 +39,7 @@ pub fn facts(profile: &Profile, style: &Style) -> Vec<Note> {
         facts.push(Note::plain("run:", run.join(", ")));
     }
     facts.push(Note::plain("machine:", roofs(profile, style)));
+    facts.extend(balance(&profile.machine).map(|it| Note::plain("balance:", it)));
     if let Some(window) = profile.window {
         let (start, end) = (number::seconds(window.start), number::seconds(window.end));
         let span = format!("only the time from {start} to {end} was measured");
@@ -101,6 +102,25 @@ pub fn roofs(profile: &Profile, style: &Style) -> String {
         Some(cpu) => format!("{}, roofs {age}", fit(cpu, 64, style)),
         None => format!("roofs {age}"),
     }
+}
+
+/// The ridge points of the whole machine, of which that for DRAM is its balance.
+fn balance(machine: &Machine) -> Option<String> {
+    let threads = machine.compute.iter().map(|it| it.threads).max()?;
+    let ridge = |level: Level| {
+        let ridge = machine.ridge_point("f64", level.name(), threads)?;
+        Some(number::plain(ridge))
+    };
+    let team = number::counted(threads.into(), "thread");
+    let mut text = format!("{} FLOP/B (f64, {team})", ridge(Level::Dram)?);
+    let caches = [Level::L1, Level::L2, Level::L3].into_iter();
+    let caches: Vec<_> = caches
+        .filter_map(|level| Some(format!("{} {}", level.name(), ridge(level)?)))
+        .collect();
+    if !caches.is_empty() {
+        text += &format!("; ridges at {}", caches.join(", "));
+    }
+    Some(text)
 }
 
 fn span(seconds: u64) -> String {
