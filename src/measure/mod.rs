@@ -232,7 +232,8 @@ impl<'a> Job<'a> {
         let supervisor = Supervisor::new(&mut backend, &self.signals, self.options);
         let mut running = held.release()?;
         let mut run = supervisor.wait_for(running.pid, save);
-        run.figures.concerns.extend(self.outfitter.concerns());
+        let lost = self.outfitter.concerns(&run.figures.code);
+        run.figures.concerns.extend(lost);
         running
             .exec_error()
             .map_or(Ok(run), |error| Err(self.program.failure(&error).into()))

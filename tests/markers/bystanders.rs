@@ -19,7 +19,16 @@ pub fn trials() -> Vec<Trial> {
     ]);
     let has_all = likwid && has_32_bit && has("musl-gcc");
     let can_be_nobody = succeeds(&["setpriv", "--reuid=65534", "true"]);
+    let has_tbb = succeeds(&[
+        "c++",
+        "-E",
+        "-include",
+        "tbb/version.h",
+        "-xc++",
+        "/dev/null",
+    ]);
     vec![
+        trial("the tasks of tbb itself are no regions", has_tbb, tbb),
         trial("other programs of the job see no preload", has_all, others),
         trial("the user's preload is kept", likwid, users_preload),
         trial("an emptied environment is refilled", papi, emptied),
@@ -46,6 +55,11 @@ fn others(case: &Case) {
     run.has_only(LIKWID);
 }
 
+fn tbb(case: &Case) {
+    case.shell("c++ $SOURCES/tbb.cpp -ltbb -o unmarked");
+    case.profile(&[], &["./unmarked"]).has_only(&[]);
+}
+
 fn users_preload(case: &Case) {
     case.shell(
         r#"$CC $SOURCES/likwid.c -llikwid -o marked
@@ -70,7 +84,9 @@ fn build_own_and_papi(case: &Case) {
 fn emptied(case: &Case) {
     build_own_and_papi(case);
     let own = &[("solve", 1, 70)];
-    case.profile(&[], &["env", "-i", "./own"]).has_only(own);
+    for options in [&[][..], &["--twice"]] {
+        case.profile(options, &["env", "-i", "./own"]).has_only(own);
+    }
     let run = case.profile(&["--twice"], &["env", "-i", "./marked"]);
     run.has_only(PAPI);
     assert_eq!(case.profile(&[], &["env", "-i", "env"]).stdout, "");

@@ -90,6 +90,7 @@ pub fn trials() -> Vec<Trial> {
         ),
         trial("an indirect need is found by its rpath", papi, indirect),
         trial("a library that is loaded late needs asking", papi, late),
+        trial("the library may have another name", papi, renamed),
         trial("a static library is reported", papi, linked_statically),
         trial("the address sanitizer stays first", papi, sanitizer),
     ]);
@@ -144,11 +145,21 @@ fn indirect(case: &Case) {
     case.profile(&["--twice"], &["./marked"]).has_only(PAPI);
 }
 
+fn renamed(case: &Case) {
+    case.shell(
+        "for name in region_begin region_end read stop; do echo \"int PAPI_hl_$name() { return -1; }\"; done > site.c
+         cc -shared -fPIC site.c -o libsite.so; $CC $SOURCES/papi.c ./libsite.so -o marked",
+    );
+    case.profile(&["--twice"], &["./marked"]).has_only(PAPI);
+}
+
 fn late(case: &Case) {
     case.shell(
         "$CC -shared -fPIC $SOURCES/papi.c -lpapi -o libsolver.so
          $CC $SOURCES/late.c -ldl -o late",
     );
+    let unasked = case.finish(case.rprof_run(&[], "./late").arg("./libsolver.so"));
+    unasked.warns("markers-not-connected", "loaded at run time");
     let mut command = case.rprof_run(&["--twice"], "bash");
     command.args(["-c", "./late ./libsolver.so; echo ${LD_PRELOAD-unset}"]);
     let run = case.finish(command.env("RPROF_OTHER_MARKERS", "always"));

@@ -5,8 +5,8 @@ use std::fs::File;
 use std::os::unix::ffi::OsStringExt;
 use std::path::Path;
 
-use object::elf::FileHeader64;
-use object::read::elf::{FileHeader, SectionHeader, SectionTable};
+use object::elf::{FileHeader64, SHT_DYNSYM};
+use object::read::elf::{FileHeader, SectionHeader, SectionTable, Sym};
 use object::{LittleEndian as LE, ReadCache, ReadRef};
 
 type Data<'a> = &'a ReadCache<File>;
@@ -68,6 +68,18 @@ fn dynamic_links<'a>(sections: &Sections<'a>, data: Data<'a>) -> Option<Links> {
         }
     }
     Some(links)
+}
+
+pub fn imports_any(path: &Path, prefixes: &[&str]) -> bool {
+    let found = with_sections(path, |sections, data| {
+        let names = contents(sections, data, ".dynstr")?;
+        let symbols = sections.symbols(LE, data, SHT_DYNSYM).ok()?;
+        let imports = symbols.iter().filter(|symbol| symbol.is_undefined(LE));
+        let mut imports = imports.filter_map(|symbol| names.get(symbol.st_name(LE) as usize..));
+        imports.find(|name| prefixes.iter().any(|it| name.starts_with(it.as_bytes())))?;
+        Some(())
+    });
+    found.flatten().is_some()
 }
 
 pub fn section_has_any(path: &Path, section: &str, texts: &[&str]) -> bool {

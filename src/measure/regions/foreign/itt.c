@@ -2,18 +2,23 @@
  *
  * Like preload.c, it names no C library.
  */
+#define _GNU_SOURCE
+#include <dlfcn.h>
+
 #include "../operations.h"
 #include "rprof.h"
 
 #define RESUMED_REGION "ITT resumed"
 
+/* An old C library has it only in programs that link libdl. */
+#pragma weak dladdr
+
 /* The structures that the static library shares with a collector. */
 
-typedef struct Domain {
+typedef struct {
     volatile int is_enabled;
     const char *name;
-    void *reserved[3];
-    struct Domain *next;
+    void *reserved[4];
 } Domain;
 
 typedef struct {
@@ -34,8 +39,6 @@ typedef struct {
 typedef struct {
     unsigned long header[7], mutex[5], loader[3];
     Entry *entries;
-    void *next, *threads;
-    Domain *domains;
 } Global;
 
 /* Names. Equal ones must give the same handle, and a handle lasts for ever. */
@@ -46,11 +49,6 @@ typedef struct Interned {
     struct Interned *next;
     char text[];
 } Interned;
-
-/* Threading runtimes report each of their own tasks, which the program did not ask for. */
-static int is_of_a_runtime(const char *domain) {
-    return domain && (strcmp(domain, "tbb") == 0 || strncmp(domain, "tbb.", 4) == 0);
-}
 
 static Interned *intern(const char *text) {
     enum { BUCKETS = 4096 };
@@ -67,7 +65,7 @@ static Interned *intern(const char *text) {
             continue;
         }
         if (!made && !(made = malloc(sizeof *made + length + 1))) return NULL;
-        *made = (Interned){.domain = {.is_enabled = !is_of_a_runtime(text), .name = made->text},
+        *made = (Interned){.domain = {.is_enabled = 1, .name = made->text},
                            .string = {.text = made->text}};
         memcpy(made->text, text, length + 1);
         if (__atomic_compare_exchange_n(link, &found, made, 0, __ATOMIC_RELEASE, __ATOMIC_RELAXED)) return made;
@@ -118,7 +116,14 @@ static void catch_up(void) {
     for (int at = 0; at < thread.depth; at++) (is_paused ? close_region : open_region)(&thread.tasks[at]);
 }
 
+/* TBB reports each of its own tasks, which the program did not ask for. It may be linked statically. */
+static int is_of_tbb(const Domain *domain) {
+    const char *name = domain && domain->name ? domain->name : "";
+    return strncmp(name, "tbb", 3) == 0 && (name[3] == 0 || name[3] == '.');
+}
+
 static void begin(const Domain *domain, const String *name, int is_overlapped, Id id) {
+    if (is_of_tbb(domain)) return;
     catch_up();
     if (thread.depth == MOST_TASKS) {
         thread.too_deep++;
@@ -135,6 +140,7 @@ static int is_same_domain(const Domain *a, const Domain *b) {
 }
 
 static void end(const Domain *domain, int is_overlapped, Id id) {
+    if (is_of_tbb(domain)) return;
     if (thread.too_deep) {
         thread.too_deep--;
         return;
@@ -212,8 +218,16 @@ static const struct {
     {"__itt_detach", detach},
 };
 
+/* These take slower paths if they find a collector. */
+static int is_in_a_threading_runtime(const void *address) {
+    Dl_info module;
+    const char *path = dladdr && dladdr(address, &module) && module.dli_fname ? module.dli_fname : "";
+    return strstr(path, "/libtbb.so") || strstr(path, "/libomp.so") || strstr(path, "/libiomp5.so");
+}
+
 /* Each executable or library that has the static library calls this once. */
 __attribute__((visibility("default"))) void __itt_api_init(Global *global, int groups) {
+    if (is_in_a_threading_runtime(global)) groups = 0;
     for (Entry *entry = global->entries; entry->name; entry++) {
         void *function = entry->when_absent;
         for (size_t at = 0; at < sizeof FUNCTIONS / sizeof *FUNCTIONS; at++)
@@ -221,6 +235,4 @@ __attribute__((visibility("default"))) void __itt_api_init(Global *global, int g
                 function = FUNCTIONS[at].function;
         *entry->pointer = function;
     }
-    for (Domain *domain = global->domains; domain; domain = domain->next)
-        if (is_of_a_runtime(domain->name)) domain->is_enabled = 0;
 }

@@ -29,12 +29,9 @@ pub struct Library {
     pub path: Option<PathBuf>,
 }
 
-impl Library {
-    pub fn is_one_of(&self, prefixes: &[&str]) -> bool {
-        let file = Path::new(&self.name).file_name().unwrap_or_default();
-        let has = |prefix: &&str| file.as_bytes().starts_with(prefix.as_bytes());
-        prefixes.iter().any(has)
-    }
+pub fn file_name_starts_with(path: &Path, prefixes: &[&str]) -> bool {
+    let name = path.file_name().unwrap_or_default().as_bytes();
+    prefixes.iter().any(|it| name.starts_with(it.as_bytes()))
 }
 
 /// A file's device, inode and time of change.

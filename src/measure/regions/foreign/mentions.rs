@@ -11,8 +11,14 @@ const MOST_WORDS: usize = 2000;
 const MOST_SCRIPT_BYTES: u64 = 64 << 10;
 const SEPARATORS: &[u8] = b" \t\r\n\"'`;&|<>()[]{}=,";
 
-/// The files that a command names, and those that its scripts name.
-pub fn files_named_by(command: &[OsString]) -> Vec<PathBuf> {
+/// What a command names, or a script that it names.
+pub struct Mentions {
+    pub files: Vec<PathBuf>,
+    /// The words of `env -i` are there.
+    pub empty_environment: bool,
+}
+
+pub fn in_command(command: &[OsString]) -> Mentions {
     let search = std::env::var_os("PATH").unwrap_or_default();
     let directories: Vec<_> = std::env::split_paths(&search).collect();
     let mut queue = VecDeque::from(command.to_vec());
@@ -30,7 +36,12 @@ pub fn files_named_by(command: &[OsString]) -> Vec<PathBuf> {
         let mut on_path = directories.iter().map(|directory| directory.join(&word));
         files.extend(on_path.find(|path| path.is_file()));
     }
-    files
+    let has = |word: &str| seen.contains(OsStr::new(word));
+    Mentions {
+        empty_environment: files.iter().any(|file| file.ends_with("env"))
+            && (has("-i") || has("--ignore-environment")),
+        files,
+    }
 }
 
 fn words(text: &[u8]) -> impl Iterator<Item = OsString> {

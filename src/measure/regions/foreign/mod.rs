@@ -6,56 +6,40 @@
 mod elf;
 mod loader;
 mod mentions;
+mod mode;
 mod reach;
 mod shims;
 mod stack;
+mod survey;
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::{OsStr, OsString};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use anyhow::{Context, bail};
-use loader::{Library, Loader, Setting, Version, version_of};
+use anyhow::Context;
+use loader::{Library, Setting, file_name_starts_with};
+use mode::Mode;
 use nix::unistd::Pid;
 use rprof_translator::ExecHook;
 use shims::Shims;
 use stack::Stack;
+use survey::{Linkage, Surveyor, is_marker_library};
 
 use super::RUNTIME_VARIABLE;
 use crate::measure::Concern;
+use crate::measure::code::Code;
+use crate::measure::place::Module;
 
-const MODE_VARIABLE: &str = "RPROF_OTHER_MARKERS";
 const COLLECTOR_VARIABLE: &str = "INTEL_LIBITTNOTIFY64";
-const MARKER_LIBRARIES: &[&str] = &["liblikwid.so", "libpapi.so"];
-const MARKER_SYMBOLS: &[&str] = &["likwid_markerStartRegion", "PAPI_hl_region_begin"];
 /// It ends the program unless it is the first library.
 const ADDRESS_SANITIZER: &[&str] = &["libasan.so", "libclang_rt.asan"];
 
 const LINKED_STATICALLY: &str =
     "LIKWID or PAPI is linked into it statically. Link the shared library";
-const UNFORESEEN: &str = "the first run of --twice did not expect LIKWID or PAPI there. \
-    Set RPROF_OTHER_MARKERS=always";
-
-/// Which programs have other tools' markers read.
-#[derive(Clone, Copy, PartialEq)]
-enum Mode {
-    Auto,
-    Always,
-    Never,
-}
-
-impl Mode {
-    fn from_environment() -> anyhow::Result<Self> {
-        let value = std::env::var_os(MODE_VARIABLE).unwrap_or_default();
-        Ok(match value.to_str() {
-            Some("" | "auto") => Self::Auto,
-            Some("always") => Self::Always,
-            Some("never") => Self::Never,
-            _ => bail!("{MODE_VARIABLE} is {value:?}. Set it to auto, always or never."),
-        })
-    }
-}
+const UNFORESEEN: &str =
+    "the first run of --twice did not expect them. Set RPROF_OTHER_MARKERS=always";
+const LOADED_LATE: &str = "it was loaded at run time. Set RPROF_OTHER_MARKERS=always";
 
 /// Serves the runs of one job.
 #[derive(Clone)]
@@ -64,12 +48,13 @@ pub struct Outfitter(Arc<Mutex<State>>);
 struct State {
     mode: Mode,
     shims: Shims,
-    loader: Loader,
+    surveyor: Surveyor,
     /// The value of [`RUNTIME_VARIABLE`] in this run.
     runtime: OsString,
     /// An earlier run started its programs unseen.
     missed_a_run: bool,
-    has_marker_symbols: HashMap<Version, bool>,
+    /// Some program was known at its start to need LIKWID or PAPI.
+    saw_a_link: bool,
     /// The programs whose markers were not read, by the reason.
     lost: BTreeMap<&'static str, BTreeSet<String>>,
 }
@@ -79,10 +64,10 @@ impl Outfitter {
         Ok(Self(Arc::new(Mutex::new(State {
             mode: Mode::from_environment()?,
             shims: Shims::new().context("cannot make the libraries for other tools' markers")?,
-            loader: Loader::new(),
+            surveyor: Surveyor::new(),
             runtime: OsString::new(),
             missed_a_run: false,
-            has_marker_symbols: HashMap::new(),
+            saw_a_link: false,
             lost: BTreeMap::new(),
         }))))
     }
@@ -112,26 +97,33 @@ impl Outfitter {
             library_path: library_path.as_deref(),
             preload: preload.as_deref(),
         };
-        let must = match state.mode {
-            Mode::Auto => mentions::files_named_by(command).iter().any(|file| {
-                let libraries = state.loader.libraries(file, &setting);
-                libraries.iter().flatten().any(is_marker_library)
-            }),
-            mode => mode == Mode::Always,
-        };
+        let (mode, mentions) = (state.mode, mentions::in_command(command));
+        let files = mentions.files.iter();
+        let mut surveys = files.filter_map(|file| state.surveyor.survey(file, &setting));
+        let must = mode == Mode::Always
+            || surveys.any(|it| {
+                mode == Mode::Auto && it.linkage == Linkage::Shared
+                    || mentions.empty_environment && it.reads(RUNTIME_VARIABLE)
+            });
         state.missed_a_run = !must;
         must
     }
 
-    pub fn concerns(&self) -> Vec<Concern> {
-        let lost = self.state().lost.clone().into_iter();
+    /// `code` is what a run executed, if that is known.
+    pub fn concerns(&self, code: &Code) -> Vec<Concern> {
+        let mut state = self.state();
+        if state.mode == Mode::Auto && !state.saw_a_link {
+            for module in code.executed.modules.keys() {
+                match module {
+                    Module::File(path) if is_marker_library(path) => state.lose(path, LOADED_LATE),
+                    _ => {}
+                }
+            }
+        }
+        let lost = state.lost.clone().into_iter();
         lost.map(|(why, programs)| Concern::MarkersLost(programs.into_iter().collect(), why))
             .collect()
     }
-}
-
-fn is_marker_library(library: &Library) -> bool {
-    library.is_one_of(MARKER_LIBRARIES)
 }
 
 impl State {
@@ -153,35 +145,30 @@ impl State {
             library_path: stack.variable("LD_LIBRARY_PATH"),
             preload: stack.variable("LD_PRELOAD"),
         };
-        let libraries = self.loader.libraries(program, &setting)?;
-        let files = libraries.iter().filter_map(|it| it.path.clone());
-        let files: Vec<PathBuf> = files.chain([program.into()]).collect();
-        let reads = |variable| {
-            let has = |file: &PathBuf| elf::section_has_any(file, ".rodata", &[variable]);
-            files.iter().any(has)
-        };
-
-        let is_linked = self.mode != Mode::Never && libraries.iter().any(is_marker_library);
-        if !is_linked && self.mode != Mode::Never && self.has_marker_symbols(program) {
+        let survey = self.surveyor.survey(program, &setting)?;
+        let is = |linkage| self.mode != Mode::Never && survey.linkage == linkage;
+        let (is_linked, is_static) = (is(Linkage::Shared), is(Linkage::Static));
+        self.saw_a_link |= is_linked;
+        if is_static {
             self.lose(program, LINKED_STATICALLY);
         }
         if let Some(why) = reach::obstacle(pid, &self.runtime) {
-            if is_linked || reads(RUNTIME_VARIABLE) {
+            if is_linked || survey.reads(RUNTIME_VARIABLE) {
                 self.lose(program, why);
             }
             return None;
         }
-        if is_linked && self.missed_a_run {
-            self.lose(program, UNFORESEEN);
-        }
 
-        let preloads = is_linked || self.mode == Mode::Always && !libraries.is_empty();
         let mut variables = self.variables();
         variables.retain(|(name, _)| stack.variable(name).is_none());
-        if !preloads && !variables.iter().any(|(name, _)| reads(name)) {
+        if is_linked || self.mode == Mode::Always && !survey.libraries.is_empty() {
+            let preload = self.preload(&survey.libraries, setting.preload);
+            variables.push(("LD_PRELOAD", preload));
+        } else if !variables.iter().any(|(name, _)| survey.reads(name)) {
             return None;
-        } else if preloads {
-            variables.push(("LD_PRELOAD", self.preload(&libraries, setting.preload)));
+        }
+        if self.missed_a_run {
+            self.lose(program, UNFORESEEN);
         }
         let moved = stack.set(&variables);
         moved
@@ -191,12 +178,13 @@ impl State {
 
     /// In the form that `preload.c` undoes.
     fn preload(&mut self, libraries: &[Library], users: Option<&OsStr>) -> OsString {
-        let sanitizer = libraries.first();
-        let sanitizer = sanitizer.filter(|it| it.is_one_of(ADDRESS_SANITIZER));
-        let mut ours = Vec::from_iter(sanitizer.map(|it| it.name.clone()));
+        let sanitizer = libraries.first().map(|it| it.name.clone());
+        let sanitizer =
+            sanitizer.filter(|it| file_name_starts_with(it.as_ref(), ADDRESS_SANITIZER));
+        let mut ours = Vec::from_iter(sanitizer);
         ours.push(self.shims.preload());
         let missing = libraries.iter().filter(|it| it.path.is_none());
-        let missing = missing.filter(|it| is_marker_library(it));
+        let missing = missing.filter(|it| is_marker_library(&it.name));
         ours.extend(missing.filter_map(|it| self.shims.stand_in(&it.name)));
 
         let mut value = OsString::from("::");
@@ -205,15 +193,8 @@ impl State {
         value
     }
 
-    fn has_marker_symbols(&mut self, program: &Path) -> bool {
-        version_of(program).is_some_and(|version| {
-            let known = self.has_marker_symbols.entry(version);
-            *known.or_insert_with(|| elf::section_has_any(program, ".strtab", MARKER_SYMBOLS))
-        })
-    }
-
-    fn lose(&mut self, program: &Path, why: &'static str) {
-        let path = program.read_link().unwrap_or_default();
+    fn lose(&mut self, file: &Path, why: &'static str) {
+        let path = file.read_link().unwrap_or_else(|_| file.into());
         let name = path.file_name().unwrap_or_default().display().to_string();
         self.lost.entry(why).or_default().insert(name);
     }
