@@ -12,8 +12,14 @@
 //! A [`Kernel`] has a space of [`Parameter`]s, and its variants are points in it. A [`Plan`] runs
 //! variants inside markers and checks their results. Nothing here measures.
 
+mod dgemm;
+mod dgemv;
+mod dot;
+mod fft;
 mod frame;
+mod lbmhd;
 pub mod simd;
+mod stencil;
 mod stream;
 
 pub use frame::*;
@@ -24,7 +30,13 @@ pub static KERNELS: &[&dyn Kernel] = &[
     &stream::Stream::Scale,
     &stream::Stream::Add,
     &stream::Stream::Triad,
+    &dot::Dot,
     &stream::Stream::Daxpy,
+    &dgemv::Dgemv,
+    &dgemm::Dgemm,
+    &fft::Fft,
+    &stencil::Stencil,
+    &lbmhd::Lbmhd,
 ];
 
 pub fn find(name: &str) -> Result<&'static dyn Kernel, Error> {

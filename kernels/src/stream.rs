@@ -82,12 +82,8 @@ impl Kernel for Stream {
 
 /// Two arrays of the default size are beyond the caches.
 pub fn vector_size() -> Size {
-    Size {
-        unit: "elements",
-        default: (host().beyond_cache() / 16).next_multiple_of(1_000_000),
-        least: 1,
-        power_of_two: false,
-    }
+    let elements = (host().beyond_cache() / 16).next_multiple_of(1_000_000);
+    Size::new("elements", elements)
 }
 
 pub fn streams() -> Parameter {

@@ -62,6 +62,18 @@ pub struct Size {
     pub power_of_two: bool,
 }
 
+impl Size {
+    /// Any size from 1 up.
+    pub fn new(unit: &'static str, default: usize) -> Self {
+        Self {
+            unit,
+            default,
+            least: 1,
+            power_of_two: false,
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Cost {
     /// Exactly what the code executes.

@@ -38,16 +38,31 @@ impl Setup {
 
     /// Under `first-touch` each thread writes an equal part, which puts it on that thread's node.
     pub fn fill<T: Plain>(&self, data: &mut [T], value: impl Fn(usize) -> T + Sync) {
-        let write = |start: usize, part: &mut [T]| {
-            for (offset, element) in part.iter_mut().enumerate() {
-                *element = value(start + offset);
+        const ROW: usize = 64;
+        self.fill_rows(data, ROW, |index, row| {
+            for (offset, element) in row.iter_mut().enumerate() {
+                *element = value(index * ROW + offset);
+            }
+        });
+    }
+
+    /// As [`Self::fill`], with `write` given each row of `len` elements and its index.
+    pub fn fill_rows<T: Plain>(
+        &self,
+        data: &mut [T],
+        len: usize,
+        write: impl Fn(usize, &mut [T]) + Sync,
+    ) {
+        let write_part = |start: usize, part: &mut [T]| {
+            for (index, row) in part.chunks_mut(len).enumerate() {
+                write(start / len + index, row);
             }
         };
         if !self.settings.is_on("first-touch") {
-            return write(0, data);
+            return write_part(0, data);
         }
-        let (len, threads) = (data.len(), self.team.threads());
-        let start = |thread| share(len, 64, thread, threads).start;
-        self.team.split(data, start, write);
+        let (total, threads) = (data.len(), self.team.threads());
+        let start = |thread| share(total, len, thread, threads).start;
+        self.team.split(data, start, write_part);
     }
 }

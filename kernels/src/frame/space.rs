@@ -102,6 +102,14 @@ impl Settings {
         self.text(name).parse().unwrap_or(0)
     }
 
+    /// A number for which 0 means no limit.
+    pub fn limit(&self, name: &str) -> usize {
+        match self.number(name) {
+            0 => usize::MAX,
+            limit => limit,
+        }
+    }
+
     pub fn is_on(&self, name: &str) -> bool {
         self.text(name) == "on"
     }

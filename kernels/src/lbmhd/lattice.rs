@@ -1,0 +1,228 @@
+//! The state of a simulation, as a structure of arrays, and its two steps.
+
+use super::collide::{Collision, LONGEST_BLOCK, MOMENT_FLOPS};
+use super::model::{self, COMPONENTS, FIELDS, Fluid, Rule};
+use super::propagate::{Propagation, upstream};
+use crate::simd::{self, LINE};
+use crate::stream::Walk;
+use crate::{Array, Cost, Error, Instance, Setup, Shared, compare, share};
+
+pub const COLLISION: usize = 0;
+
+pub struct Lattice<'a> {
+    setup: &'a Setup,
+    sites: usize,
+    stride: usize,
+    /// A collision reads these, and a stream step writes them.
+    arrived: Array<f64>,
+    /// The other way round. The fields follow the components.
+    collided: Array<f64>,
+    rules: Vec<Rule>,
+    block: usize,
+    walk: Walk,
+    bypass: bool,
+    initial: [f64; FIELDS],
+}
+
+impl<'a> Lattice<'a> {
+    /// Starts in equilibrium with a fluid that is given for one plane, and the same in all others
+    /// but for a shift along x, so that every direction matters.
+    pub fn new(setup: &'a Setup, fluid: impl Fn(usize, usize) -> Fluid) -> Result<Self, Error> {
+        let (n, settings) = (setup.size, &setup.settings);
+        let sites = n.pow(3);
+        let stride = sites.next_multiple_of(LINE) + settings.number("pad") * LINE;
+        let fluids: Vec<_> = (0..n * n).map(|site| fluid(site % n, site / n)).collect();
+        let mut arrived = setup.untouched(COMPONENTS * stride)?;
+        for (component, values) in arrived.chunks_mut(stride).enumerate() {
+            let plane: Vec<_> = fluids.iter().map(|f| f.equilibrium(component)).collect();
+            setup.fill_rows(&mut values[..sites], n, |index, row| {
+                row.copy_from_slice(&plane[index % n * n..][..n]);
+                row.rotate_left(index / n);
+            });
+        }
+        let mut lattice = Self {
+            setup,
+            sites,
+            stride,
+            arrived,
+            collided: setup.untouched((COMPONENTS + FIELDS) * stride)?,
+            rules: (0..COMPONENTS).map(Rule::new).collect(),
+            block: settings
+                .number("block")
+                .next_multiple_of(LINE)
+                .clamp(LINE, LONGEST_BLOCK),
+            walk: Walk::new(settings),
+            bypass: settings.is_on("streaming-stores"),
+            initial: [0.0; FIELDS],
+        };
+        for values in lattice.collided.chunks_mut(stride) {
+            setup.fill(&mut values[..sites], |_| 0.0);
+        }
+        lattice.initial = lattice.totals();
+        Ok(lattice)
+    }
+
+    pub fn fluid(&self, site: usize) -> Fluid {
+        Fluid::of(|component| self.arrived[component * self.stride + site])
+    }
+
+    /// Mass, momentum and magnetic flux.
+    pub fn totals(&self) -> [f64; FIELDS] {
+        let components = self.arrived.chunks(self.stride);
+        let sums: Vec<_> = components
+            .map(|values| sum(&values[..self.sites]))
+            .collect();
+        Fluid::of(|component| sums[component]).fields()
+    }
+
+    fn collide(&mut self) {
+        let Setup { team, isa, .. } = self.setup;
+        let (from, to, rules) = (
+            &*self.arrived,
+            Shared::new(&mut self.collided),
+            &*self.rules,
+        );
+        let Self {
+            sites,
+            stride,
+            block,
+            walk,
+            bypass,
+            ..
+        } = *self;
+        let threads = team.threads();
+        team.run(|thread| {
+            let collision = Collision {
+                from: from.as_ptr(),
+                to: to.get(),
+                stride,
+                sites: share(sites, LINE, thread, threads),
+                rules,
+                block,
+                prefetch: walk.ahead > 0,
+                bypass,
+            };
+            // SAFETY: `new` made the layout and the block, and threads have different sites.
+            unsafe { isa.run(collision) }
+        });
+    }
+
+    fn propagate(&mut self) {
+        let Setup {
+            team, isa, size, ..
+        } = self.setup;
+        let (from, to) = (&*self.collided, Shared::new(&mut self.arrived));
+        let Self {
+            stride,
+            walk,
+            bypass,
+            ..
+        } = *self;
+        let threads = team.threads();
+        team.run(|thread| {
+            let propagation = Propagation {
+                from: from.as_ptr(),
+                to: to.get(),
+                stride,
+                n: *size,
+                planes: share(*size, 1, thread, threads),
+                walk,
+                bypass,
+            };
+            // SAFETY: `new` made the layout, and threads have different planes.
+            unsafe { isa.run(propagation) }
+        });
+    }
+
+    /// Some hundreds, or all of a small lattice. The stride is prime, to reach every lane and edge.
+    fn sampled_sites(&self) -> impl Iterator<Item = usize> + use<> {
+        let sites = self.sites;
+        (0..sites.min(500)).map(move |index| sites - 1 - index * 7919 % sites)
+    }
+
+    fn check_arrivals(&self, site: usize) -> Result<(), String> {
+        let n = self.setup.size;
+        (0..COMPONENTS).try_for_each(|component| {
+            let c = model::velocity(component);
+            let along = |axis: usize, unit: usize| upstream(site / unit % n, c[axis], n) * unit;
+            let source = along(0, 1) + along(1, n) + along(2, n * n);
+            let start = component * self.stride;
+            let what = || format!("component {component} of site {site}, once streamed,");
+            compare(
+                what,
+                self.arrived[start + site],
+                self.collided[start + source],
+                0.0,
+            )
+        })
+    }
+
+    fn check_collision(&self, site: usize) -> Result<(), String> {
+        let fluid = self.fluid(site);
+        let relaxed = (0..COMPONENTS).map(|component| {
+            let before = self.arrived[component * self.stride + site];
+            before + model::rate(component) * (fluid.equilibrium(component) - before)
+        });
+        let mut expected = relaxed.chain(fluid.fields()).enumerate();
+        expected.try_for_each(|(index, expected)| {
+            let what = || format!("value {index} of site {site}, once collided,");
+            compare(
+                what,
+                self.collided[index * self.stride + site],
+                expected,
+                1e-13,
+            )
+        })
+    }
+}
+
+/// By halves, which keeps rounding far below a single site's share.
+fn sum(values: &[f64]) -> f64 {
+    if values.len() > 1024 {
+        let (left, right) = values.split_at(values.len() / 2);
+        return sum(left) + sum(right);
+    }
+    let (lines, rest) = values.as_chunks::<LINE>();
+    let add = |sums: [f64; LINE], line: &[f64; LINE]| std::array::from_fn(|i| sums[i] + line[i]);
+    lines.iter().fold([0.0; LINE], add).iter().chain(rest).sum()
+}
+
+impl Instance for Lattice<'_> {
+    fn cost(&self, phase: usize) -> Cost {
+        let bypass = self.bypass && simd::CAN_STREAM;
+        let relaxing: u64 = self.rules.iter().map(Rule::flops).sum();
+        let (flops, written) = match phase {
+            COLLISION => (MOMENT_FLOPS + relaxing, COMPONENTS + FIELDS),
+            _ => (0, COMPONENTS),
+        };
+        let doubles = COMPONENTS + written * if bypass { 1 } else { 2 };
+        Cost {
+            flops: flops * self.sites as u64,
+            bytes: (8 * doubles * self.sites) as u64,
+            pattern: if bypass { "copy-nt" } else { "copy" }.into(),
+        }
+    }
+
+    fn run(&mut self, phase: usize) {
+        match phase {
+            COLLISION => self.collide(),
+            _ => self.propagate(),
+        }
+    }
+
+    fn check(&mut self, repeats: u64) -> Result<(), String> {
+        // Each step may round each site's share by a few units in the last place.
+        let tolerance = 1e-15 * (repeats as f64 + 100.0) * self.sites as f64;
+        let names = ["mass", "momentum", "magnetic flux"];
+        for (field, total) in self.totals().into_iter().enumerate() {
+            let what = || format!("the total {}", names[field.div_ceil(3)]);
+            compare(what, total, self.initial[field], tolerance)?;
+        }
+        self.sampled_sites()
+            .try_for_each(|site| self.check_arrivals(site))?;
+        // The stream step has overwritten the last collision's input.
+        self.collide();
+        self.sampled_sites()
+            .try_for_each(|site| self.check_collision(site))
+    }
+}
