@@ -54,6 +54,8 @@ pub struct Options {
     pub counters: Option<Arc<Setup>>,
     /// A native run for time, then a traced one for work. It takes no window.
     pub twice: bool,
+    /// Both runs are known to do the same, so the second needs no untraced gaps to show it.
+    pub repeatable: bool,
     pub cache_model: bool,
     pub scope: Scope,
     pub delay: Duration,
@@ -162,9 +164,13 @@ impl<'a> Job<'a> {
             self.subject.profile(run, Some(&first))
         };
         save(time_alone(first.clone(), not_yet));
-        let mut second = self.run_instrumented(Tracing::Throughout, streams, &mut |run| {
-            save(unfinished(run))
-        })?;
+        let no_gaps = std::env::var_os("RPROF_TRACE_GAPS").is_some_and(|value| value == "off");
+        let tracing = match self.options.repeatable || no_gaps {
+            true => Tracing::Unbroken,
+            false => Tracing::Throughout,
+        };
+        let mut second =
+            self.run_instrumented(tracing, streams, &mut |run| save(unfinished(run)))?;
         if let Some(signal) = second.interruption {
             return Ok((unfinished(second), 128 + signal as u8));
         }

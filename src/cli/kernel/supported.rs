@@ -24,6 +24,7 @@ pub fn profile(request: &Request, plan: &Plan, common: &Common) -> anyhow::Resul
     let (machine, warnings) = common.machine()?;
     choice.measure_idle_traffic();
     let mut options = common.options(&choice);
+    options.repeatable = true;
     options.twice = options.counters.is_none() || common.backend == Backend::Both;
 
     let signals = measure::Signals::take_over()?;

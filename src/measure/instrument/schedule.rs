@@ -23,6 +23,8 @@ pub enum Tracing {
     Windows,
     /// But for brief gaps, which show the untraced rate.
     Throughout,
+    /// With no gaps, after which the model would not know what the caches hold.
+    Unbroken,
 }
 
 /// What the last phase showed.
@@ -62,7 +64,7 @@ impl Schedule {
     /// A new region may be short. One run needs its time most, and a second run its traffic.
     pub fn order_for_new_regions(&self) -> Order {
         match self.tracing {
-            Tracing::Throughout => Order::Trace { window: 0 },
+            Tracing::Throughout | Tracing::Unbroken => Order::Trace { window: 0 },
             Tracing::Never | Tracing::Windows => Order::Count,
         }
     }
@@ -72,9 +74,7 @@ impl Schedule {
         self.window_length = SHORTEST_WINDOW;
         let length = if self.tracing == Tracing::Windows {
             20 * MS
-        } else if self.tracing == Tracing::Throughout
-            && std::env::var_os("RPROF_TRACE_GAPS").is_some_and(|value| value == "off")
-        {
+        } else if self.tracing == Tracing::Unbroken {
             Duration::from_secs(u32::MAX.into())
         } else {
             60 * MS
@@ -88,7 +88,7 @@ impl Schedule {
     pub fn after(&mut self, last: Order, feedback: Feedback) -> Phase {
         let (order, length) = match (self.tracing, last) {
             (Tracing::Never, _) => (Order::Count, 100 * MS),
-            (Tracing::Throughout, Order::Count) => {
+            (Tracing::Unbroken, _) | (Tracing::Throughout, Order::Count) => {
                 (Order::Trace { window: 0 }, jitter(120 * MS, 0.5))
             }
             (Tracing::Throughout, _) => (Order::Count, 2 * MS),
