@@ -11,6 +11,7 @@ mod measuring;
 mod probe;
 mod report;
 mod run;
+mod study;
 
 use std::io::{ErrorKind, Write};
 
@@ -34,11 +35,18 @@ enum Command {
     Probe(probe::Args),
     Report(report::Args),
     Kernel(kernel::Args),
+    Scale(study::scale::Args),
+    Sweep(study::sweep::Args),
+    Tune(study::tune::Args),
     Markers(markers::Args),
     Doctor(doctor::Args),
     /// What `kernel` and `tune --kernel` measure
     #[command(hide = true, name = rprof_kernels::COMMAND)]
     KernelLoad(kernel::LoadArgs),
+    /// Measures one run of a study
+    #[cfg(target_arch = "x86_64")]
+    #[command(hide = true, name = crate::study::run::WORKER_COMMAND)]
+    StudyRun(study::worker::Args),
     /// What the counters' self-check measures
     #[cfg(target_arch = "x86_64")]
     #[command(hide = true, name = crate::measure::counters::LOAD_COMMAND)]
@@ -55,6 +63,11 @@ impl Cli {
             Command::Report(args) => report::run(args),
             Command::Kernel(args) => kernel::run(args),
             Command::KernelLoad(args) => kernel::run_load(args),
+            Command::Scale(args) => study::scale::run(args),
+            Command::Sweep(args) => study::sweep::run(args),
+            Command::Tune(args) => study::tune::run(args),
+            #[cfg(target_arch = "x86_64")]
+            Command::StudyRun(args) => study::worker::run(args),
             Command::Markers(args) => markers::run(args),
             Command::Attach(args) => attach::run(args),
             Command::Doctor(args) => doctor::run(args),

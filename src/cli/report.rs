@@ -8,7 +8,9 @@ use super::Failure;
 use super::destination::{self, Destination};
 use crate::model::OTHER_MACHINE;
 use crate::profile::{self, Profile, Warning};
-use crate::report::{self, Chart, Selection};
+use crate::report::{self, Chart, Selection, Style};
+use crate::study::Study;
+use crate::study::findings::Analysed;
 
 /// Show a saved profile
 ///
@@ -16,7 +18,7 @@ use crate::report::{self, Chart, Selection};
 /// reached, and draws the roofline. A profile gives the same report on any machine.
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// A profile written by `rprof run`
+    /// A profile written by `rprof run`, or a study by `rprof scale`, `sweep` or `tune`
     file: PathBuf,
 
     /// What to write [default: from the extension after -o, else table]
@@ -60,19 +62,42 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
     let inputs = (!is_lossless).then_some(&args.file);
     let inputs: Vec<_> = inputs.into_iter().chain(&args.machine).collect();
     let destination = Destination::claim(args.output.as_deref(), &inputs, format == Format::Png)?;
-    let report: Vec<u8> = match format {
-        Format::Table => {
-            report::terminal_with(&args.profile()?, selection, &destination.style()).into()
-        }
-        Format::Json => args.json()?.into(),
-        Format::Svg => Chart::of(&args.profile()?, selection).svg().into(),
-        Format::Png => Chart::of(&args.profile()?, selection).png()?,
-    };
+    let style = destination.style();
+    let report = args.of_profile(format, &style).or_else(|error| {
+        let study = Study::in_place_of_profile(error.downcast()?)?;
+        args.of_study(study, format, &style)
+    })?;
     destination.write(&report)?;
     Ok(0)
 }
 
 impl Args {
+    fn of_profile(&self, format: Format, style: &Style) -> anyhow::Result<Vec<u8>> {
+        let selection = &self.selection;
+        Ok(match format {
+            Format::Table => report::terminal_with(&self.profile()?, selection, style).into(),
+            Format::Json => self.json()?.into(),
+            Format::Svg => Chart::of(&self.profile()?, selection).svg().into(),
+            Format::Png => Chart::of(&self.profile()?, selection).png()?,
+        })
+    }
+
+    fn of_study(&self, mut study: Study, format: Format, style: &Style) -> anyhow::Result<Vec<u8>> {
+        let mut roofs = Profile {
+            machine: study.machine,
+            ..Profile::default()
+        };
+        study.warnings.extend(self.replace_machine(&mut roofs)?);
+        study.machine = roofs.machine;
+        let report = report::study::Report::new(&study, &self.selection);
+        Ok(match format {
+            Format::Table => report.terminal(style).into(),
+            Format::Json => (serde_json::to_string_pretty(&Analysed::new(&study))? + "\n").into(),
+            Format::Svg => report.svg().into(),
+            Format::Png => report.png()?,
+        })
+    }
+
     fn profile(&self) -> anyhow::Result<Profile> {
         let mut profile = profile::read(&self.file)?;
         self.replace_machine(&mut profile)?;

@@ -40,7 +40,7 @@ pub use program::{Program, ProgramError};
 pub use regions::Scope;
 use regions::{Outfitter, Regions};
 use rprof_resident::Clock;
-pub use signals::Signals;
+pub use signals::{Signals, is_ignored};
 use subject::Subject;
 use supervise::{Run, Supervisor};
 
@@ -56,6 +56,8 @@ pub struct Options {
     pub twice: bool,
     /// Both runs are known to do the same, so the second needs no untraced gaps to show it.
     pub repeatable: bool,
+    /// One native run, which times the regions and counts nothing.
+    pub time_only: bool,
     pub cache_model: bool,
     pub scope: Scope,
     pub delay: Duration,
@@ -83,9 +85,9 @@ pub fn measure(
     let (streams, mut save) = (Streams::default(), |run| {
         save(job.subject.profile(run, None))
     });
-    let run = match options.counters {
-        Some(_) => job.run_natively(streams, &mut save)?,
-        None => job.run_instrumented(Tracing::Windows, streams, &mut save)?,
+    let run = match options.counters.is_some() || options.time_only {
+        true => job.run_natively(streams, &mut save)?,
+        false => job.run_instrumented(Tracing::Windows, streams, &mut save)?,
     };
     Ok(with_status(job.subject.profile(run, None)))
 }

@@ -5,6 +5,8 @@ mod analysis;
 mod declared;
 mod figure;
 mod limits;
+pub mod scaling;
+pub mod spread;
 mod time;
 mod verdict;
 

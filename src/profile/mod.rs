@@ -25,7 +25,7 @@ pub use warning::Warning;
 /// The version of profiles and machine files that this build writes.
 pub const FORMAT: u32 = 1;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Profile {
     pub format: u32,
     pub command: Vec<String>,

@@ -36,6 +36,9 @@ pub enum Problem {
     Newer(u64),
     #[error("holds a machine's roofs but no profile; pass it as `--machine FILE`")]
     OnlyMachine,
+    /// With the file's text, which a pipe gives only once.
+    #[error("holds a study, not a profile; `rprof report` shows it")]
+    Study(String),
     #[error("is damaged: {0}")]
     Damaged(serde_json::Error),
     #[error(
@@ -96,9 +99,10 @@ fn parse_profile(text: &str) -> Result<Profile, Problem> {
     match parse_json::<Profile>(text) {
         Ok(profile) if profile.format == FORMAT => Ok(profile),
         // Only a file that fails pays for a second look.
-        result => match outline(text)?.total {
-            Some(_) => result,
-            None => Err(Problem::OnlyMachine),
+        result => match outline(text)? {
+            Outline { total: Some(_), .. } => result,
+            Outline { study: Some(_), .. } => Err(Problem::Study(text.into())),
+            _ => Err(Problem::OnlyMachine),
         },
     }
 }
@@ -128,6 +132,7 @@ struct Outline {
     format: Option<Value>,
     machine: Option<IgnoredAny>,
     total: Option<IgnoredAny>,
+    study: Option<IgnoredAny>,
 }
 
 /// Succeeds only for a whole file of this build's format.

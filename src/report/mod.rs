@@ -27,6 +27,7 @@ mod notes;
 mod number;
 mod plot;
 mod selection;
+pub mod study;
 mod style;
 mod tables;
 mod terminal;

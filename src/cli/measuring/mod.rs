@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use clap::ValueEnum;
 #[cfg(target_arch = "x86_64")]
-pub use supported::{Choice, usage};
+pub use supported::{Choice, machine, usage};
 
 use crate::report::Selection;
 

@@ -1,5 +1,6 @@
 //! Chooses the back end and the roofs, and saves and shows the profile.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::bail;
@@ -84,27 +85,7 @@ impl Common {
     }
 
     pub fn machine(&self) -> anyhow::Result<(Machine, Vec<Warning>)> {
-        let Some(path) = &self.machine else {
-            let (machine, mut warnings) = roofs::cached_or_probe(self.reprobe)?;
-            // The report shows the machine's own caveats.
-            warnings.retain(|warning| {
-                machine
-                    .caveats
-                    .iter()
-                    .all(|caveat| caveat.kind != warning.kind)
-            });
-            return Ok((machine, warnings));
-        };
-        let mut machine = profile::read_machine(path)?;
-        if machine.caches.is_empty() {
-            machine.caches = rprof_probes::local_caches()?;
-        }
-        let typed = machine.measured_at.is_none().then(|| Warning {
-            kind: crate::model::OTHER_MACHINE.into(),
-            message: "The roofs were given by --machine, not measured. Times are this machine's."
-                .into(),
-        });
-        Ok((machine, typed.into_iter().collect()))
+        machine(self.machine.as_deref(), self.reprobe)
     }
 
     pub fn options(&self, choice: &Choice) -> Options {
@@ -150,6 +131,31 @@ impl Common {
         }
         (text, saved.map_err(Into::into))
     }
+}
+
+/// The roofs in the file at `path`, or else this machine's.
+pub fn machine(path: Option<&Path>, reprobe: bool) -> anyhow::Result<(Machine, Vec<Warning>)> {
+    let Some(path) = path else {
+        let (machine, mut warnings) = roofs::cached_or_probe(reprobe)?;
+        // The report shows the machine's own caveats.
+        warnings.retain(|warning| {
+            machine
+                .caveats
+                .iter()
+                .all(|caveat| caveat.kind != warning.kind)
+        });
+        return Ok((machine, warnings));
+    };
+    let mut machine = profile::read_machine(path)?;
+    if machine.caches.is_empty() {
+        machine.caches = rprof_probes::local_caches()?;
+    }
+    let typed = machine.measured_at.is_none().then(|| Warning {
+        kind: crate::model::OTHER_MACHINE.into(),
+        message: "The roofs were given by --machine, not measured. Times are this machine's."
+            .into(),
+    });
+    Ok((machine, typed.into_iter().collect()))
 }
 
 fn complete(mut profile: Profile, warnings: &[Warning]) -> Profile {

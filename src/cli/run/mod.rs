@@ -43,7 +43,7 @@ pub fn run(_: Args) -> anyhow::Result<u8> {
 }
 
 #[cfg(target_arch = "x86_64")]
-pub use supported::run;
+pub use supported::{run, with_program_status};
 
 #[cfg(target_arch = "x86_64")]
 mod supported;

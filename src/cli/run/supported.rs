@@ -10,18 +10,21 @@ use crate::profile::Output;
 use crate::report::Style;
 
 pub fn run(args: Args) -> anyhow::Result<u8> {
-    profile_program(&args).map_err(|error| {
-        let code = match error.downcast_ref() {
-            Some(ProgramError::NotFound { .. }) => Failure::NOT_FOUND,
-            Some(ProgramError::CannotExecute { .. }) => Failure::CANNOT_EXECUTE,
-            _ => return error,
-        };
-        Failure {
-            code,
-            message: error.to_string(),
-        }
-        .into()
-    })
+    profile_program(&args).map_err(with_program_status)
+}
+
+/// Gives the status that a shell would, if the error is that a program cannot be run.
+pub fn with_program_status(error: anyhow::Error) -> anyhow::Error {
+    let code = match error.downcast_ref() {
+        Some(ProgramError::NotFound { .. }) => Failure::NOT_FOUND,
+        Some(ProgramError::CannotExecute { .. }) => Failure::CANNOT_EXECUTE,
+        _ => return error,
+    };
+    Failure {
+        code,
+        message: error.to_string(),
+    }
+    .into()
 }
 
 fn profile_program(args: &Args) -> anyhow::Result<u8> {

@@ -1,7 +1,7 @@
 //! Shows a machine: its roofs and ridge points, its ceilings, and its sweeps.
 
 mod ceilings;
-mod chart;
+pub(super) mod chart;
 mod pivot;
 mod roofs;
 mod sweeps;

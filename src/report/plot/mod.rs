@@ -4,6 +4,7 @@
 mod axis;
 pub(super) mod canvas;
 mod choice;
+mod curves;
 mod draw;
 mod layout;
 mod panel;
@@ -15,6 +16,7 @@ use super::style::BOLD;
 use super::text::paragraph;
 use crate::model::Analysis;
 use crate::profile::{Machine, Row};
+pub use curves::{Curves, Sample, Series};
 use panel::Panels;
 
 /// More than this cannot be told apart, let alone labelled.
@@ -38,6 +40,8 @@ pub struct Chart<'a> {
     pub notes: Vec<String>,
     /// The index of the row whose ceilings and walls a picture shows.
     pub focus: Option<(usize, Analysis)>,
+    /// Drawn above the roofline, in a picture.
+    pub(super) curves: Option<Curves>,
     /// In each plot, besides those on paths.
     most_dots: usize,
 }
@@ -65,6 +69,7 @@ impl<'a> Chart<'a> {
             title: String::new(),
             notes: Vec::new(),
             focus: None,
+            curves: None,
             most_dots: MOST_DOTS,
         }
     }

@@ -1,5 +1,6 @@
 //! A chart as SVG, and that SVG as PNG.
 
+mod curves;
 mod font;
 mod geometry;
 mod key;
@@ -57,7 +58,7 @@ pub fn png(chart: &Chart) -> anyhow::Result<Vec<u8>> {
 fn draw(chart: &Chart, mut sheet: Sheet) -> String {
     let style = &Style::DOCUMENT;
     let mut panels = Panels::of(chart, MOST_PLOTS);
-    if panels.panels.is_empty() {
+    if panels.panels.is_empty() && chart.curves.is_none() {
         panels.panels.push(Panel::empty(chart.view, 1));
     }
     let layouts: Vec<_> = panels
@@ -68,6 +69,9 @@ fn draw(chart: &Chart, mut sheet: Sheet) -> String {
     let mut bottom = 10.0;
     if !title.is_empty() {
         bottom = key::paragraph(&mut sheet, &title, 13.0, bottom);
+    }
+    if let Some(curves) = &chart.curves {
+        bottom = curves::draw(&mut sheet, curves, bottom);
     }
     let mut unlabelled = Vec::new();
     for layout in &layouts {
@@ -82,8 +86,7 @@ fn draw(chart: &Chart, mut sheet: Sheet) -> String {
     bottom = key::key(&mut sheet, &layouts, &focus.unwrap_or_default(), bottom);
 
     let gaps = [
-        layouts
-            .is_empty()
+        (layouts.len() < panels.panels.len())
             .then(|| "no plot: the machine lacks a compute roof or a bandwidth roof".into()),
         panels
             .missing(style)

@@ -1,0 +1,213 @@
+//! Shows a study. Each kind makes [`Part`]s, which become text or a picture.
+
+mod facts;
+mod scale;
+mod sweep;
+mod table;
+mod tune;
+
+pub use facts::progress;
+pub(crate) use {super::heading::exit_status, super::number::seconds};
+
+use super::cells::Cells;
+use super::grid::Column;
+use super::notes::{self, Note};
+use super::plot::{Curves, Series};
+use super::selection::Judged;
+use super::style::BOLD;
+use super::text::fit;
+use super::{Chart, Selection, Style, View, heading, number};
+use crate::model::judge;
+use crate::profile::{Profile, Row};
+use crate::study::{Kind, Study, Timed};
+
+const MOST_REGIONS: usize = 8;
+/// As many as there are colours for.
+const MOST_PLOTTED: usize = 4;
+
+/// What is shown of one region.
+#[derive(Default)]
+struct Part<'a> {
+    region: &'a str,
+    /// The table's lines, each with its label, and the columns that only this kind of study has.
+    lines: Vec<(String, &'a Timed)>,
+    columns: Vec<Column>,
+    notes: Vec<Note>,
+    series: Vec<Series>,
+    /// The dots of its path on the roofline, named for their labels.
+    path: Vec<Row>,
+}
+
+pub struct Report<'a> {
+    study: &'a Study,
+    parts: Vec<Part<'a>>,
+    left_out: usize,
+    view: View,
+    profile: Profile,
+}
+
+impl<'a> Report<'a> {
+    pub fn new(study: &'a Study, selection: &Selection) -> Self {
+        let mut tracks = study.tracks();
+        tracks.retain(|track| selection.admits(&track.steps[0].1.row));
+        let most = (selection.top.filter(|_| study.kind != Kind::Tune)).unwrap_or(MOST_REGIONS);
+        // The whole program, which is last, always stays.
+        let last = tracks.len().saturating_sub(1);
+        let left_out = tracks.drain(most.min(last)..last).count();
+        let parts = tracks.iter().map(|track| match study.kind {
+            Kind::Tune => tune::part(track, study, selection.top),
+            Kind::Scale => scale::part(track, study),
+            Kind::Sweep => sweep::part(track, study),
+        });
+        Self {
+            study,
+            parts: parts.collect(),
+            left_out,
+            // At one level's intensity, a growing problem falls from roof to roof.
+            view: selection.view.unwrap_or(match study.kind {
+                Kind::Sweep => View::CacheAware,
+                _ => View::Bound,
+            }),
+            profile: facts::as_profile(study),
+        }
+    }
+
+    pub fn terminal(&self, style: &Style) -> String {
+        let title = fit(&self.title(), style.columns(), style);
+        let facts = facts::heading(self.study, &self.profile, style);
+        let mut blocks = vec![style.paint(BOLD, &title) + "\n" + &paragraphs(&facts, style)];
+        let cells = Cells::new(style);
+        for part in &self.parts {
+            let table = table::table(part, self.study, &cells);
+            blocks.push(table + &paragraphs(&part.notes, style));
+        }
+        let key = cells.key().map(|key| Note::plain("key:", key));
+        let omitted = (self.left_out > 0).then(|| {
+            let regions = number::counted(self.left_out as u64, "shorter region");
+            Note::plain(
+                "not shown:",
+                regions + "; choose with `rprof report --top` or `--filter`.",
+            )
+        });
+        let footnotes = [omitted, self.sources(style), key].into_iter().flatten();
+        blocks.push(paragraphs(&footnotes.collect::<Vec<_>>(), style));
+
+        let chart = self.chart(1);
+        blocks.extend(chart.curves.as_ref().map(|curves| curves.terminal(style)));
+        blocks.push(chart.terminal(style));
+
+        let judged = self.profile.regions.iter().map(|row| Judged {
+            row,
+            verdict: judge(row, &self.study.machine),
+        });
+        let judged: Vec<_> = judged.collect();
+        blocks.push(
+            facts::failures(self.study, style)
+                + &notes::above_roofs(&judged.iter().collect::<Vec<_>>(), &self.profile, style)
+                + &notes::warnings(&self.profile, MOST_REGIONS, style),
+        );
+        blocks.retain(|block| !block.is_empty());
+        blocks.join("\n")
+    }
+
+    pub fn svg(&self) -> String {
+        self.picture().svg()
+    }
+
+    pub fn png(&self) -> anyhow::Result<Vec<u8>> {
+        self.picture().png()
+    }
+
+    /// With a row for each region at each point, for the formats that know only profiles.
+    pub fn into_profile(self) -> Profile {
+        self.profile
+    }
+
+    fn title(&self) -> String {
+        let kind = self.study.kind.name();
+        format!("rprof {kind}: {}", heading::command(&self.profile))
+    }
+
+    fn sources(&self, style: &Style) -> Option<Note> {
+        notes::sources_of(&self.profile.regions.iter().collect::<Vec<_>>(), style)
+    }
+
+    /// The whole program's dot would hide its regions.
+    fn plotted(&self, most: usize) -> &[Part<'a>] {
+        let regions = self.parts.len().saturating_sub(1).max(1);
+        &self.parts[..regions.min(most).min(self.parts.len())]
+    }
+
+    fn chart(&self, most_parts: usize) -> Chart<'_> {
+        let parts = self.plotted(most_parts);
+        let mut chart = Chart::new(&self.study.machine, []);
+        for part in parts
+            .iter()
+            .filter(|part| part.path.iter().any(|row| row.flops.is_some()))
+        {
+            let first = chart.rows.len();
+            chart.rows.extend(&part.path);
+            chart.paths.push((first..chart.rows.len()).collect());
+        }
+        let series = parts.iter().enumerate().flat_map(|(colour, part)| {
+            (part.series.iter().cloned()).map(move |series| Series { colour, ..series })
+        });
+        chart.curves = match self.study.kind {
+            Kind::Tune => None,
+            Kind::Scale => Some(scale::axes(self.study)),
+            Kind::Sweep => Some(sweep::axes(self.study)),
+        }
+        .and_then(|axes: Curves| axes.with(series));
+        chart.view = self.view;
+        chart
+    }
+
+    /// It may be seen without the tables, so the findings and their sources go with it.
+    fn picture(&self) -> Chart<'_> {
+        let style = &Style::DOCUMENT;
+        let sentence = |note: &Note| format!("{} {}", note.lead, note.text);
+        let mut chart = self.chart(MOST_PLOTTED);
+        chart.title = self.title();
+        for part in self.plotted(MOST_PLOTTED) {
+            let region = fit(part.region, 32, style);
+            let named = |note| format!("{region}, {}", sentence(note));
+            chart.notes.extend(part.notes.iter().map(named));
+        }
+        let facts = facts::heading(self.study, &self.profile, style);
+        let sources = self.sources(style);
+        chart
+            .notes
+            .extend(facts.iter().chain(&sources).map(sentence));
+        chart
+    }
+}
+
+fn paragraphs(notes: &[Note], style: &Style) -> String {
+    notes.iter().map(|note| note.paragraph(style)).collect()
+}
+
+fn named(row: &Row, name: String) -> Row {
+    Row {
+        name,
+        ..row.clone()
+    }
+}
+
+/// A path on which only the steps that `stand_out`, and the ends, get their labels.
+fn path(steps: &[(String, &Timed)], stand_out: impl Fn(usize) -> bool) -> Vec<Row> {
+    /// Of the dots that a chart takes, a part's share.
+    const MOST_DOTS: usize = 50;
+    let stride = steps.len().div_ceil(MOST_DOTS);
+    let (mut rows, mut label) = (Vec::new(), "");
+    for (index, (own, timed)) in steps.iter().enumerate().rev() {
+        if index == 0 || index + 1 == steps.len() || stand_out(index) {
+            label = own;
+        } else if index % stride != 0 {
+            continue;
+        }
+        // A dot with the name of the next is drawn as an earlier state of it.
+        rows.push(named(&timed.row, label.into()));
+    }
+    rows.reverse();
+    rows
+}

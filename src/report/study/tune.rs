@@ -1,0 +1,101 @@
+//! The candidates of a search, and how sure its winner is.
+
+use super::table::column;
+use super::{Part, path};
+use crate::report::notes::Note;
+use crate::report::number;
+use crate::study::findings::{Candidate, Ranking};
+use crate::study::{Point, Study, Track};
+
+const MOST_CANDIDATES: usize = 10;
+const MOST_TIES: usize = 4;
+/// With more parameters, a candidate is named by how it differs.
+const MOST_IN_A_LABEL: usize = 3;
+
+pub fn part<'a>(track: &Track<'a>, study: &'a Study, top: Option<usize>) -> Part<'a> {
+    let ranking = Ranking::of(study);
+    let (Some(best), records) = (ranking.best(), ranking.records()) else {
+        return Part::default();
+    };
+    let line = |candidate: &Candidate, label| {
+        let timed = study.points[candidate.point].timed(study.region.as_deref());
+        Some((label, timed?))
+    };
+    let shown = &ranking.candidates[..top.unwrap_or(MOST_CANDIDATES).min(ranking.candidates.len())];
+    let lines: Vec<_> = (shown.iter())
+        .filter_map(|it| line(it, difference(it, best, "best", study)))
+        .collect();
+    let steps = records.iter().enumerate().filter_map(|(index, record)| {
+        let before = records[index.saturating_sub(1)];
+        line(record, difference(record, before, "first", study))
+    });
+    let versus = |it: &Candidate| match (it.point == best.point, it.clearly_slower) {
+        (true, _) => "best".into(),
+        (false, true) => format!("{}x", number::plain(it.slowdown)),
+        (false, false) => format!("tie {}x", number::plain(it.slowdown)),
+    };
+    let mut notes = verdict(&ranking, best, records[0], study);
+    if let slower @ 1.. = ranking.candidates.len() - shown.len() {
+        let all = ranking.candidates.len();
+        let text = format!("{slower} slower; `rprof report --top {all}` lists all.");
+        notes.insert(0, Note::plain("not shown:", text));
+    }
+    Part {
+        region: track.name,
+        columns: vec![
+            column("runs", lines.iter().map(|it| it.1.runs.len().to_string())),
+            column("vs best", shown.iter().map(versus)),
+        ],
+        path: path(&steps.collect::<Vec<_>>(), |_| true),
+        lines,
+        notes,
+        ..Part::default()
+    }
+}
+
+fn difference(candidate: &Candidate, other: &Candidate, if_none: &str, study: &Study) -> String {
+    let mut values = candidate.values.clone();
+    if study.parameters.len() > MOST_IN_A_LABEL {
+        values.retain(|name, value| other.values.get(name) != Some(value));
+    }
+    match values.is_empty() {
+        true => format!("({if_none})"),
+        false => study.label(&Point {
+            values,
+            ..Point::default()
+        }),
+    }
+}
+
+fn verdict(ranking: &Ranking, best: &Candidate, first: &Candidate, study: &Study) -> Vec<Note> {
+    let mut text = study.label(&study.points[best.point]);
+    if first.clearly_slower {
+        let gain = number::plain(first.slowdown);
+        text += &format!(", {gain} times as fast as the first that ran");
+    }
+    let mut notes = vec![Note::plain("best:", text + ".")];
+
+    let mut ties = ranking.ties();
+    let named = ties.by_ref().take(MOST_TIES);
+    let mut names: Vec<_> = named.map(|it| difference(it, best, "", study)).collect();
+    if let more @ 1.. = ties.count() {
+        names.push(format!("and {more} more"));
+    }
+    if !names.is_empty() {
+        let text = format!(
+            "within the noise, the best cannot be told from {}. A larger --repeat, or a quieter \
+             machine, may part them.",
+            names.join("; ")
+        );
+        notes.push(Note::alert("tie:", text));
+    }
+    if let Some(work) = first.work.filter(|work| !(0.9..1.1).contains(work)) {
+        let text = format!(
+            "the first candidate does {} times the FLOPs of the best. Check that both solve the \
+             same problem.",
+            number::plain(work)
+        );
+        notes.push(Note::alert("warning:", text));
+    }
+    notes
+}

@@ -1,0 +1,115 @@
+//! Which points a study measures: all in turn, or those that a search asks for.
+
+use std::time::{Duration, Instant};
+
+use super::{LONG_TIMEOUT, Runner};
+use crate::model::{Bound, judge};
+use crate::profile::Warning;
+use crate::study::findings::Ranking;
+use crate::study::search::{Bench, Halt, Tuning, search};
+use crate::study::{Ending, Setting};
+
+/// A candidate that takes this many times as long as the quickest has lost, hanging or not.
+const PATIENCE: u32 = 10;
+const LEAST_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// For a study of one parameter. It ends at a failure, since what follows is larger still.
+pub fn each_point(runner: &mut Runner, repeat: usize) -> Result<Ending, Halt> {
+    let limit = runner.recipe.timeout.unwrap_or(Duration::MAX);
+    for index in 0..runner.journal.study.parameters[0].values.len() {
+        let setting = vec![index];
+        for _ in 0..repeat {
+            if runner.time(&setting, limit)?.is_none() {
+                return Ok(Ending::Failed);
+            }
+        }
+        runner.count(&setting)?;
+    }
+    Ok(Ending::Complete)
+}
+
+pub fn tune(runner: &mut Runner, tuning: &Tuning) -> Result<Ending, Halt> {
+    let (started, sizes) = (Instant::now(), runner.journal.study.sizes());
+    runner.deadline = tuning.budget.and_then(|it| started.checked_add(it));
+    let mut tuner = Tuner {
+        runner,
+        tuning,
+        started,
+        quickest: None,
+        counted: Vec::new(),
+    };
+    let ending = search(&mut tuner, &sizes, tuning.strategy, tuning.repeat)?;
+    tuner.runner.deadline = None;
+    let ranking = Ranking::of(&tuner.runner.journal.study);
+    let Some(best) = (ranking.best()).and_then(|it| tuner.runner.journal.setting_of(it.point))
+    else {
+        return Ok(Ending::Failed);
+    };
+    tuner.count(&best)?;
+    // The user is left with the winner built.
+    if let Some(failure) = runner.build(&best)? {
+        runner.journal.study.warnings.push(Warning {
+            kind: "not-built".into(),
+            message: format!("The best is not left built; {}.", failure.message),
+        });
+    }
+    Ok(ending)
+}
+
+struct Tuner<'a, 'b> {
+    runner: &'a mut Runner<'b>,
+    tuning: &'a Tuning,
+    started: Instant,
+    /// The least wall time of a whole run.
+    quickest: Option<Duration>,
+    counted: Vec<Setting>,
+}
+
+impl Tuner<'_, '_> {
+    fn timeout(&self) -> Duration {
+        let automatic = match self.quickest {
+            Some(quickest) => (quickest * PATIENCE).max(LEAST_TIMEOUT),
+            None => LONG_TIMEOUT,
+        };
+        // One that hangs must leave some of the budget for the others.
+        let most = self.tuning.budget.map_or(automatic, |budget| budget / 2);
+        self.runner.recipe.timeout.unwrap_or(automatic.min(most))
+    }
+
+    fn count(&mut self, setting: &Setting) -> Result<(), Halt> {
+        if !self.counted.contains(setting) {
+            self.runner.count(setting)?;
+            self.counted.push(setting.clone());
+        }
+        Ok(())
+    }
+}
+
+impl Bench for Tuner<'_, '_> {
+    fn time(&mut self, setting: &Setting) -> Result<Option<f64>, Halt> {
+        let seconds = self.runner.time(setting, self.timeout())?;
+        let wall = seconds.map(|_| self.runner.wall);
+        self.quickest = self.quickest.into_iter().chain(wall).min();
+        Ok(seconds)
+    }
+
+    fn is_at_roof(&mut self, setting: &Setting) -> Result<bool, Halt> {
+        /// Further above a roof, it is the roof that is wrong.
+        const HIGHEST_SHARE: f64 = 1.15;
+        self.count(setting)?;
+        let journal = &self.runner.journal;
+        let reached = || {
+            let timed = (journal.find(setting)?).timed(journal.study.region.as_deref())?;
+            let verdict = judge(&timed.row, &journal.study.machine);
+            verdict.bound().filter(|it| matches!(it, Bound::Roof(_)))?;
+            let share = verdict.binding?.share;
+            Some(share.low >= self.tuning.stop_at? && share.value <= HIGHEST_SHARE)
+        };
+        Ok(reached().unwrap_or(false))
+    }
+
+    fn spent(&self) -> f64 {
+        let share = |budget| self.started.elapsed().div_duration_f64(budget);
+        self.tuning.budget.map_or(0.0, share)
+    }
+}

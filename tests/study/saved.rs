@@ -1,0 +1,4 @@
+use libtest_mimic::Trial;
+pub fn trials() -> Vec<Trial> {
+    vec![]
+}
