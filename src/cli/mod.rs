@@ -2,12 +2,14 @@
 //! status.
 
 mod attach;
+mod completions;
 mod destination;
 mod doctor;
 mod exit;
 mod kernel;
 mod markers;
 mod measuring;
+mod merge;
 mod probe;
 mod report;
 mod run;
@@ -34,12 +36,14 @@ enum Command {
     Attach(attach::Args),
     Probe(probe::Args),
     Report(report::Args),
+    Merge(merge::Args),
     Kernel(kernel::Args),
     Scale(study::scale::Args),
     Sweep(study::sweep::Args),
     Tune(study::tune::Args),
     Markers(markers::Args),
     Doctor(doctor::Args),
+    Completions(completions::Args),
     /// What `kernel` and `tune --kernel` measure
     #[command(hide = true, name = rprof_kernels::COMMAND)]
     KernelLoad(kernel::LoadArgs),
@@ -68,6 +72,8 @@ impl Cli {
             Command::Tune(args) => study::tune::run(args),
             #[cfg(target_arch = "x86_64")]
             Command::StudyRun(args) => study::worker::run(args),
+            Command::Merge(args) => merge::run(args),
+            Command::Completions(args) => completions::run(args),
             Command::Markers(args) => markers::run(args),
             Command::Attach(args) => attach::run(args),
             Command::Doctor(args) => doctor::run(args),

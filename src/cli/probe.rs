@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use rprof_probes::{Error, Options};
 
 use super::Failure;
+use crate::launcher::{FileName, Placement, host};
 use crate::profile::{self, FORMAT, Output};
 use crate::report::{self, Style};
 use crate::roofs;
@@ -13,6 +14,7 @@ use crate::roofs;
 ///
 /// Takes about ten seconds, on the CPUs that this process may use. Unless the machine was busy or
 /// --threads is given, the results are cached and `rprof run` judges programs against them.
+/// Under mpirun or srun, one rank measures each node; in the name after -o, %h is the host.
 #[derive(Debug, clap::Args)]
 pub struct Args {
     /// Measure with 1 to N threads [default: all that this process may use]
@@ -33,7 +35,15 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<u8> {
-    let output = args.output.map(Output::claim).transpose()?;
+    let placement = Placement::of_this_process();
+    // Ranks that probed at once would each find a part of the node's roofs.
+    if placement.is_some_and(|placement| !placement.is_first_on_node()) {
+        return Ok(0);
+    }
+    let _turn = placement.map(roofs::Turn::wait_for);
+    let rank = placement.map_or(0, |placement| placement.rank).to_string();
+    let path = (args.output).map(|path| FileName::new(&path).fill(&rank, &host()));
+    let output = path.map(Output::claim).transpose()?;
     let (machine, warnings) = match args.machine {
         Some(path) => (profile::read_machine(path)?, Vec::new()),
         None => roofs::probe(Options {

@@ -108,6 +108,9 @@ impl Args {
         let (mut profile, mut json) = profile::read_with_json(&self.file)?;
         if let Some(warning) = self.replace_machine(&mut profile)? {
             json["machine"] = serde_json::to_value(&profile.machine)?;
+            if let Some(job) = &profile.job {
+                json["job"] = serde_json::to_value(job)?;
+            }
             let warning = serde_json::to_value(warning)?;
             match json["warnings"].as_array_mut() {
                 Some(warnings) => warnings.push(warning),
@@ -124,10 +127,10 @@ impl Args {
             return Ok(None);
         };
         let machine = profile::read_machine(path)?;
-        if machine == profile.machine {
+        if machine == *profile.node_machine() {
             return Ok(None);
         }
-        profile.machine = machine;
+        profile.set_node_machine(machine);
         let warning = Warning {
             kind: OTHER_MACHINE.into(),
             message: format!(

@@ -38,6 +38,10 @@ pub enum Concern {
     ChildrenOutlived,
     Counters(super::counters::Caveat),
     MarkersUnread,
+    /// A launcher whose ranks are not its children.
+    Scheduler(String),
+    /// A region that some ranks never entered, in the words of `merge`.
+    NotEntered(String),
     /// A process, and why.
     MappingsLeft(i32, String),
 }
@@ -67,6 +71,8 @@ impl Concern {
             Self::ChildrenOutlived => "children-outlived",
             Self::Counters(caveat) => caveat.kind(),
             Self::MarkersUnread => "markers-unread",
+            Self::Scheduler(_) => crate::launcher::RANKS_UNSEEN,
+            Self::NotEntered(_) => crate::profile::merge::NOT_ENTERED,
             Self::MappingsLeft(..) => "mappings-left",
         }
     }
@@ -177,6 +183,11 @@ impl fmt::Display for Concern {
                 "Nothing was measured: the program had not yet run for as long as --delay."
             ),
             Self::Counters(caveat) => caveat.fmt(f),
+            Self::Scheduler(name) => write!(
+                f,
+                "The program ran {name}, whose ranks rprof cannot see. To measure them, run `{name} OPTIONS rprof run -- PROGRAM` and then `rprof merge`."
+            ),
+            Self::NotEntered(message) => f.write_str(message),
             Self::MarkersUnread => write!(
                 f,
                 "Markers in code that was loaded after rprof attached were not read. Attach again to read them."

@@ -70,6 +70,8 @@ fn take_time(row: &mut Row, native: &Row, cpu: Cpu, marker_ratio: Option<f64>) {
         .map(|seconds| seconds * marker_ratio.unwrap_or(1.0));
     row.seconds = native.seconds;
     row.distorted = false;
+    // The native run does not time each rank.
+    row.ranks.iter_mut().for_each(|ranks| ranks.forget_times());
     row.error.remove("seconds");
     row.error
         .extend(times.doubt().map(|doubt| ("seconds".into(), doubt)));

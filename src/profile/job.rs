@@ -60,7 +60,7 @@ pub struct Spread {
     pub imbalance: f64,
     pub min_rank: u32,
     pub max_rank: u32,
-    /// The ranks' own errors, summed, as a share of their figures' sum. 0 if all are exact.
+    /// The relative error of `mean` or of `max`, whichever is larger.
     pub error: f64,
 }
 
@@ -81,6 +81,16 @@ pub struct RankRow {
 impl Job {
     pub fn lacks_ranks(&self) -> bool {
         self.size.is_some_and(|size| self.ranks < size) && self.rank.is_none()
+    }
+}
+
+impl RowRanks {
+    pub fn forget_times(&mut self) {
+        self.seconds = None;
+        for part in &mut self.each {
+            (part.seconds, part.cpu_seconds) = (None, None);
+            part.error.remove("seconds");
+        }
     }
 }
 

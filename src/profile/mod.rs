@@ -2,7 +2,9 @@
 
 pub mod detail;
 mod job;
+mod job_roofs;
 mod kernel;
+pub mod merge;
 mod output;
 mod read;
 mod row;

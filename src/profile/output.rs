@@ -74,6 +74,10 @@ impl Output {
         }
     }
 
+    pub fn names_a_stream(path: &Path) -> bool {
+        Target::find(path).is_ok_and(|target| !matches!(target, Target::File(_)))
+    }
+
     /// The path as the user gave it.
     pub fn path(&self) -> &Path {
         &self.path

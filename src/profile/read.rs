@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::Value;
 
-use super::{FORMAT, Machine, Profile, typed_machine};
+use super::{FORMAT, Job, Machine, Profile, typed_machine};
 
 /// Room for several hundred thousand rows.
 const MAX_FILE_BYTES: u64 = 512_000_000;
@@ -111,6 +111,7 @@ fn parse_machine(text: &str) -> Result<Machine, Problem> {
     #[derive(Deserialize)]
     struct MachineFile {
         machine: Machine,
+        job: Option<Job>,
     }
 
     let machine = if is_json_object(text) {
@@ -118,7 +119,8 @@ fn parse_machine(text: &str) -> Result<Machine, Problem> {
             Problem::Foreign(reason) => Problem::BadMachine(reason.into()),
             other => other,
         })?;
-        parse_json::<MachineFile>(text)?.machine
+        let MachineFile { machine, job } = parse_json(text)?;
+        job.and_then(|job| job.node_machine).unwrap_or(machine)
     } else {
         typed_machine::parse(text)?
     };

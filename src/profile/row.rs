@@ -110,6 +110,18 @@ impl Row {
         })
     }
 
+    /// Static functions in different files can share a name.
+    pub fn make_ids_unique(rows: &mut [Self]) {
+        let mut uses = BTreeMap::<String, u32>::new();
+        for row in rows {
+            let count = uses.entry(row.id.clone()).or_default();
+            *count += 1;
+            if *count > 1 {
+                row.id += &format!("~{count}");
+            }
+        }
+    }
+
     /// Orders by time, then by work.
     pub fn longest_first(&self, other: &Self) -> Ordering {
         let seconds = |row: &Self| row.seconds.unwrap_or(-1.0);

@@ -8,7 +8,7 @@ use super::notes::Note;
 use super::style::BOLD;
 use super::text::fit;
 use super::{Style, number};
-use crate::profile::{Level, Machine, Profile};
+use crate::profile::{Job, Level, Machine, Profile};
 
 pub fn heading(profile: &Profile, style: &Style) -> String {
     let command = fit(&command(profile), style.columns() - "rprof: ".len(), style);
@@ -38,6 +38,7 @@ pub fn facts(profile: &Profile, style: &Style) -> Vec<Note> {
     if !run.is_empty() {
         facts.push(Note::plain("run:", run.join(", ")));
     }
+    facts.extend((profile.job.as_ref()).map(|job| super::ranks::fact(job, style)));
     facts.push(Note::plain("machine:", roofs(profile, style)));
     facts.extend(balance(&profile.machine).map(|it| Note::plain("balance:", it)));
     if let Some(window) = profile.window {
@@ -54,6 +55,9 @@ pub fn facts(profile: &Profile, style: &Style) -> Vec<Note> {
             .iter()
             .any(|warning| warning.kind == "uncounted");
         let why = match profile.exit_code {
+            _ if profile.job.as_ref().is_some_and(Job::lacks_ranks) => {
+                "some ranks are missing; these are the figures of the others"
+            }
             Some(0) if ran_unseen => {
                 "some code ran unseen; FLOPs, bytes and rates are lower bounds"
             }

@@ -31,6 +31,9 @@ pub fn terminal_with(profile: &Profile, selection: &Selection, style: &Style) ->
             block = tables::traffic(section, &cells);
         }
         blocks.push(block + &notes::sources(section, style));
+        if section.kind == Kind::Region {
+            blocks.extend(super::ranks::tables(section, &sections[1], &cells));
+        }
     }
     if let Some((key, last)) = cells
         .key()

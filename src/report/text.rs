@@ -33,6 +33,15 @@ pub fn inert_lines(text: &str) -> String {
     text.lines().map(inert).collect::<Vec<_>>().join("\n")
 }
 
+/// `word` as a shell must be given it, for a command that users will copy.
+pub fn shell_word(word: &str) -> String {
+    let is_plain = |c: char| c.is_alphanumeric() || "%+,-./:=@_".contains(c);
+    match !word.is_empty() && word.chars().all(is_plain) {
+        true => word.into(),
+        false => format!("'{}'", inert(word).replace('\'', r"'\''")),
+    }
+}
+
 /// Makes `text` inert and cuts out its middle to fit, since names tend to differ at their ends.
 pub(super) fn fit(text: &str, width: usize, style: &Style) -> String {
     let text = inert(text);

@@ -1,5 +1,6 @@
 //! This machine's roofs: from the cache if they are there, else measured.
 
+mod node;
 mod store;
 
 use std::io::IsTerminal;
@@ -9,6 +10,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use rprof_probes::{Machine, Options, UNDER_LOAD};
 
 use crate::profile::Warning;
+pub use node::Turn;
 use store::Store;
 pub use store::cache_home;
 

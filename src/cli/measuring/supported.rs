@@ -67,6 +67,14 @@ impl Choice {
         }
     }
 
+    /// Ranks that all opened the memory controllers' counters would have to take turns at them.
+    pub fn leave_node_traffic(&mut self) {
+        for setup in self.counters.iter_mut().filter(|it| it.uncore.is_ok()) {
+            let why = "the node's first rank reads them for all, and `rprof merge` takes its count";
+            setup.uncore = Err(Obstacle::without_remedy(why));
+        }
+    }
+
     pub fn measure_idle_traffic(&mut self) {
         self.counters
             .iter_mut()
@@ -86,6 +94,17 @@ impl Common {
 
     pub fn machine(&self) -> anyhow::Result<(Machine, Vec<Warning>)> {
         machine(self.machine.as_deref(), self.reprobe)
+    }
+
+    /// As [`Self::machine`], but measured once for all the ranks of a node.
+    pub fn machine_in(
+        &self,
+        turn: Option<&roofs::Turn>,
+    ) -> anyhow::Result<(Machine, Vec<Warning>)> {
+        match turn.filter(|_| self.machine.is_none()) {
+            Some(turn) => turn.roofs(|| self.machine()),
+            None => self.machine(),
+        }
     }
 
     pub fn options(&self, choice: &Choice) -> Options {
@@ -124,10 +143,8 @@ impl Common {
             text += &format!("Back end: {}.\n", report::inert(reason));
         }
         if saved.is_ok() && !output.is_stream() {
-            text += &format!(
-                "Saved as {}\n",
-                report::inert(&self.output.to_string_lossy())
-            );
+            let name = report::inert(&output.path().to_string_lossy());
+            text += &format!("Saved as {name}\n");
         }
         (text, saved.map_err(Into::into))
     }

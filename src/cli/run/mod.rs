@@ -11,6 +11,9 @@ use super::measuring::{Common, positive_seconds, seconds};
 /// region, saves them as a profile and prints a report on standard error. The program runs once,
 /// and keeps its input, output, terminal and signals. rprof exits with the program's status, or
 /// with 125 if it fails itself, 126 if the program cannot be executed and 127 if it is not found.
+///
+/// Under mpirun or srun, each rank saves a profile of its own for `rprof merge`. In the name after
+/// -o, %r is the rank and %h the host; a name without %r gets the rank before its extension.
 #[derive(Debug, clap::Args)]
 #[cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
 pub struct Args {
@@ -45,5 +48,9 @@ pub fn run(_: Args) -> anyhow::Result<u8> {
 #[cfg(target_arch = "x86_64")]
 pub use supported::{run, with_program_status};
 
+#[cfg(target_arch = "x86_64")]
+mod launch;
+#[cfg(target_arch = "x86_64")]
+mod rank;
 #[cfg(target_arch = "x86_64")]
 mod supported;

@@ -3,11 +3,15 @@
 use std::io::Write;
 
 use super::Args;
+use super::launch::Launcher;
+use super::rank::{Destination, RankRun};
 use crate::cli::Failure;
 use crate::cli::measuring::{Backend, Choice, usage};
+use crate::launcher::Placement;
 use crate::measure::{self, Options, Program, ProgramError};
 use crate::profile::Output;
 use crate::report::Style;
+use crate::roofs::Turn;
 
 pub fn run(args: Args) -> anyhow::Result<u8> {
     profile_program(&args).map_err(with_program_status)
@@ -27,41 +31,76 @@ pub fn with_program_status(error: anyhow::Error) -> anyhow::Error {
     .into()
 }
 
-fn profile_program(args: &Args) -> anyhow::Result<u8> {
-    let common = &args.common;
-    let twice = args.twice || common.backend == Backend::Both;
+fn runs_twice(args: &Args, placement: Option<Placement>) -> anyhow::Result<bool> {
+    let twice = args.twice || args.common.backend == Backend::Both;
     if twice && (args.delay.is_some() || args.duration.is_some()) {
-        return Err(usage(
+        Err(usage(
             "--backend both runs the whole program twice, so it takes no --delay or --duration",
-        ));
-    } else if twice && common.backend == Backend::Counters {
-        return Err(usage(
+        ))
+    } else if twice && args.common.backend == Backend::Counters {
+        Err(usage(
             "counters need one run. Leave out --twice, or use --backend both",
-        ));
+        ))
+    } else if twice && placement.is_some() {
+        Err(usage(
+            "a launched rank cannot run twice. Leave out --twice and --backend both, or on one \
+             node use `rprof run --twice -- mpirun ...`",
+        ))
+    } else {
+        Ok(twice)
     }
+}
+
+fn profile_program(args: &Args) -> anyhow::Result<u8> {
+    let (common, placement) = (&args.common, Placement::of_this_process());
+    let twice = runs_twice(args, placement)?;
     // Whatever can fail is tried before the program runs, quickest first.
     let program = Program::find(args.command.clone())?;
     let events = common.events()?;
-    let output = Output::claim_keeping_old(&common.output)?;
+    let destination = Destination::new(&common.output, placement)?;
+    let output = Output::claim_keeping_old(&destination.path)?;
     measure::check_can_trace(&program)?;
+    let launcher = Launcher::of(&args.command);
+    say(&launcher.notice().unwrap_or_default());
+
+    let turn = placement.map(Turn::wait_for);
     let mut choice = Choice::new(common.backend, events, args.twice)?;
-    let (machine, warnings) = common.machine()?;
+    let (node, warnings) = common.machine_in(turn.as_ref())?;
+    if placement.is_some_and(|placement| !placement.is_first_on_node()) {
+        choice.leave_node_traffic();
+    }
     choice.measure_idle_traffic();
+    drop(turn);
+
+    let rank = placement.map(|placement| RankRun::new(placement, node.clone()));
+    let machine = rank.as_ref().map_or(node, RankRun::machine);
     let options = Options {
         twice,
         delay: args.delay.unwrap_or_default(),
         duration: args.duration,
         ..common.options(&choice)
     };
+    let label = |profile| match &rank {
+        Some(rank) => rank.label(profile),
+        None => launcher.label(profile, options.counters.is_some()),
+    };
 
-    let mut save_partial = |profile| common.save_partial(&output, profile, &warnings);
+    let mut save_partial = |profile| common.save_partial(&output, label(profile), &warnings);
     // A second Ctrl-C or SIGTERM must not come between the program's end and the save.
     let signals = measure::Signals::take_over()?;
     let (profile, status) = measure::measure(&program, &options, &machine, &mut save_partial)?;
-    let (text, saved) = common.save(&output, profile, &warnings, &choice, &Style::for_stderr());
+    let style = Style::for_stderr();
+    let (report, saved) = common.save(&output, label(profile), &warnings, &choice, &style);
     drop(signals);
+    match placement.filter(|placement| placement.size != Some(1)) {
+        Some(placement) if saved.is_ok() => say(&destination.summary(placement)),
+        Some(_) => {}
+        None => say(&format!("\n{report}")),
+    }
+    saved.map(|()| status)
+}
+
+fn say(text: &str) {
     // The terminal may have hung up.
-    let _ = anstream::stderr().write_all(format!("\n{text}").as_bytes());
-    saved?;
-    Ok(status)
+    let _ = anstream::stderr().write_all(text.as_bytes());
 }

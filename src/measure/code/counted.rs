@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{CodeRows, ModuleRows, WORTH_LINES, make_ids_unique};
+use super::{CodeRows, ModuleRows, WORTH_LINES};
 use crate::measure::sampling::Hits;
 use crate::measure::symbols::Symbols;
 use crate::profile::{Row, Source};
@@ -64,7 +64,7 @@ impl SampledFlops {
             }
         }
         rows.functions.sort_by(Row::longest_first);
-        make_ids_unique(&mut rows.functions);
+        Row::make_ids_unique(&mut rows.functions);
         rows
     }
 

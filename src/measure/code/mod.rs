@@ -101,23 +101,9 @@ impl Code {
                     .partial_cmp(&(a.seconds, a.flops, &b.id))
                     .unwrap_or(std::cmp::Ordering::Equal)
             });
-            make_ids_unique(rows);
+            Row::make_ids_unique(rows);
         }
         rows
-    }
-}
-
-/// Static functions in different files can share a name.
-fn make_ids_unique(rows: &mut [Row]) {
-    let mut uses = BTreeMap::<String, u32>::new();
-    for row in rows {
-        let count = uses
-            .entry(row.id.clone())
-            .and_modify(|count| *count += 1)
-            .or_insert(1);
-        if *count > 1 {
-            row.id += &format!("~{count}");
-        }
     }
 }
 

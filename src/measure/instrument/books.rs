@@ -6,6 +6,7 @@ use rprof_resident::Clock;
 use rprof_translator::{Gap, Space};
 
 use super::ledger::{Account, Ledger};
+use super::ranks::Ranks;
 use super::rows::{Modelled, row, without_work};
 use super::samples::Samples;
 use crate::measure::backend::Figures;
@@ -24,6 +25,7 @@ pub struct Books {
     pub clock: Clock,
     pub levels: Vec<Modelled>,
     pub ledger: Ledger,
+    pub ranks: Ranks,
     pub gaps: Vec<Gap>,
     /// The ticks that some markers took, and how many those were.
     pub marker_cost: (u64, u64),
@@ -36,6 +38,7 @@ impl Books {
             samples: self.samples.clone(),
             levels: self.levels.clone(),
             ledger,
+            ranks: self.ranks.clone(),
             gaps: self.gaps.clone(),
             ..*self
         }
@@ -46,10 +49,13 @@ impl Books {
         for activity in space.harvest() {
             self.ledger
                 .book_activity(&self.regions, &activity, seconds_per_tick);
+            self.ranks
+                .book_activity(space, &self.regions, &activity, seconds_per_tick);
         }
     }
 
     pub fn close_phase(&mut self, now: u64) -> f64 {
+        self.ranks.close_phase(self.clock.seconds_per_tick());
         self.ledger
             .close_phase(&self.regions, now, self.clock.seconds_per_tick())
     }
@@ -62,6 +68,7 @@ impl Books {
             self.samples.copy(space.id)
         };
         self.ledger.book_blocks(&self.regions, space, &evidence);
+        self.ranks.book_blocks(&self.regions, space, &evidence);
         space.gaps().into_iter().for_each(|gap| self.note(gap));
         let (ticks, markers) = space.hook_cost();
         self.marker_cost = (
@@ -110,6 +117,9 @@ impl Books {
         }
         figures.incomplete = self.gaps.iter().any(|gap| *gap != Gap::TooManyBanks);
         figures.concerns = self.concerns(&figures);
+        self.ranks.add_to(&mut figures, &self.regions, |account| {
+            row(String::new(), account, &self.levels, seconds_per_marker)
+        });
         figures
     }
 

@@ -105,22 +105,23 @@ impl Ledger {
 
     /// Ends a phase at tick `now`. Returns the share of its time that tracing seems to have added.
     pub fn close_phase(&mut self, regions: &Regions, now: u64, seconds_per_tick: f64) -> f64 {
-        let mut close = |row, reading: Reading| {
-            let account: &mut Account = self.accounts.entry(row).or_default();
-            let lanes: Vec<_> = std::mem::take(&mut account.lanes).into_values().collect();
-            let elapsed = (reading.ticks as f64 - account.read.ticks as f64) * seconds_per_tick;
-            account.calls += reading.calls.saturating_sub(account.read.calls);
-            account.read = reading;
-            if elapsed == 0.0 && lanes.is_empty() {
-                0.0
-            } else {
-                account.timeline.add_phase(elapsed, &lanes)
-            }
-        };
         for id in regions.ids() {
-            close(Some(id), regions.read(id, || now));
+            self.close_row(Some(id), regions.read(id, || now), seconds_per_tick);
         }
-        close(None, whole(now))
+        self.close_row(None, whole(now), seconds_per_tick)
+    }
+
+    pub fn close_row(&mut self, row: RowKey, reading: Reading, seconds_per_tick: f64) -> f64 {
+        let account = self.accounts.entry(row).or_default();
+        let lanes: Vec<_> = std::mem::take(&mut account.lanes).into_values().collect();
+        let elapsed = (reading.ticks as f64 - account.read.ticks as f64) * seconds_per_tick;
+        account.calls += reading.calls.saturating_sub(account.read.calls);
+        account.read = reading;
+        if elapsed == 0.0 && lanes.is_empty() {
+            0.0
+        } else {
+            account.timeline.add_phase(elapsed, &lanes)
+        }
     }
 
     /// Books an address space's blocks and their traffic, once.

@@ -2,6 +2,7 @@
 
 mod books;
 mod ledger;
+mod ranks;
 mod rows;
 mod sampled;
 mod samples;
@@ -148,6 +149,7 @@ impl Instrument {
                 })
                 .collect(),
             ledger: Ledger::default(),
+            ranks: ranks::Ranks::new(),
             gaps: Vec::new(),
             marker_cost: (0, 0),
         };
@@ -318,6 +320,7 @@ impl Backend for Instrument {
 
     fn attend(&mut self, happenings: &mut Vec<Happening>) -> Duration {
         let (events, has_more) = self.tracer.handle_stops();
+        (self.tracer.spaces()).for_each(|space| self.books.ranks.meet(space));
         let ended = events.iter().filter_map(|event| {
             if let Event::Ended(space) = event {
                 Some(space)

@@ -1,0 +1,51 @@
+//! `rprof merge`
+
+use std::path::PathBuf;
+
+use super::Failure;
+use crate::profile::{Output, merge::merge};
+use crate::report::{self, Selection, Style};
+
+/// Join the profiles of a job's ranks into one
+///
+/// Takes the profiles that `mpirun rprof run` or `srun rprof run` wrote. Sums their work and
+/// traffic, takes the longest time, and shows how both are spread over the ranks. Rows are judged
+/// against the roofs for the busy cores of a node, times the nodes.
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// A profile for each rank
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+
+    /// Save the joined profile as FILE, keeping an earlier one as FILE.old
+    #[arg(short, long, value_name = "FILE", default_value = "rprof.json")]
+    output: PathBuf,
+
+    #[command(flatten)]
+    selection: Selection,
+}
+
+pub fn run(args: Args) -> anyhow::Result<u8> {
+    let name = report::inert(&args.output.to_string_lossy());
+    let output = Output::claim_keeping_old(&args.output)?;
+    if let Ok(real) = args.output.canonicalize()
+        && !output.is_stream()
+        && (args.files.iter()).any(|file| file.canonicalize().is_ok_and(|file| file == real))
+    {
+        let message = format!(
+            "{name} is both an input and the output; leave it out, or choose another file with -o"
+        );
+        return Err(Failure::usage(message).into());
+    }
+    let profile = merge(&args.files)?;
+    output.save(&profile)?;
+    // A report after the JSON would spoil `-o /dev/stdout` for its reader.
+    if output.is_stream() {
+        let text = report::terminal_with(&profile, &args.selection, &Style::for_stderr());
+        let _ = std::io::Write::write_all(&mut anstream::stderr(), text.as_bytes());
+    } else {
+        let text = report::terminal_with(&profile, &args.selection, &Style::for_stdout());
+        super::print(&format!("{text}\nSaved as {name}\n"))?;
+    }
+    Ok(0)
+}

@@ -1,0 +1,175 @@
+//! Keeps the figures of each rank apart, when the program is a launcher such as `mpirun`.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use rprof_translator::{Activity, Space, SpaceId};
+use rustc_hash::FxHashMap;
+
+use super::ledger::{Account, Ledger, RowKey};
+use super::samples::SpaceEvidence;
+use crate::launcher::{Placement, is_scheduler_launcher};
+use crate::measure::Concern;
+use crate::measure::backend::Figures;
+use crate::measure::regions::{Reading, Regions};
+use crate::profile::merge::Tally;
+use crate::profile::{Job, Row};
+
+#[derive(Clone)]
+pub struct Ranks {
+    /// If rprof is itself a rank, all its children look like that one.
+    is_inside_a_rank: bool,
+    of_spaces: FxHashMap<SpaceId, Option<u32>>,
+    ranks: BTreeMap<u32, RankBooks>,
+    size: Option<u32>,
+    /// A launcher that the program ran, whose ranks are not its children.
+    scheduler: Option<String>,
+}
+
+#[derive(Clone, Default)]
+struct RankBooks {
+    ledger: Ledger,
+    clocks: BTreeMap<RowKey, Clock>,
+}
+
+/// A region's own clock runs while any rank is in it, so a rank's time comes from its threads.
+#[derive(Clone, Default)]
+struct Clock {
+    stays: BTreeMap<u32, Stay>,
+    ticks: u64,
+}
+
+/// All that one thread has done in a row.
+#[derive(Clone, Copy, Default)]
+struct Stay {
+    ticks: u64,
+    instructions: i64,
+    has_marked: bool,
+}
+
+impl Clock {
+    /// A thread that sleeps through the end of a region, as MPI's helpers do, charges all its sleep
+    /// to that region. So only threads with markers count, or until one has ended, the busiest.
+    fn read(&mut self, row: RowKey) -> u64 {
+        let stays = || self.stays.values();
+        let telling = stays().filter(|stay| stay.has_marked || row.is_none());
+        let longest = telling.max_by_key(|stay| stay.ticks);
+        let stay = longest.or_else(|| stays().max_by_key(|stay| stay.instructions));
+        self.ticks = self.ticks.max(stay.map_or(0, |stay| stay.ticks));
+        self.ticks
+    }
+}
+
+impl Ranks {
+    pub fn new() -> Self {
+        Self {
+            is_inside_a_rank: Placement::of_this_process().is_some(),
+            of_spaces: FxHashMap::default(),
+            ranks: BTreeMap::new(),
+            size: None,
+            scheduler: None,
+        }
+    }
+
+    /// Call this soon after a process starts, as its environment goes when it ends.
+    pub fn meet(&mut self, space: &Space) {
+        if self.is_inside_a_rank || self.of_spaces.contains_key(&space.id) {
+            return;
+        }
+        let placement = Placement::of_process(space.pid.as_raw());
+        self.of_spaces.insert(space.id, placement.map(|it| it.rank));
+        self.size = self.size.max(placement.and_then(|it| it.size));
+        let name = std::fs::read_to_string(format!("/proc/{}/comm", space.pid));
+        if let Some(name) = name.ok().filter(|name| is_scheduler_launcher(name.trim())) {
+            self.scheduler = Some(name.trim().into());
+        }
+    }
+
+    fn of(&mut self, space: &Space) -> Option<&mut RankBooks> {
+        let rank = (*self.of_spaces.get(&space.id)?)?;
+        Some(self.ranks.entry(rank).or_default())
+    }
+
+    pub fn book_activity(
+        &mut self,
+        space: &Space,
+        regions: &Regions,
+        activity: &Activity,
+        seconds_per_tick: f64,
+    ) {
+        let Some(rank) = self.of(space) else { return };
+        rank.ledger
+            .book_activity(regions, activity, seconds_per_tick);
+        let labels = [activity.labels.own, activity.labels.shared];
+        let open = labels.into_iter().flat_map(|label| regions.under(label));
+        for row in open.map(Some).chain([None]).collect::<BTreeSet<_>>() {
+            let stays = &mut rank.clocks.entry(row).or_default().stays;
+            let stay = stays.entry(activity.lane).or_default();
+            stay.ticks = stay.ticks.saturating_add(activity.ticks);
+            stay.has_marked |= activity.hook_calls > 0;
+            for cost in &activity.cost {
+                stay.instructions = stay.instructions.saturating_add(cost.instructions);
+            }
+        }
+    }
+
+    pub fn close_phase(&mut self, seconds_per_tick: f64) {
+        for RankBooks { ledger, clocks } in self.ranks.values_mut() {
+            for (&row, clock) in clocks {
+                let reading = Reading {
+                    ticks: clock.read(row),
+                    ..Reading::default()
+                };
+                ledger.close_row(row, reading, seconds_per_tick);
+            }
+        }
+    }
+
+    pub fn book_blocks(&mut self, regions: &Regions, space: &Space, evidence: &SpaceEvidence) {
+        if let Some(rank) = self.of(space) {
+            rank.ledger.book_blocks(regions, space, evidence);
+            // Functions and loops are not given by rank.
+            rank.ledger.executed = Default::default();
+        }
+    }
+
+    pub fn add_to(&self, figures: &mut Figures, regions: &Regions, row: impl Fn(&Account) -> Row) {
+        let scheduler = self.scheduler.clone();
+        figures.concerns.extend(scheduler.map(Concern::Scheduler));
+        if self.ranks.is_empty() {
+            return;
+        }
+        figures.job = Some(Job {
+            size: self.size,
+            ranks: self.ranks.len() as u32,
+            nodes: 1,
+            ..Job::default()
+        });
+        let all = self.ranks.keys().copied().collect();
+        let ids: BTreeMap<_, _> = regions.ids().map(|id| (regions.name(id), id)).collect();
+        let regions = figures.regions.iter_mut();
+        let regions = regions.filter_map(|row| Some((Some(*ids.get(&row.name)?), row)));
+        let rows = regions.chain([(None, &mut figures.total)]);
+        for (key, whole) in rows.filter(|(_, whole)| whole.flops.is_some()) {
+            let mut tally = Tally::listing();
+            for (&rank, books) in &self.ranks {
+                if let Some(account) = books.ledger.accounts.get(&key) {
+                    tally.add(rank, &part_of(whole, row(account)));
+                }
+            }
+            if !tally.ranks().is_empty() {
+                let absence = tally.absence(&whole.name, &all);
+                figures.concerns.extend(absence.map(Concern::NotEntered));
+                whole.ranks = Some(tally.finish());
+            }
+        }
+    }
+}
+
+/// Calls are counted for all ranks together. Both times are estimates, and a part's is not longer.
+fn part_of(whole: &Row, part: Row) -> Row {
+    Row {
+        calls: None,
+        seconds: part.seconds.zip(whole.seconds).map(|(a, b)| a.min(b)),
+        ..part
+    }
+}

@@ -1,0 +1,123 @@
+//! Joins one figure over ranks, with its error and its source.
+
+use crate::profile::{Row, Source};
+
+/// What a joined figure rests on.
+#[derive(Clone, Default)]
+pub struct Basis {
+    /// The least trusted of the ranks' sources.
+    source: Option<Source>,
+    pub is_mixed: bool,
+    coverage: Option<f64>,
+}
+
+impl Basis {
+    fn add(&mut self, row: &Row, figure: &str) {
+        if let Some(source) = row.source.get(figure) {
+            self.is_mixed |= self.source.as_ref().is_some_and(|known| known != source);
+            if (self.source.as_ref()).is_none_or(|known| trust(source) < trust(known)) {
+                self.source = Some(source.clone());
+            }
+        }
+        if let Some(&coverage) = row.coverage.get(figure) {
+            self.coverage = Some(self.coverage.map_or(coverage, |least| least.min(coverage)));
+        }
+    }
+
+    fn write(&self, row: &mut Row, figure: &str, error: f64) {
+        let key = || figure.to_owned();
+        row.source.extend(self.source.clone().map(|it| (key(), it)));
+        row.coverage.extend(self.coverage.map(|it| (key(), it)));
+        // JSON has no infinity.
+        row.error
+            .extend((error > 0.0).then(|| (key(), error.min(f64::MAX))));
+    }
+}
+
+fn trust(source: &Source) -> u8 {
+    match source {
+        // A lower limit stays one in any sum.
+        Source::Estimated => 0,
+        Source::Other(_) => 1,
+        Source::Sampled => 2,
+        Source::Simulated => 3,
+        Source::Counters => 4,
+        Source::Instrumented => 5,
+        Source::Native => 6,
+    }
+}
+
+fn error_of(row: &Row, figure: &str) -> f64 {
+    row.error.get(figure).map_or(0.0, |error| error.abs())
+}
+
+/// A sum of counts. Their errors add in full, as ranks that run the same code err the same way.
+#[derive(Clone, Default)]
+pub struct Sum {
+    pub value: u128,
+    margin: f64,
+    /// How many ranks had the figure.
+    pub parts: usize,
+    pub basis: Basis,
+}
+
+impl Sum {
+    pub fn add(&mut self, value: Option<u64>, row: &Row, figure: &str) {
+        let Some(value) = value else { return };
+        self.value += u128::from(value);
+        self.margin += value as f64 * error_of(row, figure);
+        self.parts += 1;
+        self.basis.add(row, figure);
+    }
+
+    /// `None` unless all `parts` had the figure: a part of the sum would pass for the whole.
+    pub fn write(&self, row: &mut Row, figure: &str, parts: usize) -> Option<u64> {
+        let value = u64::try_from(self.value).ok();
+        let value = value.filter(|_| self.parts == parts)?;
+        self.basis
+            .write(row, figure, self.margin / value.max(1) as f64);
+        Some(value)
+    }
+}
+
+/// The longest of the ranks' times. Within their errors, another rank may have been the longest.
+#[derive(Default)]
+pub struct Longest {
+    seconds: f64,
+    low: f64,
+    high: f64,
+    marker_seconds: Option<f64>,
+    is_distorted: bool,
+    pub parts: usize,
+    pub basis: Basis,
+}
+
+impl Longest {
+    pub fn add(&mut self, row: &Row) {
+        let Some(seconds) = row.seconds else { return };
+        if seconds >= self.seconds {
+            (self.seconds, self.marker_seconds) = (seconds, row.marker_seconds);
+        }
+        let margin = seconds * error_of(row, "seconds");
+        self.low = self.low.max(seconds - margin);
+        self.high = self.high.max(seconds + margin);
+        self.is_distorted |= row.distorted;
+        self.parts += 1;
+        self.basis.add(row, "seconds");
+    }
+
+    /// A rank that no sample hit was there for less time than one that some did.
+    pub fn is_known(&self, parts: usize) -> bool {
+        self.parts == parts || self.basis.source == Some(Source::Sampled)
+    }
+
+    pub fn write(&self, row: &mut Row, parts: usize) {
+        if self.is_known(parts) {
+            row.seconds = Some(self.seconds);
+            row.marker_seconds = self.marker_seconds;
+            row.distorted = self.is_distorted;
+            let margin = (self.high - self.seconds).max(self.seconds - self.low);
+            self.basis.write(row, "seconds", margin / self.seconds);
+        }
+    }
+}

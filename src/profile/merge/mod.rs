@@ -1,0 +1,201 @@
+//! Joins the profiles of a job's ranks into one.
+
+mod figures;
+mod files;
+mod roster;
+mod row;
+mod tables;
+mod tally;
+
+use std::path::{Path, PathBuf};
+
+use roster::Roster;
+use tables::Tables;
+pub use tally::{NOT_ENTERED, Tally};
+
+use super::{FORMAT, Job, Machine, Profile, Rank, ReadError, Row, Warning, Window};
+
+/// Keeps ranks that share no rows, as with code generated at run time, within about 1 GB.
+const MOST_ROWS: usize = 100_000;
+/// For these, the script is the program.
+const INTERPRETERS: [&str; 7] = ["python", "sh", "bash", "julia", "perl", "Rscript", "java"];
+
+#[derive(Debug, thiserror::Error)]
+pub enum MergeError {
+    #[error(transparent)]
+    Read(#[from] ReadError),
+    #[error("there is no profile to merge")]
+    Nothing,
+    #[error("{} already covers several ranks; give only the profiles of single ranks", .0.display())]
+    AlreadyMerged(PathBuf),
+    #[error(
+        "these are profiles of different {what}: {} is of {}, and {} of {}. Merge each on its own",
+        first.0.display(), first.1, other.0.display(), other.1
+    )]
+    Different {
+        what: &'static str,
+        first: (PathBuf, String),
+        other: (PathBuf, String),
+    },
+    #[error(
+        "by {}, the ranks have over {MOST_ROWS} different rows between them. Merge fewer ranks, \
+         and leave rank numbers out of the names of regions",
+        .0.display()
+    )]
+    TooManyRows(PathBuf),
+}
+
+/// Memory grows with the number of different rows, and hardly with the number of files.
+pub fn merge(paths: &[PathBuf]) -> Result<Profile, MergeError> {
+    let mut merger = None;
+    files::for_each(paths, |path, profile| {
+        let merger = merger.get_or_insert_with(|| Merger::new(path, profile));
+        merger.add(path, profile)
+    })?;
+    Ok(merger.ok_or(MergeError::Nothing)?.finish())
+}
+
+struct Merger {
+    first_path: PathBuf,
+    /// How the first profile describes its job.
+    job: String,
+    size: Option<u32>,
+    are_numbered: bool,
+    /// All but the rows and the machine.
+    whole: Profile,
+    roster: Roster,
+    tables: Tables,
+}
+
+impl Merger {
+    fn new(path: &Path, first: &Profile) -> Self {
+        Self {
+            first_path: path.into(),
+            job: job_of(first),
+            size: first.job.as_ref().and_then(|job| job.size),
+            are_numbered: first.job.is_some(),
+            whole: Profile {
+                format: FORMAT,
+                machine: Machine::default(),
+                total: Row::default(),
+                regions: Vec::new(),
+                functions: Vec::new(),
+                loops: Vec::new(),
+                warnings: Vec::new(),
+                ..first.clone()
+            },
+            roster: Roster::default(),
+            tables: Tables::default(),
+        }
+    }
+
+    fn add(&mut self, path: &Path, profile: &Profile) -> Result<(), MergeError> {
+        let by_position = Rank {
+            number: self.roster.nodes.len() as u32,
+            ..Rank::default()
+        };
+        let rank = match &profile.job {
+            Some(job) => job.rank.as_ref(),
+            None => Some(&by_position),
+        };
+        let rank = rank.ok_or_else(|| MergeError::AlreadyMerged(path.into()))?;
+        self.check_belongs(path, profile)?;
+        if self.roster.nodes.contains_key(&rank.number) {
+            self.roster.duplicated.insert(rank.number);
+            return Ok(());
+        }
+        if profile.command.get(1..) != self.whole.command.get(1..) {
+            self.roster.other_arguments.insert(rank.number);
+        }
+        self.add_run(profile);
+        self.roster.add(rank, profile);
+        self.tables.add(rank, profile);
+        match self.tables.rows() {
+            ..=MOST_ROWS => Ok(()),
+            _ => Err(MergeError::TooManyRows(path.into())),
+        }
+    }
+
+    fn check_belongs(&self, path: &Path, profile: &Profile) -> Result<(), MergeError> {
+        let comparisons = [
+            ("programs", program_of(&self.whole), program_of(profile)),
+            ("jobs", self.job.clone(), job_of(profile)),
+        ];
+        match comparisons.into_iter().find(|(_, first, own)| first != own) {
+            Some((what, first, own)) => Err(MergeError::Different {
+                what,
+                first: (self.first_path.clone(), first),
+                other: (path.into(), own),
+            }),
+            None => Ok(()),
+        }
+    }
+
+    fn add_run(&mut self, profile: &Profile) {
+        let whole = &mut self.whole;
+        whole.started_at = whole.started_at.into_iter().chain(profile.started_at).min();
+        whole.exit_code = match (whole.exit_code, profile.exit_code) {
+            (Some(0), other) | (None, other @ Some(1..)) => other,
+            (known, _) => known,
+        };
+        whole.partial |= profile.partial;
+        for (longest, pass) in whole.passes.iter_mut().zip(&profile.passes) {
+            longest.seconds = longest.seconds.max(pass.seconds);
+        }
+        let windows = whole.window.into_iter().chain(profile.window);
+        whole.window = windows.reduce(|one, other| Window {
+            start: one.start.min(other.start),
+            end: one.end.max(other.end),
+        });
+    }
+
+    fn finish(self) -> Profile {
+        let (mut whole, roster) = (self.whole, self.roster);
+        let highest = roster.nodes.keys().next_back();
+        let least_size = highest.map(|rank| rank.saturating_add(1));
+        let job = Job {
+            size: self.size.max(least_size),
+            ranks: roster.nodes.len() as u32,
+            nodes: roster.node_count() as u32,
+            ..Job::default()
+        };
+        whole.partial |= job.lacks_ranks();
+        whole.job = Some(job);
+        whole.warnings = roster.warnings(self.size);
+        if !self.are_numbered {
+            let message = "No launcher started these runs. They are numbered in the order given, \
+                           and taken to have run at once on one node.";
+            whole
+                .warnings
+                .push(warning("ranks-assumed", message.into()));
+        }
+        self.tables.write(&mut whole, &roster.nodes);
+        whole.set_node_machine(roster.fastest);
+        whole
+    }
+}
+
+/// Without directories, as each node may have a copy of its own.
+fn program_of(profile: &Profile) -> String {
+    let operands = profile.command.iter().filter(|word| !word.starts_with('-'));
+    let mut names = operands.map(|word| word.rsplit('/').next().unwrap_or(word));
+    let program = names.next().unwrap_or_default();
+    let unversioned = program.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
+    match names.next().filter(|_| INTERPRETERS.contains(&unversioned)) {
+        Some(script) => format!("\"{program} {script}\""),
+        None => format!("\"{program}\""),
+    }
+}
+
+fn job_of(profile: &Profile) -> String {
+    match profile.job.as_ref().map(|job| job.size) {
+        Some(Some(size)) => format!("a job of size {size}"),
+        Some(None) => "a job of unknown size".into(),
+        None => "a run with no launcher".into(),
+    }
+}
+
+fn warning(kind: &str, message: String) -> Warning {
+    let kind = kind.into();
+    Warning { kind, message }
+}

@@ -1,0 +1,149 @@
+//! Matches the rows of different ranks with each other.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use super::row::{Loss, RowSum};
+use super::tally::{NOT_ENTERED, Tally};
+use super::warning;
+use crate::profile::{Profile, Rank, Row, Warning};
+
+/// How many regions get warnings of their own, and how many a warning names.
+const MOST_WARNED: usize = 40;
+const MOST_NAMED: usize = 6;
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Kind {
+    Total,
+    Region,
+    Function,
+    Loop,
+}
+
+#[derive(Default)]
+pub struct Tables {
+    /// In order of first sight.
+    sums: Vec<(Kind, RowSum)>,
+    places: HashMap<(Kind, String), usize>,
+}
+
+impl Tables {
+    pub fn rows(&self) -> usize {
+        self.sums.len()
+    }
+
+    pub fn add(&mut self, rank: &Rank, profile: &Profile) {
+        for (kind, rows) in [
+            (Kind::Total, std::slice::from_ref(&profile.total)),
+            (Kind::Region, &profile.regions),
+            (Kind::Function, &profile.functions),
+            (Kind::Loop, &profile.loops),
+        ] {
+            for row in rows {
+                self.sum_for(kind, row, rank.number).add(rank, row);
+            }
+        }
+    }
+
+    fn sum_for(&mut self, kind: Kind, row: &Row, rank: u32) -> &mut RowSum {
+        let mut key = match kind {
+            Kind::Total => String::new(),
+            Kind::Region => row.name.clone(),
+            Kind::Function => row.id.clone(),
+            // Loops are numbered among those that ran, which may differ from rank to rank.
+            Kind::Loop => format!("{}\0{}\0{:?}", row.id, row.name, row.line),
+        };
+        if let Some(&place) = self.places.get(&(kind, key.clone()))
+            && self.sums[place].1.tally.ranks().last() == Some(&rank)
+        {
+            // A second row of that name in one file must not pass for a second rank.
+            key = format!("\0{}", self.sums.len());
+        }
+        let place = *self.places.entry((kind, key)).or_insert(self.sums.len());
+        if place == self.sums.len() {
+            let tally = match kind {
+                Kind::Total | Kind::Region => Tally::listing(),
+                Kind::Function | Kind::Loop => Tally::default(),
+            };
+            self.sums.push((kind, RowSum::new(row, tally)));
+        }
+        &mut self.sums[place].1
+    }
+
+    /// `nodes` has the number of each rank's node.
+    pub fn write(self, profile: &mut Profile, nodes: &BTreeMap<u32, usize>) {
+        let all: BTreeSet<_> = nodes.keys().copied().collect();
+        let node_count = nodes.values().collect::<BTreeSet<_>>().len();
+        let mut losses = BTreeMap::<Loss, BTreeSet<String>>::new();
+        let (mut absences, mut crowded) = (Vec::new(), BTreeSet::new());
+        for (kind, sum) in self.sums {
+            let entered = sum.tally.ranks();
+            let used: BTreeSet<_> = entered.iter().filter_map(|rank| nodes.get(rank)).collect();
+            let name = sum.name().to_owned();
+            if kind == Kind::Region && absences.len() < MOST_WARNED {
+                absences.extend(sum.tally.absence(&name, &all));
+            }
+            let row = sum.finish(used.len(), |loss| {
+                // Minor functions lack some figure on some rank in any large job.
+                if matches!(kind, Kind::Total | Kind::Region) {
+                    losses.entry(loss).or_default().insert(name.clone());
+                }
+            });
+            let threads = row.threads.unwrap_or(1) as usize;
+            if kind == Kind::Region && used.len() < threads.min(node_count) {
+                crowded.insert(name);
+            }
+            match kind {
+                Kind::Total => profile.total = row,
+                Kind::Region => profile.regions.push(row),
+                Kind::Function => profile.functions.push(row),
+                Kind::Loop => profile.loops.push(row),
+            }
+        }
+        for rows in [&mut profile.functions, &mut profile.loops] {
+            rows.sort_by(Row::longest_first);
+            Row::make_ids_unique(rows);
+        }
+        let absences = absences.into_iter().map(|it| warning(NOT_ENTERED, it));
+        profile.warnings.extend(absences);
+        profile.warnings.extend(losses.iter().map(explain));
+        profile.warnings.extend((!crowded.is_empty()).then(|| {
+            let message = format!(
+                "Only some nodes ran {}, but the roofs are for threads spread over all. The \
+                 bandwidth roofs may be too high.",
+                names(&crowded)
+            );
+            warning("uneven-nodes", message)
+        }));
+    }
+}
+
+fn explain((loss, rows): (&Loss, &BTreeSet<String>)) -> Warning {
+    let rows = names(rows);
+    match loss {
+        Loss::NotOnEveryRank => warning(
+            "not-on-every-rank",
+            format!(
+                "Some figures of {rows} were measured on only some ranks, so they have no sum."
+            ),
+        ),
+        Loss::TooLarge => warning(
+            "sum-too-large",
+            format!(
+                "Some sums of {rows} pass 2^64, the most that a profile holds. Merge fewer ranks."
+            ),
+        ),
+        Loss::MixedSources => warning(
+            "mixed-sources",
+            format!("Ranks measured {rows} in different ways. The least trusted source is shown."),
+        ),
+    }
+}
+
+fn names(rows: &BTreeSet<String>) -> String {
+    let quoted = rows.iter().take(MOST_NAMED).map(|it| format!("\"{it}\""));
+    let named = quoted.collect::<Vec<_>>().join(", ");
+    match rows.len().saturating_sub(MOST_NAMED) {
+        0 => named,
+        more => format!("{named} and {more} more"),
+    }
+}

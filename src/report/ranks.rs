@@ -1,0 +1,150 @@
+//! How time and work are spread over the ranks of a job.
+
+use super::cells::Cells;
+use super::grid::{Align, Column, grid};
+use super::notes::Note;
+use super::selection::Section;
+use super::style::PLAIN;
+use super::text::{fit, paragraph};
+use super::{Style, number};
+use crate::model::Figure;
+use crate::profile::{Job, Level, Row, RowRanks, Spread};
+
+/// The most lines that the table of single ranks may have.
+const MOST_RANK_LINES: usize = 48;
+
+/// The line of the heading that says which ranks the profile covers.
+pub fn fact(job: &Job, style: &Style) -> Note {
+    let of_size = job.size.map_or_else(String::new, |it| format!(" of {it}"));
+    let Some(rank) = &job.rank else {
+        let of_size = if job.lacks_ranks() { &of_size } else { "" };
+        let nodes = number::counted(job.nodes.into(), "node");
+        let roofs = match job.nodes {
+            ..=1 => String::new(),
+            nodes => format!("; the roofs are {nodes} times those of a node's busy cores"),
+        };
+        let text = format!("{}{of_size} on {nodes}{roofs}", job.ranks);
+        return Note::plain("ranks:", text);
+    };
+    let share = match rank.ranks_on_node {
+        ..=1 => String::new(),
+        ranks => format!("; it has 1/{ranks} of the node's roofs and shared caches"),
+    };
+    let host = fit(&rank.host, 64, style);
+    let text = format!("{}{of_size} on {host}{share}", rank.number);
+    Note::plain("rank:", text)
+}
+
+/// Of the total and the regions, or of the functions too where nothing is marked.
+pub fn tables(regions: &Section, functions: &Section, cells: &Cells) -> Vec<String> {
+    let functions = functions.rows.iter().filter(|_| regions.present == 0);
+    let rows = regions.rows.iter().chain(functions);
+    let rows: Vec<_> = rows
+        .filter_map(|judged| Some((judged.row, judged.row.ranks.as_deref()?)))
+        .collect();
+    if rows.iter().all(|(_, ranks)| ranks.count <= 1) {
+        return Vec::new();
+    }
+    let gflop = |flops| number::plain(flops / 1e9);
+    vec![
+        spread(
+            "time of a rank",
+            &rows,
+            |it| it.seconds,
+            number::seconds,
+            cells,
+        ),
+        spread("GFLOP of a rank", &rows, |it| it.flops, gflop, cells),
+        each_rank(&rows, cells),
+    ]
+}
+
+fn column<T>(title: &'static str, items: &[T], cell: impl Fn(&T) -> String) -> Column {
+    Column {
+        title,
+        align: Align::Right,
+        cells: items.iter().map(cell).collect(),
+    }
+}
+
+fn spread(
+    title: &str,
+    rows: &[(&Row, &RowRanks)],
+    pick: fn(&RowRanks) -> Option<Spread>,
+    format: fn(f64) -> String,
+    cells: &Cells,
+) -> String {
+    let spreads: Vec<_> = rows.iter().map(|(_, ranks)| pick(ranks)).collect();
+    let figure = |title, value: fn(Spread) -> f64| {
+        column(title, &spreads, |spread| {
+            cells.figure(spread.map(|it| Figure::new(value(it), it.error)), format)
+        })
+    };
+    let text = |title, cell: fn(Spread) -> String| {
+        // Of figures that are only bounds, neither the largest nor its lead is known.
+        column(title, &spreads, |spread| {
+            let spread = spread.filter(|it| it.error < 1.0);
+            spread.map_or_else(|| cells.not_measured(), cell)
+        })
+    };
+    let columns = vec![
+        column("ranks", rows, |(_, ranks)| ranks.count.to_string()),
+        figure("min", |it| it.min),
+        figure("mean", |it| it.mean),
+        figure("max", |it| it.max),
+        text("imbalance", |it| number::percent(it.imbalance)),
+        text("most in", |it| match it.max > it.min {
+            true => format!("rank {}", it.max_rank),
+            false => String::new(),
+        }),
+    ];
+    let rows: Vec<_> = rows.iter().map(|(row, _)| *row).collect();
+    grid(title, &rows, columns, cells.style)
+}
+
+fn each_rank(rows: &[(&Row, &RowRanks)], cells: &Cells) -> String {
+    let parts = rows.iter().flat_map(|(whole, ranks)| {
+        ranks.each.iter().map(|part| {
+            let row = Row {
+                name: whole.name.clone(),
+                threads: part.threads,
+                seconds: part.seconds,
+                flops: part.flops,
+                bytes: part.bytes.clone(),
+                error: part.error.clone(),
+                source: whole.source.clone(),
+                ..Row::default()
+            };
+            (part.rank, row)
+        })
+    });
+    let parts: Vec<_> = parts.take(MOST_RANK_LINES + 1).collect();
+    if parts.is_empty() {
+        return String::new();
+    } else if parts.len() > MOST_RANK_LINES {
+        let hint = "`rprof report --format json` has the figures of each rank.";
+        return paragraph((PLAIN, ""), hint, cells.style);
+    }
+    let figure = |title, figure: fn(&Row) -> Option<Figure>, format| {
+        column(title, &parts, |(_, row)| cells.figure(figure(row), format))
+    };
+    let gflop = |row: &Row| Some(Figure::flops(row)?.divided_by(1e9));
+    let rate = |row: &Row| {
+        Figure::flops(row)?
+            .divided_by(1e9)
+            .over(Figure::seconds(row)?)
+    };
+    let columns = vec![
+        column("rank", &parts, |(rank, _)| rank.to_string()),
+        column("thr", &parts, |(_, row)| {
+            cells.count(row.threads.map(f64::from))
+        }),
+        figure("time", Figure::seconds, number::seconds),
+        figure("GFLOP", gflop, number::plain),
+        figure("GFLOP/s", rate, number::plain),
+        figure("L1", |row| Figure::bytes(row, Level::L1), number::bytes),
+        figure("DRAM", |row| Figure::bytes(row, Level::Dram), number::bytes),
+    ];
+    let rows: Vec<_> = parts.iter().map(|(_, row)| row).collect();
+    grid("by rank", &rows, columns, cells.style)
+}

@@ -1,0 +1,242 @@
+//! `rprof merge`, on made-up ranks.
+
+use std::path::PathBuf;
+
+use libtest_mimic::Trial;
+use rprof::model::{Bound, Roof, judge};
+use rprof::profile::merge::merge;
+use rprof::profile::{Level, Profile, Source};
+use serde_json::json;
+
+use crate::support::{Case, machine_file, trial};
+use crate::{assert_warns, ranks_of, region};
+
+pub fn trials() -> Vec<Trial> {
+    vec![
+        trial("work is summed and time is the longest", true, sums),
+        trial("roofs are a node's busy cores times the nodes", true, roofs),
+        trial("errors and sources cover every rank", true, errors),
+        trial("a figure that one rank lacks has no sum", true, gaps),
+        trial(
+            "traffic that a node counted is taken once",
+            true,
+            node_traffic,
+        ),
+        trial(
+            "missing, duplicated and partial ranks are said",
+            true,
+            roll_call,
+        ),
+        trial("different programs and jobs are refused", true, refusals),
+        trial("the order of the files does not matter", true, order),
+    ]
+}
+
+/// Four ranks on two nodes, whose memory one core nearly saturates. Rank r takes r + 1 seconds.
+fn job() -> Vec<Profile> {
+    let mut machine = rprof::profile::read_machine(machine_file()).unwrap();
+    machine.bandwidth.last_mut().unwrap().gbytes_per_s = 125.0;
+    let rank = |rank: u64| {
+        let row = |name| {
+            json!({
+                "id": name, "name": name, "calls": 10, "threads": 1,
+                "seconds": rank + 1, "cpu_seconds": rank + 1,
+                "flops": 1000 * (rank + 1), "flops_by_precision": { "f64": 1000 * (rank + 1) },
+                "bytes": { "L1": 2e11 as u64, "DRAM": 2e11 as u64 },
+                "source": { "seconds": "native", "flops": "instrumented", "DRAM": "simulated" },
+                "error": {}
+            })
+        };
+        let place = json!({ "number": rank, "host": format!("n{}", rank / 2), "ranks_on_node": 2 });
+        let mut profile: Profile = serde_json::from_value(json!({
+            "format": 1, "command": ["./app", "input"], "exit_code": 0, "partial": false,
+            "started_at": 1000, "machine": machine,
+            "passes": [{ "kind": "native", "seconds": rank + 1 }],
+            "job": { "size": 4, "ranks": 1, "nodes": 1, "rank": place },
+            "total": row("total"), "regions": [row("solve")], "functions": [row("main")]
+        }))
+        .unwrap();
+        profile.set_node_machine(machine.clone());
+        profile
+    };
+    (0..4).map(rank).collect()
+}
+
+fn save(case: &Case, ranks: &[Profile]) -> Vec<PathBuf> {
+    let save = |(index, profile)| {
+        let path = case.directory.join(format!("{index}.json"));
+        std::fs::write(&path, serde_json::to_vec(profile).unwrap()).unwrap();
+        path
+    };
+    ranks.iter().enumerate().map(save).collect()
+}
+
+fn merged(case: &Case, change: impl FnOnce(&mut Vec<Profile>)) -> Profile {
+    let mut ranks = job();
+    change(&mut ranks);
+    merge(&save(case, &ranks)).unwrap()
+}
+
+fn sums(case: &Case) {
+    let profile = merged(case, |_| ());
+    for row in [&profile.total, &profile.regions[0], &profile.functions[0]] {
+        assert_eq!((row.calls, row.threads), (Some(40), Some(4)));
+        assert_eq!((row.seconds, row.cpu_seconds), (Some(4.0), Some(10.0)));
+        assert_eq!(
+            (row.flops, row.flops_by_precision["f64"]),
+            (Some(10_000), 10_000)
+        );
+        assert_eq!(row.bytes_at(Level::Dram), Some(8e11 as u64));
+        assert!(row.error.is_empty());
+    }
+    let time = ranks_of(&profile, "solve").seconds.unwrap();
+    assert_eq!(
+        [time.min, time.mean, time.max, time.imbalance],
+        [1.0, 2.5, 4.0, 0.6]
+    );
+    assert_eq!((time.min_rank, time.max_rank), (0, 3));
+    assert_eq!(profile.warnings, []);
+}
+
+/// 800 GB in 4 s, of 2 nodes x 125 GB/s. Four times one core's roof would make it 50%.
+fn roofs(case: &Case) {
+    let profile = merged(case, |_| ());
+    let verdict = judge(&profile.regions[0], &profile.machine);
+    assert_eq!(
+        verdict.bound(),
+        Some(Bound::Roof(Roof::Bandwidth(Level::Dram)))
+    );
+    assert!((verdict.binding.unwrap().share.value - 0.8).abs() < 1e-9);
+
+    // Another machine is a node too, and a profile stands for one of its nodes.
+    let report = "rprof report rprof.json --format json --machine";
+    let lines = format!("rprof merge ?.json >/dev/null; {report} machine >a; {report} 0.json >b");
+    case.shell(&lines).succeeded();
+    let roof = |name| case.profile(name).machine.bandwidth_roof("DRAM", 4);
+    assert_eq!((roof("a"), roof("b")), (Some(400.0), Some(250.0)));
+}
+
+fn errors(case: &Case) {
+    let profile = merged(case, |ranks| {
+        let row = &mut ranks[2].regions[0];
+        row.error = [("seconds".into(), 1.0), ("DRAM".into(), 0.4)].into();
+        row.source.insert("DRAM".into(), Source::Estimated);
+        ranks[1].regions[0].error.insert("DRAM".into(), 0.4);
+    });
+    let row = region(&profile, "solve");
+    // Rank 2 may have taken 6 s.
+    assert_eq!((row.seconds, row.error["seconds"]), (Some(4.0), 0.5));
+    assert!((row.error["DRAM"] - 0.2).abs() < 1e-9);
+    assert_eq!(row.source["DRAM"], Source::Estimated);
+    assert_warns(&profile, "mixed-sources", "\"solve\"");
+}
+
+fn gaps(case: &Case) {
+    let profile = merged(case, |ranks| {
+        ranks[1].regions[0].bytes.insert("DRAM".into(), None);
+        ranks[2].regions[0].distorted = true;
+        ranks[3].regions.clear();
+        ranks[0].total.flops = Some(u64::MAX);
+    });
+    let row = region(&profile, "solve");
+    assert_eq!(
+        (row.bytes["DRAM"], row.flops, row.distorted),
+        (None, Some(6000), true)
+    );
+    assert_eq!(ranks_of(&profile, "solve").seconds, None);
+    assert_eq!(profile.total.flops, None);
+    assert_warns(&profile, "not-on-every-rank", "\"solve\"");
+    assert_warns(&profile, "region-not-entered", "by rank 3");
+    assert_warns(&profile, "sum-too-large", "\"total\"");
+}
+
+fn node_traffic(case: &Case) {
+    let counted_by = |counters: &[usize]| {
+        let profile = merged(case, |ranks| {
+            for &index in counters {
+                let job = ranks[index].job.as_mut().unwrap();
+                job.rank.as_mut().unwrap().counts_node_traffic = true;
+                ranks[index]
+                    .total
+                    .source
+                    .insert("DRAM".into(), Source::Counters);
+            }
+        });
+        profile.total.bytes_at(Level::Dram)
+    };
+    assert_eq!(counted_by(&[0, 2]), Some(8e11 as u64));
+    assert_eq!(counted_by(&[0, 1, 2, 3]), Some(8e11 as u64));
+    assert_eq!(counted_by(&[0, 1]), None);
+}
+
+fn roll_call(case: &Case) {
+    let profile = merged(case, |ranks| {
+        ranks[1] = ranks[0].clone();
+        (ranks[2].partial, ranks[2].exit_code) = (true, Some(139));
+        ranks[2].started_at = Some(2000);
+        ranks[2].command[1] = "other".into();
+        ranks.pop();
+    });
+    assert_eq!((profile.partial, profile.exit_code), (true, Some(139)));
+    assert_eq!(profile.total.flops, Some(4000));
+    assert_warns(&profile, "ranks-missing", "ranks 1, 3.");
+    assert_warns(&profile, "ranks-duplicated", "rank 0.");
+    assert_warns(&profile, "ranks-partial", "rank 2.");
+    assert_warns(&profile, "ranks-failed", "rank 2.");
+    assert_warns(&profile, "arguments-differ", "rank 2.");
+    assert_warns(&profile, "different-runs", "999 s after rank 0");
+}
+
+fn refusals(case: &Case) {
+    let refusal = |change: fn(&mut [Profile]), command: &str, status, mention: &str| {
+        let mut ranks = job();
+        change(&mut ranks);
+        save(case, &ranks);
+        let ran = case.shell(command);
+        assert_eq!(ran.status, Some(status), "{}", ran.stderr);
+        assert!(ran.stderr.contains(mention), "{}", ran.stderr);
+        assert!(!case.directory.join("rprof.json").exists());
+    };
+    let all = "rprof merge ?.json";
+    let programs = "different programs: 0.json is of \"app\", and 2.json of \"other\"";
+    refusal(
+        |ranks| ranks[2].command[0] = "other".into(),
+        all,
+        125,
+        programs,
+    );
+    let scripts = |ranks: &mut [Profile]| {
+        for (index, rank) in ranks.iter_mut().enumerate() {
+            rank.command = vec!["python3.11".into(), "-u".into(), format!("{index}.py")];
+        }
+    };
+    refusal(scripts, all, 125, "different programs");
+    refusal(
+        |ranks| ranks[3].job.as_mut().unwrap().size = Some(8),
+        all,
+        125,
+        "size 8",
+    );
+    refusal(
+        |ranks| ranks[3].job.as_mut().unwrap().rank = None,
+        all,
+        125,
+        "already covers",
+    );
+    refusal(
+        |_| (),
+        "truncate -s 900 1.json; rprof merge ?.json",
+        125,
+        "1.json is truncated",
+    );
+    refusal(
+        |_| (),
+        "rprof merge ?.json -o ./1.json",
+        2,
+        "both an input and the output",
+    );
+}
+
+fn order(case: &Case) {
+    assert_eq!(merged(case, |ranks| ranks.reverse()), merged(case, |_| ()));
+}
