@@ -92,6 +92,11 @@ impl RankRun {
         }
         profile.job = Some(job);
         profile.set_node_machine(self.node.clone());
+        for warning in &mut profile.warnings {
+            let remedy =
+                "Run for longer, or on one node put `rprof run --twice` before the launcher.";
+            warning.message = warning.message.replace("Use --twice.", remedy);
+        }
         profile.warnings.extend(self.warning());
         profile
     }
