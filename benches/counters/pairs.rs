@@ -5,7 +5,7 @@
 
 use std::thread;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use crate::support::median_interval;
 use crate::support::runner::{Runner, Timed};
@@ -24,18 +24,12 @@ pub struct Pairs<'a> {
 impl Pairs<'_> {
     /// Returns whether the whole of each confidence interval meets the target.
     pub fn report(&self, steady: &str) -> Result<bool> {
-        let [low, fixed, high] = self.compare(&[steady, "chain", "0", "1"], |native, _| {
-            Ok(1e3 * (self.runner.profile()?.total.seconds.context("no time")? - native.seconds))
-        })?;
-        println!(
-            "| Counters: added once to the program's time | | {fixed:.1} ms ({low:.1} to {high:.1}) |"
-        );
         let [low, whole, high] = self
             .compare(&[steady, "chain", "0", "1"], |native, measured| {
                 Ok(1e3 * (measured.seconds - native.seconds))
             })?;
         println!(
-            "| Counters: added once to the whole command | | {whole:.0} ms ({low:.0} to {high:.0}) |"
+            "| Counters: starting and reporting, once | | {whole:.0} ms ({low:.0} to {high:.0}) |"
         );
 
         let mut is_met = true;

@@ -6,7 +6,9 @@
  *                       prints the seconds that a marker took
  *   steady rate T       works on T threads. For each line of input, prints its GFLOP/s since the last
  */
+#define _GNU_SOURCE
 #include <pthread.h>
+#include <sched.h>
 #include <stdio.h>
 #include <time.h>
 
@@ -41,19 +43,34 @@ static void start_threads(int count) {
     for (pthread_t thread; count > 0; count--) pthread_create(&thread, NULL, work_for_ever, NULL);
 }
 
-/* Another guest on the same core hardly changes its speed. */
-static void *chain(void *links) {
+static long links;
+static cpu_set_t allowed;
+static pthread_barrier_t in_place;
+static double began;
+
+/* Another guest on the same core hardly changes its speed. Each thread first takes a CPU of its own,
+ * since the kernel places traced threads differently. */
+static void *chain(void *number) {
+    int cpu = -1;
+    for (long left = (long)number; left >= 0; left -= CPU_ISSET(cpu, &allowed) != 0) cpu++;
+    cpu_set_t own;
+    CPU_ZERO(&own);
+    CPU_SET(cpu, &own);
+    sched_setaffinity(0, sizeof own, &own);
+    pthread_barrier_wait(&in_place);
+    if (!number) began = now();
     double sum = 0;
-    for (long left = *(long *)links; left; left--) __asm__ volatile("addsd %0, %0" : "+x"(sum));
-    return links;
+    for (long left = links; left; left--) __asm__ volatile("addsd %0, %0" : "+x"(sum));
+    pthread_barrier_wait(&in_place);
+    return NULL;
 }
 
-static double time_chains(long links, int count) {
-    pthread_t threads[count];
-    double began = now();
-    for (int i = 1; i < count; i++) pthread_create(&threads[i], NULL, chain, &links);
-    chain(&links);
-    for (int i = 1; i < count; i++) pthread_join(threads[i], NULL);
+static double time_chains(long count) {
+    if (sched_getaffinity(0, sizeof allowed, &allowed) || count > CPU_COUNT(&allowed)) exit(2);
+    pthread_barrier_init(&in_place, NULL, count);
+    pthread_t thread;
+    for (long number = 1; number < count; number++) pthread_create(&thread, NULL, chain, (void *)number);
+    chain(0);
     return now() - began;
 }
 
@@ -62,7 +79,8 @@ int main(int count, char **arguments) {
     if (count == 3 && !strcmp(arguments[1], "rounds")) {
         work(atol(arguments[2]));
     } else if (count == 4 && !strcmp(arguments[1], "chain")) {
-        printf("%g\n", time_chains(atol(arguments[2]), atoi(arguments[3])));
+        links = atol(arguments[2]);
+        printf("%g\n", time_chains(atol(arguments[3])));
     } else if (count == 4 && !strcmp(arguments[1], "markers")) {
         long pairs = atol(arguments[2]);
         start_threads(atoi(arguments[3]) - 1);
