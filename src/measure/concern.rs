@@ -149,7 +149,7 @@ impl fmt::Display for Concern {
             ),
             Self::SamplesLost => write!(
                 f,
-                "The kernel dropped samples, so functions and loops may show too little time, or the wrong share of it and of the FLOPs. Regions are not affected. Use an idle machine, and see that kernel.perf_event_max_sample_rate is at least 10000."
+                "The kernel dropped samples, so the times of functions and loops have wider error bars, and FLOPs from samples may be shared out wrongly. Regions are not affected. Use an idle machine, and see that kernel.perf_event_max_sample_rate is at least 10000."
             ),
             Self::TilesAssumedFull => write!(
                 f,

@@ -3,8 +3,9 @@
 use std::time::SystemTime;
 
 use super::Concern;
+use super::code::CodeRows;
 use super::supervise::Run;
-use crate::profile::{FORMAT, Level, Machine, Pass, Profile};
+use crate::profile::{FORMAT, Level, Machine, Pass, Profile, Row};
 
 /// What was measured, and where.
 pub struct Subject<'a> {
@@ -17,10 +18,11 @@ impl Subject<'_> {
     /// `native` is the run before `run`, if there was one.
     pub fn profile(&self, mut run: Run, native: Option<&Run>) -> Profile {
         let has_gaps = run.figures.code.hits.have_gaps;
-        run.figures
-            .concerns
-            .extend(has_gaps.then_some(Concern::SamplesLost));
         let mut code = std::mem::take(&mut run.figures.code).rows();
+        if has_gaps {
+            allow_for_lost_samples(&mut code, &run.figures.total);
+            run.figures.concerns.push(Concern::SamplesLost);
+        }
         let rows = [
             &mut run.figures.regions,
             &mut code.functions,
@@ -60,6 +62,17 @@ impl Subject<'_> {
             loops: code.loops,
             warnings: run.figures.concerns.into_iter().map(Into::into).collect(),
             paths: Vec::new(),
+        }
+    }
+}
+
+/// Any row may have had all the time for which there are no samples.
+fn allow_for_lost_samples(code: &mut CodeRows, total: &Row) {
+    let seen: f64 = code.functions.iter().filter_map(|it| it.cpu_seconds).sum();
+    let unseen = total.cpu_seconds.map_or(0.0, |all| (all - seen).max(0.0));
+    for row in code.functions.iter_mut().chain(&mut code.loops) {
+        if let Some(seconds) = row.seconds.filter(|&seconds| seconds > 0.0) {
+            *row.error.entry("seconds".into()).or_default() += unseen / seconds;
         }
     }
 }
