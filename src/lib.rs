@@ -6,6 +6,7 @@
 #[cfg(target_arch = "x86_64")]
 pub mod cache;
 pub mod cli;
+pub mod compare;
 pub mod launcher;
 #[cfg(target_arch = "x86_64")]
 pub mod measure;

@@ -7,7 +7,7 @@ use clap::ValueEnum;
 
 use super::Failure;
 use crate::profile::Output;
-use crate::report::Style;
+use crate::report::{Selection, Style};
 
 /// Extensions that promise a kind of file which a text table is not, and the format of each.
 const EXTENSIONS: [(&str, &str); 12] = [
@@ -46,6 +46,15 @@ pub fn format<F: ValueEnum + Default>(
             ))
         }),
     }
+}
+
+pub fn refuse_for_json(selection: &Selection) -> Result<(), Failure> {
+    if selection.top.is_some() || selection.filter.is_some() {
+        return Err(Failure::usage(
+            "--top and --filter are for tables; JSON always has every row",
+        ));
+    }
+    Ok(())
 }
 
 /// A file, or standard output.

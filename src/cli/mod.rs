@@ -2,8 +2,10 @@
 //! status.
 
 mod attach;
+mod check;
 mod completions;
 mod destination;
+mod diff;
 mod doctor;
 mod exit;
 mod kernel;
@@ -13,6 +15,7 @@ mod merge;
 mod probe;
 mod report;
 mod run;
+mod schema;
 mod study;
 
 use std::io::{ErrorKind, Write};
@@ -36,6 +39,8 @@ enum Command {
     Attach(attach::Args),
     Probe(probe::Args),
     Report(report::Args),
+    Diff(diff::Args),
+    Check(check::Args),
     Merge(merge::Args),
     Kernel(kernel::Args),
     Scale(study::scale::Args),
@@ -43,6 +48,7 @@ enum Command {
     Tune(study::tune::Args),
     Markers(markers::Args),
     Doctor(doctor::Args),
+    Schema(schema::Args),
     Completions(completions::Args),
     /// What `kernel` and `tune --kernel` measure
     #[command(hide = true, name = rprof_kernels::COMMAND)]
@@ -65,6 +71,9 @@ impl Cli {
             Command::Probe(args) => probe::run(args),
             Command::Run(args) => run::run(args),
             Command::Report(args) => report::run(args),
+            Command::Diff(args) => diff::run(args),
+            Command::Check(args) => check::run(args),
+            Command::Schema(args) => schema::run(args),
             Command::Kernel(args) => kernel::run(args),
             Command::KernelLoad(args) => kernel::run_load(args),
             Command::Scale(args) => study::scale::run(args),

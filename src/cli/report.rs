@@ -4,7 +4,6 @@ use std::path::PathBuf;
 
 use clap::ValueEnum;
 
-use super::Failure;
 use super::destination::{self, Destination};
 use crate::model::OTHER_MACHINE;
 use crate::profile::{self, Profile, Warning};
@@ -44,19 +43,22 @@ enum Format {
     Table,
     /// The whole profile, with the analysis added to each row
     Json,
+    /// A line for every row, for spreadsheets
+    Csv,
+    /// Tables and advice, for a pull request
+    Markdown,
     /// The plot, for a paper
     Svg,
     /// The same plot, 2160 pixels wide
     Png,
+    /// One page that works offline, with each row's ceilings, advice and source lines
+    Html,
 }
 
 pub fn run(args: Args) -> anyhow::Result<u8> {
     let format = destination::format(args.format, args.output.as_deref())?;
-    let selection = &args.selection;
-    if format == Format::Json && (selection.top.is_some() || selection.filter.is_some()) {
-        return Err(
-            Failure::usage("--top and --filter are for tables; JSON always has every row").into(),
-        );
+    if format == Format::Json {
+        destination::refuse_for_json(&args.selection)?;
     }
     let is_lossless = format == Format::Json && args.machine.is_none();
     let inputs = (!is_lossless).then_some(&args.file);
@@ -73,12 +75,22 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
 
 impl Args {
     fn of_profile(&self, format: Format, style: &Style) -> anyhow::Result<Vec<u8>> {
+        match format {
+            Format::Json => Ok(self.json()?.into()),
+            _ => self.show(&self.profile()?, format, style),
+        }
+    }
+
+    fn show(&self, profile: &Profile, format: Format, style: &Style) -> anyhow::Result<Vec<u8>> {
         let selection = &self.selection;
         Ok(match format {
-            Format::Table => report::terminal_with(&self.profile()?, selection, style).into(),
-            Format::Json => self.json()?.into(),
-            Format::Svg => Chart::of(&self.profile()?, selection).svg().into(),
-            Format::Png => Chart::of(&self.profile()?, selection).png()?,
+            Format::Table => report::terminal_with(profile, selection, style).into(),
+            Format::Json => unreachable!("JSON comes from the file, which may have unknown fields"),
+            Format::Csv => report::csv(profile, selection)?,
+            Format::Markdown => report::markdown(profile, selection).into(),
+            Format::Svg => Chart::of(profile, selection).svg().into(),
+            Format::Png => Chart::of(profile, selection).png()?,
+            Format::Html => report::html(profile, selection)?.into(),
         })
     }
 
@@ -95,6 +107,7 @@ impl Args {
             Format::Json => (serde_json::to_string_pretty(&Analysed::new(&study))? + "\n").into(),
             Format::Svg => report.svg().into(),
             Format::Png => report.png()?,
+            _ => self.show(&report.into_profile(), format, style)?,
         })
     }
 

@@ -37,6 +37,13 @@ impl Figure {
         Some(Self::of(row, "seconds", seconds))
     }
 
+    /// The time without tracing. That only slows a program, so a distorted time is an upper bound.
+    pub fn own_seconds(row: &Row) -> Option<Self> {
+        let seconds = Self::seconds(row)?;
+        let low = if row.distorted { 0.0 } else { seconds.low };
+        Some(Self { low, ..seconds })
+    }
+
     pub fn flops(row: &Row) -> Option<Self> {
         Some(Self::of(row, "flops", row.flops? as f64))
     }

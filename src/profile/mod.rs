@@ -21,7 +21,7 @@ pub use kernel::{Declaration, KernelRun};
 pub use output::{Obstacle, Output, WriteError};
 pub use read::{Problem, ReadError, read, read_machine, read_with_json};
 pub use row::{Level, Row, Source};
-pub use rprof_probes::Machine;
+pub use rprof_probes::{Cache, Machine};
 pub use warning::Warning;
 
 /// The version of profiles and machine files that this build writes.

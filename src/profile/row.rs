@@ -44,13 +44,16 @@ pub struct Row {
     pub flops: Option<u64>,
     /// Keys: `f64`, `f32`, `f16`, `bf16`, `x87`.
     #[serde(deserialize_with = "without_nulls")]
+    #[schemars(with = "Option<BTreeMap<String, Option<u64>>>")]
     pub flops_by_precision: BTreeMap<String, u64>,
     /// Keys: `scalar`, `64`, `128`, `256`, `512`, `tile`.
     #[serde(deserialize_with = "without_nulls")]
+    #[schemars(with = "Option<BTreeMap<String, Option<u64>>>")]
     pub flops_by_width: BTreeMap<String, u64>,
     /// Keys: `add`, `multiply`, `fma`, `divide`, `sqrt`, `minmax`, `estimate`, `dot`,
     /// `transcendental`.
     #[serde(deserialize_with = "without_nulls")]
+    #[schemars(with = "Option<BTreeMap<String, Option<u64>>>")]
     pub flops_by_operation: BTreeMap<String, u64>,
     pub instructions: Option<u64>,
     /// In user mode, summed over threads. Only counters give them.
@@ -62,16 +65,19 @@ pub struct Row {
     pub bytes: BTreeMap<String, Option<u64>>,
     /// Keyed by `seconds`, `flops` or a level's name, as `error` is.
     #[serde(deserialize_with = "without_nulls")]
+    #[schemars(with = "Option<BTreeMap<String, Option<Source>>>")]
     pub source: BTreeMap<String, Source>,
     /// Relative, at 95%. At 1 or more the figure is only known to be below `1 + error` times its
     /// value. An exact figure has no key.
     #[serde(deserialize_with = "errors")]
+    #[schemars(with = "BTreeMap<String, Option<f64>>")]
     pub error: BTreeMap<String, f64>,
     /// For a figure scaled up from multiplexed counters, the share of the time that they counted.
     #[serde(
         skip_serializing_if = "BTreeMap::is_empty",
         deserialize_with = "without_nulls"
     )]
+    #[schemars(with = "Option<BTreeMap<String, Option<f64>>>")]
     pub coverage: BTreeMap<String, f64>,
     /// Only rows that take a notable share of the time have it.
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 
 use super::style::{ALERT, DIM, roof_ink};
 use super::{Style, number};
+use crate::compare::Quantity;
 use crate::model::{Bound, Figure, Knowledge, Roof, Verdict};
 use crate::profile::{Level, Row};
 
@@ -103,6 +104,17 @@ impl<'a> Cells<'a> {
             }
             _ => String::new(),
         }
+    }
+
+    /// `6.40 GB ±2%`
+    pub fn with_error(&self, figure: Option<Figure>, quantity: Quantity) -> String {
+        let format = match quantity {
+            Quantity::Seconds => number::seconds,
+            Quantity::Flops => number::count,
+            Quantity::Bytes(_) => number::bytes,
+        };
+        let text = format!("{} {}", self.value(figure, format), self.error_bar(figure));
+        text.trim_end().into()
     }
 
     pub fn level(&self, level: Option<Level>) -> String {

@@ -64,17 +64,26 @@ pub fn grid(title: &str, rows: &[&Row], mut columns: Vec<Column>, style: &Style)
     text
 }
 
-/// The row's name and its place in the source, and their width.
-fn label(row: &Row, style: &Style) -> (String, usize) {
+/// Where the row is, such as `solver.c:41`; empty if that is unknown or in its name already.
+pub fn place(row: &Row) -> String {
     let file_name = |path: &str| path.rsplit('/').next().unwrap_or(path).to_owned();
     let place = match (&row.file, row.line, &row.module) {
         (Some(file), Some(line), _) => format!("{}:{line}", file_name(file)),
         (Some(path), None, _) | (None, _, Some(path)) => file_name(path),
         (None, _, None) => String::new(),
     };
-    let place = match row.name.contains(&place) {
-        true => String::new(),
-        false => format!(" {}", fit(&place, style.columns() / 2, style)),
+    if row.name.contains(&place) {
+        String::new()
+    } else {
+        place
+    }
+}
+
+/// The row's name and its place in the source, and their width.
+fn label(row: &Row, style: &Style) -> (String, usize) {
+    let place = match place(row) {
+        place if place.is_empty() => place,
+        place => format!(" {}", fit(&place, style.columns() / 2, style)),
     };
     let name = name(row, style.columns().saturating_sub(place.width()), style);
     let width = name.width() + place.width();

@@ -1,4 +1,5 @@
-//! Shows a profile. Apart from finding a terminal's [`Style`], everything here is pure.
+//! Shows a profile. Apart from finding a terminal's [`Style`] and reading source lines for
+//! [`html()`], everything here is pure.
 //!
 //! A [`Chart`] puts any rows on a roofline, in a terminal or as a picture:
 //!
@@ -18,11 +19,16 @@
 //! [`terminal`] and [`Chart::of`], and so by `rprof report`.
 
 mod cells;
+mod check;
+mod csv;
+mod diff;
 mod grid;
 mod heading;
+mod html;
 mod json;
 pub mod kernel;
 pub mod machine;
+mod markdown;
 mod notes;
 mod number;
 mod plot;
@@ -34,7 +40,12 @@ mod tables;
 mod terminal;
 mod text;
 
+pub use check::check;
+pub use csv::csv;
+pub use diff::Diff;
+pub use html::html;
 pub use json::add_analysis;
+pub use markdown::markdown;
 pub use plot::{Chart, View};
 pub use selection::Selection;
 pub use style::Style;

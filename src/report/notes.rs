@@ -5,15 +5,17 @@ use std::collections::{BTreeMap, HashSet};
 use super::selection::{Judged, Section};
 use super::style::{ALERT, BOLD};
 use super::text::{fit, inert, names, paragraph};
-use super::{Style, heading, number};
+use super::{Selection, Style, heading, number};
 use crate::model::{OTHER_MACHINE, Roof, above_roof, precision_shares};
 use crate::profile::{Level, Machine, Profile, Row, Source};
 
 /// Enough for a message that quotes a few long names to keep its ending, which says what to do.
 const LONGEST_WARNING: usize = 600;
 
+const WARNINGS_OF_A_KIND: usize = 10;
+
 /// A paragraph that any format can show.
-#[derive(Debug, serde::Serialize)]
+#[derive(Debug)]
 pub struct Note {
     /// Such as `warning:`.
     pub lead: &'static str,
@@ -41,6 +43,19 @@ impl Note {
         let ink = if self.is_alert { ALERT } else { BOLD };
         paragraph((ink, self.lead), &self.text, style)
     }
+}
+
+pub fn paragraphs(notes: Vec<Note>, style: &Style) -> String {
+    notes.iter().map(|note| note.paragraph(style)).collect()
+}
+
+/// The caveats and warnings that end a report of `rows`.
+pub fn all(rows: &[&Judged], profile: &Profile, selection: &Selection, style: &Style) -> Vec<Note> {
+    let most = selection.top.unwrap_or(0).max(WARNINGS_OF_A_KIND);
+    let mut notes = caveats(rows, &profile.machine, style);
+    notes.extend(above_roofs(rows, profile, style));
+    notes.extend(warnings(profile, most, style));
+    notes
 }
 
 /// What must travel with a picture of `rows`, which may be seen without the report.
@@ -114,23 +129,23 @@ pub fn sources_of(rows: &[&Row], style: &Style) -> Option<Note> {
 }
 
 /// Assumptions and gaps behind the verdicts, each with the rows that it touches.
-pub fn caveats(rows: &[&Judged], machine: &Machine, style: &Style) -> String {
+fn caveats(rows: &[&Judged], machine: &Machine, style: &Style) -> Vec<Note> {
     let remarks = rows.iter().flat_map(|judged| {
         caveats_of(judged, machine, style)
             .into_iter()
             .map(|caveat| (caveat, judged.row))
     });
-    let notes = grouped(remarks).into_iter().map(|(caveat, rows)| {
-        paragraph(
-            (BOLD, "note:"),
-            &format!("{}: {caveat}.", names(rows, style)),
-            style,
-        )
-    });
+    let notes = grouped(remarks)
+        .into_iter()
+        .map(|(caveat, rows)| Note::plain("note:", format!("{}: {caveat}.", names(rows, style))));
     notes.collect()
 }
 
-fn caveats_of(Judged { row, verdict }: &Judged, machine: &Machine, style: &Style) -> Vec<String> {
+pub fn caveats_of(
+    Judged { row, verdict }: &Judged,
+    machine: &Machine,
+    style: &Style,
+) -> Vec<String> {
     if row.distorted {
         return vec!["tracing distorted the time, so there is no rate or bound; `rprof run --twice` gives them".into()];
     }
@@ -200,7 +215,7 @@ fn caveats_of(Judged { row, verdict }: &Judged, machine: &Machine, style: &Style
     caveats
 }
 
-pub fn above_roofs(rows: &[&Judged], profile: &Profile, style: &Style) -> String {
+pub fn above_roofs(rows: &[&Judged], profile: &Profile, style: &Style) -> Vec<Note> {
     let causes = rows.iter().filter_map(|Judged { row, verdict }| {
         let cause = above_roof(row, verdict, profile)?;
         Some(((cause, verdict.binding.as_ref()?.roof.name()), *row))
@@ -208,20 +223,20 @@ pub fn above_roofs(rows: &[&Judged], profile: &Profile, style: &Style) -> String
     let warnings = grouped(causes).into_iter().map(|((cause, roof), rows)| {
         let (names, cause) = (names(rows, style), cause.explanation());
         let message = format!("{names}: above the {roof} roof. Most likely {cause}.");
-        paragraph((ALERT, "warning:"), &message, style)
+        Note::alert("warning:", message)
     });
     warnings.collect()
 }
 
 /// The profile's warnings and its machine's caveats, up to `most` of each kind.
-pub fn warnings(profile: &Profile, most: usize, style: &Style) -> String {
+pub fn warnings(profile: &Profile, most: usize, style: &Style) -> Vec<Note> {
     let warnings = profile.warnings.iter().map(|it| (&it.kind, &it.message));
     let caveats = profile
         .machine
         .caveats
         .iter()
         .map(|it| (&it.kind, &it.message));
-    let mut text = String::new();
+    let mut notes = Vec::new();
     let mut seen = HashSet::new();
     let mut counts = BTreeMap::new();
     for (kind, message) in warnings
@@ -232,7 +247,7 @@ pub fn warnings(profile: &Profile, most: usize, style: &Style) -> String {
         *count += 1;
         if *count <= most {
             let (message, kind) = (fit(message, LONGEST_WARNING, style), fit(kind, 32, style));
-            text += &paragraph((ALERT, "warning:"), &format!("{message} [{kind}]"), style);
+            notes.push(Note::alert("warning:", format!("{message} [{kind}]")));
         }
     }
     for (kind, count) in counts.into_iter().filter(|&(_, count)| count > most) {
@@ -241,9 +256,9 @@ pub fn warnings(profile: &Profile, most: usize, style: &Style) -> String {
             "{count} more of the kind [{}] are in the profile.",
             fit(kind, 32, style)
         );
-        text += &paragraph((ALERT, "warning:"), &message, style);
+        notes.push(Note::alert("warning:", message));
     }
-    text
+    notes
 }
 
 /// The rows for each key, in the order in which the keys first appear.

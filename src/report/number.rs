@@ -69,6 +69,19 @@ pub fn percent(share: f64) -> String {
     }
 }
 
+/// A new figure over an old one: `+12%`, `-0.4%`, `3.20x`. Only 1 is no change.
+pub fn change(ratio: f64) -> String {
+    let percent = (ratio - 1.0) * 100.0;
+    match percent.abs() {
+        0.0 => "+0%".into(),
+        _ if ratio >= 1.995 || (ratio > 0.0 && ratio < 0.1) => format!("{}x", plain(ratio)),
+        ..0.005 => format!("{percent:+.0e}%"),
+        ..0.095 => format!("{percent:+.2}%"),
+        ..9.95 => format!("{percent:+.1}%"),
+        _ => format!("{percent:+.0}%"),
+    }
+}
+
 /// `1 thread`, `2 threads`.
 pub fn counted(count: u64, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })

@@ -13,7 +13,7 @@ const DEFAULT_COVERAGE: f64 = 0.95;
 #[derive(Clone, Debug, Default, clap::Args)]
 pub struct Selection {
     /// Show the N longest rows of each table [default: every region, and the functions and loops
-    /// that make up 95% of the time, up to 40 of each]
+    /// that make up 95% of the time, up to 40 of each; in CSV and HTML, every row]
     #[arg(long, value_name = "N")]
     pub top: Option<usize>,
 
@@ -34,6 +34,16 @@ pub(super) enum Kind {
 }
 
 impl Kind {
+    pub const ALL: [Self; 3] = [Self::Region, Self::Function, Self::Loop];
+
+    pub fn rows(self, profile: &Profile) -> &[Row] {
+        match self {
+            Self::Region => &profile.regions,
+            Self::Function => &profile.functions,
+            Self::Loop => &profile.loops,
+        }
+    }
+
     pub fn noun(self) -> &'static str {
         match self {
             Self::Region => "region",
@@ -61,17 +71,13 @@ pub(super) struct Section<'a> {
 
 impl Selection {
     pub(super) fn sections<'a>(&self, profile: &'a Profile) -> [Section<'a>; 3] {
-        [Kind::Region, Kind::Function, Kind::Loop].map(|kind| self.section(profile, kind))
+        Kind::ALL.map(|kind| self.section(profile, kind))
     }
 
     pub(super) fn section<'a>(&self, profile: &'a Profile, kind: Kind) -> Section<'a> {
-        let (total, present) = match kind {
-            Kind::Region => (Some(&profile.total), &profile.regions),
-            Kind::Function => (None, &profile.functions),
-            Kind::Loop => (None, &profile.loops),
-        };
-        let mut matching: Vec<_> = present.iter().filter(|row| self.admits(row)).collect();
-        matching.sort_by(|a, b| a.longest_first(b));
+        let total = (kind == Kind::Region).then_some(&profile.total);
+        let present = kind.rows(profile);
+        let matching = self.matching(present);
         let shown = self.top.unwrap_or_else(|| {
             // The user marked or asked for these rows, however short they are.
             let is_wanted = kind == Kind::Region || self.filter.is_some();
@@ -96,6 +102,26 @@ impl Selection {
             matching: matching.len(),
             left_out: matching.len().saturating_sub(shown),
         }
+    }
+
+    /// For formats with room for every row: the total, and all that the options admit.
+    pub(super) fn listed<'a>(&self, profile: &'a Profile) -> Vec<(&'static str, &'a Row)> {
+        let of_kind = |kind: Kind| {
+            let rows = self.matching(kind.rows(profile)).into_iter();
+            rows.take(self.top.unwrap_or(usize::MAX))
+                .map(move |row| (kind.noun(), row))
+        };
+        let rows = Kind::ALL.into_iter().flat_map(of_kind);
+        std::iter::once(("total", &profile.total))
+            .chain(rows)
+            .collect()
+    }
+
+    /// The longest first.
+    fn matching<'a>(&self, rows: &'a [Row]) -> Vec<&'a Row> {
+        let mut matching: Vec<_> = rows.iter().filter(|row| self.admits(row)).collect();
+        matching.sort_by(|a, b| a.longest_first(b));
+        matching
     }
 
     pub(super) fn admits(&self, row: &Row) -> bool {

@@ -26,15 +26,33 @@ impl Table<'_> {
             cells,
         });
     }
+}
 
-    fn draw(self, title: &str, style: &Style) -> String {
-        let rows: Vec<_> = self.rows.iter().map(|judged| judged.row).collect();
-        grid(title, &rows, self.columns, style)
-    }
+fn draw(title: &str, section: &Section, columns: Vec<Column>, style: &Style) -> String {
+    let rows: Vec<_> = section.rows.iter().map(|judged| judged.row).collect();
+    grid(title, &rows, columns, style)
+}
+
+pub fn roofline(section: &Section, cells: &Cells) -> String {
+    draw(
+        section.kind.noun(),
+        section,
+        roofline_columns(section, cells),
+        cells.style,
+    )
+}
+
+pub fn traffic(section: &Section, cells: &Cells) -> String {
+    draw(
+        "traffic",
+        section,
+        traffic_columns(section, cells),
+        cells.style,
+    )
 }
 
 /// Work, time, rate and bound.
-pub fn roofline(section: &Section, cells: &Cells) -> String {
+pub fn roofline_columns(section: &Section, cells: &Cells) -> Vec<Column> {
     use Align::{Attached, Left, Right};
     let in_billions = |figure: Option<Figure>| {
         cells.figure(figure.map(|figure| figure.divided_by(1e9)), number::plain)
@@ -54,7 +72,7 @@ pub fn roofline(section: &Section, cells: &Cells) -> String {
         cells.count(row.threads.map(f64::from))
     });
     table.add("time", Right, |row, _| {
-        cells.figure(seconds(row), number::seconds)
+        cells.figure(Figure::own_seconds(row), number::seconds)
     });
     table.add("GFLOP", Right, |row, _| in_billions(Figure::flops(row)));
     if section.kind == Kind::Region {
@@ -71,11 +89,11 @@ pub fn roofline(section: &Section, cells: &Cells) -> String {
     table.add("GFLOP/s", Right, |row, verdict| cells.rate(row, verdict));
     table.add("bound", Left, |_, verdict| cells.bound(verdict));
     table.add("share", Right, |_, verdict| cells.share(verdict));
-    table.draw(section.kind.noun(), cells.style)
+    table.columns
 }
 
 /// Bytes at every level and the time, with their error bars.
-pub fn traffic(section: &Section, cells: &Cells) -> String {
+pub fn traffic_columns(section: &Section, cells: &Cells) -> Vec<Column> {
     let mut table = Table {
         rows: &section.rows,
         columns: Vec::new(),
@@ -95,23 +113,12 @@ pub fn traffic(section: &Section, cells: &Cells) -> String {
         });
     }
     table.add("time", Align::Right, |row, _| {
-        cells.value(seconds(row), number::seconds)
+        cells.value(Figure::own_seconds(row), number::seconds)
     });
-    table.add("", Align::Attached, |row, _| cells.error_bar(seconds(row)));
-    table.draw("traffic", cells.style)
-}
-
-/// Tracing only slows a program, so a distorted time is an upper bound.
-fn seconds(row: &Row) -> Option<Figure> {
-    let seconds = Figure::seconds(row)?;
-    Some(if row.distorted {
-        Figure {
-            low: 0.0,
-            ..seconds
-        }
-    } else {
-        seconds
-    })
+    table.add("", Align::Attached, |row, _| {
+        cells.error_bar(Figure::own_seconds(row))
+    });
+    table.columns
 }
 
 fn mean_trips(row: &Row) -> Option<f64> {

@@ -8,8 +8,6 @@ use super::text::{fit, paragraph};
 use super::{Chart, Selection, Style, notes, number, tables};
 use crate::profile::Profile;
 
-const WARNINGS_OF_A_KIND: usize = 10;
-
 /// The report, with the rows that are shown by default.
 pub fn terminal(profile: &Profile, style: &Style) -> String {
     terminal_with(profile, &Selection::default(), style)
@@ -25,7 +23,9 @@ pub fn terminal_with(profile: &Profile, selection: &Selection, style: &Style) ->
         if !section.rows.is_empty() {
             block += &tables::roofline(section, &cells);
         }
-        block += &omissions(section, selection, style);
+        if let Some(omissions) = omissions(section, selection, style) {
+            block += &paragraph((PLAIN, ""), &omissions, style);
+        }
         if section.kind == Kind::Region {
             blocks.push(block);
             block = tables::traffic(section, &cells);
@@ -46,18 +46,16 @@ pub fn terminal_with(profile: &Profile, selection: &Selection, style: &Style) ->
     blocks.push(Chart::beside(profile, selection, &sections).terminal(style));
 
     let shown: Vec<_> = sections.iter().flat_map(|section| &section.rows).collect();
-    let most_warnings = selection.top.unwrap_or(0).max(WARNINGS_OF_A_KIND);
-    blocks.push(
-        notes::caveats(&shown, &profile.machine, style)
-            + &notes::above_roofs(&shown, profile, style)
-            + &notes::warnings(profile, most_warnings, style),
-    );
+    blocks.push(notes::paragraphs(
+        notes::all(&shown, profile, selection, style),
+        style,
+    ));
     blocks.retain(|block| !block.is_empty());
     blocks.join("\n")
 }
 
 /// Accounts for every row that the table leaves out.
-fn omissions(section: &Section, selection: &Selection, style: &Style) -> String {
+pub(super) fn omissions(section: &Section, selection: &Selection, style: &Style) -> Option<String> {
     let noun = section.kind.noun();
     let mut sentences = Vec::new();
     if let Some(filter) = selection.filter.as_ref().filter(|_| section.present > 0) {
@@ -75,8 +73,5 @@ fn omissions(section: &Section, selection: &Selection, style: &Style) -> String 
             section.matching
         ));
     }
-    if sentences.is_empty() {
-        return String::new();
-    }
-    paragraph((PLAIN, ""), &sentences.join(" "), style)
+    (!sentences.is_empty()).then(|| sentences.join(" "))
 }

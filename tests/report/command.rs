@@ -123,6 +123,38 @@ fn bad_usage_exits_2_and_a_failure_125() {
 }
 
 #[test]
+fn the_extension_chooses_the_format() {
+    let directory = tempdir().unwrap();
+    for (name, start) in [
+        ("a.CSV", &b"kind,id,name"[..]),
+        ("a.md", b"# Roofline"),
+        ("a.svg", b"<svg"),
+        ("a.png", b"\x89PNG"),
+        ("a.html", b"<!doctype html>"),
+        ("a.txt", b"rprof:"),
+    ] {
+        stdout(report(fixture_path("regions.json"), &["-o", name]).current_dir(&directory));
+        assert!(
+            fs::read(directory.path().join(name))
+                .unwrap()
+                .starts_with(start),
+            "{name}"
+        );
+    }
+}
+
+#[test]
+fn a_png_is_never_sent_to_a_terminal() {
+    for options in [&[][..], &["-o", "/dev/stdout"], &["-o", "/dev/ptmx"]] {
+        let terminal = File::options().write(true).open("/dev/ptmx").unwrap();
+        let mut command = report(fixture_path("regions.json"), &["--format", "png"]);
+        let output = command.args(options).stdout(terminal).output().unwrap();
+        assert_eq!(output.status.code(), Some(2));
+        assert_contains(&String::from_utf8(output.stderr).unwrap(), "garble");
+    }
+}
+
+#[test]
 fn a_closed_pipe_is_no_error() {
     let (reader, writer) = std::io::pipe().unwrap();
     drop(reader);

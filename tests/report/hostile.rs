@@ -3,9 +3,10 @@
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::test_runner::RngSeed;
+use rprof::compare::Gates;
 use rprof::model::time_warnings;
 use rprof::profile::Profile;
-use rprof::report::{Style, add_analysis, terminal};
+use rprof::report::{self, Chart, Diff, Selection, Style, add_analysis, terminal};
 use serde_json::{Value, json};
 
 use crate::fixture;
@@ -56,6 +57,38 @@ fn extreme_like(value: &Value, choice: Index) -> Value {
     }
 }
 
+fn other_reports(old: &Profile, new: &Profile, style: &Style) -> String {
+    let (selection, diff) = (Selection::default(), Diff::new(old, new));
+    let pictures = [
+        Chart::of(new, &selection).svg(),
+        diff.chart(&selection).svg(),
+    ];
+    for picture in &pictures {
+        resvg::usvg::roxmltree::Document::parse(picture).unwrap();
+    }
+    report::html(new, &selection).unwrap();
+    report::csv(new, &selection).unwrap();
+    diff.json().unwrap();
+    let (baseline, limit) = (Some(old), Some(5.0));
+    let gates = Gates {
+        baseline,
+        max_flops_growth: limit,
+        max_bytes_growth: limit,
+        min_roof: limit,
+        names: &[],
+    };
+    let whole = Profile {
+        exit_code: Some(0),
+        partial: false,
+        ..new.clone()
+    };
+    let check = report::check(&gates.check(&whole), style);
+    pictures.concat()
+        + &report::markdown(new, &selection)
+        + &diff.terminal(&selection, style)
+        + &check
+}
+
 proptest! {
     #![proptest_config(ProptestConfig {
         cases: 400,
@@ -70,6 +103,7 @@ proptest! {
         changes in prop::collection::vec(any::<(Index, Index)>(), 1..150),
         width in select(&[0, 41, 80, 200, usize::MAX][..]),
         unicode: bool,
+        every_format in prop::bool::weighted(0.25),
     ) {
         let mut json = serde_json::to_value(fixture(name)).unwrap();
         let mut places = Vec::new();
@@ -81,7 +115,11 @@ proptest! {
         let mut profile: Profile = serde_json::from_value(json.clone()).unwrap();
         profile.warnings.extend(time_warnings(&profile));
 
-        let report = terminal(&profile, &Style { width, colour: false, unicode });
+        let style = Style { width, colour: false, unicode };
+        let mut report = terminal(&profile, &style);
+        if every_format {
+            report += &other_reports(&fixture(name), &profile, &style);
+        }
         prop_assert!(!report.contains("NaN") && !report.contains("inf"), "{report}");
         let is_live = |c: char| c != '\n' && c.is_control() || c == '\u{202e}';
         prop_assert!(!report.contains(is_live), "{report:?}");

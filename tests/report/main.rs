@@ -1,8 +1,11 @@
 //! Saved profiles, from the file to the verdict to the report.
 
 mod command;
+mod comparing;
+mod documents;
 mod files;
 mod hostile;
+mod pictures;
 mod terminal;
 mod verdicts;
 

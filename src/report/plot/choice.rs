@@ -62,6 +62,11 @@ impl<'a> Chart<'a> {
         chart
     }
 
+    /// Leaves only the first rows on the plot, and counts the rest below it.
+    pub(in crate::report) fn keep(&mut self, most: usize) {
+        self.most_dots = most;
+    }
+
     /// Adds the row if it is not there.
     fn index_of(&mut self, row: &'a Row) -> usize {
         let found = self.rows.iter().position(|it| std::ptr::eq(*it, row));

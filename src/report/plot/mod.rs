@@ -17,7 +17,9 @@ use super::text::paragraph;
 use crate::model::Analysis;
 use crate::profile::{Machine, Row};
 pub use curves::{Curves, Sample, Series};
+pub(super) use layout::Edge;
 use panel::Panels;
+pub(super) use panel::intensity;
 
 /// More than this cannot be told apart, let alone labelled.
 const MOST_DOTS: usize = 200;

@@ -216,7 +216,7 @@ fn points<'a>(
 }
 
 /// With no error bar if it is only a limit.
-fn intensity(row: &Row, level: Level) -> Option<(Figure, Option<Edge>)> {
+pub fn intensity(row: &Row, level: Level) -> Option<(Figure, Option<Edge>)> {
     let exactly = |value| Figure {
         value,
         low: value,

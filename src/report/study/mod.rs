@@ -103,8 +103,11 @@ impl<'a> Report<'a> {
         let judged: Vec<_> = judged.collect();
         blocks.push(
             facts::failures(self.study, style)
-                + &notes::above_roofs(&judged.iter().collect::<Vec<_>>(), &self.profile, style)
-                + &notes::warnings(&self.profile, MOST_REGIONS, style),
+                + &notes::paragraphs(
+                    notes::above_roofs(&judged.iter().collect::<Vec<_>>(), &self.profile, style),
+                    style,
+                )
+                + &notes::paragraphs(notes::warnings(&self.profile, MOST_REGIONS, style), style),
         );
         blocks.retain(|block| !block.is_empty());
         blocks.join("\n")

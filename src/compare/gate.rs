@@ -1,0 +1,208 @@
+//! The gates of `rprof check`. Nothing passes for want of a figure.
+
+use super::{Change, Growth, Pair, Quantity, same_caches};
+use crate::model::{Binding, judge};
+use crate::profile::{Level, Profile, Row};
+
+/// Limits are in per cent.
+#[derive(Clone, Copy, Default)]
+pub struct Gates<'a> {
+    pub baseline: Option<&'a Profile>,
+    pub max_flops_growth: Option<f64>,
+    pub max_bytes_growth: Option<f64>,
+    pub min_roof: Option<f64>,
+    /// The rows to judge. If there are none, every region and the total.
+    pub names: &'a [String],
+}
+
+/// The greatest decides.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Outcome {
+    Passed,
+    Unknown,
+    Failed,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Subject {
+    Profile,
+    Baseline,
+}
+
+#[derive(Debug)]
+pub enum Finding<'a> {
+    Exited(Subject, i32),
+    Partial(Subject),
+    LacksRanks(Subject),
+    Window(Subject),
+    OtherCaches,
+    Missing(Subject, &'a str),
+    NotMeasured(Subject, &'a Row, Quantity),
+    OtherSource(&'a Row, Quantity),
+    Growth {
+        row: &'a Row,
+        quantity: Quantity,
+        change: Change,
+        growth: Growth,
+        limit: f64,
+    },
+    NoRoof(&'a Row),
+    Share {
+        row: &'a Row,
+        binding: Binding,
+        limit: f64,
+    },
+}
+
+impl Finding<'_> {
+    pub fn outcome(&self) -> Outcome {
+        match self {
+            Self::Growth { growth, .. } => growth.outcome(),
+            Self::Share { binding, limit, .. } => {
+                let is_enough = |share: f64| share * 100.0 >= *limit;
+                match binding.share.estimate() {
+                    _ if is_enough(binding.share.low) => Outcome::Passed,
+                    Some(share) if is_enough(share) => Outcome::Passed,
+                    // It may be nearer to a roof whose traffic is only a bound.
+                    Some(_) if !binding.blind => Outcome::Failed,
+                    _ => Outcome::Unknown,
+                }
+            }
+            _ => Outcome::Unknown,
+        }
+    }
+}
+
+impl<'a> Gates<'a> {
+    pub fn check(&self, profile: &'a Profile) -> Vec<Finding<'a>> {
+        let baseline = self.baseline.map(|it| (Subject::Baseline, it));
+        let runs = std::iter::once((Subject::Profile, profile)).chain(baseline);
+        let mut findings: Vec<_> = runs
+            .filter_map(|(subject, run)| self.flaw(subject, run))
+            .collect();
+        if !findings.is_empty() {
+            return findings;
+        }
+        let other_caches = self
+            .baseline
+            .is_some_and(|it| !same_caches(&it.machine, &profile.machine));
+        if other_caches && self.max_bytes_growth.is_some() {
+            findings.push(Finding::OtherCaches);
+        }
+        for pair in self.pairs(profile, &mut findings) {
+            let Some(row) = pair.new else {
+                findings.push(Finding::Missing(Subject::Profile, &pair.latest().name));
+                continue;
+            };
+            match pair.old {
+                Some(old) => {
+                    let levels = pair
+                        .levels()
+                        .filter(|&level| level == Level::L1 || !other_caches);
+                    let gates =
+                        Quantity::all(levels).filter_map(|it| Some((it, self.tolerance(it)?)));
+                    findings
+                        .extend(gates.map(|(quantity, limit)| growth(old, row, quantity, limit)));
+                }
+                None if self.baseline.is_some() => {
+                    findings.push(Finding::Missing(Subject::Baseline, &row.name))
+                }
+                None => {}
+            }
+            // Around marked regions there is start-up and I/O, which no roof is meant for.
+            let is_surroundings = std::ptr::eq(row, &profile.total)
+                && self.names.is_empty()
+                && !profile.regions.is_empty();
+            if let Some(limit) = self.min_roof.filter(|_| !is_surroundings) {
+                findings.push(share(row, profile, limit));
+            }
+        }
+        findings
+    }
+
+    /// Why none of a run's figures can be trusted.
+    fn flaw(&self, subject: Subject, run: &Profile) -> Option<Finding<'a>> {
+        match run.exit_code {
+            Some(0) if run.partial => Some(Finding::Partial(subject)),
+            Some(0) if run.job.as_ref().is_some_and(|job| job.lacks_ranks()) => {
+                Some(Finding::LacksRanks(subject))
+            }
+            // How much work falls inside a window depends on the speed.
+            Some(0) => run
+                .window
+                .and(self.baseline)
+                .map(|_| Finding::Window(subject)),
+            Some(code) => Some(Finding::Exited(subject, code)),
+            None => Some(Finding::Partial(subject)),
+        }
+    }
+
+    fn tolerance(&self, quantity: Quantity) -> Option<f64> {
+        match quantity {
+            Quantity::Seconds => None,
+            Quantity::Flops => self.max_flops_growth,
+            Quantity::Bytes(_) => self.max_bytes_growth,
+        }
+    }
+
+    /// The rows to judge. A name that matches none becomes a finding.
+    fn pairs(&self, profile: &'a Profile, findings: &mut Vec<Finding<'a>>) -> Vec<Pair<'a>> {
+        let of = |rows: fn(&Profile) -> &[Row]| {
+            Pair::all(self.baseline.map_or(&[], rows), rows(profile))
+        };
+        let total = vec![Pair {
+            old: self.baseline.map(|it| &it.total),
+            new: Some(&profile.total),
+        }];
+        let regions = of(|it| &it.regions);
+        if self.names.is_empty() {
+            return [total, regions].concat();
+        }
+        let kinds = [regions, total, of(|it| &it.functions), of(|it| &it.loops)];
+        let mut pairs = Vec::new();
+        for name in self.names {
+            let is_named =
+                |pair: &&Pair| pair.rows().any(|row| row.name == *name || row.id == *name);
+            match kinds
+                .iter()
+                .find(|kind| kind.iter().any(|pair| is_named(&pair)))
+            {
+                Some(kind) => pairs.extend(kind.iter().filter(is_named)),
+                None => findings.push(Finding::Missing(Subject::Profile, name)),
+            }
+        }
+        pairs
+    }
+}
+
+fn growth<'a>(old: &Row, row: &'a Row, quantity: Quantity, limit: f64) -> Finding<'a> {
+    match Change::of(quantity, old, row) {
+        None if quantity.of(row).is_none() => Finding::NotMeasured(Subject::Profile, row, quantity),
+        None => Finding::NotMeasured(Subject::Baseline, row, quantity),
+        Some(_) if !quantity.has_one_source(old, row) => Finding::OtherSource(row, quantity),
+        Some(change) => {
+            let growth = Growth::of(change, quantity, row, limit);
+            Finding::Growth {
+                row,
+                quantity,
+                change,
+                growth,
+                limit,
+            }
+        }
+    }
+}
+
+fn share<'a>(row: &'a Row, profile: &Profile, limit: f64) -> Finding<'a> {
+    if let Some(quantity) = Quantity::all(row.levels()).find(|it| it.of(row).is_none()) {
+        return Finding::NotMeasured(Subject::Profile, row, quantity);
+    }
+    match judge(row, &profile.machine).binding {
+        Some(binding) => Finding::Share {
+            row,
+            binding,
+            limit,
+        },
+        None => Finding::NoRoof(row),
+    }
+}

@@ -1,0 +1,54 @@
+//! Whether work or traffic has grown past a tolerance.
+
+use super::{Change, Outcome, Quantity};
+use crate::profile::{Level, Row};
+
+/// Beyond L1, less traffic than either of these is cold misses, which come and go between runs.
+const NEGLIGIBLE_SHARE_OF_L1: f64 = 0.001;
+const NEGLIGIBLE_BYTES: f64 = 1e6;
+
+/// Error bars that excuse more than this factor are too wide to show that all is well.
+const MOST_EXCUSED: f64 = 2.0;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Growth {
+    Within,
+    /// Past the tolerance, but by less than the error bars.
+    Excused,
+    Negligible,
+    Past,
+    TooVague,
+}
+
+impl Growth {
+    /// `row` is the new one.
+    pub fn of(change: Change, quantity: Quantity, row: &Row, percent: f64) -> Self {
+        let Change { old, new } = change;
+        // In this form, a growth of exactly the tolerance is not rounded past it.
+        let exceeds = |new: f64, old: f64| (new - old) * 100.0 > old * percent;
+        let is_deep = matches!(quantity, Quantity::Bytes(level) if level != Level::L1);
+        let cold_misses = row.bytes_at(Level::L1).unwrap_or(0) as f64 * NEGLIGIBLE_SHARE_OF_L1;
+
+        if !exceeds(new.high, old.low) {
+            Self::Within
+        } else if is_deep && !change.is_exact() && new.high <= cold_misses.max(NEGLIGIBLE_BYTES) {
+            Self::Negligible
+        } else if exceeds(new.low, old.high) {
+            Self::Past
+        } else {
+            match new.estimate().zip(old.estimate()) {
+                Some((new, old)) if !exceeds(new, old) => Self::Within,
+                Some((new, old)) if !exceeds(new / MOST_EXCUSED, old) => Self::Excused,
+                _ => Self::TooVague,
+            }
+        }
+    }
+
+    pub fn outcome(self) -> Outcome {
+        match self {
+            Self::Within | Self::Excused | Self::Negligible => Outcome::Passed,
+            Self::Past => Outcome::Failed,
+            Self::TooVague => Outcome::Unknown,
+        }
+    }
+}

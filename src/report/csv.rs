@@ -1,0 +1,89 @@
+//! A line for each row, for spreadsheets and data frames. What was not measured is empty.
+
+use super::{Selection, inert};
+use crate::compare::Quantity;
+use crate::model::{Analysis, Analyst, Bound, Figure};
+use crate::profile::{Level, Profile, Row};
+
+pub fn csv(profile: &Profile, selection: &Selection) -> anyhow::Result<Vec<u8>> {
+    let analyst = Analyst::new(profile);
+    let mut writer = ::csv::Writer::from_writer(Vec::new());
+    for (index, (kind, row)) in selection.listed(profile).into_iter().enumerate() {
+        let fields = fields(kind, row, &analyst.analyse(row), profile);
+        if index == 0 {
+            writer.write_record(fields.iter().map(|(title, _)| title.concat()))?;
+        }
+        writer.write_record(fields.iter().map(|(_, cell)| cell))?;
+    }
+    Ok(writer.into_inner()?)
+}
+
+/// Each cell, with the parts of its column's title.
+fn fields(
+    kind: &str,
+    row: &Row,
+    analysis: &Analysis,
+    profile: &Profile,
+) -> Vec<([&'static str; 2], String)> {
+    let verdict = &analysis.verdict;
+    let (binding, advice) = (verdict.binding.as_ref(), analysis.advice.first());
+    let estimate = |figure: Option<Figure>| shown(figure.and_then(Figure::estimate));
+    let plain = [
+        ("kind", kind.into()),
+        ("id", text(&row.id)),
+        ("name", text(&row.name)),
+        ("file", shown(row.file.as_deref().map(text))),
+        ("line", shown(row.line)),
+        ("module", shown(row.module.as_deref().map(text))),
+        ("calls", shown(row.calls)),
+        ("iterations", shown(row.iterations)),
+        ("threads", shown(row.threads)),
+        ("seconds", shown(row.seconds)),
+        ("cpu_seconds", shown(row.cpu_seconds)),
+        ("system_seconds", shown(row.system_seconds)),
+        ("flops", shown(row.flops)),
+    ];
+    let judged = [
+        ("gflops", estimate(verdict.gflops)),
+        ("intensity", estimate(verdict.intensity)),
+        ("intensity_level", shown(verdict.level.map(Level::name))),
+        ("bound", shown(verdict.bound().map(Bound::name))),
+        ("roof", shown(binding.map(|it| it.roof.name()))),
+        ("roof_share", estimate(binding.map(|it| it.share))),
+        ("advice", shown(advice.map(|it| it.kind))),
+        ("speedup", shown(advice.map(|it| it.speedup))),
+        ("distorted", row.distorted.to_string()),
+        ("partial", profile.partial.to_string()),
+    ];
+    let titled = |(title, cell)| ([title, ""], cell);
+    let mut fields = Vec::with_capacity(48);
+    fields.extend(plain.map(titled));
+    fields.extend(Level::ALL.map(|level| ([level.name(), "_bytes"], shown(row.bytes_at(level)))));
+    fields.extend(judged.map(titled));
+    for quantity in Quantity::all(Level::ALL) {
+        let key = quantity.key();
+        let error = quantity
+            .of(row)
+            .map(|_| row.error.get(key).map_or(0.0, |error| error.min(1e9)));
+        fields.push(([key, "_error"], shown(error)));
+        fields.push((
+            [key, "_source"],
+            shown(row.source.get(key).map(|it| text(it.name()))),
+        ));
+    }
+    fields
+}
+
+fn shown(value: Option<impl ToString>) -> String {
+    value.map(|value| value.to_string()).unwrap_or_default()
+}
+
+/// A spreadsheet would run what starts like a formula, unless an apostrophe marks it as text.
+fn text(text: &str) -> String {
+    let text = inert(text);
+    if text.trim_start().starts_with(['=', '+', '-', '@']) {
+        format!("'{text}")
+    } else {
+        text
+    }
+}

@@ -1,0 +1,116 @@
+//! A diff as tables and a plot.
+
+use super::Diff;
+use crate::compare::{Change, Direction, Pair, Quantity};
+use crate::model::judge;
+use crate::profile::{Profile, Row};
+use crate::report::cells::Cells;
+use crate::report::grid::{Align, Column, grid};
+use crate::report::selection::Kind;
+use crate::report::style::{BOLD, DIM, PLAIN};
+use crate::report::text::{fit, paragraph};
+use crate::report::{Selection, Style, heading, notes, number};
+
+const ARROWS: usize = 8;
+
+const KEY: &str = "\"=\" is exactly the same; a change in brackets, or \"?\", is within the error \
+    bars. Those of time leave out the noise between runs.";
+
+impl Diff<'_> {
+    pub fn terminal(&self, selection: &Selection, style: &Style) -> String {
+        let run = |lead, run: &Profile| {
+            paragraph(
+                (BOLD, lead),
+                &fit(&heading::command(run), style.columns() - 5, style),
+                style,
+            )
+        };
+        let cells = Cells::new(style);
+        let mut blocks = vec![run("old:", self.old) + &run("new:", self.new)];
+        blocks.extend(Kind::ALL.map(|kind| self.table(kind, selection, &cells)));
+        blocks.retain(|block| !block.is_empty());
+        let key = format!("{KEY} {}", cells.key().unwrap_or_default());
+        let tables = blocks.join("\n") + &paragraph((BOLD, "key:"), key.trim_end(), style);
+
+        let mut blocks = vec![
+            tables,
+            self.arrows(selection, ARROWS).terminal(style),
+            notes::paragraphs(self.notes(style), style),
+        ];
+        blocks.retain(|block| !block.is_empty());
+        blocks.join("\n")
+    }
+
+    fn table(&self, kind: Kind, selection: &Selection, cells: &Cells) -> String {
+        let mut pairs = self.shown(kind, selection);
+        let left_out = self.pairs[kind as usize].len() - pairs.len();
+        if kind == Kind::Region {
+            pairs.insert(0, self.total);
+        }
+        let column = |title, align, cell: &dyn Fn(Pair) -> String| Column {
+            title,
+            align,
+            cells: pairs.iter().copied().map(cell).collect(),
+        };
+        let time = |row: Option<&Row>| {
+            row.map_or("absent".into(), |row| {
+                cells.figure(Quantity::Seconds.of(row), number::seconds)
+            })
+        };
+        let mut columns = vec![
+            column("old", Align::Right, &|pair| time(pair.old)),
+            column("new", Align::Right, &|pair| time(pair.new)),
+        ];
+        for quantity in Quantity::all(self.total.levels()) {
+            let cell = |(old, new): (&Row, &Row)| change(Change::of(quantity, old, new), cells);
+            columns.push(column(quantity.title(), Align::Right, &|pair| {
+                pair.both().map(cell).unwrap_or_default()
+            }));
+        }
+        columns.push(column("bound", Align::Left, &|pair| {
+            self.bounds(pair, cells)
+        }));
+
+        let rows: Vec<_> = pairs.iter().map(|pair| pair.latest()).collect();
+        let mut text = String::new();
+        if !rows.is_empty() {
+            text += &grid(kind.noun(), &rows, columns, cells.style);
+        }
+        if left_out > 0 {
+            let rows = number::counted(left_out as u64, &format!("more {}", kind.noun()));
+            text += &paragraph(
+                (PLAIN, ""),
+                &format!("{rows} not shown; choose with --top and --filter."),
+                cells.style,
+            );
+        }
+        text
+    }
+
+    fn bounds(&self, pair: Pair, cells: &Cells) -> String {
+        let runs = [(pair.old, self.old), (pair.new, self.new)].into_iter();
+        let bounds = runs.filter_map(|(row, run)| Some(cells.bound(&judge(row?, &run.machine))));
+        let mut bounds: Vec<_> = bounds.collect();
+        bounds.dedup();
+        bounds.join(cells.style.glyph("→", "->"))
+    }
+}
+
+fn change(change: Option<Change>, cells: &Cells) -> String {
+    let Some(change @ Change { old, new }) = change else {
+        return cells.not_measured();
+    };
+    let faint = |text: &str| cells.style.paint(DIM, text);
+    match (change.direction(), change.ratio()) {
+        (Direction::Same, _) => faint("="),
+        (Direction::Unclear, Some(ratio)) => {
+            faint(&format!("({:+.0}%)", (ratio - 1.0) * 100.0).replace("-0%", "+0%"))
+        }
+        (Direction::Unclear, None) => faint("?"),
+        (_, Some(ratio)) => number::change(ratio),
+        (Direction::Grew, None) if !(new.low / old.high).is_finite() => "from 0".into(),
+        // One of the two is only a bound, and so is the change.
+        (Direction::Grew, None) => format!(">{}", number::change(new.low / old.high)),
+        (Direction::Shrank, None) => format!("<{}", number::change(new.high / old.low)),
+    }
+}

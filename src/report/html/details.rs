@@ -1,0 +1,161 @@
+//! What the page shows of the row that is chosen.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use super::source::{Excerpt, Sources};
+use super::{Limit, STYLE};
+use crate::compare::Quantity;
+use crate::model::{Advice, Analysis, Ceiling, Roof, Wall};
+use crate::profile::{Profile, Row};
+use crate::report::cells::Cells;
+use crate::report::selection::Judged;
+use crate::report::text::fit;
+use crate::report::{inert, notes, number};
+
+const MOST_EXCERPTS: usize = 3;
+
+#[derive(Serialize)]
+pub struct Details {
+    advice: Vec<Step>,
+    remarks: Vec<String>,
+    ceilings: Vec<Limit>,
+    walls: Vec<Limit>,
+    /// Each figure's title, value and source.
+    figures: Vec<[String; 3]>,
+    mix: Vec<(&'static str, Vec<Part>)>,
+    sources: Vec<Excerpt>,
+}
+
+#[derive(Serialize)]
+struct Step {
+    kind: &'static str,
+    gain: String,
+    message: String,
+}
+
+/// A name, and its share as a number and as text.
+#[derive(Serialize)]
+struct Part(String, f32, String);
+
+impl Details {
+    pub fn new(
+        judged: &Judged,
+        analysis: Analysis,
+        profile: &Profile,
+        cells: &Cells,
+        sources: &mut Sources,
+    ) -> Self {
+        let row = judged.row;
+        let figure = |quantity: Quantity| {
+            let source = row.source.get(quantity.key()).map_or("", |it| it.name());
+            [
+                quantity.title().into(),
+                cells.with_error(quantity.of(row), quantity),
+                fit(source, 20, STYLE),
+            ]
+        };
+        let caveats = notes::caveats_of(judged, &profile.machine, STYLE);
+        let excerpts = places(row, &analysis.advice)
+            .into_iter()
+            .map(|(file, line)| sources.excerpt(file, line));
+        Self {
+            advice: analysis.advice.iter().map(step).collect(),
+            remarks: analysis
+                .remarks
+                .iter()
+                .chain(&caveats)
+                .map(|it| inert(it))
+                .collect(),
+            ceilings: analysis.ceilings.iter().map(ceiling).collect(),
+            walls: analysis.walls.iter().map(wall).collect(),
+            figures: Quantity::all(row.levels()).map(figure).collect(),
+            mix: mix(row),
+            sources: excerpts.collect(),
+        }
+    }
+}
+
+/// The row's own place in the source, and those that its advice names.
+fn places<'a>(row: &'a Row, advice: &'a [Advice]) -> Vec<(&'a str, u32)> {
+    let advised = advice.iter().map(|it| (&it.file, it.line));
+    let mut places = Vec::new();
+    for (file, line) in advised.chain([(&row.file, row.line)]) {
+        let place = file
+            .as_deref()
+            .zip(line)
+            .filter(|place| !places.contains(place));
+        places.extend(place);
+    }
+    places.truncate(MOST_EXCERPTS);
+    places
+}
+
+fn step(advice: &Advice) -> Step {
+    let gain = match advice.speedup {
+        ..=1.0 => String::new(),
+        speedup => format!("up to {}x", number::plain(speedup)),
+    };
+    Step {
+        kind: advice.kind,
+        gain,
+        message: inert(&advice.message),
+    }
+}
+
+fn ceiling(ceiling: &Ceiling) -> Limit {
+    let unit = if ceiling.roof == Roof::Compute {
+        "GFLOP/s"
+    } else {
+        "GB/s"
+    };
+    Limit {
+        roof: ceiling.roof.name(),
+        name: inert(&ceiling.name),
+        rate: Some(ceiling.rate),
+        text: format!("{} {unit}", number::plain(ceiling.rate)),
+        evidence: inert(&ceiling.evidence),
+    }
+}
+
+fn wall(wall: &Wall) -> Limit {
+    Limit {
+        roof: wall.level.name(),
+        name: wall.name.into(),
+        rate: wall.intensity,
+        text: wall
+            .intensity
+            .map(|it| number::plain(it) + " FLOP/B")
+            .unwrap_or_default(),
+        evidence: number::bytes(wall.bytes),
+    }
+}
+
+fn mix(row: &Row) -> Vec<(&'static str, Vec<Part>)> {
+    let accesses = row.load_bytes.zip(row.store_bytes);
+    let accesses =
+        accesses.map(|(loads, stores)| [("loads".into(), loads), ("stores".into(), stores)].into());
+    let breakdowns = [
+        ("width", &row.flops_by_width),
+        ("operation", &row.flops_by_operation),
+        ("precision", &row.flops_by_precision),
+        ("L1 bytes", &accesses.unwrap_or_default()),
+    ];
+    let mix = breakdowns
+        .into_iter()
+        .map(|(title, counts)| (title, parts(counts)));
+    mix.filter(|(_, parts)| !parts.is_empty()).collect()
+}
+
+/// The largest first.
+fn parts(counts: &BTreeMap<String, u64>) -> Vec<Part> {
+    let all: f64 = counts.values().map(|&count| count as f64).sum();
+    let part = |(name, &count): (&String, &u64)| {
+        let share = count as f64 / all;
+        (count > 0).then(|| Part(fit(name, 20, STYLE), share as f32, number::percent(share)))
+    };
+    let mut parts: Vec<_> = counts.iter().filter_map(part).collect();
+    parts.sort_by(|a, b| b.1.total_cmp(&a.1));
+    parts
+}

@@ -1,0 +1,146 @@
+//! The terminal's tables and notes with the advice, for a pull request or a wiki.
+
+use super::cells::Cells;
+use super::grid::{Align, Column, place};
+use super::notes::{self, Note};
+use super::selection::{Judged, Kind, Section};
+use super::terminal::omissions;
+use super::text::{name, short_name};
+use super::{Selection, Style, heading, inert, tables};
+use crate::model::Analyst;
+use crate::profile::Profile;
+
+const STYLE: &Style = &Style::DOCUMENT;
+const WIDEST_NAME: usize = 120;
+
+/// Of each table, the longest rows get their advice listed.
+const MOST_ADVISED: usize = 10;
+
+pub fn markdown(profile: &Profile, selection: &Selection) -> String {
+    let sections = selection.sections(profile);
+    let cells = Cells::new(STYLE);
+    let mut blocks = vec![
+        format!("# Roofline of {}\n", escaped(&heading::command(profile))),
+        list(heading::facts(profile, STYLE)),
+    ];
+    for section in sections
+        .iter()
+        .filter(|it| it.present > 0 || !it.rows.is_empty())
+    {
+        blocks.push(format!(
+            "## {}\n",
+            ["Regions", "Functions", "Loops"][section.kind as usize]
+        ));
+        blocks.push(table(
+            section.kind.noun(),
+            &section.rows,
+            tables::roofline_columns(section, &cells),
+        ));
+        if section.kind == Kind::Region {
+            blocks.push(table(
+                "traffic",
+                &section.rows,
+                tables::traffic_columns(section, &cells),
+            ));
+        }
+        let rows: Vec<_> = section.rows.iter().map(|judged| judged.row).collect();
+        let omitted = omissions(section, selection, STYLE).map(|text| Note::plain("rows:", text));
+        blocks.push(list(
+            notes::sources_of(&rows, STYLE).into_iter().chain(omitted),
+        ));
+    }
+    let key = cells.key().map(|key| Note::plain("key:", key));
+    let shown: Vec<_> = sections.iter().flat_map(|section| &section.rows).collect();
+    let notes = list(
+        key.into_iter()
+            .chain(notes::all(&shown, profile, selection, STYLE)),
+    );
+    for (title, items) in [("Advice", advice(&sections, profile)), ("Notes", notes)] {
+        if !items.is_empty() {
+            blocks.extend([format!("## {title}\n"), items]);
+        }
+    }
+    blocks.retain(|block| !block.is_empty());
+    blocks.join("\n")
+}
+
+fn table(title: &str, rows: &[Judged], columns: Vec<Column>) -> String {
+    if rows.is_empty() {
+        return String::new();
+    }
+    let line = |first: &str, cell: &dyn Fn(&Column) -> String| {
+        let mut line = format!("| {first}");
+        for column in &columns {
+            // A level or an error bar shares the cell of the figure that it qualifies.
+            match (column.align, cell(column)) {
+                (Align::Attached, cell) if cell.is_empty() => {}
+                (Align::Attached, cell) => line += &format!(" {cell}"),
+                (_, cell) => line += &format!(" | {cell}"),
+            }
+        }
+        line + " |\n"
+    };
+    let mut text = line(title, &|column| column.title.into());
+    text += &line(":--", &|column| match column.align {
+        Align::Right => "--:".into(),
+        Align::Left => ":--".into(),
+        Align::Attached => String::new(),
+    });
+    for (index, Judged { row, .. }) in rows.iter().enumerate() {
+        let label = format!("{} {}", name(row, WIDEST_NAME, STYLE), place(row));
+        text += &line(&escaped(label.trim_end()), &|column| {
+            escaped(&column.cells[index])
+        });
+    }
+    text
+}
+
+fn advice(sections: &[Section], profile: &Profile) -> String {
+    let analyst = Analyst::new(profile);
+    let mut text = String::new();
+    for section in sections {
+        for Judged { row, .. } in section.rows.iter().take(MOST_ADVISED) {
+            let analysis = analyst.analyse(row);
+            let steps = analysis
+                .advice
+                .iter()
+                .map(|it| format!("`{}`: {}", it.kind, escaped(&it.message)));
+            let items = steps.chain(
+                analysis
+                    .remarks
+                    .iter()
+                    .map(|remark| format!("*note:* {}", escaped(remark))),
+            );
+            let items: String = items.map(|item| format!("  - {item}\n")).collect();
+            if !items.is_empty() {
+                let name = escaped(&short_name(row, WIDEST_NAME, STYLE));
+                text += &format!("- **{}** {name}\n{items}", section.kind.noun());
+            }
+        }
+    }
+    text
+}
+
+fn list(notes: impl IntoIterator<Item = Note>) -> String {
+    let item = |note: Note| format!("- **{}** {}\n", note.lead, escaped(&note.text));
+    notes.into_iter().map(item).collect()
+}
+
+/// Keeps text from becoming a column, a link, an emphasis, a formula or HTML.
+fn escaped(text: &str) -> String {
+    let characters: Vec<_> = inert(text).chars().collect();
+    let is_letter = |index: usize| characters.get(index).is_some_and(|c| c.is_alphanumeric());
+    let mut escaped = String::new();
+    for (index, &c) in characters.iter().enumerate() {
+        match c {
+            '<' => escaped += "&lt;",
+            '&' => escaped += "&amp;",
+            // Inside a word it is no emphasis, and names are full of them.
+            '_' if is_letter(index.wrapping_sub(1)) && is_letter(index + 1) => escaped.push(c),
+            ':' if characters.get(index + 1) == Some(&'/') => escaped += "\\:",
+            '\\' | '|' | '`' | '*' | '_' | '~' | '[' | ']' | '#' | '$' => escaped.extend(['\\', c]),
+            _ => escaped.push(c),
+        }
+    }
+    escaped
+}
