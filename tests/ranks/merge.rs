@@ -171,6 +171,7 @@ fn node_traffic(case: &Case) {
 
 fn roll_call(case: &Case) {
     let profile = merged(case, |ranks| {
+        ranks[0].exit_code = Some(143);
         ranks[1] = ranks[0].clone();
         (ranks[2].partial, ranks[2].exit_code) = (true, Some(139));
         ranks[2].started_at = Some(2000);
@@ -182,7 +183,7 @@ fn roll_call(case: &Case) {
     assert_warns(&profile, "ranks-missing", "ranks 1, 3.");
     assert_warns(&profile, "ranks-duplicated", "rank 0.");
     assert_warns(&profile, "ranks-partial", "rank 2.");
-    assert_warns(&profile, "ranks-failed", "rank 2.");
+    assert_warns(&profile, "ranks-failed", "ranks 0, 2.");
     assert_warns(&profile, "arguments-differ", "rank 2.");
     assert_warns(&profile, "different-runs", "999 s after rank 0");
 }

@@ -134,10 +134,8 @@ impl Merger {
     fn add_run(&mut self, profile: &Profile) {
         let whole = &mut self.whole;
         whole.started_at = whole.started_at.into_iter().chain(profile.started_at).min();
-        whole.exit_code = match (whole.exit_code, profile.exit_code) {
-            (Some(0), other) | (None, other @ Some(1..)) => other,
-            (known, _) => known,
-        };
+        let codes = [whole.exit_code, profile.exit_code].into_iter();
+        whole.exit_code = codes.min_by_key(|&code| remoteness(code)).flatten();
         whole.partial |= profile.partial;
         for (longest, pass) in whole.passes.iter_mut().zip(&profile.passes) {
             longest.seconds = longest.seconds.max(pass.seconds);
@@ -172,6 +170,17 @@ impl Merger {
         self.tables.write(&mut whole, &roster.nodes);
         whole.set_node_machine(roster.fastest);
         whole
+    }
+}
+
+/// How little an exit status says of why a job ended. Once one rank fails, the launcher signals
+/// the others to end.
+fn remoteness(exit_code: Option<i32>) -> u8 {
+    match exit_code.map(|code| code.saturating_sub(128)) {
+        _ if exit_code == Some(0) => 3,
+        None => 2,
+        Some(libc::SIGTERM | libc::SIGKILL) => 1,
+        Some(_) => 0,
     }
 }
 
