@@ -36,6 +36,13 @@ impl std::ops::AddAssign for Flow {
     }
 }
 
+/// How many caches an access missed, and in how many it dirtied a line.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Reach {
+    pub fetched: u8,
+    pub written: u8,
+}
+
 /// Where each of a [`Hierarchy`]'s flows goes to.
 pub fn levels_beyond_l1(machine: &Machine) -> impl Iterator<Item = Level> + use<> {
     let caches = machine.caches.len().min(MAX_LEVELS);
@@ -128,7 +135,8 @@ impl Core<'_> {
 
     /// Adds the traffic that `touch` causes to `flows`, which go with [`levels_beyond_l1`].
     #[inline]
-    pub fn access(&mut self, touch: &Touch, flows: &mut [Flow; MAX_LEVELS]) {
+    pub fn access(&mut self, touch: &Touch, flows: &mut [Flow; MAX_LEVELS]) -> Reach {
+        let mut reach = Reach::default();
         let tag = Tag::new(self.space, touch.line);
         let levels = self.levels.iter_mut().zip(flows);
         if touch.kind == AccessKind::StreamingStore {
@@ -136,7 +144,7 @@ impl Core<'_> {
                 sets.remove(tag);
                 flow.bytes += u64::from(touch.bytes);
             }
-            return;
+            return reach;
         }
         let mut fetches =
             touch.kind != AccessKind::Overwrite || u64::from(touch.bytes) < LINE_BYTES;
@@ -155,10 +163,13 @@ impl Core<'_> {
             if found.is_marginal {
                 flow.marginal += most;
             }
+            reach.fetched += u8::from(fetches);
+            reach.written += u8::from(dirties);
             if bytes == 0 {
                 break;
             }
         }
+        reach
     }
 }
 

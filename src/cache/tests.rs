@@ -11,6 +11,7 @@ fn hierarchy(has_gaps: bool, victim: bool) -> Hierarchy {
         bytes,
         ways,
         line_bytes: 64,
+        gait: Default::default(),
         instances,
         victim,
         ..Cache::default()

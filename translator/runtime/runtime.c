@@ -24,12 +24,14 @@ static u64 mode_of(u64 order) { return order & 0xff; }
 
 /* Time. */
 
-static u64 voluntary_switches(void) {
-    enum { SYS_getrusage = 98, RUSAGE_THREAD = 1, RU_NVCSW = 16 };
+enum { RU_MINFLT = 8, RU_NVCSW = 16 };
+
+static u64 usage_of_thread(int field) {
+    enum { SYS_getrusage = 98, RUSAGE_THREAD = 1 };
     u64 usage[18];
-    usage[RU_NVCSW] = 0;
+    usage[field] = 0;
     syscall3(SYS_getrusage, RUSAGE_THREAD, (u64)usage, 0);
-    return usage[RU_NVCSW];
+    return usage[field];
 }
 
 /* Charges the time off the CPU and in the kernel since the last reading, if there is a bank to. */
@@ -47,7 +49,7 @@ static COLD void read_cpu_clocks(Thread *thread, Bank *charged, u64 now) {
         charged->idle_ticks += idle;
         charged->system_nanoseconds += system - thread->system_nanoseconds;
         if (idle > SHORT_INTERVAL_TICKS / 2) {
-            u64 switches = voluntary_switches();
+            u64 switches = usage_of_thread(RU_NVCSW);
             if (switches == thread->voluntary_switches)
                 charged->starved_ticks += idle;
             else
@@ -56,6 +58,11 @@ static COLD void read_cpu_clocks(Thread *thread, Bank *charged, u64 now) {
         } else if (thread->short_readings) {
             thread->short_readings--;
         }
+    }
+    if (system != thread->system_nanoseconds) {
+        u64 faults = usage_of_thread(RU_MINFLT);
+        if (charged && faults > thread->page_faults) charged->page_faults += faults - thread->page_faults;
+        thread->page_faults = faults;
     }
     thread->cpu_nanoseconds = cpu;
     thread->system_nanoseconds = system;

@@ -50,6 +50,7 @@ pub struct Cost {
     /// Accesses that had their own code to trace them.
     pub probes: i64,
     pub indirect_branches: i64,
+    pub system_calls: i64,
     /// Instructions in blocks that wait with `pause`.
     pub spinning: i64,
     /// Matrix instructions, whose figures take every tile to be full.
@@ -67,6 +68,7 @@ impl Cost {
         add(&mut self.blocks, other.blocks);
         add(&mut self.probes, other.probes);
         add(&mut self.indirect_branches, other.indirect_branches);
+        add(&mut self.system_calls, other.system_calls);
         add(&mut self.spinning, other.spinning);
         add(&mut self.tile_instructions, other.tile_instructions);
         for &(kind, each) in &other.flops {

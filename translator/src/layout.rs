@@ -89,6 +89,7 @@ rprof_resident::layout! {
         /// The part of that in which the thread was ready to run.
         starved_ticks: U64,
         system_nanoseconds: U64,
+        page_faults: U64,
         hook_calls: U64,
     }
 
@@ -136,6 +137,7 @@ rprof_resident::layout! {
         voluntary_switches: U64,
         cpu_nanoseconds: U64,
         system_nanoseconds: U64,
+        page_faults: U64,
 
         ring: U64,
         chunk_is_open: U64,

@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{CodeRows, ModuleRows, WORTH_LINES};
+use super::{CodeRows, Context, ModuleRows, WORTH_LINES};
 use crate::measure::sampling::Hits;
 use crate::measure::symbols::Symbols;
 use crate::profile::{Row, Source};
@@ -39,10 +39,10 @@ impl SampledFlops {
                 symbols: Symbols::of(module),
                 blocks: &no_blocks,
                 hits,
-                are_native: true,
-                levels: &[],
-                unexplained_per_byte: 0.0,
-                notable_flops: 0.0,
+                context: &Context {
+                    are_native: true,
+                    ..Context::default()
+                },
                 with_lines: hits.values().map(|hit| hit.samples).sum::<f64>()
                     >= WORTH_LINES * time_samples.max(1.0),
             };
@@ -52,7 +52,7 @@ impl SampledFlops {
                 .map(|&it| of_module.symbols.function_at(it));
             let functions: BTreeMap<_, _> = functions.map(|it| (it.range.start, it)).collect();
             for function in functions.values() {
-                of_module.add_function(function, &mut rows);
+                of_module.add_function(function, &[], &mut rows);
                 let samples = flops
                     .range(function.range.clone())
                     .map(|(_, hit)| hit.samples)

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use rprof_translator::{Cost, Count, GuestAddr, Module as Mapped, Outline};
 use rustc_hash::FxHashMap;
 
-use crate::measure::instrument::Traffic;
+use crate::measure::instrument::{Causes, Traffic};
 use crate::measure::place::{Module, Place};
 
 #[derive(Clone, Default)]
@@ -36,10 +36,19 @@ impl Work {
     }
 }
 
+/// What a block did while one set of regions was open.
+#[derive(Clone)]
+pub struct Stay {
+    pub regions: Arc<[String]>,
+    pub executions: i64,
+    pub traffic: Traffic,
+    pub causes: Option<Arc<Causes>>,
+}
+
 #[derive(Clone, Default)]
 pub struct BlockAccount {
     pub bytes: Arc<[u8]>,
-    pub traffic: Traffic,
+    pub stays: Vec<Stay>,
     pub flops: f64,
     /// By mode.
     executions: [i64; 2],
@@ -57,6 +66,29 @@ impl BlockAccount {
 
     pub fn executions(&self) -> i64 {
         self.executions[0].saturating_add(self.executions[1])
+    }
+
+    pub fn traffic(&self) -> Traffic {
+        let mut traffic = Traffic::default();
+        self.stays
+            .iter()
+            .for_each(|stay| traffic.add(&stay.traffic));
+        traffic
+    }
+
+    /// Of stays in the same regions, the causes of the one with most traffic stand for all.
+    pub fn add_stay(&mut self, stay: Stay) {
+        const MOST_SEARCHED: usize = 64;
+        let mut latest = self.stays.iter_mut().rev().take(MOST_SEARCHED);
+        let Some(own) = latest.find(|own| own.regions == stay.regions) else {
+            self.stays.reserve_exact(usize::from(self.stays.is_empty()));
+            return self.stays.push(stay);
+        };
+        if stay.traffic.seen_bytes(0) > own.traffic.seen_bytes(0) {
+            own.causes = stay.causes;
+        }
+        own.executions = own.executions.saturating_add(stay.executions);
+        own.traffic.add(&stay.traffic);
     }
 
     /// Adds all that the block's instruction `index`, of fixed cost `each`, has done.
@@ -94,7 +126,7 @@ impl BlockAccount {
     /// Takes in a block that ran at the same place. If the code had been rewritten, its work is
     /// booked to this block's first instruction.
     fn absorb(&mut self, other: Self) {
-        self.traffic.add(&other.traffic);
+        other.stays.into_iter().for_each(|stay| self.add_stay(stay));
         self.flops += other.flops;
         let is_same = self.bytes == other.bytes;
         for (index, mode, cost) in &other.extras {

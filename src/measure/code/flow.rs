@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use petgraph::algo::kosaraju_scc;
 use petgraph::graphmap::DiGraphMap;
+use petgraph::visit::{DfsPostOrder, Walker};
 
 /// Loops nested deeper are left as part of this one, which bounds the work on tangled code.
 const MAX_DEPTH: usize = 12;
@@ -26,6 +27,7 @@ pub struct Loop {
     pub head: usize,
     /// The last node that goes back to the head.
     pub latch: usize,
+    pub body: BTreeSet<usize>,
     /// Those in no inner loop.
     pub own_nodes: Vec<usize>,
     pub entries: Option<i64>,
@@ -95,6 +97,17 @@ impl Flow {
         loops
     }
 
+    /// A loop's nodes, each after those that lead to it within an iteration.
+    pub fn in_order(&self, found: &Loop) -> Vec<usize> {
+        let edges = found.body.iter().flat_map(|&node| &self.out_of[node]);
+        let edges = edges.filter_map(|&edge| self.edges[edge].0.zip(self.edges[edge].1));
+        let graph =
+            DiGraphMap::<usize, ()>::from_edges(edges.filter(|(_, to)| found.body.contains(to)));
+        let mut order: Vec<_> = DfsPostOrder::new(&graph, found.head).iter(&graph).collect();
+        order.reverse();
+        order
+    }
+
     /// Each cycle among `nodes` that avoids their `head` is a loop. Returns the nodes in none.
     fn find_loops(
         &self,
@@ -146,13 +159,14 @@ impl Flow {
                 .max();
             let entries = self.sum(entering()).or_else(|| self.sum(leaving));
             let own_nodes = self.find_loops(&body, Some(head), depth + 1, loops);
+            body.iter().for_each(|node| _ = own.remove(node));
             loops.push(Loop {
                 head,
                 latch: latch.unwrap_or(head),
+                body,
                 own_nodes,
                 entries,
             });
-            body.iter().for_each(|node| _ = own.remove(node));
         }
         own.into_iter().collect()
     }
@@ -182,6 +196,7 @@ mod tests {
         let outer = Loop {
             head: 1,
             latch: 3,
+            body: [1, 2, 3].into(),
             own_nodes: vec![1, 3],
             entries: Some(2),
         };
@@ -192,6 +207,7 @@ mod tests {
                 Loop {
                     head: 2,
                     latch: 2,
+                    body: [2].into(),
                     own_nodes: vec![2],
                     entries: Some(20)
                 }

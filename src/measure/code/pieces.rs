@@ -14,6 +14,8 @@ pub struct Piece {
     pub last_instruction: u64,
     pub executions: i64,
     pub work: Work,
+    /// The blocks that cover it, each with the share of its traffic that is this piece's.
+    pub blocks: Vec<(u64, f64)>,
 }
 
 /// The pieces in address order, and how control flows between them.
@@ -29,11 +31,12 @@ pub fn cut(function: &Range<u64>, blocks: &BTreeMap<u64, &BlockAccount>) -> (Vec
         last_instruction: start,
         executions: 0,
         work: Work::default(),
+        blocks: Vec::new(),
     };
     let mut pieces: Vec<_> = starts.iter().map(new_piece).collect();
     let (mut edges, mut switches) = (BTreeSet::<Edge>::new(), BTreeSet::new());
 
-    for (first, (_, block, outline)) in blocks.iter().enumerate() {
+    for (first, (start, block, outline)) in blocks.iter().enumerate() {
         let mut parts = vec![(first, Work::default())];
         for (index, instruction) in (0..).zip(&outline.instructions) {
             let current = parts[parts.len() - 1].0;
@@ -50,8 +53,11 @@ pub fn cut(function: &Range<u64>, blocks: &BTreeMap<u64, &BlockAccount>) -> (Vec
         }
         let last = parts[parts.len() - 1].0;
         let bytes: f64 = parts.iter().map(|(_, work)| work.bytes()).sum();
+        let traffic = block.traffic();
         for (node, mut work) in parts {
-            work.traffic = block.traffic.scaled(work.bytes() / bytes.max(1.0));
+            let share = work.bytes() / bytes.max(1.0);
+            work.traffic = traffic.scaled(share);
+            pieces[node].blocks.push((*start, share));
             pieces[node].work.add(&work);
             pieces[node].executions = pieces[node].executions.saturating_add(block.executions());
         }

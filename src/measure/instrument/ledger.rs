@@ -1,14 +1,15 @@
 //! Books what threads did to the rows that they were in.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
-use rprof_translator::{Activity, Cost, Labels, Mode, Space};
+use rprof_translator::{Activity, BlockId, Cost, Labels, Mode, Space};
 use rustc_hash::FxHashMap;
 
 use super::samples::SpaceEvidence;
 use super::timeline::{Lane, Timeline};
 use super::traffic::{Traffic, Use};
-use crate::measure::code::{BlockAccount, Executed};
+use crate::measure::code::{BlockAccount, Executed, Stay};
 use crate::measure::regions::{Reading, RegionId, Regions};
 
 /// A region, or `None` for the whole program.
@@ -24,6 +25,7 @@ pub struct Account {
     pub thread_ticks: u64,
     traced_bytes: i64,
     pub paused_ticks: u64,
+    pub page_faults: u64,
     /// The row's clock at the end of the last phase.
     read: Reading,
     lanes: BTreeMap<u32, Lane>,
@@ -86,6 +88,7 @@ impl Ledger {
                 .traced_bytes
                 .saturating_add(activity.cost[Mode::Trace as usize].bytes());
             account.thread_ticks = account.thread_ticks.saturating_add(activity.ticks);
+            account.page_faults = account.page_faults.saturating_add(activity.page_faults);
             account.paused_ticks = account.paused_ticks.saturating_add(activity.paused_ticks);
             account
                 .lanes
@@ -126,21 +129,11 @@ impl Ledger {
 
     /// Books an address space's blocks and their traffic, once.
     pub fn book_blocks(&mut self, regions: &Regions, space: &Space, evidence: &SpaceEvidence) {
-        let (mut uses, mut blocks) = (FxHashMap::<_, Use>::default(), FxHashMap::default());
+        let (mut uses, mut blocks) = (Uses::default(), FxHashMap::default());
         space.counts(|count| {
-            let (used, bytes) = (
-                uses.entry((count.labels, count.block)).or_default(),
-                count.cost.bytes() as f64 * count.times as f64,
-            );
-            used.bytes += bytes;
-            used.traced_bytes += if count.mode == Mode::Trace {
-                bytes
-            } else {
-                0.0
-            };
-            if count.mode == Mode::Trace && count.instruction.is_none() {
-                used.traced_executions += count.times as f64;
-            }
+            uses.entry((count.labels, count.block))
+                .or_default()
+                .add(count);
             let code = count.code;
             let new = || {
                 (
@@ -151,20 +144,50 @@ impl Ledger {
             };
             blocks.entry(count.block).or_insert_with(new).2.count(count);
         });
-        let mut by_labels = FxHashMap::<_, Traffic>::default();
-        for (key @ (labels, block), used) in uses {
-            let mut traffic = Traffic::default();
-            traffic.add_block(used, evidence.get(&key));
+        let mut by_labels = FxHashMap::<_, (Arc<[String]>, Traffic)>::default();
+        for &key @ (labels, block) in uses.keys() {
+            let (names, traffic) = by_labels.entry(labels).or_insert_with(|| {
+                let open = regions
+                    .under(labels.own)
+                    .chain(regions.under(labels.shared));
+                let names: BTreeSet<_> = open.map(|id| regions.name(id)).collect();
+                (names.into_iter().collect(), Traffic::default())
+            });
+            let stay = stay(key, names.clone(), &uses, evidence);
+            traffic.add(&stay.traffic);
             blocks
                 .entry(block)
-                .and_modify(|(.., account)| account.traffic.add(&traffic));
-            by_labels.entry(labels).or_default().add(&traffic);
+                .and_modify(|(.., account)| account.add_stay(stay));
         }
         self.executed
             .add_all(space.pid.as_raw(), blocks.into_values());
-        for (labels, traffic) in by_labels {
+        for (labels, (_, traffic)) in by_labels {
             self.for_rows(regions, labels, |account| account.traffic.add(&traffic));
         }
+    }
+}
+
+type Uses = FxHashMap<(Labels, BlockId), Use>;
+
+fn stay(
+    key: (Labels, BlockId),
+    regions: Arc<[String]>,
+    uses: &Uses,
+    evidence: &SpaceEvidence,
+) -> Stay {
+    let (used, evidence, mut traffic) = (uses[&key], evidence.get(&key), Traffic::default());
+    traffic.add_block(used, evidence);
+    let volume = |block| {
+        uses.get(&(key.0, block))
+            .map_or(0.0, |it| it.bytes / traffic.seen_bytes(0).max(1.0))
+    };
+    let causes = evidence.and_then(|it| it.causes.clone());
+    Stay {
+        regions,
+        executions: used.executions,
+        causes: causes
+            .map(|it| Arc::new(it.settled(key.1, used.traced_bytes / used.bytes, volume))),
+        traffic,
     }
 }
 

@@ -1,8 +1,11 @@
 //! The back end that counts by translation, and simulates the caches.
 
 mod books;
+mod causes;
+mod history;
 mod ledger;
 mod ranks;
+mod placement;
 mod rows;
 mod sampled;
 mod samples;
@@ -16,9 +19,11 @@ use std::{io, thread};
 
 use anyhow::anyhow;
 use books::Books;
+pub use causes::Causes;
 use ledger::Ledger;
 use nix::unistd::Pid;
-pub use rows::{Modelled, TIME_NOISE, work_row};
+use placement::Surveyor;
+pub use rows::{Modelled, TIME_NOISE, arithmetic_kind, work_row};
 use rprof_resident::Clock;
 use rprof_translator::{Config, Event, ExecHook, Halted, Order, Tracer};
 use sampled::Sampled;
@@ -55,6 +60,7 @@ pub struct Instrument {
     schedule: Schedule,
     books: Books,
     sampled: Sampled,
+    surveyor: Surveyor,
     stage: Stage,
     nudged: Instant,
     regions_seen: usize,
@@ -160,6 +166,7 @@ impl Instrument {
             schedule,
             books,
             sampled,
+            surveyor: Surveyor::new(),
             stage: Stage::Waiting,
             nudged: Instant::now(),
             regions_seen: 0,
@@ -254,6 +261,9 @@ impl Instrument {
                 },
             );
             self.start(next);
+            if phase.order != Order::Count {
+                self.surveyor.survey(&self.books.samples, &self.tracer);
+            }
         }
         left
     }

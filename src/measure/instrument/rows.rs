@@ -6,6 +6,7 @@ use rprof_translator::{Cost, FlopKind, Operation, Precision, Width};
 
 use super::ledger::Account;
 use super::traffic::Traffic;
+use crate::profile::detail::{Arithmetic, Detail};
 use crate::profile::{Level, Row, Source};
 
 /// How much a run's time differs from the next one's, and a loop's with where its code lies.
@@ -31,6 +32,12 @@ pub fn row(name: String, account: &Account, levels: &[Modelled], seconds_per_mar
         system_seconds: Some(timing.system_seconds),
         marker_seconds: Some(timing.marker_seconds).filter(|&seconds| seconds > 0.0),
         distorted: timing.distorted,
+        detail: Some(Box::new(Detail {
+            parts: Vec::new(),
+            team: account.timeline.team(),
+            page_faults: Some(account.page_faults).filter(|_| timing.system_seconds > 0.0),
+            system_calls: Some(account.cost.system_calls.max(0) as u64),
+        })),
         ..work_row(
             &account.cost,
             &account.traffic,
@@ -117,6 +124,15 @@ fn flops_by(cost: &Cost, name: impl Fn(FlopKind) -> String) -> BTreeMap<String, 
         *sum = sum.saturating_add(flops as u64);
     }
     sums
+}
+
+pub fn arithmetic_kind(kind: FlopKind) -> Arithmetic {
+    Arithmetic {
+        operation: operation_name(kind.operation).into(),
+        precision: precision_name(kind.precision).into(),
+        width: width_name(kind.width),
+        instructions: 0,
+    }
 }
 
 fn precision_name(precision: Precision) -> &'static str {

@@ -3,11 +3,14 @@
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
-use rprof_translator::{Batch, BlockId, Labels, Observer, SpaceId};
+use rprof_translator::{AccessKind, Batch, BlockId, Labels, Observer, SpaceId};
 use rustc_hash::FxHashMap;
 
-use crate::cache::{Flow, Hierarchy, MAX_LEVELS};
+use super::causes::Causes;
+use super::history::History;
+use crate::cache::{Flow, Hierarchy, LINE_BYTES, MAX_LEVELS, Reach};
 use crate::profile::Machine;
+use crate::profile::detail::Placement;
 
 #[derive(Clone, Copy, Default)]
 pub struct Sample {
@@ -44,6 +47,8 @@ pub struct Evidence {
     pub strided: (u64, u64),
     /// Accesses outside affine loops that `strided` has the samples of, but not the lines.
     pub leaning_sites: Vec<u32>,
+    /// Only a block that has missed L1 has any.
+    pub causes: Option<Box<Causes>>,
     moments: Moments,
     latest_window: u32,
     latest: Sample,
@@ -77,7 +82,23 @@ impl Evidence {
 
 pub type SpaceEvidence = FxHashMap<(Labels, BlockId), Evidence>;
 
+/// What one block has done in the present batch.
+struct Active {
+    block: BlockId,
+    sample: Sample,
+    /// On loan from its evidence.
+    causes: Option<Box<Causes>>,
+}
+
+/// Memory that a block fetched from beyond L2.
+pub struct FarAccess {
+    pub space: SpaceId,
+    pub address: u64,
+    key: (Labels, BlockId),
+}
+
 struct State {
+    history: History,
     model: Hierarchy,
     evidence: FxHashMap<SpaceId, SpaceEvidence>,
     /// The newest window, and when it counts as warm at the latest. `None` if the trace is whole.
@@ -86,14 +107,15 @@ struct State {
     recent: Sample,
     /// The same for the window before.
     former: Sample,
-    /// A batch's samples by block, and the blocks that have any.
-    by_block: Vec<Sample>,
-    blocks: Vec<BlockId>,
+    active: Vec<Active>,
+    /// By block: its place in `active`, if the entry there is its own.
+    places: Vec<u32>,
 }
 
 pub struct Samples {
     state: Mutex<State>,
     last_level: usize,
+    cache_bytes: Vec<u64>,
 }
 
 impl Samples {
@@ -104,11 +126,13 @@ impl Samples {
             warm_from: None,
             recent: Sample::default(),
             former: Sample::default(),
-            by_block: Vec::new(),
-            blocks: Vec::new(),
+            history: History::default(),
+            active: Vec::new(),
+            places: Vec::new(),
         };
         Self {
             state: Mutex::new(state),
+            cache_bytes: machine.caches.iter().map(|cache| cache.bytes).collect(),
             last_level: machine.caches.len().clamp(1, MAX_LEVELS) - 1,
         }
     }
@@ -138,6 +162,39 @@ impl Samples {
         (now - before).abs() > 0.2 * now.max(before)
     }
 
+    /// One for each busy block that has fetched from far since the last call. With `all` false, only
+    /// for those whose speed depends on the size of pages.
+    pub fn take_far_accesses(&self, all: bool) -> Vec<FarAccess> {
+        const BUSY_TOUCHES: u64 = 10_000;
+        let mut accesses = Vec::new();
+        for (&space, blocks) in &mut self.state().evidence {
+            accesses.extend(blocks.iter_mut().filter_map(|(&key, evidence)| {
+                let is_busy = evidence.warm.touches + evidence.warming.touches >= BUSY_TOUCHES;
+                let causes = evidence
+                    .causes
+                    .as_mut()
+                    .filter(|it| is_busy && (all || it.is_irregular()))?;
+                let address = causes.far_line.take()?.wrapping_mul(LINE_BYTES);
+                Some(FarAccess {
+                    space,
+                    address,
+                    key,
+                })
+            }));
+        }
+        accesses
+    }
+
+    pub fn place(&self, access: &FarAccess, placement: Placement) {
+        let evidence = &mut self.state().evidence;
+        let block = evidence
+            .get_mut(&access.space)
+            .and_then(|it| it.get_mut(&access.key));
+        if let Some(causes) = block.and_then(|it| it.causes.as_mut()) {
+            causes.placement = Some(placement);
+        }
+    }
+
     pub fn copy(&self, space: SpaceId) -> SpaceEvidence {
         self.state()
             .evidence
@@ -158,33 +215,61 @@ impl Observer for Samples {
             evidence,
             warm_from,
             recent,
-            by_block,
-            blocks,
+            history,
+            active,
+            places,
             ..
         } = &mut *self.state();
         let mut core = model.core(batch.lane, batch.space.0, batch.window);
         let is_warm = core.is_warm()
             || warm_from
                 .is_none_or(|(window, from)| batch.window < window || Instant::now() >= from);
+        let evidence = evidence.entry(batch.space).or_default();
+        for &(block, stride) in &batch.strides {
+            let causes = &mut evidence.entry((batch.labels, block)).or_default().causes;
+            causes.get_or_insert_default().stride = Some(stride);
+        }
         for touch in &batch.touches {
             let index = touch.block.0 as usize;
-            if index >= by_block.len() {
-                by_block.resize(index + 1, Sample::default());
+            if index >= places.len() {
+                places.resize(index + 1, 0);
             }
-            let sample = &mut by_block[index];
-            if sample.touches == 0 {
-                blocks.push(touch.block);
+            if active
+                .get(places[index] as usize)
+                .is_none_or(|it| it.block != touch.block)
+            {
+                places[index] = active.len() as u32;
+                let known = evidence.get_mut(&(batch.labels, touch.block));
+                active.push(Active {
+                    block: touch.block,
+                    sample: Sample::default(),
+                    causes: known.and_then(|it| it.causes.take()),
+                });
             }
+            let Active { sample, causes, .. } = &mut active[places[index] as usize];
             sample.touches += 1;
-            core.access(touch, &mut sample.flows);
+            let reach = core.access(touch, &mut sample.flows);
+            if reach == Reach::default() && touch.kind != AccessKind::StreamingStore {
+                continue;
+            }
+            let causes = causes.get_or_insert_default();
+            let misses = causes.add(touch, reach);
+            if reach.fetched > 0
+                && let Some(found) = history.miss(batch, touch, misses)
+            {
+                causes.add_followed(found, reach, &self.cache_bytes);
+            }
         }
-        let evidence = evidence.entry(batch.space).or_default();
-        for block in blocks.drain(..) {
-            let sample = std::mem::take(&mut by_block[block.0 as usize]);
-            evidence
-                .entry((batch.labels, block))
-                .or_default()
-                .add(batch.window, sample, is_warm);
+        for Active {
+            block,
+            sample,
+            mut causes,
+        } in active.drain(..)
+        {
+            causes.iter_mut().for_each(|causes| causes.end_batch());
+            let evidence = evidence.entry((batch.labels, block)).or_default();
+            evidence.causes = causes;
+            evidence.add(batch.window, sample, is_warm);
             if is_warm {
                 *recent += sample;
             }

@@ -8,6 +8,8 @@ use std::collections::BTreeMap;
 
 use rprof_translator::{Activity, Cost};
 
+use crate::profile::detail::Team;
+
 // The most that translated code adds, in seconds, with room for a slow processor.
 const PER_INDIRECT_BRANCH: f64 = 2e-9;
 const PER_COUNTED_BLOCK: f64 = 0.25e-9;
@@ -97,6 +99,8 @@ pub struct Timeline {
     pending: Option<Stretch>,
     /// The FLOPs and the work done by each number of threads.
     by_threads: BTreeMap<u32, (f64, f64)>,
+    /// The work of each phase's busiest thread, summed.
+    longest_share: f64,
 }
 
 pub struct Timing {
@@ -143,6 +147,11 @@ impl Timeline {
             .entry(if took_turns { 1 } else { busy.len() as u32 })
             .or_default();
         *weight = (weight.0 + flops, weight.1 + work);
+        self.longest_share += if took_turns {
+            work
+        } else {
+            most(|lane| lane.work)
+        };
         self.starved += sum(|lane| lane.starved);
         self.system += sum(|lane| lane.system);
         self.counting_overhead += most(|lane| lane.counting_overhead);
@@ -242,6 +251,8 @@ impl Timeline {
     /// `noise` is the relative error that any run's time has.
     pub fn timing(&self, seconds_per_marker: f64, noise: f64) -> Timing {
         const DISTORTED: f64 = 0.5;
+        // A roof for too few threads would be too low.
+        const FAIR_PART: f64 = 0.25;
         let mut done = self.clone();
         done.resolve(None);
         let seconds = done.seconds.max(1e-9);
@@ -257,16 +268,25 @@ impl Timeline {
             cpu_seconds: done.user.max(0.0) + done.system,
             system_seconds: done.system,
             marker_seconds,
-            threads: done.threads(),
+            threads: done.threads(FAIR_PART),
         }
     }
 
-    /// The most threads that did a fair part of the work, since a roof for too few would be too low.
-    fn threads(&self) -> u32 {
-        const FAIR_PART: f64 = 0.25;
+    /// All threads that shared the work, however unevenly, if there were several.
+    pub fn team(&self) -> Option<Team> {
+        let threads = self.threads(2.0 * IDLE_SHARE);
+        let work: f64 = self.by_threads.values().map(|(_, work)| work).sum();
+        (threads > 1).then(|| Team {
+            threads,
+            imbalance: (self.longest_share * f64::from(threads) / work).max(1.0),
+        })
+    }
+
+    /// The most threads that did `part` of the work together.
+    fn threads(&self, part: f64) -> u32 {
         let has_flops = self.by_threads.values().any(|(flops, _)| *flops > 0.0);
         let weight = |&(flops, work): &(f64, f64)| if has_flops { flops } else { work };
-        let mut left = FAIR_PART * self.by_threads.values().map(weight).sum::<f64>();
+        let mut left = part * self.by_threads.values().map(weight).sum::<f64>();
         let enough = self.by_threads.iter().rev().find(|(_, weights)| {
             left -= weight(weights);
             left <= 0.0

@@ -3,7 +3,7 @@
 //! Each block is scaled by its own share of traced executions, so a window that falls on a burst
 //! does not stand for the code around it.
 
-use rprof_translator::SAMPLING_FACTOR;
+use rprof_translator::{Count, Mode, SAMPLING_FACTOR};
 
 use super::samples::Evidence;
 use crate::cache::{LINE_BYTES, MAX_LEVELS};
@@ -27,6 +27,24 @@ pub struct Use {
     pub bytes: f64,
     pub traced_bytes: f64,
     pub traced_executions: f64,
+    pub executions: i64,
+}
+
+impl Use {
+    pub fn add(&mut self, count: &Count) {
+        let bytes = count.cost.bytes() as f64 * count.times as f64;
+        let executions = if count.instruction.is_none() {
+            count.times
+        } else {
+            0
+        };
+        self.bytes += bytes;
+        self.executions = self.executions.saturating_add(executions);
+        if count.mode == Mode::Trace {
+            self.traced_bytes += bytes;
+            self.traced_executions += executions as f64;
+        }
+    }
 }
 
 #[derive(Clone, Copy, Default)]
@@ -139,6 +157,11 @@ impl Traffic {
         }
     }
 
+    /// The bytes at a level of the blocks that were traced.
+    pub fn seen_bytes(&self, level: usize) -> f64 {
+        self.levels[level].bytes
+    }
+
     /// The bytes at a level and their relative error, unless too little was traced.
     pub fn at(&self, level: usize) -> Option<(u64, f64)> {
         if self.seen + self.unseen <= 0.0 {
@@ -212,6 +235,7 @@ mod tests {
         bytes: 1e8,
         traced_bytes: 1e7,
         traced_executions: 0.0,
+        executions: 0,
     };
 
     #[test]
@@ -235,7 +259,8 @@ mod tests {
                 Use {
                     bytes: 8000.0,
                     traced_bytes: 8000.0,
-                    traced_executions: 0.0
+                    traced_executions: 0.0,
+                    executions: 0
                 },
                 &walk
             )
@@ -253,6 +278,7 @@ mod tests {
                 bytes: 8e6,
                 traced_bytes: 8e6,
                 traced_executions: 0.0,
+                executions: 0,
             },
             &walk,
         );
@@ -268,6 +294,7 @@ mod tests {
                 bytes: 1e9,
                 traced_bytes: 0.0,
                 traced_executions: 0.0,
+                executions: 0,
             },
             None,
         );

@@ -27,6 +27,8 @@ pub struct Activity {
     /// The part of that spent waiting for a CPU.
     pub starved_ticks: u64,
     pub system_nanoseconds: u64,
+    /// They are read only when the kernel has charged some time, so a few may be a neighbour's.
+    pub page_faults: u64,
     pub hook_calls: u64,
 }
 
@@ -43,6 +45,7 @@ impl Activity {
             system_nanoseconds: self
                 .system_nanoseconds
                 .saturating_sub(earlier.system_nanoseconds),
+            page_faults: self.page_faults.saturating_sub(earlier.page_faults),
             hook_calls: self.hook_calls.saturating_sub(earlier.hook_calls),
             ..*self
         }
@@ -127,6 +130,7 @@ impl Banks {
                 idle_ticks: bank.idle_ticks.get() as i64,
                 starved_ticks: bank.starved_ticks.get(),
                 system_nanoseconds: bank.system_nanoseconds.get(),
+                page_faults: bank.page_faults.get(),
                 hook_calls: bank.hook_calls.get(),
             };
             let mut activity = now.since(&read.totals);

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
+use super::gait::{Gait, Gaits, Spacing};
 use super::leaning::Leaning;
 use super::sample::{self, LINE_BYTES, PERIOD};
 use super::site::{AccessKind, Pattern, Site, Stream};
@@ -19,13 +20,21 @@ const MAX_STRING_BYTES: u64 = 1 << 42;
 /// The fewest ways that an L1 has.
 const L1_WAYS: usize = 8;
 
+/// What a touch says of the instruction that made it.
+#[derive(Clone, Copy)]
+struct Origin {
+    block: BlockId,
+    kind: AccessKind,
+    gait: Gait,
+}
+
 /// A stream, with its formulas worked out.
 #[derive(Clone, Copy)]
 struct Walk {
     address: u64,
     stride: i64,
     bytes: u64,
-    kind: AccessKind,
+    origin: Origin,
     /// It skips no line, so a run of iterations is one range.
     dense: bool,
 }
@@ -41,10 +50,10 @@ struct Aim {
 }
 
 impl Aim {
-    fn adjust(&mut self, walk: &mut Walk, block: BlockId, iterations: u64) -> Skew {
+    fn adjust(&mut self, walk: &mut Walk, iterations: u64) -> Skew {
         const PATIENCE: u64 = 1 << 12;
         if self.shift.is_none() {
-            let skew = walk.skew(block, iterations);
+            let skew = walk.skew(iterations);
             self.unseen += skew.lines;
             if skew.sampled > 0 {
                 self.shift = Some(0);
@@ -53,7 +62,7 @@ impl Aim {
             }
         }
         walk.address = walk.address.wrapping_add(self.shift.unwrap_or(0));
-        walk.skew(block, iterations)
+        walk.skew(iterations)
     }
 }
 
@@ -63,6 +72,8 @@ pub struct Expander {
     walks: Vec<Walk>,
     aims: FxHashMap<(Labels, BlockId), Aim>,
     leaning: Leaning,
+    gaits: Gaits,
+    in_burst: bool,
 }
 
 impl Expander {
@@ -76,15 +87,16 @@ impl Expander {
             walks: Vec::new(),
             aims: FxHashMap::default(),
             leaning: Leaning::default(),
+            gaits: Gaits::default(),
+            in_burst: false,
         }
     }
 
     pub fn chunk(&mut self, mut words: &[u64], sites: &[Arc<Site>]) {
-        let mut in_burst = false;
         while let [tag, second, ..] = *words {
             let Some(index) = (tag as u32 as usize).checked_sub(1) else {
                 self.end_context(sites);
-                in_burst = second as u32 & IN_BURST != 0;
+                self.in_burst = second as u32 & IN_BURST != 0;
                 self.batch.labels = Labels::unpack((tag >> 32) as u32);
                 (self.batch.window, self.batch.lane) =
                     (second as u32 & !IN_BURST, (second >> 32) as u32);
@@ -95,15 +107,7 @@ impl Expander {
             let Some((record, rest)) = words.split_at_checked(site.pattern.record_words()) else {
                 break;
             };
-            if let Pattern::Single { bytes, .. } = site.pattern {
-                if in_burst {
-                    self.leaning.add_to_burst(index as u32, second);
-                }
-                if !in_burst || sample::is_sampled(second, bytes) {
-                    self.leaning.add_touch(index as u32);
-                }
-            }
-            self.record(site, &record[1..]);
+            self.record(index, site, &record[1..]);
             words = rest;
         }
         self.end_context(sites);
@@ -118,24 +122,40 @@ impl Expander {
                 sampled,
             });
         });
+        self.gaits.learn(|site, stride| {
+            self.batch
+                .strides
+                .push((sites[site as usize].block, stride))
+        });
         self.flush();
     }
 
-    fn record(&mut self, site: &Site, words: &[u64]) {
-        let block = site.block;
+    fn record(&mut self, index: usize, site: &Site, words: &[u64]) {
+        let (block, gait) = (site.block, self.gaits.of(index));
         match site.pattern {
             Pattern::Single {
                 bytes,
                 kind,
                 thread_local,
             } => {
+                if self.in_burst {
+                    self.leaning.add_to_burst(index as u32, words[0]);
+                    self.gaits.add_to_burst(index as u32, words[0], bytes);
+                }
+                if !self.in_burst || sample::is_sampled(words[0], bytes) {
+                    self.leaning.add_touch(index as u32);
+                }
                 // The thread pointer is not recorded. Any base that keeps threads apart will do.
                 let base = if thread_local {
                     (u64::from(self.batch.lane) + 1) << 48
                 } else {
                     0
                 };
-                self.touch(block, kind, words[0].wrapping_add(base), bytes.into());
+                self.touch(
+                    Origin { block, kind, gait },
+                    words[0].wrapping_add(base),
+                    bytes.into(),
+                );
             }
             Pattern::Gather {
                 lanes,
@@ -145,16 +165,15 @@ impl Expander {
                 kind,
             } => {
                 for lane in (0..lanes as usize).filter(|lane| words[1] >> lane & 1 != 0) {
-                    let index = match index_bytes {
+                    let offset = match index_bytes {
                         8 => words[2 + lane],
                         _ => (words[2 + lane / 2] >> (lane % 2 * 32)) as i32 as u64,
                     };
-                    self.touch(
-                        block,
-                        kind,
-                        words[0].wrapping_add(index.wrapping_mul(scale.into())),
-                        bytes.into(),
-                    );
+                    let address = words[0].wrapping_add(offset.wrapping_mul(scale.into()));
+                    if self.in_burst {
+                        self.gaits.add_to_burst(index as u32, address, bytes);
+                    }
+                    self.touch(Origin { block, kind, gait }, address, bytes.into());
                 }
             }
             Pattern::String {
@@ -166,14 +185,18 @@ impl Expander {
                     .wrapping_sub(words[2])
                     .saturating_mul(bytes.into())
                     .min(MAX_STRING_BYTES);
+                let origin = Origin {
+                    block,
+                    kind,
+                    gait: Gait::WHOLE_LINES,
+                };
                 if !downwards {
-                    return self.touch(block, kind, words[0].wrapping_sub(len), len);
+                    return self.touch(origin, words[0].wrapping_sub(len), len);
                 }
                 let lowest = words[0].wrapping_add(bytes.into());
                 for offset in (0..len.div_ceil(PERIOD)).rev().map(|part| part * PERIOD) {
                     self.touch(
-                        block,
-                        kind,
+                        origin,
                         lowest.wrapping_add(offset),
                         PERIOD.min(len - offset),
                     );
@@ -202,12 +225,16 @@ impl Expander {
         let mut walks = std::mem::take(&mut self.walks);
         walks.clear();
         for stream in streams {
-            let mut walk = Walk::new(stream, registers);
+            let mut walk = Walk::new(block, stream, registers);
+            let stride = (block, walk.stride.unsigned_abs());
+            if walk.origin.gait.spacing == Spacing::Strided
+                && self.batch.strides.last() != Some(&stride)
+            {
+                self.batch.strides.push(stride);
+            }
             if !walk.dense && walk.stride % 128 == 0 {
                 let aim = self.aims.entry((self.batch.labels, block)).or_default();
-                self.batch
-                    .skews
-                    .push(aim.adjust(&mut walk, block, iterations));
+                self.batch.skews.push(aim.adjust(&mut walk, iterations));
             }
             if walk.stride % PERIOD as i64 != 0 || sample::is_sampled(walk.address, stream.bytes) {
                 walks.push(walk);
@@ -225,35 +252,36 @@ impl Expander {
             let now = step.min(left);
             left -= now;
             for walk in &mut walks {
-                self.advance(block, walk, now);
+                self.advance(walk, now);
             }
         }
         self.walks = walks;
     }
 
     #[inline]
-    fn advance(&mut self, block: BlockId, walk: &mut Walk, iterations: u64) {
+    fn advance(&mut self, walk: &mut Walk, iterations: u64) {
         if walk.dense {
             let reach = walk.stride.wrapping_mul(iterations as i64 - 1);
             let lowest = walk.address.wrapping_add_signed(reach.min(0));
-            self.touch(block, walk.kind, lowest, reach.unsigned_abs() + walk.bytes);
+            self.touch(walk.origin, lowest, reach.unsigned_abs() + walk.bytes);
             walk.address = walk.address.wrapping_add_signed(reach + walk.stride);
             return;
         }
         for _ in 0..iterations {
-            self.touch(block, walk.kind, walk.address, walk.bytes);
+            self.touch(walk.origin, walk.address, walk.bytes);
             walk.address = walk.address.wrapping_add_signed(walk.stride);
         }
     }
 
     #[inline]
-    fn touch(&mut self, block: BlockId, kind: AccessKind, start: u64, len: u64) {
+    fn touch(&mut self, Origin { block, kind, gait }: Origin, start: u64, len: u64) {
         for (line, bytes) in sample::lines(start, len) {
             self.batch.touches.push(Touch {
                 line,
                 block,
                 kind,
                 bytes,
+                gait,
             });
             if self.batch.touches.len() == BATCH_TOUCHES {
                 self.flush();
@@ -268,11 +296,12 @@ impl Expander {
             self.batch.touches.clear();
             self.batch.skews.clear();
         }
+        self.batch.strides.clear();
     }
 }
 
 impl Walk {
-    fn new(stream: &Stream, registers: &[u64]) -> Self {
+    fn new(block: BlockId, stream: &Stream, registers: &[u64]) -> Self {
         let (stride, bytes) = (
             stream.stride.value(registers) as i64,
             u64::from(stream.bytes),
@@ -286,12 +315,16 @@ impl Walk {
             address: stream.start.value(registers),
             stride,
             bytes,
-            kind: stream.kind,
+            origin: Origin {
+                block,
+                kind: stream.kind,
+                gait: Gait::of_stride(stride.unsigned_abs(), bytes),
+            },
             dense,
         }
     }
 
-    fn skew(&self, block: BlockId, iterations: u64) -> Skew {
+    fn skew(&self, iterations: u64) -> Skew {
         // With a stride of whole pairs of lines, the pattern repeats after 16 iterations.
         const CYCLE: u64 = PERIOD / 128;
         let sampled_in = |iteration: u64| {
@@ -303,7 +336,7 @@ impl Walk {
         };
         let lines = (self.address % LINE_BYTES + self.bytes).div_ceil(LINE_BYTES) * iterations;
         Skew {
-            block,
+            block: self.origin.block,
             site: None,
             lines,
             sampled: (0..CYCLE).map(sampled_in).sum(),

@@ -1,12 +1,13 @@
 //! Turns the records that traced threads write into the cache lines that they touched.
 
 pub mod expand;
+pub mod gait;
 mod leaning;
 pub mod sample;
 pub mod site;
 
 use crate::catalog::BlockId;
-use crate::{AccessKind, Labels, SpaceId};
+use crate::{AccessKind, Gait, Labels, SpaceId};
 
 /// An access to a sampled line.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -17,6 +18,7 @@ pub struct Touch {
     pub kind: AccessKind,
     /// How much of the line the access covered.
     pub bytes: u8,
+    pub gait: Gait,
 }
 
 /// How well the sample stands for a loop's strided accesses. A stride with a large power of two in
@@ -41,6 +43,8 @@ pub struct Batch {
     pub window: u32,
     pub touches: Vec<Touch>,
     pub skews: Vec<Skew>,
+    /// Blocks with accesses that skip lines at a fixed distance, and that distance in bytes.
+    pub strides: Vec<(BlockId, u64)>,
 }
 
 /// Called on a thread of the translator's, one for each address space. Traced threads wait when

@@ -165,7 +165,7 @@ impl Decoded {
     }
 }
 
-fn writes(access: OpAccess) -> bool {
+pub fn writes(access: OpAccess) -> bool {
     matches!(
         access,
         OpAccess::Write | OpAccess::CondWrite | OpAccess::ReadWrite | OpAccess::ReadCondWrite
@@ -208,6 +208,7 @@ fn costs(instruction: &Instruction, operands: &[Operand]) -> (Cost, Option<(Repe
         FlowControl::IndirectBranch | FlowControl::IndirectCall | FlowControl::Return
     );
     fixed.indirect_branches = indirect.into();
+    fixed.system_calls = (instruction.mnemonic() == Mnemonic::Syscall).into();
 
     let flops = flops(instruction);
     let masked_operand = operands.first().filter(|_| masks_memory(instruction));
@@ -247,7 +248,7 @@ fn costs(instruction: &Instruction, operands: &[Operand]) -> (Cost, Option<(Repe
     (fixed, repeat.map(|repeat| (repeat, each)))
 }
 
-fn memory_lanes(instruction: &Instruction, operand: &Operand) -> u32 {
+pub fn memory_lanes(instruction: &Instruction, operand: &Operand) -> u32 {
     if !instruction.is_vsib() {
         return operand.memory.memory_size().element_count() as u32;
     }

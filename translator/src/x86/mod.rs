@@ -4,6 +4,7 @@ mod affine;
 pub mod block;
 mod body;
 mod builder;
+mod effects;
 pub mod emit;
 mod flops;
 pub mod inject;

@@ -1,0 +1,39 @@
+//! Counts a stretch of instructions by kind.
+
+use rprof_translator::{Class, Effect};
+
+use crate::measure::instrument::arithmetic_kind;
+use crate::profile::detail::Mix;
+
+pub fn mix_of(effects: &[Effect]) -> Mix {
+    let (mut mix, mut previous) = (Mix::default(), None);
+    for effect in effects {
+        mix.instructions += 1;
+        match effect.class {
+            Class::Arithmetic(kind) => *mix.count_of(&arithmetic_kind(kind)) += 1,
+            Class::Branch | Class::Jump => mix.branches += 1,
+            Class::Call => mix.calls += 1,
+            Class::Shuffle | Class::Convert => mix.shuffles += 1,
+            Class::IntegerVector => mix.integer_vectors += 1,
+            Class::IntegerDivide => mix.integer_divides += 1,
+            Class::Prefetch => mix.prefetches += 1,
+            Class::Pause => mix.pauses += 1,
+            _ => {}
+        }
+        let pair = (previous.replace(effect.class), effect.class);
+        mix.fused_branches += u64::from(pair == (Some(Class::Fusable), Class::Branch));
+        let Some(access) = effect.access else {
+            continue;
+        };
+        for (happens, by_size) in [
+            (access.loads, &mut mix.loads),
+            (access.stores, &mut mix.stores),
+        ] {
+            if happens {
+                *by_size.entry(access.bytes).or_default() += u64::from(access.lanes);
+                mix.stack_accesses += u64::from(access.on_stack);
+            }
+        }
+    }
+    mix
+}

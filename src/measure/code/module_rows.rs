@@ -1,0 +1,260 @@
+//! Makes the rows of one module's functions and loops.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use super::CodeRows;
+use super::details::{self, Scopes};
+use super::executed::{BlockAccount, Work};
+use super::flow::Loop;
+use super::parts::{Anatomy, Scope};
+use super::pieces::{self, Piece};
+use crate::measure::instrument::{Modelled, TIME_NOISE, counting_overhead, work_row};
+use crate::measure::place::Module;
+use crate::measure::sampling::Hit;
+use crate::measure::symbols::{Function, SourceLine, Symbols, readable};
+use crate::profile::detail::Part;
+use crate::profile::{Row, Source};
+
+/// With less of its work untraced, a row's samples say too little.
+const LEAST_SAMPLED_SHARE: f64 = 0.005;
+
+/// What holds for every module of a run.
+#[derive(Default)]
+pub struct Context<'a> {
+    pub are_native: bool,
+    pub levels: &'a [Modelled],
+    pub unexplained_per_byte: f64,
+    /// Code that no sample hit needs this many FLOPs for a row.
+    pub notable_flops: f64,
+    /// Code with this many samples is described in detail.
+    pub hot_samples: f64,
+    pub scopes: Scopes<'a>,
+}
+
+pub struct ModuleRows<'a> {
+    pub module: &'a Module,
+    pub symbols: Symbols,
+    pub blocks: &'a BTreeMap<u64, &'a BlockAccount>,
+    pub hits: &'a BTreeMap<u64, Hit>,
+    pub with_lines: bool,
+    pub context: &'a Context<'a>,
+}
+
+impl ModuleRows<'_> {
+    pub fn add_to(&self, rows: &mut CodeRows) {
+        let mut from = 0;
+        while let Some((&offset, _)) = self.blocks.range(from..).next() {
+            let function = self.symbols.function_at(offset);
+            let blocks = || self.blocks.range(function.range.clone()).map(|it| *it.1);
+            let samples = self.hit(&function.range).samples;
+            let scopes = self.context.scopes.of(
+                &details::weights(blocks()),
+                samples >= self.context.hot_samples,
+            );
+            let flops: f64 = blocks().map(|block| block.flops).sum();
+            if flops >= self.context.notable_flops || samples > 0.0 || !scopes.is_empty() {
+                self.add_function(&function, &scopes, rows);
+            }
+            let Some(next) = offset.checked_add(1) else {
+                break;
+            };
+            from = function.range.end.max(next);
+        }
+    }
+
+    fn hit(&self, range: &Range<u64>) -> Hit {
+        let mut sum = Hit::default();
+        self.hits
+            .range(range.clone())
+            .for_each(|(_, hit)| sum += *hit);
+        sum
+    }
+
+    /// The function is described in detail for the rows in `scopes`.
+    pub fn add_function(&self, function: &Function, scopes: &[Scope], rows: &mut CodeRows) {
+        let (pieces, flow) = pieces::cut(&function.range, self.blocks);
+        let loops = flow.loops();
+        let has_entry = pieces
+            .first()
+            .is_some_and(|piece| piece.range.start == function.range.start);
+        let mut whole = Row {
+            calls: has_entry
+                .then(|| flow.calls(0))
+                .flatten()
+                .map(|calls| calls as u64),
+            ..self.figures(pieces.iter(), self.hit(&function.range))
+        };
+        self.name_function(&mut whole, function);
+        let loop_row = |(number, found)| self.loop_row(found, number, &pieces, function, &whole);
+        let mut loop_rows: Vec<_> = (1..).zip(&loops).map(loop_row).collect();
+
+        if !scopes.is_empty() {
+            let anatomy = Anatomy::new(&pieces, &flow, &loops, self.blocks, self.context.levels);
+            let parts = |scope| {
+                let codes = loops
+                    .iter()
+                    .map(Some)
+                    .zip(&loop_rows)
+                    .chain([(None, &whole)]);
+                let part = |(found, row)| {
+                    named(anatomy.part(found, scope, |it| self.cpu_seconds(it)), row)
+                };
+                codes.map(part).collect::<Vec<_>>()
+            };
+            for &scope in scopes {
+                let region = scope.region.map(str::to_owned);
+                rows.parts.entry(region).or_default().extend(parts(scope));
+            }
+            let parts = parts(Scope::WHOLE_RUN);
+            for (row, part) in loop_rows.iter_mut().zip(&parts) {
+                details::attach(row, vec![part.clone()]);
+            }
+            details::attach(&mut whole, parts);
+        }
+        let is_notable = |row: &Row| {
+            row.source.contains_key("seconds")
+                || row.flops.unwrap_or(0) as f64 >= self.context.notable_flops
+        };
+        rows.loops.extend(loop_rows.into_iter().filter(is_notable));
+        rows.functions.push(whole);
+    }
+
+    fn name_function(&self, row: &mut Row, function: &Function) {
+        let start = function.range.start;
+        (row.id, row.name) = match &function.symbol {
+            Some(symbol) => (format!("{}:{symbol}", self.short_name()), readable(symbol)),
+            None => (self.place(start), self.place(start)),
+        };
+        row.module = Some(match self.module {
+            Module::File(path) => path.to_string_lossy().into(),
+            Module::Generated(_) => self.short_name(),
+        });
+        (row.file, row.line) = self
+            .line_at(start, false)
+            .map_or((None, None), |it| (Some(it.file), it.line));
+    }
+
+    fn loop_row(
+        &self,
+        found: &Loop,
+        number: u32,
+        pieces: &[Piece],
+        function: &Function,
+        whole: &Row,
+    ) -> Row {
+        let (own, head) = (
+            found.own_nodes.iter().map(|&node| &pieces[node]),
+            &pieces[found.head],
+        );
+        let mut hit = Hit::default();
+        own.clone().for_each(|piece| hit += self.hit(&piece.range));
+        let source = self.line_at(pieces[found.latch].last_instruction, true);
+        let name = match &source {
+            Some(SourceLine {
+                inlined: Some(inlined),
+                ..
+            }) => format!("{inlined} in {}", whole.name),
+            Some(_) => whole.name.clone(),
+            None if function.symbol.is_none() => self.place(head.range.start),
+            None => format!(
+                "{}+{:#x}",
+                whole.name,
+                head.range.start - function.range.start
+            ),
+        };
+        Row {
+            id: format!("{}#{number}", whole.id),
+            name,
+            module: whole.module.clone(),
+            line: source.as_ref().and_then(|source| source.line),
+            file: source.map(|source| source.file),
+            // A loop with several ways in can be entered without reaching its head.
+            calls: found
+                .entries
+                .filter(|&entries| entries <= head.executions)
+                .map(|entries| entries as u64),
+            iterations: u64::try_from(head.executions).ok(),
+            ..self.figures(own, hit)
+        }
+    }
+
+    fn short_name(&self) -> String {
+        match self.module {
+            Module::File(path) => path
+                .file_name()
+                .unwrap_or_default()
+                .to_string_lossy()
+                .into(),
+            Module::Generated(_) => "[generated]".into(),
+        }
+    }
+
+    fn place(&self, offset: u64) -> String {
+        format!(
+            "{}+{:#x}",
+            self.short_name(),
+            self.symbols.address_of(offset)
+        )
+    }
+
+    fn line_at(&self, offset: u64, inlined: bool) -> Option<SourceLine> {
+        self.with_lines
+            .then(|| self.symbols.line_at(offset, inlined))
+            .flatten()
+    }
+
+    /// The share of `work` that samples can have fallen in, unless it is too small to go by.
+    fn sampled_share(&self, work: &Work) -> Option<f64> {
+        let [counted, traced] = work.cost.each_ref().map(|cost| cost.instructions as f64);
+        let share = if self.context.are_native {
+            1.0
+        } else {
+            counted / (counted + traced)
+        };
+        (share >= LEAST_SAMPLED_SHARE).then_some(share)
+    }
+
+    fn cpu_seconds(&self, piece: &Piece) -> Option<f64> {
+        let seconds = self.hit(&piece.range).seconds;
+        (seconds > 0.0).then_some(seconds / self.sampled_share(&piece.work)?)
+    }
+
+    fn figures<'a>(&self, pieces: impl Iterator<Item = &'a Piece>, hit: Hit) -> Row {
+        let mut work = Work::default();
+        pieces.for_each(|piece| work.add(&piece.work));
+        let (total, context) = (work.total(), self.context);
+        let mut row = work_row(
+            &total,
+            &work.traffic,
+            context.levels,
+            context.unexplained_per_byte * work.bytes(),
+        );
+        let Some(sampled_share) = self.sampled_share(&work).filter(|_| hit.samples > 0.0) else {
+            return row;
+        };
+        let cpu_seconds = hit.seconds / sampled_share;
+        let overhead = match context.are_native {
+            true => 0.0,
+            false => TIME_NOISE + (counting_overhead(&total) / cpu_seconds).min(0.9),
+        };
+        // A thread that was only now and then alone there was not working alone.
+        row.threads = Some((hit.threads / hit.samples - 0.25).ceil().max(1.0) as u32);
+        row.seconds = Some(hit.elapsed / sampled_share);
+        row.cpu_seconds = Some(cpu_seconds);
+        row.source.insert("seconds".into(), Source::Sampled);
+        row.error
+            .insert("seconds".into(), 2.0 / hit.samples.sqrt() + overhead);
+        row
+    }
+}
+
+fn named(part: Part, row: &Row) -> Part {
+    Part {
+        name: row.name.clone(),
+        file: row.file.clone(),
+        line: row.line,
+        module: row.module.clone(),
+        ..part
+    }
+}

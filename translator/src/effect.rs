@@ -1,0 +1,60 @@
+//! What an instruction reads, writes and does, for callers that model a loop's speed.
+
+use crate::FlopKind;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Class {
+    Arithmetic(FlopKind),
+    /// A copy, load or store.
+    Move,
+    Integer,
+    /// An integer instruction that can be issued together with a branch after it.
+    Fusable,
+    IntegerMultiply,
+    IntegerDivide,
+    IntegerVector,
+    /// Logic, blends and compares in vector registers.
+    VectorLogic,
+    Shuffle,
+    Convert,
+    Branch,
+    Jump,
+    /// A call or a return.
+    Call,
+    SystemCall,
+    Prefetch,
+    Pause,
+}
+
+/// A register, in any of its widths.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Register(pub(crate) u8);
+
+/// Two equal addresses are the same memory while their registers stay the same.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Address {
+    pub registers: [Option<Register>; 2],
+    pub(crate) scale: u32,
+    pub(crate) displacement: u64,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Access {
+    pub address: Address,
+    pub bytes: u32,
+    /// More than 1 for a gather or scatter.
+    pub lanes: u32,
+    pub loads: bool,
+    pub stores: bool,
+    pub on_stack: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Effect {
+    pub class: Class,
+    /// Without the registers that only form an address, and without the stack pointer.
+    pub reads: Vec<Register>,
+    /// A call writes every register that its callee may.
+    pub writes: Vec<Register>,
+    pub access: Option<Access>,
+}
