@@ -52,25 +52,23 @@ impl Runner {
             "./{}",
             Path::new(source).file_stem().unwrap_or_default().display()
         );
+        self.build(
+            source,
+            &[&["-O3", "-march=native"], libraries].concat(),
+            &program,
+        )?;
+        Ok(program)
+    }
+
+    pub fn build(&self, source: &str, flags: &[&str], program: &str) -> Result<()> {
         let (source, include) = (
             format!("{ROOT}/benches/{source}"),
             format!("-I{ROOT}/markers/include"),
         );
         let command = [
-            "cc",
-            "-O3",
-            "-march=native",
-            "-g",
-            "-Wall",
-            "-Wextra",
-            "-Werror",
-            &include,
-            &source,
-            "-o",
-            &program,
+            "cc", "-g", "-Wall", "-Wextra", "-Werror", &include, &source, "-o", program,
         ];
-        self.native(&[&command, libraries].concat())?;
-        Ok(program)
+        self.native(&[&command, flags].concat()).map(drop)
     }
 
     fn command(&self, words: &[&str]) -> Command {

@@ -1,5 +1,9 @@
 //! A row's own roofline: the ceilings and walls that its run sets, and what a fix can gain.
 
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use super::runtime::{self, Rates, Split};
 use super::{Roof, Verdict, judge};
 use crate::profile::{Level, Profile, Row};
 
@@ -56,20 +60,51 @@ pub struct Advice {
 /// Analyses the rows of one profile.
 pub struct Analyst<'a> {
     profile: &'a Profile,
+    /// By thread count.
+    rates: Mutex<HashMap<u32, Option<Arc<Rates>>>>,
 }
 
 impl<'a> Analyst<'a> {
     pub fn new(profile: &'a Profile) -> Self {
-        Self { profile }
+        Self {
+            profile,
+            rates: Mutex::default(),
+        }
     }
 
     pub fn analyse(&self, row: &Row) -> Analysis {
-        Analysis {
+        let mut analysis = Analysis {
             verdict: judge(row, &self.profile.machine),
             ceilings: Vec::new(),
             walls: Vec::new(),
             advice: Vec::new(),
             remarks: Vec::new(),
+        };
+        let verdict = &analysis.verdict;
+        let rates = self.rates(verdict.threads);
+        if let Some(split) = rates.as_ref().and_then(|rates| Split::new(row, rates)) {
+            let most_threads = self
+                .profile
+                .machine
+                .compute
+                .iter()
+                .map(|it| it.threads)
+                .max();
+            // The ranks of a job each have their own part of the machine.
+            let all = most_threads
+                .filter(|_| self.profile.job.is_none())
+                .and_then(|threads| self.rates(threads));
+            analysis.ceilings = runtime::ceilings(&split, verdict);
+            analysis.walls = runtime::walls(&split, verdict);
+            analysis.advice = runtime::advice(&split, verdict, all.as_deref(), &self.profile.total);
+            analysis.remarks = runtime::remarks(&split);
         }
+        analysis
+    }
+
+    fn rates(&self, threads: u32) -> Option<Arc<Rates>> {
+        let mut known = self.rates.lock().unwrap_or_else(PoisonError::into_inner);
+        let measure = || Rates::of(&self.profile.machine, threads.max(1)).map(Arc::new);
+        known.entry(threads).or_insert_with(measure).clone()
     }
 }

@@ -62,6 +62,12 @@ pub(super) fn limits(row: &Row, machine: &Machine, threads: u32) -> Vec<Limit> {
     std::iter::once(compute).chain(bandwidth).collect()
 }
 
+/// The least time that each roof allows a row.
+pub fn roof_seconds(row: &Row, machine: &Machine, threads: u32) -> Vec<(Roof, Figure)> {
+    let limits = limits(row, machine, threads).into_iter();
+    limits.map(|limit| (limit.roof, limit.seconds)).collect()
+}
+
 /// GFLOP/s for the row's mix of precisions. Their times add, so the mean is harmonic.
 fn compute_roof(row: &Row, machine: &Machine, threads: u32) -> Option<f64> {
     let (mut time, mut roofless) = (0.0, 0.0);

@@ -1,5 +1,6 @@
 //! Time that a row did not spend on its own instructions.
 
+use super::runtime::spinning_share;
 use crate::profile::{Profile, Row, Warning};
 
 /// The kernel charges CPU time in ticks of up to 10 ms, so fewer than three say little.
@@ -19,10 +20,10 @@ pub(super) fn kernel_share(row: &Row) -> Option<f64> {
     share(system, row.cpu_seconds?)
 }
 
-/// The least share of the row's time in which no thread ran, if there is enough to tell.
+/// The least share of the row's time in which no thread did more than spin, if there is enough to tell.
 pub(super) fn waiting_share(row: &Row) -> Option<f64> {
-    let seconds = row.seconds?;
-    let idle = seconds - row.cpu_seconds.filter(|&cpu| cpu >= 0.0)?;
+    let (seconds, cpu) = (row.seconds?, row.cpu_seconds.filter(|&cpu| cpu >= 0.0)?);
+    let idle = seconds - cpu * (1.0 - spinning_share(row).unwrap_or(0.0));
     share(idle, seconds).filter(|_| idle >= LEAST_ACCOUNTED_SECONDS)
 }
 

@@ -26,6 +26,8 @@ sparse! {
         /// The loops and other code that take the row's time, longest first.
         pub parts: Vec<Part>,
         pub team: Option<Team>,
+        /// Summed over threads: ready to run, but with no CPU.
+        pub starved_seconds: f64,
         pub page_faults: Option<u64>,
         pub system_calls: Option<u64>,
     }
@@ -180,6 +182,7 @@ impl Detail {
                 None => {}
             }
         }
+        self.starved_seconds += other.starved_seconds;
         self.page_faults = sum(self.page_faults, other.page_faults);
         self.system_calls = sum(self.system_calls, other.system_calls);
     }

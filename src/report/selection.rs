@@ -21,6 +21,11 @@ pub struct Selection {
     #[arg(long, value_name = "TEXT")]
     pub filter: Option<String>,
 
+    /// Show the ladder of ceilings, the walls and all the advice of the row with this name, id or
+    /// FILE:LINE, in place of the tables
+    #[arg(long, value_name = "NAME")]
+    pub explain: Option<String>,
+
     /// Which intensity places a row on the plot [default: bound]
     #[arg(long, value_enum)]
     pub view: Option<View>,

@@ -1,6 +1,8 @@
 //! Puts the parts of the terminal report together.
 
 use super::cells::Cells;
+use super::explain::explain;
+use super::findings::findings;
 use super::heading::heading;
 use super::selection::{Kind, Section};
 use super::style::{BOLD, PLAIN};
@@ -14,6 +16,10 @@ pub fn terminal(profile: &Profile, style: &Style) -> String {
 }
 
 pub fn terminal_with(profile: &Profile, selection: &Selection, style: &Style) -> String {
+    if let Some(name) = &selection.explain {
+        return explain(profile, name, style)
+            .unwrap_or_else(|missing| paragraph((PLAIN, ""), &missing, style));
+    }
     let sections = selection.sections(profile);
     let cells = Cells::new(style);
 
@@ -44,6 +50,8 @@ pub fn terminal_with(profile: &Profile, selection: &Selection, style: &Style) ->
 
     blocks.push(super::kernel::declarations(profile, style));
     blocks.push(Chart::beside(profile, selection, &sections).terminal(style));
+
+    blocks.push(findings(profile, &sections, style));
 
     let shown: Vec<_> = sections.iter().flat_map(|section| &section.rows).collect();
     blocks.push(notes::paragraphs(

@@ -35,6 +35,7 @@ pub fn row(name: String, account: &Account, levels: &[Modelled], seconds_per_mar
         detail: Some(Box::new(Detail {
             parts: Vec::new(),
             team: account.timeline.team(),
+            starved_seconds: timing.starved_seconds,
             page_faults: Some(account.page_faults).filter(|_| timing.system_seconds > 0.0),
             system_calls: Some(account.cost.system_calls.max(0) as u64),
         })),

@@ -110,6 +110,7 @@ pub struct Timing {
     pub distorted: bool,
     pub cpu_seconds: f64,
     pub system_seconds: f64,
+    pub starved_seconds: f64,
     pub marker_seconds: f64,
     pub threads: u32,
 }
@@ -267,6 +268,7 @@ impl Timeline {
                     .is_some_and(|traced| traced.excess > DISTORTED * seconds),
             cpu_seconds: done.user.max(0.0) + done.system,
             system_seconds: done.system,
+            starved_seconds: done.starved,
             marker_seconds,
             threads: done.threads(FAIR_PART),
         }

@@ -1,0 +1,112 @@
+//! What one level of memory gives one thread of a team, by mix and pattern of accesses. Usual
+//! ratios stand in for those not measured.
+
+use rprof_probes::roof_at;
+
+use crate::profile::{Level, Machine};
+
+/// The share of each probe's bytes that is written.
+const CACHED: [(&str, f64); 5] = [
+    ("load", 0.0),
+    ("triad", 0.25),
+    ("copy", 0.33),
+    ("update", 0.5),
+    ("store", 0.5),
+];
+const STREAMING: [(&str, f64); 4] = [
+    ("load", 0.0),
+    ("triad-nt", 0.33),
+    ("copy-nt", 0.5),
+    ("store-nt", 1.0),
+];
+
+pub struct Bandwidth {
+    pub roof: f64,
+    /// Bytes a second against the share written, in rising order of that.
+    cached: Vec<(f64, f64)>,
+    streaming: Vec<(f64, f64)>,
+    /// How many times longer a line takes than in a stream.
+    pub strided: f64,
+    pub scattered: f64,
+    pub remote: f64,
+    /// How many times longer a scattered line takes in small pages than in huge ones.
+    pub small_pages: f64,
+    /// In seconds: in huge pages, and what small ones add.
+    pub latency: f64,
+    pub page_walk: f64,
+}
+
+impl Bandwidth {
+    pub fn of(machine: &Machine, level: Level, threads: u32) -> Option<Self> {
+        let (name, each) = (level.name(), 1e9 / f64::from(threads));
+        let pattern = |pattern: &str, threads| {
+            let roofs = machine
+                .bandwidth
+                .iter()
+                .filter(|it| it.level == name && it.pattern == pattern);
+            roof_at(roofs.map(|it| (it.threads, it.gbytes_per_s)), threads)
+        };
+        let curve = |patterns: &[(&str, f64)]| {
+            let points = patterns
+                .iter()
+                .filter_map(|&(name, written)| Some((written, pattern(name, threads)? * each)));
+            points.collect()
+        };
+        let ceiling = |condition: &str| {
+            let ceilings = machine.bandwidth_ceilings.iter();
+            let ceilings = ceilings
+                .filter(|it| it.level == name && it.pattern == "load" && it.condition == condition);
+            roof_at(ceilings.map(|it| (it.threads, it.gbytes_per_s)), 1)
+        };
+        let ratio = |fast: Option<f64>, slow: Option<f64>| Some((fast? / slow?).max(1.0));
+        let handicap = |condition| ratio(pattern("load", 1), ceiling(condition));
+        let latency = |condition: Option<&str>| {
+            let found = machine
+                .latencies
+                .iter()
+                .find(|it| it.level == name && it.condition.as_deref() == condition);
+            found.map(|it| it.nanoseconds * 1e-9).filter(|&it| it > 0.0)
+        };
+        let (usual_scattered, usual_latency) = match level {
+            Level::Dram => (2.5, 100e-9),
+            Level::L3 => (1.0, 20e-9),
+            Level::L1 | Level::L2 => (1.0, 4e-9),
+        };
+        let own_latency = latency(None).unwrap_or(usual_latency);
+        // Probes that got no huge pages cannot show what they give.
+        let had_huge_pages = machine.conditions.as_ref().is_some_and(|it| it.huge_pages);
+        let small_pages =
+            ratio(ceiling("random"), ceiling("random, small pages")).filter(|_| had_huge_pages);
+        Some(Self {
+            roof: machine.bandwidth_roof(name, threads)? * each,
+            cached: curve(&CACHED),
+            streaming: curve(&STREAMING),
+            strided: handicap("stride 256").unwrap_or(2.0),
+            scattered: handicap("random").unwrap_or(usual_scattered),
+            remote: handicap("remote node").unwrap_or(1.6),
+            small_pages: small_pages.unwrap_or(2.5),
+            latency: own_latency,
+            page_walk: latency(Some("small pages"))
+                .map_or(0.7 * own_latency, |it| (it - own_latency).max(0.0)),
+        })
+    }
+
+    /// Bytes a second for streams of which a share is written, between the nearest probes.
+    pub fn for_mix(&self, written: f64, is_streaming: bool) -> f64 {
+        let curve = if is_streaming {
+            &self.streaming
+        } else {
+            &self.cached
+        };
+        let below = curve.iter().rfind(|point| point.0 <= written);
+        let above = curve.iter().find(|point| point.0 > written);
+        match (below, above) {
+            (Some(low), Some(high)) => {
+                low.1 + (high.1 - low.1) * (written - low.0) / (high.0 - low.0)
+            }
+            // One probe says nothing of other mixes.
+            _ if curve.len() < 2 => self.roof,
+            (only, None) | (None, only) => only.map_or(self.roof, |point| point.1),
+        }
+    }
+}

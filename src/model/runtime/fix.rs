@@ -1,0 +1,47 @@
+//! A change to a part's work, and what it gains.
+
+use super::split::{Slice, Split};
+use super::times::{Rates, Resource};
+use super::work::Work;
+
+/// With a smaller gain in the model, a fix does not touch what limits the code.
+const LEAST_GAIN: f64 = 1.08;
+
+pub struct Fix {
+    pub kind: &'static str,
+    pub after: Work,
+    /// Follows the name of the code.
+    pub evidence: String,
+    pub step: &'static str,
+}
+
+pub type Proposal = fn(&Slice, &Split) -> Option<Fix>;
+
+#[derive(Clone, Copy)]
+pub struct Gain {
+    pub speedup: f64,
+    pub next_limit: Resource,
+}
+
+/// What `slice` gains if its work becomes `after`, done at `rates`.
+pub fn gain(slice: &Slice, after: &Work, rates: &Rates) -> Option<Gain> {
+    let measured = slice.cpu_seconds;
+    let before = slice.times.corrected(&slice.times, measured).together();
+    // The time that the model misses is most likely the traffic that was not measured.
+    if !slice.work.has_all_traffic && before < 0.4 * measured {
+        return None;
+    }
+    let after = rates.times(after).corrected(&slice.times, measured);
+    let modelled = before / after.together();
+    // Time that the model misses goes with the limit that it names: all of it if the fix halves
+    // the modelled time, and none if the fix changes nothing.
+    let missed = (measured / before)
+        .max(1.0)
+        .powf((2.0 - 2.0 / modelled).clamp(0.0, 1.0));
+    let (next_limit, least) = after.busiest();
+    let speedup = (modelled * missed).min(measured / least);
+    (modelled >= LEAST_GAIN && speedup > 1.0 && speedup.is_finite()).then_some(Gain {
+        speedup,
+        next_limit,
+    })
+}

@@ -1,0 +1,73 @@
+//! Says what in a row is not arithmetic, and what the model cannot tell.
+
+use super::percent;
+use super::row_fixes::is_faulting;
+use super::split::Split;
+
+const NOTABLE_SHARE: f64 = 0.2;
+/// Shorter times are lost in the kernel's accounting.
+const LEAST_SECONDS: f64 = 0.03;
+
+pub fn remarks(split: &Split) -> Vec<String> {
+    let is_notable = |share: f64| share >= NOTABLE_SHARE && share * split.seconds >= LEAST_SECONDS;
+    let mut remarks = Vec::new();
+    for (cause, share) in split
+        .spinning
+        .iter()
+        .filter(|it| it.1 >= NOTABLE_SHARE / 2.0)
+    {
+        remarks.push(format!(
+            "{} of the CPU time is spinning or waiting for {cause}, and is left out of the mix.",
+            percent(*share)
+        ));
+    }
+    if is_notable(split.asleep) {
+        remarks.push(format!(
+            "Every thread slept for {} of the time, waiting for I/O, a device, a lock or a timer.",
+            percent(split.asleep)
+        ));
+    }
+    if is_notable(split.kernel) && is_faulting(split) == Some(false) {
+        remarks.push(format!(
+            "{} of the time is in the kernel, on I/O and other system calls.",
+            percent(split.kernel.min(1.0))
+        ));
+    }
+    let of_parts = |count: fn(&crate::profile::detail::Mix) -> u64| {
+        split.sum(|it| it.part.map_or(0.0, |it| count(&it.mix) as f64))
+    };
+    let integers = of_parts(|mix| mix.integer_vectors) / of_parts(|mix| mix.instructions);
+    if integers >= NOTABLE_SHARE {
+        remarks.push(format!(
+            "{} of the instructions are integer SIMD, which W leaves out.",
+            percent(integers)
+        ));
+    }
+    remarks.extend(gap(split).map(String::from));
+    remarks
+}
+
+fn gap(split: &Split) -> Option<&'static str> {
+    let longest = split
+        .longest()
+        .filter(|it| it.share >= NOTABLE_SHARE && split.seconds >= LEAST_SECONDS)?;
+    if split.is_counted() {
+        Some(
+            "Counters give only the ceilings of vector width, FP fraction and imbalance; `rprof run --backend both` gives the rest.",
+        )
+    } else if !longest.work.has_all_traffic {
+        Some(
+            "Traffic beyond L1 was not measured, so memory may limit any gain; `rprof run --twice` measures it.",
+        )
+    } else if longest.work.flops() > 0.0 && longest.times.together() < longest.cpu_seconds / 4.0 {
+        Some(
+            "The ceilings explain under a quarter of the time. Mispredicted branches, denormals and cache lines that threads share are not modelled.",
+        )
+    } else if !split.rates.core.is_measured {
+        Some(
+            "Latencies and the cost of strides are usual values; `rprof probe` measures this machine's.",
+        )
+    } else {
+        None
+    }
+}

@@ -1,0 +1,169 @@
+//! Findings about a row as a whole: its loops together, its threads and its kernel time.
+
+use super::advice::Finding;
+use super::split::{Slice, Split};
+use super::times::{Rates, Resource};
+use super::{percent, rounded};
+use crate::model::{Roof, Verdict};
+use crate::profile::Level;
+
+/// Code this near the limit that its necessary work sets has little left to gain.
+const AT_THE_ROOF: f64 = 0.7;
+
+pub fn fuse_loops<'a>(split: &'a Split) -> Option<Finding<'a>> {
+    let saving = |level: &Level| {
+        let bytes = |slice: &Slice| slice.work.at(*level).map_or(0.0, |it| it.bytes);
+        // An array that one loop only hands to the next need not be allocated or written either.
+        let spared = split.sum(|slice| {
+            slice
+                .work
+                .at(*level)
+                .map_or(0.0, |it| it.shared + 2.0 * it.produced)
+        });
+        let (all, largest) = (
+            split.sum(bytes),
+            split.slices.iter().map(bytes).fold(0.0, f64::max),
+        );
+        spared.min(all - largest) / all.max(1.0)
+    };
+    let savings = Level::ALL.map(|level| saving(&level));
+    let saved = |slice: &Slice| {
+        let before = slice.times.corrected(&slice.times, slice.cpu_seconds);
+        let after = before.scaled(|resource| match resource {
+            Resource::Level(level) => 1.0 - savings[level as usize],
+            _ => 1.0,
+        });
+        slice.share * (1.0 - after.together() / before.together())
+    };
+    let level = split.busiest_level()?;
+    let shared = |slice: &Slice| slice.work.at(level).map_or(0.0, |it| it.shared);
+    let consumer = split
+        .slices
+        .iter()
+        .max_by(|a, b| shared(a).total_cmp(&shared(b)))?;
+    let share = percent(savings[level as usize]);
+    Some(Finding {
+        kind: "fuse-loops",
+        saved: split.sum(saved),
+        place: consumer.part,
+        evidence: format!(
+            "fetches what another loop has just had, which costs {share} of the {} traffic",
+            level.name()
+        ),
+        step: "Fuse the loops, and drop temporary arrays",
+        next_limit: None,
+    })
+}
+
+/// Whether the kernel's time went on page faults, as opposed to system calls.
+pub fn is_faulting(split: &Split) -> Option<bool> {
+    /// Clearing a huge page takes up to this long.
+    const LONGEST_FAULT: f64 = 500e-6;
+    let detail = split.row.detail.as_ref()?;
+    let (faults, calls) = (detail.page_faults? as f64, detail.system_calls? as f64);
+    Some(faults > calls && faults * LONGEST_FAULT > split.row.system_seconds?)
+}
+
+pub fn avoid_page_faults<'a>(split: &'a Split) -> Option<Finding<'a>> {
+    // The kernel charges its time in ticks of up to 10 ms.
+    split.row.system_seconds.filter(|&it| it >= 0.03)?;
+    let faults = split
+        .row
+        .detail
+        .as_ref()?
+        .page_faults
+        .filter(|_| is_faulting(split) == Some(true))?;
+    Some(Finding {
+        kind: "avoid-page-faults",
+        saved: split.kernel.min(0.98),
+        place: None,
+        evidence: format!(
+            "spends {} of its time in the kernel, on {faults} page faults",
+            percent(split.kernel.min(1.0))
+        ),
+        step: "Allocate memory once and reuse it, or use huge pages",
+        next_limit: split.longest().map(|it| it.times.busiest().0),
+    })
+}
+
+pub fn balance_threads<'a>(split: &'a Split) -> Option<Finding<'a>> {
+    let team = split.team().filter(|team| team.imbalance >= 1.15)?;
+    let (times, threads) = (rounded(team.imbalance), team.threads);
+    Some(Finding {
+        kind: "balance-threads",
+        saved: (1.0 - split.asleep) * (1.0 - 1.0 / team.imbalance),
+        place: split.longest().and_then(|it| it.part),
+        evidence: format!("has the busiest of {threads} threads do {times} times the mean work"),
+        step: "Share the work evenly, as schedule(dynamic) does",
+        next_limit: split.longest().map(|it| it.times.busiest().0),
+    })
+}
+
+/// `all` are the rates with every thread of the machine busy.
+pub fn use_more_threads<'a>(split: &'a Split, all: &Rates) -> Option<Finding<'a>> {
+    let used = split
+        .team()
+        .map_or(0, |team| team.threads)
+        .max(split.rates.threads);
+    let more = Some(f64::from(all.threads) / f64::from(used)).filter(|&it| it > 1.0)?;
+    let saved = |slice: &Slice| {
+        let slower = (all.times(&slice.work).together() / slice.times.together()).clamp(1.0, more);
+        slice.share * (1.0 - slower / more)
+    };
+    let longest = split.longest()?;
+    Some(Finding {
+        kind: "use-more-threads",
+        saved: split.sum(saved),
+        place: longest.part,
+        evidence: format!("uses {used} of the machine's {} threads", all.threads),
+        step: "Run it on all",
+        next_limit: Some(all.times(&longest.work).busiest().0),
+    })
+}
+
+/// At the compute roof, or at the bandwidth that its mix allows with no byte to spare.
+pub fn at_roof<'a>(split: &'a Split, verdict: &Verdict) -> Option<Finding<'a>> {
+    let binding = verdict.binding.as_ref().filter(|it| !it.blind)?;
+    let (share, evidence, step) = match binding.roof {
+        Roof::Compute => (
+            binding.share.estimate()?,
+            "the compute roof".into(),
+            "Only fewer FLOPs or a lower precision can gain more",
+        ),
+        Roof::Bandwidth(level) => {
+            let necessary = |slice: &Slice| {
+                let spare = slice
+                    .work
+                    .at(level)
+                    .map_or(0.0, |it| it.share(it.capacity + it.conflict));
+                split.rates.traffic(&slice.work, level).mix * (1.0 - spare) * slice.work.line_use
+            };
+            let own = if split.is_counted() {
+                return None;
+            } else {
+                split.elapsed(necessary) / split.seconds
+            };
+            let share = if level == Level::L1 {
+                binding.share.estimate()?
+            } else {
+                own
+            };
+            (
+                share,
+                format!(
+                    "what {} gives its mix of reads and writes, with no traffic to spare",
+                    level.name()
+                ),
+                "Only less data can gain more",
+            )
+        }
+    };
+    (share >= AT_THE_ROOF).then(|| Finding {
+        kind: "at-roof",
+        saved: 1.0 - share.min(1.0),
+        place: split.longest().and_then(|it| it.part),
+        evidence: format!("reaches {} of {evidence}", percent(share)),
+        step,
+        next_limit: None,
+    })
+}

@@ -1,0 +1,238 @@
+//! Splits a row's time between its parts, the kernel and waiting.
+
+use super::times::{Rates, Resource, Times};
+use super::work::Work;
+use crate::model::Verdict;
+use crate::profile::detail::{Part, Team};
+use crate::profile::{Level, Row, Source};
+
+/// What instructions in no part are taken to cost.
+const SECONDS_PER_INSTRUCTION: f64 = 0.15e-9;
+/// A shorter time rests on too few samples, and the model's is used if it is longer.
+const WELL_SAMPLED_SECONDS: f64 = 0.01;
+
+/// The libraries that wait by spinning, by the start of their file names.
+const WAITERS: [(&str, &[&str]); 3] = [
+    ("OpenMP", &["libgomp", "libomp", "libiomp", "libnvomp"]),
+    (
+        "MPI",
+        &[
+            "libmpi",
+            "libopen-pal",
+            "libuc",
+            "libfabric",
+            "libpsm",
+            "mca_",
+        ],
+    ),
+    (
+        "a GPU",
+        &[
+            "libcuda",
+            "libamdhip",
+            "libhsa-runtime",
+            "libze_",
+            "libOpenCL",
+            "libnvidia",
+        ],
+    ),
+];
+
+pub fn file_name(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or(path)
+}
+
+/// What a part waits for, if it does nothing else.
+fn waits_for(part: &Part) -> Option<&'static str> {
+    let arithmetic: f64 = part
+        .mix
+        .arithmetic
+        .iter()
+        .map(|it| it.instructions as f64)
+        .sum();
+    if arithmetic > 0.01 * part.mix.instructions as f64 {
+        return None;
+    }
+    let module = part.module.as_deref().map_or("", file_name);
+    let known = WAITERS
+        .iter()
+        .find(|(_, names)| names.iter().any(|it| module.starts_with(it)));
+    let spins = part.mix.pauses > part.mix.instructions / 100;
+    known.map(|it| it.0).or(spins.then_some("another thread"))
+}
+
+fn parts(row: &Row) -> &[Part] {
+    row.detail.as_ref().map_or(&[], |detail| &detail.parts)
+}
+
+/// The share of the row's CPU time that samples found in spinning.
+pub fn spinning_share(row: &Row) -> Option<f64> {
+    let waiting = parts(row).iter().filter(|part| waits_for(part).is_some());
+    let seconds: f64 = waiting.filter_map(|part| part.cpu_seconds).sum();
+    Some((seconds / row.cpu_seconds.filter(|&it| it > 0.0)?).clamp(0.0, 1.0))
+}
+
+/// Code that computes, with its share of the row.
+pub struct Slice<'a> {
+    /// `None` if only the row's counts are known.
+    pub part: Option<&'a Part>,
+    pub work: Work,
+    pub times: Times,
+    pub cpu_seconds: f64,
+    /// Of the row's elapsed time.
+    pub share: f64,
+}
+
+pub struct Split<'a> {
+    pub row: &'a Row,
+    pub rates: &'a Rates,
+    pub seconds: f64,
+    pub slices: Vec<Slice<'a>>,
+    /// Shares of the elapsed time: in the kernel, and with every thread asleep.
+    pub kernel: f64,
+    pub asleep: f64,
+    /// Shares of the CPU time.
+    pub spinning: Vec<(&'static str, f64)>,
+}
+
+impl<'a> Split<'a> {
+    pub fn new(row: &'a Row, rates: &'a Rates) -> Option<Self> {
+        let seconds = row
+            .seconds
+            .filter(|it| it.is_normal() && *it > 0.0 && !row.distorted)?;
+        let cpu = row
+            .cpu_seconds
+            .filter(|&it| it > 0.0)
+            .unwrap_or(seconds * f64::from(rates.threads));
+        let system = row.system_seconds.unwrap_or(0.0).clamp(0.0, cpu);
+        let user = (cpu - system - row.marker_seconds.unwrap_or(0.0).max(0.0)).max(0.0);
+        // Waiting for a CPU shrinks with the work, as sleeping does not.
+        let starved = row
+            .detail
+            .as_ref()
+            .map_or(0.0, |it| it.starved_seconds.max(0.0));
+        let mut split = Self {
+            row,
+            rates,
+            seconds,
+            slices: Vec::new(),
+            kernel: 0.0,
+            asleep: (1.0 - (cpu + starved) / seconds).max(0.0),
+            spinning: Vec::new(),
+        };
+        let scale = user / split.estimate_parts().max(f64::MIN_POSITIVE);
+        split.spinning.iter_mut().for_each(|it| it.1 *= scale / cpu);
+        // Threads that spin for their team hold nobody up.
+        let busy = cpu
+            * if split.team().is_some() {
+                (1.0 - split.spinning_share()).max(0.01)
+            } else {
+                1.0
+            };
+        let elapsed_share = |cpu_seconds: f64| (1.0 - split.asleep) * cpu_seconds / busy;
+        split.kernel = elapsed_share(system);
+        for slice in &mut split.slices {
+            slice.cpu_seconds *= scale;
+            slice.share = elapsed_share(slice.cpu_seconds);
+        }
+        split
+            .slices
+            .retain(|slice| slice.cpu_seconds > 0.0 && slice.times.together() > 0.0);
+        Some(split)
+    }
+
+    /// Gives each part a first estimate of its time, and returns the same for the whole row.
+    fn estimate_parts(&mut self) -> f64 {
+        if self.is_counted() {
+            return self.add_slice(None, Work::of_counts(self.row));
+        }
+        let (mut all, mut instructions) = (0.0, self.row.instructions.unwrap_or(0));
+        for part in parts(self.row) {
+            instructions = instructions.saturating_sub(part.mix.instructions);
+            let Some(cause) = waits_for(part) else {
+                all += self.add_slice(Some(part), Work::of(part));
+                continue;
+            };
+            let seconds = part.cpu_seconds.unwrap_or(0.0).max(0.0);
+            all += seconds;
+            match self.spinning.iter_mut().find(|it| it.0 == cause) {
+                Some(known) => known.1 += seconds,
+                None => self.spinning.push((cause, seconds)),
+            }
+        }
+        all + instructions as f64 * SECONDS_PER_INSTRUCTION
+    }
+
+    fn add_slice(&mut self, part: Option<&'a Part>, work: Work) -> f64 {
+        let times = self.rates.times(&work);
+        let sampled = part.and_then(|part| part.cpu_seconds).unwrap_or(0.0);
+        let cpu_seconds = if sampled >= WELL_SAMPLED_SECONDS {
+            sampled
+        } else {
+            sampled.max(times.together())
+        };
+        self.slices.push(Slice {
+            part,
+            work,
+            times,
+            cpu_seconds,
+            share: 0.0,
+        });
+        cpu_seconds
+    }
+
+    /// Hardware counters are all that is known of it.
+    pub fn is_counted(&self) -> bool {
+        parts(self.row).is_empty() && self.row.source.get("flops") == Some(&Source::Counters)
+    }
+
+    pub fn spinning_share(&self) -> f64 {
+        self.spinning.iter().map(|it| it.1).sum()
+    }
+
+    /// Spinning at barriers shows an imbalance that evens out over the run, and so in the counts.
+    pub fn team(&self) -> Option<Team> {
+        let team = self.row.detail.as_ref()?.team.as_ref()?;
+        let among_threads = self
+            .spinning
+            .iter()
+            .filter(|it| matches!(it.0, "OpenMP" | "another thread"));
+        let by_spinning = 1.0 / (1.0 - among_threads.map(|it| it.1).sum::<f64>()).max(0.01);
+        let threads = team.threads.max(1);
+        Some(Team {
+            threads,
+            imbalance: team.imbalance.max(by_spinning).min(f64::from(threads)),
+        })
+    }
+
+    /// The elapsed seconds in which the row's threads have that much CPU time.
+    pub fn elapsed(&self, cpu_seconds: impl Fn(&Slice) -> f64) -> f64 {
+        self.sum(cpu_seconds) / f64::from(self.rates.threads)
+    }
+
+    pub fn sum(&self, amount: impl Fn(&Slice) -> f64) -> f64 {
+        self.slices.iter().map(amount).sum()
+    }
+
+    /// The level beyond L1 that takes most time, if that is a notable part of it.
+    pub fn busiest_level(&self) -> Option<Level> {
+        let seconds = |&level: &Level| self.elapsed(|it| it.times.of(Resource::Level(level)));
+        let notable = Level::ALL[1..]
+            .iter()
+            .copied()
+            .filter(|it| seconds(it) > 0.05 * self.seconds);
+        notable.max_by(|a, b| seconds(a).total_cmp(&seconds(b)))
+    }
+
+    /// The level whose ceilings and walls say most.
+    pub fn level(&self, verdict: &Verdict) -> Option<Level> {
+        self.busiest_level()
+            .or(verdict.level.filter(|&it| it != Level::L1))
+    }
+
+    pub fn longest(&self) -> Option<&Slice<'a>> {
+        self.slices
+            .iter()
+            .max_by(|a, b| a.share.total_cmp(&b.share))
+    }
+}

@@ -1,0 +1,165 @@
+//! One row's ladder of ceilings, its walls and all its advice.
+
+use super::style::{BOLD, DIM, PLAIN};
+use super::text::{fit, name, paragraph};
+use super::{Style, number};
+use crate::model::{Analysis, Analyst, Figure, Knowledge, Roof, roof_seconds};
+use crate::profile::{Level, Profile, Row};
+
+/// Fails with a sentence if no row is called `wanted`.
+pub fn explain(profile: &Profile, wanted: &str, style: &Style) -> Result<String, String> {
+    let row = find(profile, wanted).ok_or_else(|| {
+        format!(
+            "no row is called \"{}\"; `rprof report FILE --filter TEXT` finds names",
+            fit(wanted, 60, style)
+        )
+    })?;
+    let analysis = Analyst::new(profile).analyse(row);
+    let advice = analysis
+        .advice
+        .iter()
+        .map(|it| paragraph((BOLD, &format!("{}:", it.kind)), &it.message, style));
+    let remarks = analysis
+        .remarks
+        .iter()
+        .map(|it| paragraph((BOLD, "note:"), it, style));
+    let mut blocks = vec![
+        summary(row, &analysis, style),
+        ladder(row, profile, &analysis, style),
+        walls(&analysis, style),
+        advice.chain(remarks).collect(),
+    ];
+    blocks.retain(|block| !block.is_empty());
+    Ok(blocks.join("\n"))
+}
+
+/// Of rows with the same name, a region comes before a function, and that before its loops.
+fn find<'a>(profile: &'a Profile, wanted: &str) -> Option<&'a Row> {
+    let is_at = |row: &&Row| {
+        row.file
+            .as_ref()
+            .zip(row.line)
+            .is_some_and(|(file, line)| format!("/{file}:{line}").ends_with(&format!("/{wanted}")))
+    };
+    let code = || profile.functions.iter().chain(&profile.loops);
+    let mut rows = profile.regions.iter().chain([&profile.total]).chain(code());
+    let named = rows.find(|row| row.name == wanted || row.id == wanted);
+    named.or_else(|| profile.loops.iter().chain(&profile.functions).find(is_at))
+}
+
+fn shown(figure: Option<Figure>, format: fn(f64) -> String) -> String {
+    match figure.map(Figure::knowledge) {
+        Some(Knowledge::About(value)) => format(value),
+        Some(Knowledge::Below(value)) => format!("<{}", format(value)),
+        Some(Knowledge::Above(value)) => format!(">{}", format(value)),
+        Some(Knowledge::Nothing) | None => "-".into(),
+    }
+}
+
+fn summary(row: &Row, analysis: &Analysis, style: &Style) -> String {
+    let verdict = &analysis.verdict;
+    let source = row.source.get("seconds").map_or("unstated", |it| it.name());
+    let mut text = match Figure::seconds(row) {
+        Some(seconds) => format!(
+            "{} ({source}, within {})",
+            number::seconds(seconds.value),
+            number::percent(seconds.error())
+        ),
+        None => "not timed".into(),
+    };
+    text += &format!(" on {}.", number::counted(verdict.threads.into(), "thread"));
+    if let Some(bound) = verdict.bound() {
+        text += &format!(" Bound: {}.", bound.name());
+    }
+    if row.detail.as_ref().is_none_or(|it| it.parts.is_empty()) && analysis.ceilings.is_empty() {
+        text += " The profile has no instruction mix for it, so it has no ceilings of its own.";
+    }
+    paragraph((BOLD, &format!("{}:", name(row, 40, style))), &text, style)
+}
+
+/// Each roof with the ceilings under it, and the share of each that the row reaches.
+fn ladder(row: &Row, profile: &Profile, analysis: &Analysis, style: &Style) -> String {
+    let Some(seconds) = Figure::seconds(row).filter(|_| !row.distorted) else {
+        return String::new();
+    };
+    let line = |ink, limit: &str, rate: &str, reached: &str, why: &str| {
+        let figures = style.paint(ink, &format!("{limit:<18}{rate:>14}{reached:>9}"));
+        let room = style.columns().saturating_sub(43).max(20);
+        let why = textwrap::fill(why, room).replace('\n', &format!("\n{:43}", ""));
+        format!(
+            "{figures}  {}",
+            style.paint(if ink == BOLD { BOLD } else { DIM }, &why)
+        )
+        .trim_end()
+        .to_owned()
+            + "\n"
+    };
+    let mut text = line(BOLD, "limit", "rate", "reached", "why");
+    for (roof, least) in roof_seconds(row, &profile.machine, analysis.verdict.threads) {
+        let (amount, unit, why) = match roof {
+            Roof::Compute => (
+                Figure::flops(row),
+                "GFLOP/s",
+                format!("{} FLOPs", shown(Figure::flops(row), number::count)),
+            ),
+            Roof::Bandwidth(level) => (Figure::bytes(row, level), "GB/s", traffic(row, level)),
+        };
+        let Some(amount) = amount.filter(|_| least.value > 0.0 && least.value.is_finite()) else {
+            continue;
+        };
+        let rate = |rate: f64| format!("{} {unit:<7}", number::plain(rate));
+        let reached = shown(least.over(seconds), number::percent);
+        text += &line(
+            PLAIN,
+            &format!("{} roof", roof.name()),
+            &rate(amount.value / least.value / 1e9),
+            &reached,
+            &why,
+        );
+        for ceiling in analysis.ceilings.iter().filter(|it| it.roof == roof) {
+            let reached = number::percent(ceiling.seconds / seconds.value);
+            text += &line(
+                PLAIN,
+                &format!("  {}", ceiling.name),
+                &rate(ceiling.rate),
+                &reached,
+                &ceiling.evidence,
+            );
+        }
+    }
+    text
+}
+
+fn traffic(row: &Row, level: Level) -> String {
+    let bytes = Figure::bytes(row, level);
+    let intensity = Figure::flops(row)
+        .zip(bytes)
+        .and_then(|(flops, bytes)| flops.over(bytes));
+    format!(
+        "{}, {} FLOP/B",
+        shown(bytes, number::bytes),
+        shown(intensity, number::plain)
+    )
+}
+
+fn walls(analysis: &Analysis, style: &Style) -> String {
+    let Some(first) = analysis.walls.first() else {
+        return String::new();
+    };
+    let title = format!(
+        "{:<18}{:>10}{:>10}",
+        format!("{} walls", first.level.name()),
+        "traffic",
+        "FLOP/B"
+    );
+    let mut text = style.paint(BOLD, &title) + "\n";
+    for wall in &analysis.walls {
+        let name = format!("{}{}", if wall == first { "" } else { "+ " }, wall.name);
+        let intensity = wall.intensity.map_or("-".into(), number::plain);
+        text += &format!(
+            "{name:<18}{:>10}{intensity:>10}\n",
+            number::bytes(wall.bytes)
+        );
+    }
+    text
+}

@@ -1,0 +1,119 @@
+//! The few pieces of advice that matter most to the whole run.
+
+use super::Style;
+use super::selection::Section;
+use super::style::{BOLD, PLAIN};
+use super::text::{name, paragraph};
+use crate::model::{Advice, Analysis, Analyst};
+use crate::profile::{Profile, Row};
+
+const MOST_ADVICE: usize = 4;
+const MOST_REMARKS: usize = 3;
+/// Without markers, a row with less of the run's time is not worth a finding.
+const LEAST_SHARE: f64 = 0.05;
+const THREADS: &str = "use-more-threads";
+
+pub fn findings(
+    profile: &Profile,
+    [regions, functions, _]: &[Section; 3],
+    style: &Style,
+) -> String {
+    let whole = profile.total.seconds.unwrap_or(0.0);
+    // A function's advice names the loop that it is for, and can also be about several.
+    let functions = functions
+        .rows
+        .iter()
+        .filter(|it| it.row.seconds >= Some(LEAST_SHARE * whole));
+    let (total, regions) = (&profile.total, regions.rows.iter().skip(1));
+    let mut rows: Vec<&Row> = regions.map(|it| it.row).collect();
+    if rows.is_empty() {
+        rows.extend(functions.map(|it| it.row));
+    }
+    let analyst = Analyst::new(profile);
+    let mut analyses: Vec<_> = rows
+        .iter()
+        .map(|&row| (row, analyst.analyse(row)))
+        .collect();
+    if profile.regions.is_empty() {
+        let mut analysis = analyst.analyse(total);
+        // The advice on its code is that of its functions again.
+        analysis.advice.retain(|it| {
+            rows.is_empty()
+                || matches!(
+                    it.kind,
+                    "fuse-loops" | "avoid-page-faults" | "balance-threads" | THREADS
+                )
+        });
+        analyses.push((total, analysis));
+    }
+
+    let mut text = String::new();
+    let lead = |row, what: &str| format!("{}{what}:", name(row, 32, style));
+    for (row, advice) in best(&analyses) {
+        text += &paragraph(
+            (BOLD, &lead(row, &format!(", {}", advice.kind))),
+            &advice.message,
+            style,
+        );
+    }
+    for (row, remark) in remarks(&analyses) {
+        text += &paragraph((BOLD, &lead(row, "")), remark, style);
+    }
+    if !text.is_empty() {
+        text += &paragraph(
+            (PLAIN, ""),
+            "`rprof report FILE --explain NAME` shows a row's ceilings and all its advice.",
+            style,
+        );
+    }
+    text
+}
+
+/// Each row's first advice, by its gain for the run. That on threads comes once, and last.
+fn best<'a>(analyses: &'a [(&'a Row, Analysis)]) -> Vec<(&'a Row, &'a Advice)> {
+    let firsts = |of_threads: bool| {
+        let first = |(row, analysis): &'a (&Row, Analysis)| {
+            Some((
+                *row,
+                analysis
+                    .advice
+                    .iter()
+                    .find(|it| (it.kind == THREADS) == of_threads)?,
+            ))
+        };
+        let mut firsts: Vec<_> = analyses.iter().filter_map(first).collect();
+        let gain = |advice: &Advice| advice.overall_speedup.unwrap_or(1.0);
+        firsts.sort_by(|a, b| {
+            (a.1.kind == "at-roof")
+                .cmp(&(b.1.kind == "at-roof"))
+                .then(gain(b.1).total_cmp(&gain(a.1)))
+        });
+        firsts
+    };
+    let mut best: Vec<(&Row, &Advice)> = Vec::new();
+    for (row, advice) in firsts(false) {
+        // Nested regions hold the same loop.
+        let is_said = |(_, said): &(&Row, &Advice)| {
+            advice.line.is_some()
+                && (said.kind, &said.file, said.line) == (advice.kind, &advice.file, advice.line)
+        };
+        if best.len() < MOST_ADVICE && !best.iter().any(is_said) {
+            best.push((row, advice));
+        }
+    }
+    best.extend(firsts(true).first());
+    best
+}
+
+/// Those of the longest rows, each said once.
+fn remarks<'a>(analyses: &'a [(&'a Row, Analysis)]) -> Vec<(&'a Row, &'a String)> {
+    let mut said: Vec<(&Row, &String)> = Vec::new();
+    for (row, analysis) in analyses {
+        for remark in &analysis.remarks {
+            if said.len() < MOST_REMARKS && said.iter().all(|it| it.1 != remark) {
+                said.push((row, remark));
+            }
+        }
+    }
+    said
+}
