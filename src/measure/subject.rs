@@ -18,7 +18,8 @@ impl Subject<'_> {
     /// `native` is the run before `run`, if there was one.
     pub fn profile(&self, mut run: Run, native: Option<&Run>) -> Profile {
         let has_gaps = run.figures.code.hits.have_gaps;
-        let mut code = std::mem::take(&mut run.figures.code).rows(&mut run.figures.total, &mut run.figures.regions);
+        let mut code = std::mem::take(&mut run.figures.code)
+            .rows(&mut run.figures.total, &mut run.figures.regions);
         if has_gaps {
             allow_for_lost_samples(&mut code, &run.figures.total);
             run.figures.concerns.push(Concern::SamplesLost);

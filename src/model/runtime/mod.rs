@@ -23,7 +23,7 @@ pub(super) use times::Rates;
 pub(super) use walls::walls;
 
 fn percent(share: f64) -> String {
-    format!("{:.0}%", 100.0 * share)
+    format!("{:.0}%", 100.0 * share.abs())
 }
 
 /// Two digits, or a whole number.
