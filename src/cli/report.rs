@@ -60,6 +60,12 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
     if format == Format::Json {
         destination::refuse_for_json(&args.selection)?;
     }
+    if format != Format::Table && args.selection.explain.is_some() {
+        return Err(Failure::usage(
+            "--explain is for text; JSON and HTML have every row's ceilings",
+        )
+        .into());
+    }
     let is_lossless = format == Format::Json && args.machine.is_none();
     let inputs = (!is_lossless).then_some(&args.file);
     let inputs: Vec<_> = inputs.into_iter().chain(&args.machine).collect();
@@ -83,6 +89,10 @@ impl Args {
 
     fn show(&self, profile: &Profile, format: Format, style: &Style) -> anyhow::Result<Vec<u8>> {
         let selection = &self.selection;
+        if let Some(name) = &selection.explain {
+            let text = report::explain(profile, name, style).map_err(Failure::usage)?;
+            return Ok(text.into());
+        }
         Ok(match format {
             Format::Table => report::terminal_with(profile, selection, style).into(),
             Format::Json => unreachable!("JSON comes from the file, which may have unknown fields"),

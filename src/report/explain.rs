@@ -50,9 +50,11 @@ fn find<'a>(profile: &'a Profile, wanted: &str) -> Option<&'a Row> {
 fn shown(figure: Option<Figure>, format: fn(f64) -> String) -> String {
     match figure.map(Figure::knowledge) {
         Some(Knowledge::About(value)) => format(value),
-        Some(Knowledge::Below(value)) => format!("<{}", format(value)),
-        Some(Knowledge::Above(value)) => format!(">{}", format(value)),
-        Some(Knowledge::Nothing) | None => "-".into(),
+        Some(Knowledge::Below(value)) => format!("<{}", format(value).trim_start_matches('<')),
+        Some(Knowledge::Above(value)) if !format(value).starts_with('<') => {
+            format!(">{}", format(value))
+        }
+        _ => "-".into(),
     }
 }
 

@@ -2,13 +2,14 @@
 
 use serde_json::{Value, json};
 
-use crate::model::{Bound, Cause, above_roof, judge};
+use crate::model::{Advice, Analysis, Analyst, Bound, Cause, Ceiling, Roof, Wall, above_roof};
 use crate::profile::{Profile, Row};
 
 /// `json` is what `profile` was read from, so their rows are in the same order.
 pub fn add_analysis(json: &mut Value, profile: &Profile) {
+    let analyst = Analyst::new(profile);
     if let Some(total) = json.get_mut("total") {
-        add_to_row(total, &profile.total, profile);
+        add_to_row(total, &profile.total, profile, &analyst);
     }
     let lists = [
         ("regions", &profile.regions),
@@ -22,16 +23,22 @@ pub fn add_analysis(json: &mut Value, profile: &Profile) {
             .into_iter()
             .flatten();
         for (object, row) in objects.zip(rows) {
-            add_to_row(object, row, profile);
+            add_to_row(object, row, profile, &analyst);
         }
     }
 }
 
-fn add_to_row(object: &mut Value, row: &Row, profile: &Profile) {
+fn add_to_row(object: &mut Value, row: &Row, profile: &Profile, analyst: &Analyst) {
     let Some(object) = object.as_object_mut() else {
         return;
     };
-    let verdict = judge(row, &profile.machine);
+    let Analysis {
+        verdict,
+        ceilings,
+        walls,
+        advice,
+        remarks,
+    } = analyst.analyse(row);
     let binding = verdict.binding.as_ref();
     let rivals = binding.iter().flat_map(|binding| &binding.rivals);
     let fields = [
@@ -50,6 +57,45 @@ fn add_to_row(object: &mut Value, row: &Row, profile: &Profile) {
             "above_roof",
             json!(above_roof(row, &verdict, profile).map(Cause::explanation)),
         ),
+        ("ceilings", ceilings.iter().map(of_ceiling).collect()),
+        ("walls", walls.iter().map(of_wall).collect()),
+        ("advice", advice.iter().map(of_advice).collect()),
+        ("remarks", remarks.into()),
     ];
     object.extend(fields.map(|(key, value)| (key.to_owned(), value)));
+}
+
+fn of_ceiling(ceiling: &Ceiling) -> Value {
+    let rate = if ceiling.roof == Roof::Compute {
+        "gflops"
+    } else {
+        "gbytes_per_s"
+    };
+    json!({
+        "roof": ceiling.roof.name(),
+        "name": ceiling.name,
+        rate: ceiling.rate,
+        "seconds": ceiling.seconds,
+        "evidence": ceiling.evidence,
+    })
+}
+
+fn of_wall(wall: &Wall) -> Value {
+    json!({
+        "level": wall.level.name(),
+        "name": wall.name,
+        "bytes": wall.bytes as u64,
+        "intensity": wall.intensity,
+    })
+}
+
+fn of_advice(advice: &Advice) -> Value {
+    json!({
+        "kind": advice.kind,
+        "speedup": advice.speedup,
+        "overall_speedup": advice.overall_speedup,
+        "message": advice.message,
+        "file": advice.file,
+        "line": advice.line,
+    })
 }

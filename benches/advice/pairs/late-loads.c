@@ -4,9 +4,10 @@
 
 enum { TABLE = 4 * LARGE, N = 1 << 19 };
 static double *x, *y;
+static long done;
 
-KERNEL void look_up(long n, const double *restrict table, double *restrict out) {
-    EACH(i, n) {
+KERNEL void look_up(long first, long n, const double *restrict table, double *restrict out) {
+    for (long i = first; i < first + n; i++) {
 #ifdef FIXED
         __builtin_prefetch(&table[scrambled(i + 16) % TABLE]);
 #endif
@@ -21,4 +22,4 @@ static void prepare(void) {
     y = array_of(32);
 }
 
-static void step(void) { look_up(N, x, y); }
+static void step(void) { look_up(done += N, N, x, y); }

@@ -24,8 +24,9 @@ pub struct Account {
     pub lanes: BTreeMap<usize, Lane>,
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Default)]
 pub struct Lane {
+    pub readings: Vec<Reading>,
     pub cpu_nanoseconds: u64,
     pub markers: u64,
 }
@@ -37,6 +38,7 @@ impl Account {
             let sum = self.lanes.entry(number).or_default();
             sum.cpu_nanoseconds += lane.cpu_nanoseconds;
             sum.markers += lane.markers;
+            add_changes(&mut sum.readings, &[], &lane.readings);
         }
     }
 }
@@ -229,6 +231,7 @@ impl Ledger {
         let lane = account.lanes.entry(lane).or_default();
         lane.cpu_nanoseconds += cpu_time(&now).saturating_sub(cpu_time(&thread.last));
         lane.markers += markers;
+        add_changes(&mut lane.readings, &thread.last, &now);
         thread.last = now;
     }
 

@@ -4,13 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::caveat::Caveat;
 use super::figures::{Miss, set_figure, share_left_out};
-use super::ledger::{Account, Ledger, RowKey};
+use super::ledger::{Account, Lane, Ledger, RowKey};
 use super::reading::Reading;
 use super::set::Quantity;
 use super::setup::Setup;
 use crate::measure::backend::Figures;
 use crate::measure::regions::Regions;
 use crate::measure::{Concern, TOTAL};
+use crate::profile::detail::{Detail, Team};
 use crate::profile::{Level, Row, Source};
 
 /// A thread with less than this share of the busiest one's CPU time did not work in the row.
@@ -91,9 +92,32 @@ impl Rows<'_> {
             return (row, vec![("flops", Miss::NeverRan)]);
         }
         let mut misses = self.setup.plan.fill(&mut row, &account.readings);
+        row.detail = self.team(account).map(|team| {
+            Box::new(Detail {
+                team: Some(team),
+                ..Detail::default()
+            })
+        });
         let channels = self.ledger.uncore_accounts.get(&stay.key);
         misses.extend(self.set_traffic(&mut row, stay, channels.map_or(&[], Vec::as_slice)));
         (row, misses)
+    }
+
+    /// Threads that wait by spinning take as much CPU time as the rest, so FLOPs tell their shares.
+    fn team(&self, account: &Account) -> Option<Team> {
+        const IDLE_SHARE: f64 = 0.05;
+        let flops_of = |lane: &Lane| {
+            let mut row = Row::default();
+            self.setup.plan.fill(&mut row, &lane.readings);
+            row.flops.map(|flops| flops as f64)
+        };
+        let mut flops: Vec<_> = account.lanes.values().filter_map(flops_of).collect();
+        let most = flops.iter().copied().fold(0.0, f64::max);
+        flops.retain(|&own| own > IDLE_SHARE * most);
+        (flops.len() > 1).then(|| Team {
+            threads: flops.len() as u32,
+            imbalance: most * flops.len() as f64 / flops.iter().sum::<f64>(),
+        })
     }
 
     fn set_time(&self, row: &mut Row, stay: &Stay, account: &Account) {

@@ -96,12 +96,13 @@ impl Causes {
         let Past::Recent {
             block_misses,
             lane_misses,
+            in_one_set,
         } = found.past
         else {
             self.new_lines += f64::from(matches!(found.past, Past::New));
             return missed.for_each(|level| self.firsts[level] += 1.0);
         };
-        let crowded_bytes = self.crowded_bytes(lane_misses);
+        let crowded_bytes = self.crowded_bytes(lane_misses, in_one_set);
         let reuse = self.reuses.entry(block_misses.max(1).ilog2()).or_default();
         reuse.distance += f64::from(block_misses);
         reuse.count += 1.0;
@@ -115,14 +116,14 @@ impl Causes {
 
     /// The bytes fetched between two uses of a line, if they kept to a few sets. The sample then
     /// holds more than its share of them.
-    fn crowded_bytes(&self, (own_set, other_set): (u32, u32)) -> Option<u64> {
+    fn crowded_bytes(&self, misses: u32, in_one_set: bool) -> Option<u64> {
         let alignment = self.stride.map_or(0, u64::trailing_zeros).min(16);
-        let crowding = match other_set < own_set / 8 {
+        let crowding = match in_one_set {
             true => SAMPLING_FACTOR,
             false => ((1 << alignment) / LINE_BYTES).min(SAMPLING_FACTOR),
         };
-        let sampled = u64::from(own_set) + u64::from(other_set);
-        (crowding > 1).then(|| sampled * LINE_BYTES * SAMPLING_FACTOR / crowding)
+
+        (crowding > 1).then(|| u64::from(misses) * LINE_BYTES * SAMPLING_FACTOR / crowding)
     }
 
     fn share_with(&mut self, user: User) {

@@ -7,8 +7,13 @@ const FOLLOWED: u64 = 8;
 /// Enough for 2 GB of data. Lines that collide look new, and so count as compulsory traffic.
 const SLOTS: usize = 1 << 17;
 
-/// A lane's L1 misses in each of the two sampled sets.
-type Misses = [u32; 2];
+/// What a lane has done. It wraps.
+#[derive(Clone, Copy, Default)]
+struct LaneClock {
+    l1_misses: u32,
+    /// In each of the two sampled sets.
+    touches: [u32; 2],
+}
 
 #[derive(Clone, Copy)]
 pub struct User {
@@ -26,7 +31,7 @@ struct Line {
     /// The last block other than `last`'s.
     other: Option<User>,
     block_misses: u32,
-    lane_misses: Misses,
+    clock: LaneClock,
 }
 
 pub enum Past {
@@ -36,8 +41,9 @@ pub enum Past {
     /// The block fetched it before in this window, so many misses ago.
     Recent {
         block_misses: u32,
-        /// In the line's own set, and in the other.
-        lane_misses: (u32, u32),
+        lane_misses: u32,
+        /// Nearly all accesses since were to the line's own set.
+        in_one_set: bool,
     },
 }
 
@@ -49,10 +55,27 @@ pub struct Recollection {
 #[derive(Default)]
 pub struct History {
     lines: Vec<Option<Line>>,
-    lanes: Vec<Misses>,
+    lanes: Vec<LaneClock>,
+    /// That of the present batch's lane.
+    clock: LaneClock,
+    lane: usize,
 }
 
 impl History {
+    pub fn begin(&mut self, batch: &Batch) {
+        let lane = usize::from(batch.lane as u16);
+        self.lanes
+            .resize(self.lanes.len().max(lane + 1), LaneClock::default());
+        self.lanes[self.lane] = self.clock;
+        (self.lane, self.clock) = (lane, self.lanes[lane]);
+    }
+
+    #[inline]
+    pub fn touch(&mut self, touch: &Touch) {
+        let touches = &mut self.clock.touches[set_of(touch)];
+        *touches = touches.wrapping_add(1);
+    }
+
     /// Notes an L1 miss, the `block_misses`th of its block. `None` if the line is not followed.
     #[inline]
     pub fn miss(
@@ -61,16 +84,10 @@ impl History {
         touch: &Touch,
         block_misses: u32,
     ) -> Option<Recollection> {
-        let (lane, set) = (batch.lane as u16 as usize, set_of(touch));
-        if lane >= self.lanes.len() {
-            self.lanes.resize(lane + 1, [0; 2]);
-        }
-        let misses = &mut self.lanes[lane];
-        misses[set] = misses[set].wrapping_add(1);
-        let lane_misses = *misses;
+        self.clock.l1_misses = self.clock.l1_misses.wrapping_add(1);
         let key = key_of(batch, touch)?;
         Some(self.replace(
-            set,
+            set_of(touch),
             Line {
                 key,
                 labels: batch.labels,
@@ -82,7 +99,7 @@ impl History {
                 },
                 other: None,
                 block_misses,
-                lane_misses,
+                clock: self.clock,
             },
         ))
     }
@@ -99,11 +116,12 @@ impl History {
             } else {
                 Some(before.last)
             };
-            let since = |set: usize| now.lane_misses[set].wrapping_sub(before.lane_misses[set]);
+            let since = |set: usize| now.clock.touches[set].wrapping_sub(before.clock.touches[set]);
             if is_own && (before.lane, before.window) == (now.lane, now.window) {
                 past = Past::Recent {
                     block_misses: now.block_misses.wrapping_sub(before.block_misses),
-                    lane_misses: (since(set), since(1 - set)),
+                    lane_misses: now.clock.l1_misses.wrapping_sub(before.clock.l1_misses),
+                    in_one_set: since(1 - set) < since(set) / 8,
                 };
             } else if is_own {
                 past = Past::Distant;

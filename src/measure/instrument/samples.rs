@@ -225,6 +225,7 @@ impl Observer for Samples {
             || warm_from
                 .is_none_or(|(window, from)| batch.window < window || Instant::now() >= from);
         let evidence = evidence.entry(batch.space).or_default();
+        history.begin(batch);
         for &(block, stride) in &batch.strides {
             let causes = &mut evidence.entry((batch.labels, block)).or_default().causes;
             causes.get_or_insert_default().stride = Some(stride);
@@ -248,6 +249,7 @@ impl Observer for Samples {
             }
             let Active { sample, causes, .. } = &mut active[places[index] as usize];
             sample.touches += 1;
+            history.touch(touch);
             let reach = core.access(touch, &mut sample.flows);
             if reach == Reach::default() && touch.kind != AccessKind::StreamingStore {
                 continue;

@@ -81,7 +81,7 @@ fn fixes_of(slice: &Slice, split: &Split) -> Vec<(Fix, Gain)> {
     let proposals = core_fixes::PROPOSALS.iter().chain(&memory_fixes::PROPOSALS);
     let mut fixes: Vec<_> = proposals
         .filter_map(|propose| propose(slice, split))
-        .filter_map(|fix| gain(slice, &fix.after, split.rates).map(|gain| (fix, gain)))
+        .filter_map(|fix| gain(slice, &fix, split.rates).map(|gain| (fix, gain)))
         .collect();
     for (easy, harder) in EASIER {
         if let Some(easy) = fixes

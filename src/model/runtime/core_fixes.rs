@@ -3,7 +3,7 @@
 use super::core_rates::Operation::{Add, Divide, Fma, Multiply, Sqrt};
 use super::fix::{Fix, Proposal};
 use super::split::{Slice, Split, file_name};
-use super::work::{Arithmetic, Work};
+use super::work::{Arithmetic, Work, is_index};
 use super::{percent, rounded};
 use crate::profile::detail::Chain;
 
@@ -139,33 +139,6 @@ fn in_vectors(work: &Work, factor: f64, widest: u32) -> Work {
     after.branches /= factor;
     after.shuffles /= factor;
     after.iterations /= factor;
-    // Results must still be taken in order, so only a chain of index updates gets shorter.
-    let is_index = work.carried
-        == Chain {
-            other_cycles: work.carried.other_cycles.min(2),
-            ..Chain::default()
-        };
-    if !is_index {
-        let times = |links: u32| (f64::from(links) * factor).round() as u32;
-        let Chain {
-            adds,
-            multiplies,
-            fmas,
-            divides,
-            loads,
-            reloads,
-            other_cycles,
-        } = work.carried;
-        after.carried = Chain {
-            adds: times(adds),
-            multiplies: times(multiplies),
-            fmas: times(fmas),
-            divides: times(divides),
-            loads: times(loads),
-            reloads: times(reloads),
-            other_cycles: times(other_cycles),
-        };
-    }
     after
 }
 
@@ -246,13 +219,10 @@ fn break_dependency(slice: &Slice, split: &Split) -> Option<Fix> {
         &work.inner
     };
     let cycles = split.rates.cycles(chain, work);
-    let is_bookkeeping = *chain
-        == Chain {
-            reloads: chain.reloads,
-            other_cycles: chain.other_cycles.min(2),
-            ..Chain::default()
-        };
-    if is_bookkeeping {
+    if is_index(&Chain {
+        reloads: 0,
+        ..chain.clone()
+    }) {
         return None;
     }
     let spared = work.iterations * (1.0 - 1.0 / UNROLLING);

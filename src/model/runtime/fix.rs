@@ -2,7 +2,7 @@
 
 use super::split::{Slice, Split};
 use super::times::{Rates, Resource};
-use super::work::Work;
+use super::work::{Work, is_index};
 
 /// With a smaller gain in the model, a fix does not touch what limits the code.
 const LEAST_GAIN: f64 = 1.08;
@@ -23,15 +23,29 @@ pub struct Gain {
     pub next_limit: Resource,
 }
 
-/// What `slice` gains if its work becomes `after`, done at `rates`.
-pub fn gain(slice: &Slice, after: &Work, rates: &Rates) -> Option<Gain> {
+impl Fix {
+    /// Fewer instructions would let the core see more misses and chains at once, but a compiler
+    /// cannot count on that.
+    fn untouched(&self) -> &'static [Resource] {
+        match self.kind {
+            "vectorize" if !is_index(&self.after.carried) => &[Resource::Latency, Resource::Chain],
+            "vectorize" | "use-fma" | "avoid-divide" | "fewer-instructions" => &[Resource::Latency],
+            _ => &[],
+        }
+    }
+}
+
+pub fn gain(slice: &Slice, fix: &Fix, rates: &Rates) -> Option<Gain> {
     let measured = slice.cpu_seconds;
     let before = slice.times.corrected(&slice.times, measured).together();
     // The time that the model misses is most likely the traffic that was not measured.
     if !slice.work.has_all_traffic && before < 0.4 * measured {
         return None;
     }
-    let after = rates.times(after).corrected(&slice.times, measured);
+    let after = rates
+        .times(&fix.after)
+        .keeping(&slice.times, fix.untouched())
+        .corrected(&slice.times, measured);
     let modelled = before / after.together();
     // Time that the model misses goes with the limit that it names: all of it if the fix halves
     // the modelled time, and none if the fix changes nothing.

@@ -6,7 +6,7 @@ use super::times::{Resource, misplacement};
 use super::work::{LINE_BYTES, Traffic, Work};
 use super::{percent, rounded};
 use crate::profile::Level;
-use crate::profile::detail::Placement;
+use crate::profile::detail::{Chain, Placement};
 
 pub const PROPOSALS: [Proposal; 7] = [
     pad_arrays,
@@ -89,6 +89,10 @@ fn unit_stride(slice: &Slice, _: &Split) -> Option<Fix> {
         .traffic
         .iter_mut()
         .for_each(|it| (it.strided, it.scattered) = (0.0, 0.0));
+    if work.stride.is_some() && !is_scattered {
+        // With the loops swapped, each iteration adds to a sum of its own.
+        after.carried = Chain::default();
+    }
     let (how, step) = match work.stride {
         _ if is_scattered => (
             "jumps about in memory".into(),
@@ -134,7 +138,11 @@ fn block_for_cache(slice: &Slice, _: &Split) -> Option<Fix> {
     let (share, level) = (percent(traffic.share(again(traffic))), traffic.level.name());
     Some(Fix {
         kind: "block-for-cache",
-        after: sparing(&slice.work, again),
+        // A block is also within the reach of the TLB and the prefetchers.
+        after: Work {
+            stride: None,
+            ..sparing(&slice.work, again)
+        },
         evidence: format!(
             "fetches the same lines again in one pass, {share} of its {level} traffic"
         ),

@@ -13,6 +13,9 @@ const REORDER_ENTRIES: f64 = 256.0;
 const LOAD_CYCLES: f64 = 5.0;
 const INTEGER_DIVIDE_CYCLES: f64 = 8.0;
 const CALL_CYCLES: f64 = 1.5;
+const TLB_PAGES: f64 = 2048.0;
+/// What a page walk for data in cache adds, as a share of the latency of one for DRAM.
+const CACHED_WALK: f64 = 0.07;
 /// Resources overlap well but not wholly: two that are equally busy take 2^(1/4) times as long.
 const OVERLAP: i32 = 4;
 
@@ -86,8 +89,17 @@ impl Times {
     /// No resource can have been busy for longer than the code ran. Where `before` says that one
     /// was, the model is too gloomy about it, and these times are scaled down alike.
     pub fn corrected(self, before: &Self, measured: f64) -> Self {
-        Self(std::array::from_fn(|index| {
-            self.0[index] * (measured / before.0[index]).min(1.0)
+        self.scaled(|resource| measured / before.of(resource).max(measured))
+    }
+
+    /// These times, but those of `before` for the resources in `kept`.
+    pub fn keeping(self, before: &Self, kept: &[Resource]) -> Self {
+        Self(Resource::ALL.map(|it| {
+            if kept.contains(&it) {
+                before.of(it)
+            } else {
+                self.of(it)
+            }
         }))
     }
 }
@@ -225,8 +237,11 @@ impl Rates {
         let mix = traffic.bytes / rate;
         let pattern =
             mix + (strided * (rates.strided - 1.0) + unforeseen * (rates.scattered - 1.0)) / rate;
-        let walks = self.page_walks(work, traffic) * (rates.small_pages - 1.0);
-        let pages = pattern + walks * unforeseen * rates.scattered / rate;
+        let walk = match (level, self.level(Level::Dram)) {
+            (Level::Dram, _) => (rates.small_pages - 1.0) * rates.scattered * LINE_BYTES / rate,
+            (_, dram) => dram.map_or(0.0, |it| it.page_walk * CACHED_WALK),
+        };
+        let pages = pattern + self.page_walks(work, traffic) * walk * unforeseen / LINE_BYTES;
         let placement = work.placement.as_ref().filter(|_| level == Level::Dram);
         let nodes = pages * placement.map_or(1.0, |it| misplacement(it, rates.remote));
         LevelTimes {
@@ -238,13 +253,19 @@ impl Rates {
     }
 
     /// The share of a level's unforeseen accesses that miss the TLB, which reaches about 8 MB of
-    /// small pages. Data is that large when it comes from DRAM, or when L2 holds little of it.
+    /// small pages. Scattered data is that large when L2 holds little of it.
     fn page_walks(&self, work: &Work, traffic: &Traffic) -> f64 {
         const BEYOND_REACH: f64 = 0.85;
-        let from_l1 = work.traffic.first().map_or(0.0, |it| work.unforeseen(it));
+        let Some(from_l1) = work.traffic.first() else {
+            return 0.0;
+        };
+        let fetched = from_l1.strided * (1.0 - from_l1.share(from_l1.written.unwrap_or(0.0)));
         let is_beyond = match traffic.level {
             Level::Dram => true,
-            Level::L3 => work.unforeseen(traffic) > BEYOND_REACH * from_l1,
+            _ if traffic.strided > traffic.scattered => {
+                fetched / LINE_BYTES / work.entries.unwrap_or(1.0) > TLB_PAGES
+            }
+            Level::L3 => traffic.scattered > BEYOND_REACH * from_l1.scattered,
             Level::L1 | Level::L2 => false,
         };
         if is_beyond {

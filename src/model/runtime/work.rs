@@ -109,6 +109,15 @@ impl Traffic {
     }
 }
 
+/// Whether a chain does no more than step an index.
+pub fn is_index(chain: &Chain) -> bool {
+    *chain
+        == Chain {
+            other_cycles: chain.other_cycles.min(2),
+            ..Chain::default()
+        }
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Work {
     pub arithmetic: Vec<Arithmetic>,
