@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use clap::ValueEnum;
 
+use super::Failure;
 use super::destination::{self, Destination};
 use crate::model::OTHER_MACHINE;
 use crate::profile::{self, Profile, Warning};
