@@ -7,6 +7,7 @@ mod table;
 mod tune;
 
 pub use facts::progress;
+#[cfg(target_arch = "x86_64")]
 pub(crate) use {super::heading::exit_status, super::number::seconds};
 
 use super::cells::Cells;
