@@ -19,6 +19,7 @@ mod fft;
 mod frame;
 mod lbmhd;
 pub mod simd;
+pub mod sparse;
 mod stencil;
 mod stream;
 
@@ -37,6 +38,7 @@ pub static KERNELS: &[&dyn Kernel] = &[
     &fft::Fft,
     &stencil::Stencil,
     &lbmhd::Lbmhd,
+    &sparse::Spmv,
 ];
 
 pub fn find(name: &str) -> Result<&'static dyn Kernel, Error> {

@@ -16,6 +16,7 @@ mod probe;
 mod report;
 mod run;
 mod schema;
+mod spmv;
 mod study;
 
 use std::io::{ErrorKind, Write};
@@ -46,6 +47,7 @@ enum Command {
     Scale(study::scale::Args),
     Sweep(study::sweep::Args),
     Tune(study::tune::Args),
+    Spmv(spmv::Args),
     Markers(markers::Args),
     Doctor(doctor::Args),
     Schema(schema::Args),
@@ -53,6 +55,9 @@ enum Command {
     /// What `kernel` and `tune --kernel` measure
     #[command(hide = true, name = rprof_kernels::COMMAND)]
     KernelLoad(kernel::LoadArgs),
+    /// What `spmv` measures
+    #[command(hide = true, name = spmv::LOAD_COMMAND)]
+    SpmvLoad(spmv::LoadArgs),
     /// Measures one run of a study
     #[cfg(target_arch = "x86_64")]
     #[command(hide = true, name = crate::study::run::WORKER_COMMAND)]
@@ -83,6 +88,8 @@ impl Cli {
             Command::StudyRun(args) => study::worker::run(args),
             Command::Merge(args) => merge::run(args),
             Command::Completions(args) => completions::run(args),
+            Command::Spmv(args) => spmv::run(args),
+            Command::SpmvLoad(args) => spmv::run_load(args),
             Command::Markers(args) => markers::run(args),
             Command::Attach(args) => attach::run(args),
             Command::Doctor(args) => doctor::run(args),

@@ -8,6 +8,7 @@ pub mod merge;
 mod output;
 mod read;
 mod row;
+mod spmv;
 mod typed_machine;
 mod warning;
 
@@ -22,6 +23,7 @@ pub use output::{Obstacle, Output, WriteError};
 pub use read::{Problem, ReadError, read, read_machine, read_with_json};
 pub use row::{Level, Row, Source};
 pub use rprof_probes::{Cache, Machine};
+pub use spmv::{MatrixSummary, SparseFormat};
 pub use warning::Warning;
 
 /// The version of profiles and machine files that this build writes.
@@ -49,6 +51,14 @@ pub struct Profile {
     /// What `rprof kernel` ran.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub kernel: Option<KernelRun>,
+    /// What `rprof spmv` multiplied by.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub matrix: Option<MatrixSummary>,
+    /// The name of the format that was predicted to be fastest.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub chosen: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub formats: Vec<SparseFormat>,
     pub total: Row,
     #[serde(default)]
     pub regions: Vec<Row>,

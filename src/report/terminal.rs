@@ -58,6 +58,7 @@ pub fn terminal_with(profile: &Profile, selection: &Selection, style: &Style) ->
         notes::all(&shown, profile, selection, style),
         style,
     ));
+    blocks.push(super::spmv::formats(profile, style));
     blocks.retain(|block| !block.is_empty());
     blocks.join("\n")
 }

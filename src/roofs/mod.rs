@@ -50,15 +50,21 @@ pub fn probe(options: Options) -> Result<(Machine, Vec<Warning>)> {
 }
 
 fn measure(options: Options) -> Result<Machine> {
+    let probe = |progress: &mut dyn FnMut(f64)| rprof_probes::probe(options, progress);
+    Ok(with_progress("Measuring roofs", probe)??)
+}
+
+/// Shows a bar on a terminal while `work` tells it the share that is done.
+pub fn with_progress<T>(title: &str, work: impl FnOnce(&mut dyn FnMut(f64)) -> T) -> Result<T> {
     const STEPS: u64 = 50;
     let bar = match std::io::stderr().is_terminal() {
         true => ProgressBar::new(STEPS),
         false => ProgressBar::hidden(),
     };
-    let style = ProgressStyle::with_template("Measuring roofs [{bar:40}] {percent}%")?;
+    let style = ProgressStyle::with_template(&format!("{title} [{{bar:40}}] {{percent}}%"))?;
     bar.set_style(style.progress_chars("=> "));
     bar.tick();
-    let machine = rprof_probes::probe(options, &mut |done| {
+    let result = work(&mut |done| {
         // Each redraw wakes the terminal, which then competes with the probes.
         let step = (done * STEPS as f64) as u64;
         if step != bar.position() {
@@ -66,7 +72,7 @@ fn measure(options: Options) -> Result<Machine> {
         }
     });
     bar.finish_and_clear();
-    Ok(machine?)
+    Ok(result)
 }
 
 fn caveats(machine: &Machine) -> Vec<Warning> {

@@ -1,12 +1,16 @@
 //! What `run` and `attach` have in common.
 
 #[cfg(target_arch = "x86_64")]
+mod own;
+#[cfg(target_arch = "x86_64")]
 mod supported;
 
 use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::ValueEnum;
+#[cfg(target_arch = "x86_64")]
+pub use own::OwnRun;
 #[cfg(target_arch = "x86_64")]
 pub use supported::{Choice, machine, usage};
 
@@ -41,7 +45,7 @@ pub struct Common {
 
     /// Measure the roofs anew instead of using the cached ones
     #[arg(long, conflicts_with = "machine")]
-    reprobe: bool,
+    pub reprobe: bool,
 
     #[command(flatten)]
     pub selection: Selection,

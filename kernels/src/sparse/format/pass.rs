@@ -1,0 +1,117 @@
+//! One loop over a thread's rows: what it stores and does, known before it is built.
+
+use std::ops::Range;
+
+use super::tiles::{STRIP, Tiling};
+use super::{PANEL, slices, triplets};
+use crate::simd::{Isa, LINE};
+use crate::sparse::Matrix;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pass {
+    Rows,
+    /// With `after`, it adds to y the entries that follow so many in their row.
+    Triplets {
+        after: Option<usize>,
+    },
+    /// With `width`, rows are cut or padded to it.
+    Slices {
+        width: Option<usize>,
+    },
+    SortedSlices,
+    Diagonals,
+    Blocks(usize),
+}
+
+impl Pass {
+    /// The rows in a group.
+    pub fn height(self) -> usize {
+        match self {
+            Self::Rows => 1,
+            Self::Triplets { .. } => PANEL,
+            Self::Slices { .. } | Self::SortedSlices => LINE,
+            Self::Diagonals => STRIP,
+            Self::Blocks(side) => side,
+        }
+    }
+
+    /// The values and the column indices of one trip.
+    pub fn per_trip(self) -> (usize, usize) {
+        match self {
+            Self::Rows => (1, 1),
+            Self::Triplets { .. } | Self::Slices { .. } | Self::SortedSlices => (LINE, LINE),
+            Self::Diagonals => (STRIP, 1),
+            Self::Blocks(side) => (side * side, 1),
+        }
+    }
+
+    pub fn shape(self, matrix: &Matrix, rows: Range<usize>) -> Shape {
+        let trips = match self {
+            Self::Rows => rows.clone().map(|row| matrix.length(row) as u32).collect(),
+            Self::Triplets { after } => triplets::trips(matrix, &rows, after.unwrap_or(0)),
+            Self::Slices { width: Some(width) } => vec![width as u32; rows.len().div_ceil(LINE)],
+            Self::Slices { width: None } => slices::trips(matrix, &rows, false),
+            Self::SortedSlices => slices::trips(matrix, &rows, true),
+            Self::Diagonals => Tiling::Diagonals.trips(matrix, &rows),
+            Self::Blocks(side) => Tiling::Blocks(side).trips(matrix, &rows),
+        };
+        Shape {
+            pass: self,
+            rows,
+            total_trips: trips.iter().map(|&trips| trips as usize).sum(),
+            trips,
+        }
+    }
+}
+
+/// `rows` in runs of `height`, of which the last may be short.
+pub fn groups(rows: &Range<usize>, height: usize) -> impl Iterator<Item = Range<usize>> + use<> {
+    let end = rows.end;
+    (rows.clone().step_by(height)).map(move |first| first..end.min(first + height))
+}
+
+pub struct Shape {
+    pub pass: Pass,
+    pub rows: Range<usize>,
+    /// For each group.
+    pub trips: Vec<u32>,
+    pub total_trips: usize,
+}
+
+impl Shape {
+    /// Padding included.
+    pub fn values(&self) -> usize {
+        self.total_trips * self.pass.per_trip().0
+    }
+
+    pub fn columns(&self) -> usize {
+        self.total_trips * self.pass.per_trip().1
+    }
+
+    /// Row numbers within a panel.
+    pub fn places(&self) -> usize {
+        match self.pass {
+            Pass::Triplets { .. } => self.values(),
+            Pass::SortedSlices => self.trips.len() * LINE,
+            _ => 0,
+        }
+    }
+
+    /// Of the stored matrix, all of which a product reads.
+    pub fn bytes(&self, narrow: bool) -> usize {
+        let index = if narrow { 2 } else { 4 };
+        8 * self.values() + index * self.columns() + 2 * self.places() + 4 * self.trips.len()
+    }
+
+    /// As executed: padding and the sums of partial results count.
+    pub fn flops(&self, isa: Isa) -> usize {
+        let sums = match self.pass {
+            Pass::Rows if isa != Isa::Scalar => {
+                LINE * self.trips.iter().filter(|&&n| n as usize >= LINE).count()
+            }
+            Pass::Blocks(side) => self.trips.len() * side * (side - 1),
+            _ => 0,
+        };
+        2 * self.values() + sums
+    }
+}

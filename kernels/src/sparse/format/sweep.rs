@@ -1,0 +1,206 @@
+//! What the kernels share: the loop over panels, and reading a store in order.
+
+use std::marker::PhantomData;
+
+use super::rows::Rows;
+use super::slices::Slices;
+use super::store::{Columns, Store};
+use super::tiles::{Blocks, Diagonals};
+use super::triplets::Triplets;
+use super::{Options, PANEL, Pass};
+use crate::simd::{self, LINE, Routine, Vector};
+
+pub trait Index: Copy + Into<u32> {
+    /// # Safety
+    /// Two indices must be readable at `from`.
+    unsafe fn pair(from: *const Self) -> [usize; 2];
+}
+
+/// Loads bound these kernels, so two indices share one.
+macro_rules! index {
+    ($($index:ty, $pair:ty);*) => {$(
+        impl Index for $index {
+            #[inline(always)]
+            unsafe fn pair(from: *const Self) -> [usize; 2] {
+                // SAFETY: the caller's.
+                let both = unsafe { from.cast::<$pair>().read_unaligned() };
+                let (low, high) = (both as Self as usize, (both >> Self::BITS) as usize);
+                if cfg!(target_endian = "little") { [low, high] } else { [high, low] }
+            }
+        }
+    )*};
+}
+index!(u16, u32; u32, u64);
+
+/// The inner loops of a pass.
+pub trait Panel {
+    /// # Safety
+    /// `at` must be at the start of a panel that this pass stored with these `trips`, and `y` at
+    /// its `rows`, rounded up to whole groups.
+    unsafe fn multiply<V: Vector, I: Index>(at: &mut Cursor<I>, trips: &[u32], y: &mut [f64]);
+}
+
+pub struct Cursor<I> {
+    pub values: *const f64,
+    pub columns: *const I,
+    pub places: *const u16,
+    /// At the panel's base.
+    pub x: *const f64,
+    ahead: usize,
+}
+
+impl<I: Index> Cursor<I> {
+    /// Asks for the data that follows the next `values`, far ahead.
+    ///
+    /// Hardware prefetchers follow each page apart, and one stream leaves memory idle. So the
+    /// lines of four pages are asked for in turn, which gives them four streams to follow.
+    #[inline(always)]
+    pub fn prefetch(&self, values: usize) {
+        if self.ahead == 0 {
+            return;
+        }
+        let shuffled = |at: usize| (at & !0x3fff) | (at & 0xc0) << 6 | (at & 0x3f00) >> 2;
+        for line in 0..values.div_ceil(LINE) {
+            let next = self.values.wrapping_add(line * LINE);
+            simd::prefetch(next.map_addr(shuffled).wrapping_byte_add(self.ahead));
+        }
+        simd::prefetch(self.columns.wrapping_byte_add(2048));
+    }
+
+    #[inline(always)]
+    pub fn advance(&mut self, values: usize, columns: usize) {
+        self.values = self.values.wrapping_add(values);
+        self.columns = self.columns.wrapping_add(columns);
+    }
+
+    /// Where the next index points in x.
+    ///
+    /// # Safety
+    /// An index must remain.
+    #[inline(always)]
+    pub unsafe fn source(&self) -> *const f64 {
+        // SAFETY: the caller's, and every stored index is inside x.
+        unsafe { self.x.add(self.columns.read().into() as usize) }
+    }
+
+    /// The elements of x at the next eight indices. Gather instructions would be three times
+    /// slower under the microcode that mitigates Downfall, and are little faster without it.
+    ///
+    /// # Safety
+    /// Eight indices must remain.
+    #[inline(always)]
+    pub unsafe fn gather(&self) -> [f64; LINE] {
+        let mut lanes = [0.0; LINE];
+        for lane in (0..LINE).step_by(2) {
+            // SAFETY: as in `source`. Volatile, or the compiler would make a gather of them.
+            unsafe {
+                let [first, second] = I::pair(self.columns.add(lane));
+                lanes[lane] = self.x.add(first).read_volatile();
+                lanes[lane + 1] = self.x.add(second).read_volatile();
+            }
+        }
+        lanes
+    }
+
+    /// Adds the products of the next eight entries to the first eight lanes of `sums`.
+    ///
+    /// # Safety
+    /// Eight entries must remain.
+    #[inline(always)]
+    pub unsafe fn accumulate<V: Vector>(&mut self, sums: &mut [V; LINE]) {
+        self.prefetch(LINE);
+        // SAFETY: the caller's.
+        unsafe {
+            let x = self.gather();
+            for (vector, sum) in sums[..LINE / V::LANES].iter_mut().enumerate() {
+                let lane = vector * V::LANES;
+                *sum = V::load(self.values.add(lane)).mul_add(V::load(x.as_ptr().add(lane)), *sum);
+            }
+        }
+        self.advance(LINE, LINE);
+    }
+}
+
+/// Writes the first `count` lanes of `sums`.
+///
+/// # Safety
+/// `to` must be writable for them.
+#[inline(always)]
+pub unsafe fn put<V: Vector>(sums: &[V], count: usize, to: *mut f64) {
+    for (vector, sum) in sums[..count / V::LANES].iter().enumerate() {
+        // SAFETY: the caller's.
+        unsafe { sum.store(to.add(vector * V::LANES)) };
+    }
+}
+
+/// # Safety
+/// `x` must be the padded input for the stored matrix, and `y` must hold the store's rows, rounded
+/// up to a [`GRANULE`](super::GRANULE).
+pub unsafe fn multiply(store: &Store, options: &Options, x: &[f64], y: &mut [f64]) {
+    let job = Job {
+        store,
+        options,
+        x,
+        y,
+    };
+    // SAFETY: the caller's, and each kernel gets the store of its own pass.
+    unsafe {
+        match store.shape.pass {
+            Pass::Rows => job.run::<Rows>(),
+            Pass::Triplets { after: None } => job.run::<Triplets<true>>(),
+            Pass::Triplets { after: Some(_) } => job.run::<Triplets<false>>(),
+            Pass::Slices { .. } => job.run::<Slices<false>>(),
+            Pass::SortedSlices => job.run::<Slices<true>>(),
+            Pass::Diagonals => job.run::<Diagonals>(),
+            Pass::Blocks(2) => job.run::<Blocks<2>>(),
+            Pass::Blocks(3) => job.run::<Blocks<3>>(),
+            Pass::Blocks(4) => job.run::<Blocks<4>>(),
+            Pass::Blocks(side) => unreachable!("no layout has blocks of {side}"),
+        }
+    }
+}
+
+struct Job<'a> {
+    store: &'a Store,
+    options: &'a Options,
+    x: &'a [f64],
+    y: &'a mut [f64],
+}
+
+impl Job<'_> {
+    unsafe fn run<P: Panel>(self) {
+        let (isa, kernel) = (self.options.isa, PhantomData::<P>);
+        // SAFETY: the caller's.
+        unsafe {
+            match &self.store.columns {
+                Columns::Narrow(columns) => isa.run(Sweep(self, columns, kernel)),
+                Columns::Wide(columns) => isa.run(Sweep(self, columns, kernel)),
+            }
+        }
+    }
+}
+
+struct Sweep<'a, P, I>(Job<'a>, &'a [I], PhantomData<P>);
+
+impl<P: Panel, I: Index> Routine for Sweep<'_, P, I> {
+    type Output = ();
+
+    #[inline(always)]
+    unsafe fn run<V: Vector>(self) {
+        let Self(job, columns, _) = self;
+        let Store { shape, bases, .. } = job.store;
+        let mut at = Cursor {
+            values: job.store.values.as_ptr(),
+            columns: columns.as_ptr(),
+            places: job.store.places.as_ptr(),
+            x: job.x.as_ptr(),
+            ahead: job.options.prefetch,
+        };
+        let panels = shape.trips.chunks(PANEL / shape.pass.height());
+        for ((trips, y), &base) in panels.zip(job.y.chunks_mut(PANEL)).zip(bases) {
+            at.x = job.x.as_ptr().wrapping_add(base as usize);
+            // SAFETY: each panel leaves the cursor at the start of the next.
+            unsafe { P::multiply::<V, I>(&mut at, trips, y) };
+        }
+    }
+}

@@ -1,0 +1,39 @@
+//! How irregular the trip counts of a loop are, to a branch predictor.
+
+const CONTEXTS: usize = 1 << 12;
+
+#[derive(Clone, Copy, Default)]
+struct Guess {
+    context: u64,
+    trips: u32,
+    confidence: u8,
+}
+
+/// Counts the trips that do not follow from the three before them. Where those are new, the guess
+/// is the last one again.
+pub fn surprises(trips: impl Iterator<Item = u32>) -> f64 {
+    let mut guesses = vec![Guess::default(); CONTEXTS];
+    let (mut context, mut last, mut surprises) = (0_u64, 0, 0_u64);
+    for trips in trips {
+        let guess = &mut guesses[(context.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 52) as usize];
+        if guess.context != context {
+            *guess = Guess {
+                context,
+                trips: last,
+                confidence: 0,
+            };
+        }
+        if guess.trips == trips {
+            guess.confidence = (guess.confidence + 1).min(3);
+        } else {
+            surprises += 1;
+            match guess.confidence.checked_sub(1) {
+                Some(less) => guess.confidence = less,
+                None => guess.trips = trips,
+            }
+        }
+        context = (context << 16 | u64::from(trips as u16)) & 0xffff_ffff_ffff;
+        last = trips;
+    }
+    surprises as f64
+}

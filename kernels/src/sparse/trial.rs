@@ -1,0 +1,124 @@
+//! Runs several layouts of one matrix inside markers.
+
+use std::time::Duration;
+
+use rprof_markers::region;
+use serde::{Deserialize, Serialize};
+
+use super::model::{Calibration, Prediction};
+use super::pace::Pacer;
+use super::{Input, Layout, Matrix, Options, Product};
+use crate::{Error, Team, host};
+
+/// Starts the names of the regions that show the cores' pace in each round.
+pub const PACE_REGION: &str = "pace";
+
+/// Layouts take turns in short rounds, so that each meets the same disturbances and has a quiet
+/// round.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Trial {
+    pub entrants: Vec<Entrant>,
+    pub rounds: u32,
+    /// The seconds of a pace region at full speed, which rounds wait for. A trial without it is
+    /// for counting: it reads no clock, so that two runs do the same, and checks no results.
+    pub pace: Option<f64>,
+    threads: usize,
+    /// How many layouts memory holds at once.
+    together: usize,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Entrant {
+    pub name: String,
+    pub layout: Layout,
+    /// Products before each round, which give the caches and branch predictors back to it.
+    pub warm_ups: u64,
+    /// Products in each round.
+    pub repeats: u64,
+}
+
+impl Entrant {
+    pub fn region(&self, round: u32) -> String {
+        format!("{} round {}", self.name, round + 1)
+    }
+}
+
+impl Trial {
+    /// Of the layouts that are not skipped, where `free_bytes` hold them and their `rows` of y.
+    pub fn new(
+        calibration: &Calibration,
+        predictions: &[Prediction],
+        rows: usize,
+        free_bytes: u64,
+    ) -> Self {
+        const ROUND_SECONDS: f64 = 3e-4;
+        const TRIAL_SECONDS: f64 = 1.0;
+        let (mut entrants, mut sizes, mut round_seconds) = (Vec::new(), Vec::new(), 0.0);
+        for prediction in predictions {
+            let Ok(seconds) = prediction.seconds else {
+                continue;
+            };
+            let repeats = (ROUND_SECONDS / seconds).ceil().clamp(1.0, 1e4) as u64;
+            let is_cached = prediction.bytes < host().cache_bytes as u64;
+            let warm_ups = if is_cached { repeats + 2 } else { 0 };
+            round_seconds += seconds * (warm_ups + repeats) as f64;
+            sizes.push(prediction.bytes + 8 * rows as u64);
+            entrants.push(Entrant {
+                name: prediction.format.name().into(),
+                layout: prediction.layout,
+                warm_ups,
+                repeats,
+            });
+        }
+        let fits = |heat: &[u64]| heat.iter().sum::<u64>() <= free_bytes;
+        let together = (1..=sizes.len()).rfind(|&count| sizes.chunks(count).all(fits));
+        Self {
+            entrants,
+            threads: calibration.threads,
+            pace: Some(calibration.pace),
+            rounds: (TRIAL_SECONDS / round_seconds).clamp(9.0, 60.0) as u32,
+            together: together.unwrap_or(1),
+        }
+    }
+
+    /// One round, which is enough to count FLOPs and bytes.
+    pub fn for_counting(&self) -> Self {
+        Self {
+            rounds: 1,
+            pace: None,
+            ..self.clone()
+        }
+    }
+
+    /// Fails if a product differs from the reference.
+    pub fn run(&self, matrix: &Matrix) -> Result<(), Error> {
+        const PATIENCE: Duration = Duration::from_secs(8);
+        let (team, options) = (Team::new(self.threads, true)?, Options::tuned());
+        let x = Input::new(matrix.cols(), &options)?;
+        let pacer = self.pace.map(|pace| Pacer::new(&team, pace, PATIENCE));
+        let mut pacer = pacer.transpose()?;
+        for heat in self.entrants.chunks(self.together.max(1)) {
+            let build = |entrant: &Entrant| Product::new(matrix, entrant.layout, options, &team);
+            let products: Vec<_> = heat.iter().map(build).collect::<Result<_, _>>()?;
+            for round in 0..self.rounds {
+                if let Some(pacer) = &mut pacer {
+                    pacer.wait();
+                    let name = format!("{PACE_REGION} of {}", heat[0].region(round));
+                    let _region = region(&name);
+                    pacer.work();
+                }
+                for (entrant, product) in heat.iter().zip(&products) {
+                    let name = entrant.region(round);
+                    product.multiply(&x, &team, entrant.warm_ups);
+                    let _region = region(&name);
+                    product.multiply(&x, &team, entrant.repeats);
+                }
+            }
+            for (entrant, product) in heat.iter().zip(&products).filter(|_| pacer.is_some()) {
+                let region = entrant.name.clone();
+                (product.check(matrix)).map_err(|fault| Error::Wrong { region, fault })?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,4 @@
+//! The reader, the generators and the formats.
+
+mod formats;
+mod reader;

@@ -1,0 +1,98 @@
+//! Joins the predictions to what the trial's regions measured.
+
+use rprof_kernels::sparse::model::{MOST_FILL, Prediction, Skip};
+use rprof_kernels::sparse::{Entrant, PACE_REGION, Trial};
+
+use crate::profile::{MatrixSummary, Profile, Row, Source, SparseFormat, Warning};
+use crate::report::number;
+
+/// Leaves one region for each format: the counts of `profile`, with the time of the fastest round
+/// in `timed`.
+pub fn annotate(
+    profile: &mut Profile,
+    matrix: MatrixSummary,
+    predictions: &[Prediction],
+    trial: &Trial,
+    timed: &Profile,
+) {
+    let counted = std::mem::take(&mut profile.regions);
+    for prediction in predictions {
+        let mut format = predicted(prediction, matrix.entries);
+        if let Some(entrant) = trial.entrants.iter().find(|it| it.name == format.name) {
+            let round = |round| find(&timed.regions, entrant, round)?.seconds;
+            let mut rounds: Vec<_> = (0..trial.rounds).filter_map(round).collect();
+            rounds.sort_by(f64::total_cmp);
+            let product = |rank: usize| Some(rounds.get(rank)? / entrant.repeats as f64);
+            (format.seconds, format.median_seconds) = (product(0), product(rounds.len() / 2));
+            format.products = Some(entrant.repeats);
+            let row = find(&counted, entrant, 0).zip(rounds.first());
+            (profile.regions).extend(row.map(|(row, &seconds)| region(entrant, row, seconds)));
+        }
+        profile.formats.push(format);
+    }
+    profile.passes.splice(0..0, timed.passes.iter().cloned());
+    profile.warnings.extend(slowed(trial, timed));
+    let chosen = predictions.iter().min_by(|a, b| a.fastest_first(b));
+    profile.chosen = chosen.map(|chosen| chosen.format.name().into());
+    profile.matrix = Some(matrix);
+}
+
+fn predicted(prediction: &Prediction, entries: u64) -> SparseFormat {
+    let reason = |skip| match skip {
+        Skip::Padding => format!(
+            "padding would store {} values for each entry, and the limit is {MOST_FILL}",
+            number::plain(prediction.values as f64 / entries as f64)
+        ),
+        Skip::Memory => format!(
+            "it would take {}, which is more memory than is free",
+            number::bytes(prediction.bytes as f64)
+        ),
+    };
+    SparseFormat {
+        name: prediction.format.name().into(),
+        parameters: prediction.layout.to_string(),
+        index_bits: prediction.index_bits,
+        stored_values: prediction.values,
+        stored_bytes: prediction.bytes,
+        predicted_seconds: prediction.seconds.ok(),
+        skipped: prediction.seconds.err().map(reason),
+        ..SparseFormat::default()
+    }
+}
+
+fn find<'a>(rows: &'a [Row], entrant: &Entrant, round: u32) -> Option<&'a Row> {
+    let name = entrant.region(round);
+    rows.iter().find(|row| row.name == name)
+}
+
+fn region(entrant: &Entrant, counted: &Row, seconds: f64) -> Row {
+    let scaled =
+        |part: Option<f64>| Some(part? * seconds / counted.seconds.filter(|&it| it > 0.0)?);
+    let mut row = Row {
+        id: entrant.name.clone(),
+        name: entrant.name.clone(),
+        seconds: Some(seconds),
+        cpu_seconds: scaled(counted.cpu_seconds),
+        system_seconds: scaled(counted.system_seconds),
+        cycles: None,
+        distorted: false,
+        ..counted.clone()
+    };
+    row.error.remove("seconds");
+    row.source.insert("seconds".into(), Source::Native);
+    row
+}
+
+fn slowed(trial: &Trial, timed: &Profile) -> Option<Warning> {
+    const NOTICEABLE: f64 = 1.3;
+    let paces = (timed.regions.iter()).filter(|row| row.name.starts_with(PACE_REGION));
+    let slowdown = paces.filter_map(|row| row.seconds).reduce(f64::min)? / trial.pace?;
+    (slowdown > NOTICEABLE).then(|| Warning {
+        kind: "cores-slowed".into(),
+        message: format!(
+            "In every round, a fixed piece of work took at least {} times as long as in the \
+             calibration, so the measured times are too long. Run again on an idle machine.",
+            number::plain(slowdown)
+        ),
+    })
+}

@@ -1,0 +1,118 @@
+//! Sets the predicted times of sparse formats beside the measured ones.
+
+use super::grid::{Align, Column, grid};
+use super::style::{BOLD, PLAIN};
+use super::text::{fit, paragraph};
+use super::{Style, number};
+use crate::profile::{MatrixSummary, Profile, Row, SparseFormat};
+
+const MOST_FORMATS: usize = 64;
+
+/// Empty unless the profile is of `rprof spmv`.
+pub(super) fn formats(profile: &Profile, style: &Style) -> String {
+    let Some(matrix) = &profile.matrix else {
+        return String::new();
+    };
+    let formats = profile.formats.iter().take(MOST_FORMATS);
+    let (skipped, mut built): (Vec<_>, Vec<_>) = formats.partition(|it| it.skipped.is_some());
+    let predicted = |format: &SparseFormat| format.predicted_seconds.unwrap_or(f64::INFINITY);
+    built.sort_by(|a, b| predicted(a).total_cmp(&predicted(b)));
+
+    let mut text = paragraph((BOLD, "matrix:"), &summary(matrix), style);
+    text += &table(&built, matrix, style);
+    let key = "Times are of one product: measured in the fastest round, and median in the middle \
+               one. fill is stored values for each entry. useful is GFLOP/s at 2 FLOPs an entry, \
+               whereas regions count padding too.";
+    text += &paragraph((PLAIN, ""), key, style);
+    for format in skipped {
+        let reason = fit(format.skipped.as_deref().unwrap_or_default(), 200, style);
+        let sentence = format!("{}, since {reason}.", fit(&format.name, 20, style));
+        text += &paragraph((BOLD, "skipped:"), &sentence, style);
+    }
+    let chosen = (built.iter()).find(|format| Some(&format.name) == profile.chosen.as_ref());
+    if let Some(chosen) = chosen {
+        text += &paragraph((BOLD, "chosen:"), &verdict(chosen, &built, style), style);
+    }
+    text
+}
+
+fn summary(matrix: &MatrixSummary) -> String {
+    let checksum = matrix.checksum.map(|sum| format!(", checksum {sum:.9e}"));
+    format!(
+        "{} x {}, {} {}{}",
+        matrix.rows,
+        matrix.cols,
+        matrix.entries,
+        if matrix.entries == 1 {
+            "entry"
+        } else {
+            "entries"
+        },
+        checksum.unwrap_or_default()
+    )
+}
+
+fn label(format: &SparseFormat, style: &Style) -> String {
+    let label = format!("{} {}", format.name, format.parameters);
+    fit(label.trim_end(), 24, style)
+}
+
+fn table(formats: &[&SparseFormat], matrix: &MatrixSummary, style: &Style) -> String {
+    let column = |title, cell: &dyn Fn(&SparseFormat) -> Option<String>| Column {
+        title,
+        align: Align::Right,
+        cells: (formats.iter().map(|it| cell(it).unwrap_or("-".into()))).collect(),
+    };
+    let entries = matrix.entries as f64;
+    let finite = |value: f64| value.is_finite().then(|| number::plain(value));
+    let columns = vec![
+        column("size", &|it| Some(number::bytes(it.stored_bytes as f64))),
+        column("fill", &|it| finite(it.stored_values as f64 / entries)),
+        column("predicted", &|it| it.predicted_seconds.map(number::seconds)),
+        column("measured", &|it| it.seconds.map(number::seconds)),
+        column("error", &|it| Some(signed_percent(it.error()?))),
+        column("median", &|it| it.median_seconds.map(number::seconds)),
+        column("useful", &|it| finite(2e-9 * entries / it.seconds?)),
+    ];
+    let row = |format: &&SparseFormat| Row {
+        name: label(format, style),
+        ..Row::default()
+    };
+    let rows: Vec<_> = formats.iter().map(row).collect();
+    grid("format", &Vec::from_iter(&rows), columns, style)
+}
+
+fn signed_percent(share: f64) -> String {
+    match (100.0 * share).round().clamp(-1e6, 1e6) {
+        0.0 => "0%".into(),
+        percent => format!("{percent:+}%"),
+    }
+}
+
+fn verdict(chosen: &SparseFormat, formats: &[&SparseFormat], style: &Style) -> String {
+    let mut text = format!(
+        "{}, with {}-bit indices.",
+        label(chosen, style),
+        chosen.index_bits
+    );
+    let timed = || formats.iter().filter_map(|it| Some((it.seconds?, *it)));
+    let fastest = timed().min_by(|a, b| a.0.total_cmp(&b.0));
+    let (Some(seconds), Some((least, fastest))) = (chosen.seconds, fastest) else {
+        return text;
+    };
+    text += &match seconds > least {
+        false => " It measured fastest".into(),
+        true => format!(
+            " It measured {} slower than {}",
+            number::percent(seconds / least - 1.0),
+            label(fastest, style)
+        ),
+    };
+    if let Some((csr, _)) = timed().find(|it| it.1.name == "csr" && chosen.name != "csr") {
+        text += &format!(
+            ", at {} times the speed of csr",
+            number::plain(csr / seconds)
+        );
+    }
+    text + "."
+}
