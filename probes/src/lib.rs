@@ -38,5 +38,6 @@ pub use machine::*;
 pub use probe::{Options, free_memory, kernels, local_caches, probe, usable_cpus};
 pub use processor::Processor;
 pub use summary::UNDER_LOAD;
+pub use system::load::Ticks;
 pub use system::thread::{allowed_cpus, confine_to};
 pub use system::{cpulist, identity, topology};

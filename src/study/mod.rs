@@ -14,6 +14,9 @@ pub use parameter::{Parameter, values};
 pub use saved::{Ending, Kind, Point, RunFailure, Study, Timed, Track};
 pub use template::{Template, words};
 
+/// The kind of the warning that other work shared the CPUs.
+const MACHINE_BUSY: &str = "machine-busy";
+
 /// For each parameter, the index of one of its values.
 pub type Setting = Vec<usize>;
 

@@ -10,6 +10,10 @@ use crate::model::scaling::Shape;
 use crate::model::spread::{Quartiles, median};
 use crate::profile::{Machine, Problem, Profile, ReadError, Row, Source, Warning};
 
+/// In place of a warning that speaks of `--twice`.
+const OTHER_WORK: &str = "The run that counted seems to have done other work than a native one, so \
+    its rates come from its own time. Make the program do the same on every run.";
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Study {
     pub format: u32,
@@ -228,7 +232,10 @@ impl Point {
             });
             update(&mut self.regions[place], row);
         }
-        for warning in profile.warnings {
+        for mut warning in profile.warnings {
+            if warning.kind == "runs-differ" {
+                warning.message = OTHER_WORK.into();
+            }
             if self.warnings.iter().all(|known| known.kind != warning.kind) {
                 self.warnings.push(warning);
             }

@@ -85,10 +85,11 @@ pub fn fit(timings: &[Timing], shapes: &[Shape]) -> Result<Fit, NoFit> {
     let refits: Vec<_> = (plausible.iter())
         .map(|solution| solution.refits(timings, &noise))
         .collect();
-    let law = chosen.law();
+    // A serial fraction means something only within its own law.
+    let (law, own_refits) = (chosen.law(), [chosen.refits(timings, &noise)]);
     Ok(Fit {
         law,
-        serial: Interval::of(|law| law.serial, &law, &refits),
+        serial: Interval::of(|law| law.serial, &law, &own_refits),
         best_threads: Interval::of(Law::peak, &law, &refits),
         half_efficiency_threads: Interval::of(Law::half_efficiency, &law, &refits),
         misfit,

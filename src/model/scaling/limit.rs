@@ -29,6 +29,8 @@ pub enum Limit {
     Overhead,
     /// Serial code, or threads that wait for each other.
     Serial,
+    /// Other work shared the CPUs, which has the same effect as either.
+    Busy,
     /// Without traffic, or without roofs for so many threads, saturation cannot be ruled out.
     Unknown,
 }

@@ -6,6 +6,8 @@ mod sweep;
 mod table;
 mod tune;
 
+use std::collections::HashSet;
+
 pub use facts::progress;
 #[cfg(target_arch = "x86_64")]
 pub(crate) use {super::heading::exit_status, super::number::seconds};
@@ -18,7 +20,7 @@ use super::selection::Judged;
 use super::style::BOLD;
 use super::text::fit;
 use super::{Chart, Selection, Style, View, heading, number};
-use crate::model::judge;
+use crate::model::{Figure, judge};
 use crate::profile::{Profile, Row};
 use crate::study::{Kind, Study, Timed};
 
@@ -60,9 +62,14 @@ impl<'a> Report<'a> {
             Kind::Scale => scale::part(track, study),
             Kind::Sweep => sweep::part(track, study),
         });
+        let (mut parts, mut said): (Vec<_>, _) = (parts.collect(), HashSet::new());
+        for part in &mut parts {
+            part.notes
+                .retain(|note| !note.is_alert || said.insert(note.text.clone()));
+        }
         Self {
             study,
-            parts: parts.collect(),
+            parts,
             left_out,
             // At one level's intensity, a growing problem falls from roof to roof.
             view: selection.view.unwrap_or(match study.kind {
@@ -93,9 +100,8 @@ impl<'a> Report<'a> {
         let footnotes = [omitted, self.sources(style), key].into_iter().flatten();
         blocks.push(paragraphs(&footnotes.collect::<Vec<_>>(), style));
 
-        let chart = self.chart(1);
-        blocks.extend(chart.curves.as_ref().map(|curves| curves.terminal(style)));
-        blocks.push(chart.terminal(style));
+        blocks.extend(self.curves(1).map(|curves| curves.terminal(style)));
+        blocks.push(self.chart().terminal(style));
 
         let judged = self.profile.regions.iter().map(|row| Judged {
             row,
@@ -138,12 +144,27 @@ impl<'a> Report<'a> {
 
     /// The whole program's dot would hide its regions.
     fn plotted(&self, most: usize) -> &[Part<'a>] {
-        let regions = self.parts.len().saturating_sub(1).max(1);
-        &self.parts[..regions.min(most).min(self.parts.len())]
+        let parts = match &self.parts[..] {
+            [regions @ .., last] if last.region == "total" && !regions.is_empty() => regions,
+            all => all,
+        };
+        &parts[..most.min(parts.len())]
     }
 
-    fn chart(&self, most_parts: usize) -> Chart<'_> {
-        let parts = self.plotted(most_parts);
+    fn curves(&self, most_parts: usize) -> Option<Curves> {
+        let axes = match self.study.kind {
+            Kind::Tune => return None,
+            Kind::Scale => scale::axes(self.study),
+            Kind::Sweep => sweep::axes(self.study),
+        };
+        let parts = self.plotted(most_parts).iter().enumerate();
+        axes.with(parts.flat_map(|(colour, part)| {
+            (part.series.iter().cloned()).map(move |series| Series { colour, ..series })
+        }))
+    }
+
+    fn chart(&self) -> Chart<'_> {
+        let parts = self.plotted(MOST_PLOTTED);
         let mut chart = Chart::new(&self.study.machine, []);
         for part in parts
             .iter()
@@ -153,15 +174,6 @@ impl<'a> Report<'a> {
             chart.rows.extend(&part.path);
             chart.paths.push((first..chart.rows.len()).collect());
         }
-        let series = parts.iter().enumerate().flat_map(|(colour, part)| {
-            (part.series.iter().cloned()).map(move |series| Series { colour, ..series })
-        });
-        chart.curves = match self.study.kind {
-            Kind::Tune => None,
-            Kind::Scale => Some(scale::axes(self.study)),
-            Kind::Sweep => Some(sweep::axes(self.study)),
-        }
-        .and_then(|axes: Curves| axes.with(series));
         chart.view = self.view;
         chart
     }
@@ -170,7 +182,8 @@ impl<'a> Report<'a> {
     fn picture(&self) -> Chart<'_> {
         let style = &Style::DOCUMENT;
         let sentence = |note: &Note| format!("{} {}", note.lead, note.text);
-        let mut chart = self.chart(MOST_PLOTTED);
+        let mut chart = self.chart();
+        chart.curves = self.curves(MOST_PLOTTED);
         chart.title = self.title();
         for part in self.plotted(MOST_PLOTTED) {
             let region = fit(part.region, 32, style);
@@ -182,6 +195,10 @@ impl<'a> Report<'a> {
         chart
             .notes
             .extend(facts.iter().chain(&sources).map(sentence));
+        let warnings = self.study.warnings.iter();
+        chart
+            .notes
+            .extend(warnings.map(|it| format!("warning: {}", it.message)));
         chart
     }
 }
@@ -198,19 +215,24 @@ fn named(row: &Row, name: String) -> Row {
 }
 
 /// A path on which only the steps that `stand_out`, and the ends, get their labels.
-fn path(steps: &[(String, &Timed)], stand_out: impl Fn(usize) -> bool) -> Vec<Row> {
+fn path(steps: &[(String, &Timed)], study: &Study, stand_out: impl Fn(usize) -> bool) -> Vec<Row> {
     /// Of the dots that a chart takes, a part's share.
     const MOST_DOTS: usize = 50;
     let stride = steps.len().div_ceil(MOST_DOTS);
-    let (mut rows, mut label) = (Vec::new(), "");
+    let (mut rows, mut later) = (Vec::new(), None);
     for (index, (own, timed)) in steps.iter().enumerate().rev() {
-        if index == 0 || index + 1 == steps.len() || stand_out(index) {
-            label = own;
-        } else if index % stride != 0 {
-            continue;
-        }
+        let verdict = judge(&timed.row, &study.machine);
+        let has_dot = [verdict.gflops, verdict.intensity]
+            .iter()
+            .all(|it| it.and_then(Figure::estimate) > Some(0.0));
         // A dot with the name of the next is drawn as an earlier state of it.
-        rows.push(named(&timed.row, label.into()));
+        let label = match later.filter(|_| has_dot && index > 0 && !stand_out(index)) {
+            Some(_) if index % stride != 0 => continue,
+            Some(later) => later,
+            None => own,
+        };
+        later = has_dot.then_some(label);
+        rows.push(named(&timed.row, label.clone()));
     }
     rows.reverse();
     rows

@@ -27,12 +27,14 @@ pub fn part<'a>(track: &Track<'a>, study: &Study) -> Part<'a> {
     let lines: Vec<_> = steps()
         .map(|step| (threads(step.threads), track.steps[step.place].1))
         .collect();
-    let dots: Vec<_> = (lines.iter())
-        .map(|(label, timed)| (format!("{}, {label}", track.name), *timed))
+    let dots: Vec<_> = (lines.iter().zip(steps()))
+        .filter(|(_, step)| !step.oversubscribed)
+        .map(|((label, timed), _)| (format!("{}, {label}", track.name), *timed))
         .collect();
     let serial = |step: &Step| match step.serial_fraction {
         _ if step.oversubscribed => String::new(),
         Some(..0.0) => "<0".into(),
+        Some(1.005..) => ">100%".into(),
         fraction => fraction.map(share).unwrap_or_default(),
     };
     Part {
@@ -42,7 +44,7 @@ pub fn part<'a>(track: &Track<'a>, study: &Study) -> Part<'a> {
             column("effic.", steps().map(|step| percent(step.efficiency))),
             column("serial", steps().map(serial)),
         ],
-        path: path(&dots, |_| false),
+        path: path(&dots, study, |_| false),
         lines,
         notes: notes(&scaling, study),
         series: series(&scaling),
@@ -94,10 +96,9 @@ fn notes(scaling: &Scaling, study: &Study) -> Vec<Note> {
     }
     if let Some(crowded) = scaling.steps.iter().find(|step| step.oversubscribed) {
         let text = format!(
-            "from {} on there are more than the {} here, so they take turns. Those points are left \
-             out of the fit.",
-            threads(crowded.threads),
-            number::counted(study.cpus.into(), "CPU")
+            "with {}, {} or more take turns. Those points are left out of the fit.",
+            number::counted(study.cpus.into(), "CPU"),
+            threads(crowded.threads)
         );
         notes.push(Note::alert("warning:", text));
     }
@@ -192,6 +193,7 @@ fn limit(limit: &Limit, last: &Step) -> Option<String> {
                             shared cache lines. Bandwidth is not saturated."
             .into(),
         Limit::Serial => "serial code or uneven work. Bandwidth is not saturated.".into(),
+        Limit::Busy => "perhaps only the other work on this machine.".into(),
         Limit::Unknown => format!(
             "serial code or saturated bandwidth. Telling which takes traffic, and roofs measured \
              with {at}."

@@ -43,7 +43,7 @@ pub fn part<'a>(track: &Track<'a>, study: &Study) -> Part<'a> {
     series.marks = outgrows.iter().filter_map(mark).collect();
     Part {
         region: track.name,
-        path: path(&dots, is_edge),
+        path: path(&dots, study, is_edge),
         lines,
         notes: note(&outgrows).into_iter().collect(),
         series: vec![series],

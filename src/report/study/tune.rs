@@ -46,7 +46,7 @@ pub fn part<'a>(track: &Track<'a>, study: &'a Study, top: Option<usize>) -> Part
             column("runs", lines.iter().map(|it| it.1.runs.len().to_string())),
             column("vs best", shown.iter().map(versus)),
         ],
-        path: path(&steps.collect::<Vec<_>>(), |_| true),
+        path: path(&steps.collect::<Vec<_>>(), study, |_| true),
         lines,
         notes,
         ..Part::default()

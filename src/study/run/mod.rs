@@ -1,6 +1,7 @@
 //! Measures the points of a study.
 
 mod journal;
+mod load;
 mod plans;
 mod process;
 mod worker;
@@ -11,6 +12,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Context;
 use journal::Journal;
+use load::Load;
 pub use plans::{each_point, tune};
 use process::{End, Launcher, Outcome};
 pub use worker::WORKER_COMMAND;
@@ -48,6 +50,7 @@ pub struct Runner<'a> {
     journal: Journal<'a>,
     worker: Worker,
     launcher: Launcher,
+    load: Load,
     /// The last build command, if it worked.
     built: Option<Vec<OsString>>,
     /// No run goes on beyond it.
@@ -64,6 +67,7 @@ impl<'a> Runner<'a> {
             launcher: Launcher::new()?,
             worker: Worker::new(&study.machine, recipe.backend.as_deref().unwrap_or("auto"))?,
             journal: Journal::new(study, output),
+            load: Load::watch(),
             recipe,
             built: None,
             deadline: None,
@@ -74,7 +78,9 @@ impl<'a> Runner<'a> {
 
     /// Signals are held off until `save` has returned.
     pub fn close<T>(self, save: impl FnOnce(Study) -> T) -> T {
-        save(self.journal.close())
+        let mut study = self.journal.close();
+        study.warnings.extend(self.load.warning());
+        save(study)
     }
 
     /// Runs natively once more. Returns the studied region's seconds, or `None` after a failure.

@@ -10,6 +10,8 @@ use crate::report::{Style, number};
 
 const SIZE: Xy = Xy(WIDTH - LEFT - 20.0, 300.0);
 const KEY_HEIGHT: f64 = 22.0;
+/// For the names of marks, as a share of the height.
+const HEADROOM: f64 = 0.15;
 const COLOURS: [&str; 4] = ["#0072b2", "#d55e00", "#009e73", "#cc79a7"];
 const IDEAL: Pen = Pen::solid("#999999", 1.0);
 
@@ -24,11 +26,14 @@ pub fn draw(sheet: &mut Sheet, curves: &Curves, top: f64) -> f64 {
     let samples = || curves.series.iter().flat_map(|series| &series.samples);
     let ideal = curves.ideal();
     let heights = samples().flat_map(|it| [it.low, it.high]);
-    let frame = Frame {
+    let mut frame = Frame {
         origin: Xy(LEFT, top + KEY_HEIGHT + SIZE.1),
         x: around(samples().map(|it| it.x)),
         y: around(heights.chain(ideal.iter().map(|end| end.1))),
     };
+    if curves.series.iter().any(|series| !series.marks.is_empty()) {
+        frame.y.high += HEADROOM * (frame.y.high - frame.y.low);
+    }
     key(sheet, curves, Xy(LEFT, top + KEY_HEIGHT / 2.0));
     frame.axes(sheet, curves);
     if let [from, to] = ideal[..] {
@@ -142,8 +147,8 @@ impl Frame {
             sheet.line(foot, foot + UP * SIZE.1, dotted);
             // Two caches may be outgrown in one step.
             let earlier = series.marks[..index].iter().filter(|it| it.0 == *x).count();
-            let height = 10.0 + 12.0 * (earlier + series.colour) as f64;
-            let text = sheet.measure(&format!("outgrows {name}"), 9.5);
+            let height = SIZE.1 - 9.0 - 11.0 * (earlier + series.colour) as f64;
+            let text = sheet.measure(&format!("over {name}"), 9.5);
             sheet.write_from(&text, foot + Xy(3.0, -height), pen.colour);
         }
         for pair in series.points().windows(2) {
