@@ -10,11 +10,13 @@ use crate::{Case, assert_mentions, each};
 pub fn trials() -> Vec<Trial> {
     trials![
         tune_finds_the_fastest_and_leaves_it_built,
+        tune_stops_at_the_roof,
         tune_searches_a_reference_kernel,
         values_reach_the_program_as_they_are,
         every_run_reads_the_same_input_file,
         scale_finds_the_serial_fraction_of_a_known_program,
         scale_gives_ranks_no_thread_variables,
+        a_launcher_whose_ranks_escape_is_only_timed,
         sweep_finds_where_each_cache_is_outgrown,
     ]
 }
@@ -35,6 +37,26 @@ fn tune_finds_the_fastest_and_leaves_it_built(case: &Case) {
     assert_eq!(study["points"][1]["regions"][0]["flops"], 1000);
     assert_eq!(case.text("builds"), "150\n1\n200\n1\n");
     assert!(case.text("out.svg").starts_with("<svg"));
+}
+
+fn tune_stops_at_the_roof(case: &Case) {
+    case.compile("tests/run/programs/streams.c", &[]);
+    // A low goal, since the roofs are made up.
+    let line = "tune --param sweeps=1000..64000:+1000 --region sweep --stop-at 1 \
+                --backend instrument -- ./streams triad 512 {sweeps} 0";
+    assert_mentions(&case.says(line, 0), &["the best reached its roof"]);
+    let tried = each(&case.json("rprof-tune.json")["points"], "/values/sweeps");
+    assert_eq!(tried, json!(["1000", "64000", "33000"]));
+}
+
+fn a_launcher_whose_ranks_escape_is_only_timed(case: &Case) {
+    std::os::unix::fs::symlink("/bin/true", case.directory.join("srun")).unwrap();
+    let text = case.says(
+        "scale --threads 1 --repeat 1 -- ./srun -n {threads} ./app",
+        0,
+    );
+    assert_mentions(&text, &["Only time was measured, since srun"]);
+    assert!(case.json("rprof-scale.json")["points"][0]["total"]["flops"].is_null());
 }
 
 fn tune_searches_a_reference_kernel(case: &Case) {

@@ -101,6 +101,13 @@ impl Design {
     }
 }
 
+fn as_text(words: &[OsString]) -> Vec<String> {
+    words
+        .iter()
+        .map(|word| word.display().to_string())
+        .collect()
+}
+
 #[cfg(not(target_arch = "x86_64"))]
 fn conduct(_: Design, _: &Shared) -> anyhow::Result<u8> {
     super::measuring::unsupported()

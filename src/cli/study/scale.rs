@@ -1,9 +1,9 @@
 //! `rprof scale`
 
 use std::ffi::OsString;
-use std::path::Path;
 
-use super::{Design, Shared, conduct};
+use super::{Design, Shared, as_text, conduct};
+use crate::launcher::Launch;
 use crate::model::scaling::Shape;
 use crate::study::{Kind, Parameter, cpus, values};
 
@@ -22,7 +22,7 @@ const THREAD_VARIABLES: [&str; 9] = [
 /// Vary the thread count, fit Amdahl's or Gustafson's law, and say what limits each region
 ///
 /// Runs the program for each count, with {threads} filled in and with OMP_NUM_THREADS and its like
-/// set. Where {threads} goes to mpirun, mpiexec or srun, no variable is set. A run that fails ends
+/// set. Where {threads} follows a launcher such as mpirun, no variable is set. A run that fails ends
 /// the study with its exit status, and the finished points are kept. `rprof report` shows a saved
 /// study again.
 #[derive(Debug, clap::Args)]
@@ -79,12 +79,10 @@ fn default_counts(cpus: u32) -> Vec<u32> {
 
 /// Each of `n` ranks must not start `n` threads too.
 fn counts_ranks(command: &[OsString]) -> bool {
-    let is_launcher = |word: &OsString| {
-        let name = Path::new(word).file_stem().unwrap_or_default();
-        ["mpirun", "mpiexec", "srun"].iter().any(|it| name == *it)
-    };
-    let mut from_launcher = command.iter().skip_while(|word| !is_launcher(word));
-    from_launcher.any(|word| word.to_string_lossy().contains("{threads}"))
+    let words = as_text(command);
+    let mut from_launcher =
+        (0..words.len()).skip_while(|&at| Launch::of(&words[at..], |_| true).is_none());
+    from_launcher.any(|at| words[at].contains("{threads}"))
 }
 
 pub fn run(args: Args) -> anyhow::Result<u8> {

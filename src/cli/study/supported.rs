@@ -6,12 +6,13 @@ use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
 
-use super::{Design, Shared};
+use super::{Design, Shared, as_text};
 use crate::cli::measuring::{self, Backend, Choice};
 use crate::cli::run::with_program_status;
 use crate::cli::{Failure, print};
+use crate::launcher::{Launch, RANKS_UNSEEN, host};
 use crate::measure::Program;
-use crate::profile::{FORMAT, Output};
+use crate::profile::{FORMAT, Output, Warning};
 use crate::report::study::Report;
 use crate::report::{Selection, Style, inert};
 use crate::study::findings::Analysed;
@@ -66,23 +67,38 @@ fn recipe(design: &Design, shared: &Shared) -> anyhow::Result<Recipe> {
         Program::find(first.clone()).map_err(|error| with_program_status(error.into()))?;
     }
     let backend = shared.backend.to_possible_value();
+    let counts = !shared.time_only && unseen_ranks(design).is_none();
     Ok(Recipe {
         command,
         build,
         variables: design.variables,
         timeout: shared.timeout,
-        backend: (backend.filter(|_| !shared.time_only)).map(|it| it.get_name().into()),
+        backend: (backend.filter(|_| counts)).map(|it| it.get_name().into()),
+    })
+}
+
+/// Counting would then give the launcher's work for the program's.
+fn unseen_ranks(design: &Design) -> Option<Warning> {
+    let words = as_text(&design.command);
+    let is_program = |word: &str| Program::find(vec![word.into()]).is_ok();
+    let why = Launch::of(&words, is_program)?.escape(&host())?;
+    Some(Warning {
+        kind: RANKS_UNSEEN.into(),
+        message: format!("Only time was measured, since {why}."),
     })
 }
 
 fn empty_study(design: &Design, shared: &Shared) -> anyhow::Result<Study> {
-    let text = |words: &[OsString]| words.iter().map(|it| it.display().to_string()).collect();
-    let (machine, warnings) = measuring::machine(shared.machine.as_deref(), false)?;
+    let (machine, mut warnings) = measuring::machine(shared.machine.as_deref(), false)?;
+    warnings.extend(unseen_ranks(design));
     Ok(Study {
         format: FORMAT,
         kind: design.kind,
-        command: (design.shown_command.clone()).unwrap_or_else(|| text(&design.command)),
-        build: shared.build.as_ref().map_or(Vec::new(), |it| text(&it.0)),
+        command: (design.shown_command.clone()).unwrap_or_else(|| as_text(&design.command)),
+        build: shared
+            .build
+            .as_ref()
+            .map_or(Vec::new(), |it| as_text(&it.0)),
         parameters: design.parameters.clone(),
         region: shared.region.clone(),
         laws: design.laws.clone(),

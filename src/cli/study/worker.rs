@@ -5,7 +5,6 @@ use std::ffi::OsString;
 use crate::cli::measuring::{Backend, Choice, Common};
 use crate::cli::run::with_program_status;
 use crate::measure::{self, Options, Program};
-use crate::model::time_warnings;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -41,7 +40,6 @@ fn measure_run(args: Args) -> anyhow::Result<u8> {
         ..options
     };
     let (mut profile, status) = measure::measure(&program, &options, &machine, &mut drop)?;
-    profile.warnings.extend(time_warnings(&profile));
     (profile.functions, profile.loops) = (Vec::new(), Vec::new());
     std::fs::write(&common.output, serde_json::to_vec(&profile)?)?;
     Ok(status)

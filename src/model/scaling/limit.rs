@@ -1,6 +1,7 @@
 //! Why more threads gave less than they might. Times alone cannot tell: a saturated memory bus
 //! bends the curve just as serial code does. The roofline can.
 
+use rprof_probes::roof_at;
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -9,8 +10,10 @@ use crate::model::Figure;
 use crate::profile::{Level, Machine, Row};
 
 const GOOD_EFFICIENCY: f64 = 0.8;
-/// A roof is that of the best access pattern, and plain loads can saturate at little over half.
-const SATURATED: f64 = 0.5;
+/// Of a roof, which is that of the best access pattern.
+const SATURATED: f64 = 0.6;
+/// Of what plain loads reach, which may be only half of that.
+const SATURATED_LOADS: f64 = 0.8;
 
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 #[serde(tag = "kind", rename_all = "kebab-case")]
@@ -54,7 +57,9 @@ pub fn limit(
         let roof = |threads| machine.bandwidth_roof(level.name(), threads);
         let share = share_of_roof(row, level, roof(threads)?)?.estimate()?;
         let roof_growth = roof(threads)? / roof(base)?;
-        let is_held = is_probed && share >= SATURATED && roof_growth < GOOD_EFFICIENCY * ideal;
+        let is_held = is_probed
+            && share >= saturation(machine, level, threads)
+            && roof_growth < GOOD_EFFICIENCY * ideal;
         is_held.then_some(Limit::Bandwidth {
             level: level.name(),
             share,
@@ -67,14 +72,29 @@ pub fn limit(
     // The roof for fewer threads is lower, so a row far below that is not saturated either.
     let dram_share = (machine.bandwidth_roof(Level::Dram.name(), threads))
         .and_then(|roof| share_of_roof(row, Level::Dram, roof));
-    let is_clear = dram_share
-        .is_some_and(|share| share.high < SATURATED || is_probed && share.estimate().is_some());
+    let is_clear = dram_share.is_some_and(|share| {
+        share.high < saturation(machine, Level::Dram, threads)
+            || is_probed && share.estimate().is_some()
+    });
     let has_overhead = |law: &Law| law.overhead * law.shape.terms(threads.into())[2] > law.serial;
     match (is_clear, law.is_some_and(has_overhead)) {
         (false, _) => Limit::Unknown,
         (true, true) => Limit::Overhead,
         (true, false) => Limit::Serial,
     }
+}
+
+/// The share of a level's roof from which more threads may get no more.
+fn saturation(machine: &Machine, level: Level, threads: u32) -> f64 {
+    let loads = machine
+        .bandwidth
+        .iter()
+        .filter(|it| it.level == level.name() && it.pattern == "load");
+    let loads = roof_at(loads.map(|it| (it.threads, it.gbytes_per_s)), threads);
+    let both = loads.zip(machine.bandwidth_roof(level.name(), threads));
+    both.map_or(SATURATED, |(loads, roof)| {
+        SATURATED.min(SATURATED_LOADS * loads / roof)
+    })
 }
 
 fn share_of_roof(row: &Row, level: Level, gbytes_per_s: f64) -> Option<Figure> {

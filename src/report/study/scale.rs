@@ -29,7 +29,7 @@ pub fn part<'a>(track: &Track<'a>, study: &Study) -> Part<'a> {
         .collect();
     let dots: Vec<_> = (lines.iter().zip(steps()))
         .filter(|(_, step)| !step.oversubscribed)
-        .map(|((label, timed), _)| (format!("{}, {label}", track.name), *timed))
+        .map(|(line, step)| (format!("{} threads={}", track.name, step.threads), line.1))
         .collect();
     let serial = |step: &Step| match step.serial_fraction {
         _ if step.oversubscribed => String::new(),

@@ -25,8 +25,10 @@ pub fn part<'a>(track: &Track<'a>, study: &'a Study, top: Option<usize>) -> Part
     let lines: Vec<_> = (shown.iter())
         .filter_map(|it| line(it, difference(it, best, "best", study)))
         .collect();
-    let steps = records.iter().enumerate().filter_map(|(index, record)| {
-        let before = records[index.saturating_sub(1)];
+    let mut counted = records.clone();
+    counted.retain(|record| record.summary.gflops.is_some());
+    let steps = counted.iter().enumerate().filter_map(|(index, record)| {
+        let before = index.checked_sub(1).map_or(records[0], |it| counted[it]);
         line(record, difference(record, before, "first", study))
     });
     let versus = |it: &Candidate| match (it.point == best.point, it.clearly_slower) {

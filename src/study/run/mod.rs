@@ -4,6 +4,7 @@ mod journal;
 mod load;
 mod plans;
 mod process;
+mod region;
 mod worker;
 
 use std::ffi::OsString;
@@ -15,6 +16,7 @@ use journal::Journal;
 use load::Load;
 pub use plans::{each_point, tune};
 use process::{End, Launcher, Outcome};
+pub use region::NoRegion;
 pub use worker::WORKER_COMMAND;
 use worker::{Pass, Worker};
 
@@ -36,13 +38,6 @@ pub struct Recipe {
     pub timeout: Option<Duration>,
     /// The name of the back end that counts. With none, runs are only timed.
     pub backend: Option<String>,
-}
-
-#[derive(Debug, thiserror::Error)]
-#[error("the program has no region {region:?}. {hint}")]
-pub struct NoRegion {
-    region: String,
-    hint: String,
 }
 
 pub struct Runner<'a> {
@@ -86,7 +81,7 @@ impl<'a> Runner<'a> {
     /// Runs natively once more. Returns the studied region's seconds, or `None` after a failure.
     fn time(&mut self, setting: &Setting, limit: Duration) -> Result<Option<f64>, Halt> {
         let measured = match self.measure(setting, Pass::Time, limit)? {
-            Ok(profile) => self.require_region(profile)?,
+            Ok(profile) => region::required(profile, &self.journal.study)?,
             failed => failed,
         };
         self.journal.record(setting, |point| match measured {
@@ -106,6 +101,7 @@ impl<'a> Runner<'a> {
         }
         let limit = self.wall * WORST_SLOWDOWN + Duration::from_secs(60);
         let counted = self.measure(setting, Pass::Count, limit)?;
+        let counted = counted.map(|profile| region::narrowed(profile, &self.journal.study));
         Ok(self.journal.record(setting, |point| match counted {
             Ok(profile) => point.add_counts(profile),
             Err(failure) => point.warnings.push(Warning {
@@ -207,29 +203,5 @@ impl<'a> Runner<'a> {
             exit_code,
             output: outcome.output,
         }))
-    }
-
-    /// If the first run that works lacks the region, its name is wrong, and no more need run.
-    fn require_region(&self, profile: Profile) -> Result<Result<Profile, RunFailure>, NoRegion> {
-        let study = &self.journal.study;
-        let rows = || profile.regions.iter().chain([&profile.total]);
-        let Some(region) = (study.region.clone()).filter(|name| rows().all(|it| it.name != *name))
-        else {
-            return Ok(Ok(profile));
-        };
-        if study.points.iter().any(|it| !it.total.runs.is_empty()) {
-            return Ok(Err(RunFailure {
-                kind: "no-region".into(),
-                message: format!("never entered {region:?}"),
-                ..RunFailure::default()
-            }));
-        }
-        let names = profile.regions.iter().take(20);
-        let names: Vec<_> = names.map(|row| format!("{:?}", row.name)).collect();
-        let hint = match names.is_empty() {
-            true => "It marks none; leave out --region to study the whole program".into(),
-            false => format!("It has {}", names.join(", ")),
-        };
-        Err(NoRegion { region, hint })
     }
 }

@@ -3,11 +3,11 @@
 use std::time::{Duration, Instant};
 
 use super::{LONG_TIMEOUT, Runner};
-use crate::model::{Bound, judge};
+use crate::model::{Bound, Figure, judge};
 use crate::profile::Warning;
 use crate::study::findings::Ranking;
 use crate::study::search::{Bench, Halt, Tuning, search};
-use crate::study::{Ending, Setting};
+use crate::study::{Ending, Setting, Timed};
 
 /// A candidate that takes this many times as long as the quickest has lost, hanging or not.
 const PATIENCE: u32 = 10;
@@ -76,6 +76,37 @@ impl Tuner<'_, '_> {
         self.runner.recipe.timeout.unwrap_or(automatic.min(most))
     }
 
+    fn timed(&self, setting: &Setting) -> Option<&Timed> {
+        let journal = &self.runner.journal;
+        journal
+            .find(setting)?
+            .timed(journal.study.region.as_deref())
+    }
+
+    /// Of the roof that binds it.
+    fn share(&self, setting: &Setting) -> Option<Figure> {
+        let verdict = judge(
+            &self.timed(setting)?.row,
+            &self.runner.journal.study.machine,
+        );
+        verdict.bound().filter(|it| matches!(it, Bound::Roof(_)))?;
+        Some(verdict.binding?.share)
+    }
+
+    /// Counting costs several runs. A slight gain that cannot reach the roof does not repay them.
+    fn is_worth_counting(&self, setting: &Setting) -> bool {
+        const NOTABLE_GAIN: f64 = 1.1;
+        let seconds = |setting| self.timed(setting)?.seconds();
+        let compared = |last| Some((seconds(last)? / seconds(setting)?, self.share(last)));
+        self.counted
+            .last()
+            .and_then(compared)
+            .is_none_or(|(gain, share)| {
+                let may_reach = |(share, goal): (Figure, f64)| share.value * gain >= goal;
+                gain >= NOTABLE_GAIN || share.zip(self.tuning.stop_at).is_some_and(may_reach)
+            })
+    }
+
     fn count(&mut self, setting: &Setting) -> Result<(), Halt> {
         if !self.counted.contains(setting) {
             self.runner.count(setting)?;
@@ -96,16 +127,12 @@ impl Bench for Tuner<'_, '_> {
     fn is_at_roof(&mut self, setting: &Setting) -> Result<bool, Halt> {
         /// Further above a roof, it is the roof that is wrong.
         const HIGHEST_SHARE: f64 = 1.15;
-        self.count(setting)?;
-        let journal = &self.runner.journal;
-        let reached = || {
-            let timed = (journal.find(setting)?).timed(journal.study.region.as_deref())?;
-            let verdict = judge(&timed.row, &journal.study.machine);
-            verdict.bound().filter(|it| matches!(it, Bound::Roof(_)))?;
-            let share = verdict.binding?.share;
-            Some(share.low >= self.tuning.stop_at? && share.value <= HIGHEST_SHARE)
-        };
-        Ok(reached().unwrap_or(false))
+        if self.is_worth_counting(setting) {
+            self.count(setting)?;
+        }
+        let reached =
+            |(share, goal): (Figure, f64)| share.low >= goal && share.value <= HIGHEST_SHARE;
+        Ok((self.share(setting).zip(self.tuning.stop_at)).is_some_and(reached))
     }
 
     fn spent(&self) -> f64 {
