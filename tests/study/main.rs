@@ -37,6 +37,7 @@ impl Case {
         let mut command = Command::new(RPROF);
         command.current_dir(&self.directory).stdin(Stdio::null());
         command.env("XDG_CACHE_HOME", &self.directory);
+        command.env("TMPDIR", &self.directory);
         command.env("COLUMNS", "80").env("LC_ALL", "C.UTF-8");
         command.env_remove("OMP_NUM_THREADS").arg(&words[0]);
         if words[0] != "report" {

@@ -1,6 +1,5 @@
 //! Checks a study, runs it, and saves and shows it.
 
-use std::ffi::OsString;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
