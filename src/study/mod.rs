@@ -4,6 +4,7 @@
 
 pub mod findings;
 mod parameter;
+mod point;
 #[cfg(target_arch = "x86_64")]
 pub mod run;
 mod saved;
@@ -11,7 +12,8 @@ pub mod search;
 mod template;
 
 pub use parameter::{Parameter, values};
-pub use saved::{Ending, Kind, Point, RunFailure, Study, Timed, Track};
+pub use point::{Point, RunFailure, Timed};
+pub use saved::{Ending, Kind, Study, Track};
 pub use template::{Template, words};
 
 /// The kind of the warning that other work shared the CPUs.

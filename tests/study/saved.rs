@@ -77,6 +77,9 @@ fn recorded_studies_read_well(case: &Case) {
 
         case.shows(&fixture(kind), "-o out.json", 0);
         assert_eq!(case.json("out.json")["points"], fixture(kind)["points"]);
+        let parameter = fixture(kind)["parameters"][0]["name"].clone();
+        let table = case.shows(&fixture(kind), "--format csv", 0);
+        assert_mentions(&table, &[&format!(" {}=", parameter.as_str().unwrap())]);
         case.shows(&fixture(kind), "-o out.svg", 0);
         assert_mentions(
             &case.text("out.svg"),

@@ -1,7 +1,9 @@
 //! Shows a study. Each kind makes [`Part`]s, which become text or a picture.
 
 mod facts;
+mod path;
 mod scale;
+mod scaling_notes;
 mod sweep;
 mod table;
 mod tune;
@@ -9,6 +11,7 @@ mod tune;
 use std::collections::HashSet;
 
 pub use facts::progress;
+use path::path;
 #[cfg(target_arch = "x86_64")]
 pub(crate) use {super::heading::exit_status, super::number::seconds};
 
@@ -20,7 +23,7 @@ use super::selection::Judged;
 use super::style::BOLD;
 use super::text::fit;
 use super::{Chart, Selection, Style, View, heading, number};
-use crate::model::{Figure, judge};
+use crate::model::judge;
 use crate::profile::{Profile, Row};
 use crate::study::{Kind, Study, Timed};
 
@@ -212,28 +215,4 @@ fn named(row: &Row, name: String) -> Row {
         name,
         ..row.clone()
     }
-}
-
-/// A path on which only the steps that `stand_out`, and the ends, get their labels.
-fn path(steps: &[(String, &Timed)], study: &Study, stand_out: impl Fn(usize) -> bool) -> Vec<Row> {
-    /// Of the dots that a chart takes, a part's share.
-    const MOST_DOTS: usize = 50;
-    let stride = steps.len().div_ceil(MOST_DOTS);
-    let (mut rows, mut later) = (Vec::new(), None);
-    for (index, (own, timed)) in steps.iter().enumerate().rev() {
-        let verdict = judge(&timed.row, &study.machine);
-        let has_dot = [verdict.gflops, verdict.intensity]
-            .iter()
-            .all(|it| it.and_then(Figure::estimate) > Some(0.0));
-        // A dot with the name of the next is drawn as an earlier state of it.
-        let label = match later.filter(|_| has_dot && index > 0 && !stand_out(index)) {
-            Some(_) if index % stride != 0 => continue,
-            Some(later) => later,
-            None => own,
-        };
-        later = has_dot.then_some(label);
-        rows.push(named(&timed.row, label.clone()));
-    }
-    rows.reverse();
-    rows
 }
