@@ -17,6 +17,7 @@ pub fn trials() -> Vec<Trial> {
         a_search_passes_over_failures_and_ends_what_hangs,
         a_search_in_which_nothing_works_fails,
         a_budget_cuts_a_run_short,
+        a_budget_limits_counting_too,
         a_signal_keeps_the_finished_points_and_ends_the_run,
         a_suspended_run_starts_again,
     ]
@@ -110,6 +111,17 @@ fn a_search_in_which_nothing_works_fails(case: &Case) {
 fn a_budget_cuts_a_run_short(case: &Case) {
     let line = "tune --param s=0,600 --budget 3 --timeout 700 --repeat 1 --time-only -- sleep {s}";
     assert_mentions(&case.says(line, 0), &["the budget was spent", "best: s=0"]);
+}
+
+fn a_budget_limits_counting_too(case: &Case) {
+    let script = "! grep -q \"TracerPid:.[1-9]\" /proc/self/status || exec sleep 600";
+    let line = format!(
+        "tune --param n=1,2 --budget 8 --repeat 1 --backend instrument -- sh -c '{script}' {{n}}"
+    );
+    assert_mentions(
+        &case.says(&line, 0),
+        &["2 of 2 candidates", "no time to count the best"],
+    );
 }
 
 /// A sweep whose second point has begun its first run, which lasts until it is ended.

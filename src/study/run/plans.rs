@@ -11,6 +11,8 @@ use crate::study::{Ending, Setting, Timed};
 
 /// A candidate that takes this many times as long as the quickest has lost, hanging or not.
 const PATIENCE: u32 = 10;
+/// Counting gets one part in so many of a budget, and the winner as much again afterwards.
+const COUNTING_SHARE: u32 = 5;
 const LEAST_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// For a study of one parameter. It ends at a failure, since what follows is larger still.
@@ -31,7 +33,9 @@ pub fn each_point(runner: &mut Runner, repeat: usize) -> Result<Ending, Halt> {
 pub fn tune(runner: &mut Runner, tuning: &Tuning) -> Result<Ending, Halt> {
     let (started, sizes) = (Instant::now(), runner.journal.study.sizes());
     runner.deadline = tuning.budget.and_then(|it| started.checked_add(it));
+    let allowance = tuning.budget.map(|budget| budget / COUNTING_SHARE);
     let mut tuner = Tuner {
+        allowance,
         runner,
         tuning,
         started,
@@ -39,13 +43,21 @@ pub fn tune(runner: &mut Runner, tuning: &Tuning) -> Result<Ending, Halt> {
         counted: Vec::new(),
     };
     let ending = search(&mut tuner, &sizes, tuning.strategy, tuning.repeat)?;
-    tuner.runner.deadline = None;
+    (tuner.runner.deadline, tuner.allowance) = (None, allowance);
     let ranking = Ranking::of(&tuner.runner.journal.study);
     let Some(best) = (ranking.best()).and_then(|it| tuner.runner.journal.setting_of(it.point))
     else {
         return Ok(Ending::Failed);
     };
     tuner.count(&best)?;
+    if !tuner.counted.contains(&best) {
+        runner.journal.study.warnings.push(Warning {
+            kind: "not-counted".into(),
+            message: "The budget left no time to count the best's FLOPs and bytes. \
+                      Profile it with `rprof run`."
+                .into(),
+        });
+    }
     // The user is left with the winner built.
     if let Some(failure) = runner.build(&best)? {
         runner.journal.study.warnings.push(Warning {
@@ -63,6 +75,8 @@ struct Tuner<'a, 'b> {
     /// The least wall time of a whole run.
     quickest: Option<Duration>,
     counted: Vec<Setting>,
+    /// Under a budget, the time that is left for counting.
+    allowance: Option<Duration>,
 }
 
 impl Tuner<'_, '_> {
@@ -108,9 +122,21 @@ impl Tuner<'_, '_> {
     }
 
     fn count(&mut self, setting: &Setting) -> Result<(), Halt> {
-        if !self.counted.contains(setting) {
-            self.runner.count(setting)?;
-            self.counted.push(setting.clone());
+        if self.counted.contains(setting) || self.allowance == Some(Duration::ZERO) {
+            return Ok(());
+        }
+        let (started, deadline) = (Instant::now(), self.runner.deadline);
+        let sooner = self.allowance.and_then(|left| started.checked_add(left));
+        self.runner.deadline = deadline.into_iter().chain(sooner).min();
+        let result = self.runner.count(setting);
+        self.runner.deadline = deadline;
+        self.allowance = self
+            .allowance
+            .map(|left| left.saturating_sub(started.elapsed()));
+        match result {
+            Ok(()) => self.counted.push(setting.clone()),
+            Err(Halt::Ended(Ending::OutOfTime)) => {}
+            Err(halt) => return Err(halt),
         }
         Ok(())
     }
