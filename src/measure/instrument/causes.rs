@@ -60,6 +60,7 @@ pub struct Causes {
     reuses: BTreeMap<u32, Reuse>,
     partners: Vec<Partner>,
     traced_share: f64,
+    windows: f64,
     /// The share of the fetches whose lines another loop had, and had written.
     sharing: (f64, f64),
 }
@@ -156,22 +157,24 @@ impl Causes {
         }
     }
 
-    /// Takes in what only the counts know. `volume` is a block's L1 bytes over the bytes that this
-    /// one fetched, which keeps a loop that merely sets the data up from counting as a partner.
+    /// Takes in what only the counts know. `l1_bytes` are those of any block: a loop that merely
+    /// sets the data up shares no more than it moved itself.
     pub fn settled(
         mut self,
         own: BlockId,
-        traced_share: f64,
-        volume: impl Fn(BlockId) -> f64,
+        (traced_share, windows): (f64, u32),
+        l1_bytes: impl Fn(BlockId) -> f64,
     ) -> Self {
-        self.traced_share = traced_share;
+        (self.traced_share, self.windows) = (traced_share, windows.into());
+        let fetched = (self.l1_misses * SAMPLING_FACTOR * LINE_BYTES) as f64 / traced_share;
         // Of two loops that read the same data, fusion saves the traffic of one.
         for partner in self
             .partners
             .iter()
             .filter(|it| it.user.stored || it.user.block < own)
         {
-            let share = (partner.shared / partner.followed).min(volume(partner.user.block));
+            let share =
+                (partner.shared / partner.followed).min(l1_bytes(partner.user.block) / fetched);
             self.sharing.0 += share;
             self.sharing.1 += if partner.user.stored { share } else { 0.0 };
         }
@@ -235,15 +238,35 @@ impl Causes {
             true => misses * (1.0 - passes / rounds),
             false => 0.0,
         };
-        let all_misses = self.l1_misses as f64 / self.traced_share;
-        let reuses = self.reuses.values();
-        let recent =
-            reuses.map(|it| avoidable(it.misses[level], all_misses * it.count / it.distance));
-        let windows = self.firsts[0] / self.new_lines;
-        let distant = match windows >= WINDOWS_FOR_A_SIZE {
-            true => avoidable(self.firsts[level], windows / self.traced_share),
-            false => 0.0,
-        };
-        recent.sum::<f64>() + distant
+        let recent = self
+            .reuses
+            .values()
+            .map(|it| avoidable(it.misses[level], self.rounds(it)));
+        recent.sum::<f64>()
+            + self
+                .rounds_of_firsts()
+                .map_or(0.0, |rounds| avoidable(self.firsts[level], rounds))
+    }
+
+    /// How many times the distance of a reuse goes into the whole run.
+    fn rounds(&self, reuse: &Reuse) -> f64 {
+        self.l1_misses as f64 / self.traced_share * reuse.count / reuse.distance
+    }
+
+    /// The same for the misses whose line's last use was before their window, if that can be told.
+    fn rounds_of_firsts(&self) -> Option<f64> {
+        let seen_in = self.firsts[0] / self.new_lines;
+        if seen_in >= WINDOWS_FOR_A_SIZE {
+            return Some(seen_in / self.traced_share);
+        }
+        // If a reuse spans most of what a window fetches first, those are the same sweep cut short.
+        let firsts = self.firsts[0] / self.followed[0] * self.l1_misses as f64 / self.windows;
+        let mut common = self
+            .reuses
+            .values()
+            .filter(|it| it.count >= 0.05 * self.followed[0]);
+        let sweep =
+            common.rfind(|it| it.distance / it.count >= 0.7 * firsts && self.windows > 1.0)?;
+        Some(self.rounds(sweep))
     }
 }

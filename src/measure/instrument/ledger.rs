@@ -177,16 +177,16 @@ fn stay(
 ) -> Stay {
     let (used, evidence, mut traffic) = (uses[&key], evidence.get(&key), Traffic::default());
     traffic.add_block(used, evidence);
-    let volume = |block| {
-        uses.get(&(key.0, block))
-            .map_or(0.0, |it| it.bytes / traffic.seen_bytes(0).max(1.0))
-    };
+    let l1_bytes = |block| uses.get(&(key.0, block)).map_or(0.0, |it| it.bytes);
+    let traced = (
+        used.traced_bytes / used.bytes,
+        evidence.map_or(0, |it| it.moments().windows),
+    );
     let causes = evidence.and_then(|it| it.causes.clone());
     Stay {
         regions,
         executions: used.executions,
-        causes: causes
-            .map(|it| Arc::new(it.settled(key.1, used.traced_bytes / used.bytes, volume))),
+        causes: causes.map(|it| Arc::new(it.settled(key.1, traced, l1_bytes))),
         traffic,
     }
 }

@@ -3,7 +3,7 @@
 use super::fix::{Fix, Gain, gain};
 use super::split::{Slice, Split, file_name};
 use super::times::{Rates, Resource};
-use super::{core_fixes, memory_fixes, rounded, row_fixes};
+use super::{core_fixes, math_library, memory_fixes, rounded, row_fixes};
 use crate::model::{Advice, Verdict};
 use crate::profile::Row;
 use crate::profile::detail::Part;
@@ -30,13 +30,18 @@ pub struct Finding<'a> {
 
 /// `all` are the rates with every thread of the machine busy.
 pub fn advice(split: &Split, verdict: &Verdict, all: Option<&Rates>, total: &Row) -> Vec<Advice> {
-    let mut findings = fixes(split);
     let of_row = [
+        math_library::vectorize,
+        math_library::avoid_pow,
         row_fixes::fuse_loops,
         row_fixes::avoid_page_faults,
         row_fixes::balance_threads,
     ];
-    findings.extend(of_row.iter().filter_map(|find| find(split)));
+    let mut findings = one_of_each_kind(
+        fixes(split)
+            .chain(of_row.iter().filter_map(|find| find(split)))
+            .collect(),
+    );
     findings.retain(|finding| finding.saved >= LEAST_SAVING);
     findings.sort_by(|a, b| b.saved.total_cmp(&a.saved));
     if findings.is_empty() {
@@ -50,24 +55,27 @@ pub fn advice(split: &Split, verdict: &Verdict, all: Option<&Rates>, total: &Row
         .collect()
 }
 
-/// One finding for each kind of fix, summed over the parts that it helps.
-fn fixes<'a>(split: &'a Split) -> Vec<Finding<'a>> {
-    let mut each: Vec<_> = split
+fn fixes<'a>(split: &'a Split) -> impl Iterator<Item = Finding<'a>> {
+    let own_code = split
         .slices
         .iter()
-        .flat_map(|slice| {
-            fixes_of(slice, split)
-                .into_iter()
-                .map(|(fix, gain)| Finding {
-                    kind: fix.kind,
-                    saved: slice.share * (1.0 - 1.0 / gain.speedup),
-                    place: slice.part,
-                    evidence: fix.evidence,
-                    step: fix.step,
-                    next_limit: slice.work.has_all_traffic.then_some(gain.next_limit),
-                })
-        })
-        .collect();
+        .filter(|it| !math_library::is_in_library(it));
+    own_code.flat_map(|slice| {
+        fixes_of(slice, split)
+            .into_iter()
+            .map(|(fix, gain)| Finding {
+                kind: fix.kind,
+                saved: slice.share * (1.0 - 1.0 / gain.speedup),
+                place: slice.part,
+                evidence: fix.evidence,
+                step: fix.step,
+                next_limit: slice.work.has_all_traffic.then_some(gain.next_limit),
+            })
+    })
+}
+
+/// The best of each kind, with the savings of all.
+fn one_of_each_kind(mut each: Vec<Finding>) -> Vec<Finding> {
     each.sort_by(|a, b| a.kind.cmp(b.kind).then(b.saved.total_cmp(&a.saved)));
     each.dedup_by(|lesser, best| {
         let is_same = lesser.kind == best.kind;
@@ -107,8 +115,15 @@ fn fixes_of(slice: &Slice, split: &Split) -> Vec<(Fix, Gain)> {
     fixes
 }
 
+fn times(speedup: f64) -> String {
+    match speedup {
+        ..1.095 => format!("{speedup:.2}x"),
+        _ => rounded(speedup) + "x",
+    }
+}
+
 fn in_words(finding: &Finding, split: &Split, total: &Row) -> Advice {
-    let amdahl = |share: f64| 1.0 / (1.0 - share.min(0.999));
+    let amdahl = |share: f64| 1.0 / (1.0 - share.min(0.99));
     let (row, speedup) = (split.row, amdahl(finding.saved));
     let whole = total.seconds.filter(|&it| it > 0.0 && !total.distorted);
     let overall_speedup =
@@ -123,9 +138,9 @@ fn in_words(finding: &Finding, split: &Split, total: &Row) -> Advice {
     };
     let mut message = format!("{place} {}. {}", finding.evidence, finding.step);
     if finding.kind != "at-roof" {
-        message += &format!(": up to {}x", rounded(speedup));
+        message += &format!(": up to {}", times(speedup));
         if let Some(overall) = overall_speedup.filter(|_| !std::ptr::eq(row, total)) {
-            message += &format!(" here, {}x overall", rounded(overall));
+            message += &format!(" here, {} overall", times(overall));
         }
     }
     message += &finding

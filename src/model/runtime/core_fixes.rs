@@ -2,18 +2,17 @@
 
 use super::core_rates::Operation::{Add, Divide, Fma, Multiply, Sqrt};
 use super::fix::{Fix, Proposal};
-use super::split::{Slice, Split, file_name};
+use super::split::{Slice, Split};
 use super::work::{Arithmetic, Work, is_index};
 use super::{percent, rounded};
 use crate::profile::detail::Chain;
 
-pub const PROPOSALS: [Proposal; 6] = [
+pub const PROPOSALS: [Proposal; 5] = [
     vectorize,
     use_fma,
     break_dependency,
     avoid_divide,
     fewer_instructions,
-    avoid_pow,
 ];
 
 /// An increment, and a compare with its branch.
@@ -26,13 +25,6 @@ pub fn width(work: &Work) -> String {
     }
 }
 
-fn is_math_library(slice: &Slice) -> bool {
-    let module = slice.part.and_then(|part| part.module.as_deref());
-    module
-        .map(file_name)
-        .is_some_and(|it| it.starts_with("libm.so") || it.starts_with("libm-"))
-}
-
 /// Arithmetic, and accesses to data. Some are one instruction.
 fn essential(work: &Work) -> f64 {
     (work.arithmetic_count() + (work.accesses() - work.stack_accesses).max(0.0)).min(work.issued)
@@ -41,34 +33,6 @@ fn essential(work: &Work) -> f64 {
 /// Code that is not optimised keeps every variable on the stack.
 fn lives_on_stack(work: &Work) -> bool {
     work.stack_accesses >= (3.0 * work.iterations).max(0.5 * work.accesses())
-}
-
-fn scale_accesses(work: &mut Work, factor: f64) {
-    work.loads
-        .iter_mut()
-        .chain(&mut work.stores)
-        .for_each(|it| it.1 *= factor);
-    work.stack_accesses *= factor;
-}
-
-/// The same work done `factor` times faster in every respect but its traffic.
-fn shortened(work: &Work, factor: f64) -> Work {
-    let mut after = work.clone();
-    after
-        .arithmetic
-        .iter_mut()
-        .for_each(|it| it.count /= factor);
-    scale_accesses(&mut after, 1.0 / factor);
-    for count in [
-        &mut after.issued,
-        &mut after.branches,
-        &mut after.calls,
-        &mut after.shuffles,
-        &mut after.iterations,
-    ] {
-        *count /= factor;
-    }
-    after
 }
 
 fn vectorize(slice: &Slice, split: &Split) -> Option<Fix> {
@@ -87,28 +51,17 @@ fn vectorize(slice: &Slice, split: &Split) -> Option<Fix> {
         usual.lanes(),
         widest / usual.lane_bytes
     );
-    let (after, step) = if is_math_library(slice) {
-        // Vector routines do about twice the arithmetic, since they cannot branch.
-        (
-            shortened(work, factor / 2.0),
-            "Call a vector math library, as -O3 -ffast-math -march=native does",
-        )
-    } else if slice.part.is_none() || (work.iterations > 0.0 && work.calls < 0.1 * work.iterations)
-    {
-        let step = match usual.bytes {
-            32.. => "Build for the widest vectors, with -mprefer-vector-width=512",
-            16.. => "Build with -march=native",
-            _ => "Vectorise it, with -O3 -march=native and restrict or `omp simd`",
-        };
-        (
-            Work {
-                arithmetic,
-                ..in_vectors(work, factor, widest)
-            },
-            step,
-        )
-    } else {
+    if slice.part.is_some() && work.calls >= 0.1 * work.iterations {
         return None;
+    }
+    let step = match usual.bytes {
+        32.. => "Build for the widest vectors, with -mprefer-vector-width=512",
+        16.. => "Build with -march=native",
+        _ => "Vectorise it, with -O3 -march=native and restrict or `omp simd`",
+    };
+    let after = Work {
+        arithmetic,
+        ..in_vectors(work, factor, widest)
     };
     Some(Fix {
         kind: "vectorize",
@@ -146,8 +99,7 @@ fn use_fma(slice: &Slice, split: &Split) -> Option<Fix> {
     let work = &slice.work;
     let (adds, multiplies) = (work.count(&[Add]), work.count(&[Multiply]));
     let pairs = adds.min(multiplies);
-    if !split.rates.core.has_fma || is_math_library(slice) || pairs <= 0.2 * work.arithmetic_count()
-    {
+    if !split.rates.core.has_fma || pairs <= 0.2 * work.arithmetic_count() {
         return None;
     }
     let mut after = work.clone();
@@ -265,7 +217,7 @@ fn avoid_divide(slice: &Slice, _: &Split) -> Option<Fix> {
     const MULTIPLIES_FOR_A_ROOT: f64 = 4.0;
     let work = &slice.work;
     let (divides, roots) = (work.count(&[Divide]), work.count(&[Sqrt]));
-    if divides + roots + work.integer_divides == 0.0 || is_math_library(slice) {
+    if divides + roots + work.integer_divides == 0.0 {
         return None;
     }
     let mut after = Work {
@@ -329,7 +281,7 @@ fn fewer_instructions(slice: &Slice, split: &Split) -> Option<Fix> {
     let has_calls = work.calls > 0.02 * work.issued;
     let is_bloated = work.issued - LOOP_OVERHEAD * work.iterations > 1.5 * needed;
     let computes = split.row.flops? > 0 && (work.arithmetic_count() > 0.0 || has_calls);
-    if !computes || !(is_bloated || has_calls) || is_math_library(slice) {
+    if !computes || !(is_bloated || has_calls) {
         return None;
     }
     let mut after = Work {
@@ -339,10 +291,12 @@ fn fewer_instructions(slice: &Slice, split: &Split) -> Option<Fix> {
         ..work.clone()
     };
     after.branches = work.branches.min(work.iterations) / 2.0;
-    scale_accesses(
-        &mut after,
-        1.0 - work.stack_accesses / work.accesses().max(1.0),
-    );
+    let kept = 1.0 - work.stack_accesses / work.accesses().max(1.0);
+    after
+        .loads
+        .iter_mut()
+        .chain(&mut after.stores)
+        .for_each(|it| it.1 *= kept);
     for chain in [&mut after.carried, &mut after.inner] {
         (chain.reloads, chain.other_cycles) = (0, 0);
     }
@@ -362,18 +316,5 @@ fn fewer_instructions(slice: &Slice, split: &Split) -> Option<Fix> {
         after,
         evidence,
         step,
-    })
-}
-
-/// `pow` works through a logarithm and an exponential, which most exponents do not need.
-fn avoid_pow(slice: &Slice, split: &Split) -> Option<Fix> {
-    let is_pow = |slice: &Slice| {
-        is_math_library(slice) && slice.part.is_some_and(|it| it.name.contains("pow"))
-    };
-    (is_math_library(slice) && split.slices.iter().any(is_pow)).then(|| Fix {
-        kind: "fewer-instructions",
-        after: shortened(&slice.work, 20.0),
-        evidence: "is the math library's general power function".into(),
-        step: "For a small whole or half exponent, multiply or take a root instead",
     })
 }

@@ -51,7 +51,7 @@ pub fn gain(slice: &Slice, fix: &Fix, rates: &Rates) -> Option<Gain> {
     // the modelled time, and none if the fix changes nothing.
     let missed = (measured / before)
         .max(1.0)
-        .powf((2.0 - 2.0 / modelled).clamp(0.0, 1.0));
+        .powf(modelled.log2().clamp(0.0, 1.0).powi(2));
     let (next_limit, least) = after.busiest();
     let speedup = (modelled * missed).min(measured / least);
     (modelled >= LEAST_GAIN && speedup > 1.0 && speedup.is_finite()).then_some(Gain {

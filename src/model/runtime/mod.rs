@@ -7,6 +7,7 @@ mod ceilings;
 mod core_fixes;
 mod core_rates;
 mod fix;
+mod math_library;
 mod memory_fixes;
 mod remarks;
 mod row_fixes;

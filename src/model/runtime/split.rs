@@ -8,6 +8,8 @@ use crate::profile::{Level, Row, Source};
 
 /// What instructions in no part are taken to cost.
 const SECONDS_PER_INSTRUCTION: f64 = 0.15e-9;
+/// What translation adds to a call or a return, which no fix can gain.
+const TRANSLATED_CALL_SECONDS: f64 = 0.4e-9;
 /// A shorter time rests on too few samples, and the model's is used if it is longer.
 const WELL_SAMPLED_SECONDS: f64 = 0.01;
 
@@ -131,9 +133,14 @@ impl<'a> Split<'a> {
             };
         let elapsed_share = |cpu_seconds: f64| (1.0 - split.asleep) * cpu_seconds / busy;
         split.kernel = elapsed_share(system);
+        let is_translated = row.source.get("seconds") == Some(&Source::Instrumented);
         for slice in &mut split.slices {
             slice.cpu_seconds *= scale;
             slice.share = elapsed_share(slice.cpu_seconds);
+            if is_translated {
+                let native = slice.cpu_seconds - slice.work.calls * TRANSLATED_CALL_SECONDS;
+                slice.cpu_seconds = native.max(slice.times.together().min(slice.cpu_seconds));
+            }
         }
         split
             .slices

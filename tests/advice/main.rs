@@ -1,0 +1,10 @@
+//! Ceilings, walls and advice: from saved profiles, and the evidence for them from live runs.
+
+mod evidence;
+mod saved;
+#[path = "../support/mod.rs"]
+mod support;
+
+fn main() {
+    support::run_trials(saved::trials().chain(evidence::trials()).collect())
+}
