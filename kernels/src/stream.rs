@@ -88,7 +88,7 @@ pub fn vector_size() -> Size {
 
 pub fn streams() -> Parameter {
     let help = "places in each array that a thread works at in turn";
-    Parameter::number("streams", help, &[1, 2, 4, 8], 1..=64)
+    Parameter::number("streams", help, &[1, 2, 4, 6, 8], 1..=64)
 }
 
 pub fn vector_ladder() -> Vec<Step> {
@@ -98,7 +98,7 @@ pub fn vector_ladder() -> Vec<Step> {
         Step::huge_pages(),
         Step::simd(),
         Step::new("prefetch")
-            .set("streams", 4)
+            .set("streams", 6)
             .set("prefetch", 1024),
     ]
 }

@@ -58,6 +58,13 @@ impl<T: Plain> Array<T> {
             mapped_bytes,
         })
     }
+
+    /// Gives up the first elements, which moves the start off the boundary.
+    pub fn skip(mut self, count: usize) -> Self {
+        let rest = &mut self[count..];
+        (self.len, self.start) = (rest.len(), Shared::new(rest));
+        self
+    }
 }
 
 impl<T: Plain> Deref for Array<T> {

@@ -1,7 +1,8 @@
 //! The state of a simulation, as a structure of arrays, and its two steps.
 
-use super::collide::{Collision, LONGEST_BLOCK, MOMENT_FLOPS};
+use super::collide::{Collision, LONGEST_BLOCK};
 use super::model::{self, COMPONENTS, FIELDS, Fluid, Rule};
+use super::moments::MOMENT_FLOPS;
 use super::propagate::{Propagation, upstream};
 use crate::simd::{self, LINE};
 use crate::stream::Walk;
@@ -15,12 +16,14 @@ pub struct Lattice<'a> {
     stride: usize,
     /// A collision reads these, and a stream step writes them.
     arrived: Array<f64>,
-    /// The other way round. The fields follow the components.
+    /// The other way round.
     collided: Array<f64>,
+    fields: Array<f64>,
     rules: Vec<Rule>,
     block: usize,
     walk: Walk,
     bypass: bool,
+    in_place: bool,
     initial: [f64; FIELDS],
 }
 
@@ -40,24 +43,30 @@ impl<'a> Lattice<'a> {
                 row.rotate_left(index / n);
             });
         }
+        let zeros = |count: usize| {
+            let mut array = setup.untouched(count * stride)?;
+            array
+                .chunks_mut(stride)
+                .for_each(|values| setup.fill(&mut values[..sites], |_| 0.0));
+            Ok::<_, Error>(array)
+        };
         let mut lattice = Self {
             setup,
             sites,
             stride,
             arrived,
-            collided: setup.untouched((COMPONENTS + FIELDS) * stride)?,
-            rules: (0..COMPONENTS).map(Rule::new).collect(),
+            collided: zeros(COMPONENTS)?,
+            fields: zeros(FIELDS)?,
+            rules: Rule::all(),
             block: settings
                 .number("block")
                 .next_multiple_of(LINE)
                 .clamp(LINE, LONGEST_BLOCK),
             walk: Walk::new(settings),
             bypass: settings.is_on("streaming-stores"),
+            in_place: settings.is_on("in-place"),
             initial: [0.0; FIELDS],
         };
-        for values in lattice.collided.chunks_mut(stride) {
-            setup.fill(&mut values[..sites], |_| 0.0);
-        }
         lattice.initial = lattice.totals();
         Ok(lattice)
     }
@@ -77,11 +86,9 @@ impl<'a> Lattice<'a> {
 
     fn collide(&mut self) {
         let Setup { team, isa, .. } = self.setup;
-        let (from, to, rules) = (
-            &*self.arrived,
-            Shared::new(&mut self.collided),
-            &*self.rules,
-        );
+        let from = Shared::new(&mut self.arrived);
+        let to = (!self.in_place).then(|| Shared::new(&mut self.collided));
+        let (fields, rules) = (Shared::new(&mut self.fields), &*self.rules);
         let Self {
             sites,
             stride,
@@ -93,8 +100,9 @@ impl<'a> Lattice<'a> {
         let threads = team.threads();
         team.run(|thread| {
             let collision = Collision {
-                from: from.as_ptr(),
-                to: to.get(),
+                from: from.get(),
+                to: to.as_ref().unwrap_or(&from).get(),
+                fields: fields.get(),
                 stride,
                 sites: share(sites, LINE, thread, threads),
                 rules,
@@ -105,6 +113,9 @@ impl<'a> Lattice<'a> {
             // SAFETY: `new` made the layout and the block, and threads have different sites.
             unsafe { isa.run(collision) }
         });
+        if self.in_place {
+            std::mem::swap(&mut self.arrived, &mut self.collided);
+        }
     }
 
     fn propagate(&mut self) {
@@ -157,22 +168,34 @@ impl<'a> Lattice<'a> {
         })
     }
 
-    fn check_collision(&self, site: usize) -> Result<(), String> {
+    /// A site's components after the next collision, then its fields.
+    fn foresee(&self, site: usize) -> Vec<f64> {
         let fluid = self.fluid(site);
         let relaxed = (0..COMPONENTS).map(|component| {
             let before = self.arrived[component * self.stride + site];
             before + model::rate(component) * (fluid.equilibrium(component) - before)
         });
-        let mut expected = relaxed.chain(fluid.fields()).enumerate();
-        expected.try_for_each(|(index, expected)| {
-            let what = || format!("value {index} of site {site}, once collided,");
-            compare(
-                what,
-                self.collided[index * self.stride + site],
-                expected,
-                1e-13,
-            )
-        })
+        relaxed.chain(fluid.fields()).collect()
+    }
+
+    /// Does another, since the input of the last one is gone.
+    fn check_collision(&mut self) -> Result<(), String> {
+        let expected: Vec<_> = self
+            .sampled_sites()
+            .map(|site| self.foresee(site))
+            .collect();
+        self.collide();
+        for (site, expected) in self.sampled_sites().zip(expected) {
+            let arrays = self
+                .collided
+                .chunks(self.stride)
+                .chain(self.fields.chunks(self.stride));
+            for (index, (values, expected)) in arrays.zip(expected).enumerate() {
+                let what = || format!("value {index} of site {site}, once collided,");
+                compare(what, values[site], expected, 1e-13)?;
+            }
+        }
+        Ok(())
     }
 }
 
@@ -191,15 +214,18 @@ impl Instance for Lattice<'_> {
     fn cost(&self, phase: usize) -> Cost {
         let bypass = self.bypass && simd::CAN_STREAM;
         let relaxing: u64 = self.rules.iter().map(Rule::flops).sum();
-        let (flops, written) = match phase {
-            COLLISION => (MOMENT_FLOPS + relaxing, COMPONENTS + FIELDS),
-            _ => (0, COMPONENTS),
+        let stores = |count: usize| if bypass { count } else { 2 * count };
+        let copy = if bypass { "copy-nt" } else { "copy" };
+        let colliding = MOMENT_FLOPS + relaxing;
+        let (flops, written, pattern) = match phase {
+            COLLISION if self.in_place => (colliding, COMPONENTS + stores(FIELDS), "update"),
+            COLLISION => (colliding, stores(COMPONENTS + FIELDS), copy),
+            _ => (0, stores(COMPONENTS), copy),
         };
-        let doubles = COMPONENTS + written * if bypass { 1 } else { 2 };
         Cost {
             flops: flops * self.sites as u64,
-            bytes: (8 * doubles * self.sites) as u64,
-            pattern: if bypass { "copy-nt" } else { "copy" }.into(),
+            bytes: (8 * (COMPONENTS + written) * self.sites) as u64,
+            pattern: pattern.into(),
         }
     }
 
@@ -220,9 +246,6 @@ impl Instance for Lattice<'_> {
         }
         self.sampled_sites()
             .try_for_each(|site| self.check_arrivals(site))?;
-        // The stream step has overwritten the last collision's input.
-        self.collide();
-        self.sampled_sites()
-            .try_for_each(|site| self.check_collision(site))
+        self.check_collision()
     }
 }

@@ -3,6 +3,7 @@
 mod collide;
 mod lattice;
 mod model;
+mod moments;
 mod propagate;
 #[cfg(test)]
 mod tests;
@@ -44,6 +45,7 @@ impl Kernel for Lbmhd {
             streams(),
             Parameter::prefetch(),
             Parameter::streaming_stores(),
+            Parameter::switch("in-place", "a collision overwrites its input"),
         ]
     }
 
@@ -51,13 +53,14 @@ impl Kernel for Lbmhd {
         vec![
             Step::threads(),
             Step::affinity(),
-            Step::new("padding").set("pad", 33),
-            Step::new("blocking").set("block", 128).on("huge-pages"),
+            Step::new("padding").set("pad", 17),
+            Step::new("blocking").set("block", 64).on("huge-pages"),
             Step::new("prefetch")
                 .set("prefetch", 1024)
-                .set("streams", 4),
+                .set("streams", 8),
             Step::simd(),
             Step::streaming_stores(),
+            Step::new("in-place").on("in-place"),
         ]
     }
 

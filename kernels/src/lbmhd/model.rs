@@ -97,39 +97,68 @@ impl Fluid {
     }
 }
 
-/// A component after a collision: `keep` times itself, plus multiples of moments. None is zero.
+/// The component with the opposite velocity. One at rest is its own.
+fn opposite(component: usize) -> usize {
+    match component.checked_sub(SCALARS) {
+        None => SCALARS - 1 - component,
+        Some(g) => SCALARS + 3 * (VECTORS - 1 - g / 3) + g % 3,
+    }
+}
+
+/// A component's equilibrium, as multiples of moments. None is zero.
+fn terms(component: usize) -> Vec<(usize, f64)> {
+    let c = velocity(component).map(f64::from);
+    let mut terms = Vec::new();
+    if let Some(axis) = component.checked_sub(SCALARS).map(|g| g % 3) {
+        terms.push((MAGNETIC + axis, 1.0));
+        for (pair, (a, b)) in PAIRS.into_iter().enumerate() {
+            terms.extend((b == axis).then_some((ELECTRIC + pair, 3.0 * c[a])));
+            terms.extend((a == axis).then_some((ELECTRIC + pair, -3.0 * c[b])));
+        }
+    } else {
+        terms.push((DENSITY, 1.0));
+        for (axis, (a, b)) in PAIRS.into_iter().enumerate() {
+            terms.push((MOMENTUM + axis, 3.0 * c[axis]));
+            terms.push((STRESS + axis, 4.5 * c[axis] * c[axis] - 1.5));
+            terms.push((STRESS + 3 + axis, 9.0 * c[a] * c[b]));
+        }
+    }
+    terms.retain(|term| term.1 != 0.0);
+    terms
+}
+
+/// Two opposite components after a collision: `keep` times themselves, plus multiples of the same
+/// moments.
 pub struct Rule {
+    pub components: [usize; 2],
     pub keep: f64,
-    pub terms: Vec<(usize, f64)>,
+    pub terms: Vec<(usize, [f64; 2])>,
 }
 
 impl Rule {
-    pub fn new(component: usize) -> Self {
-        let c = velocity(component).map(f64::from);
-        let mut terms = Vec::new();
-        if let Some(axis) = component.checked_sub(SCALARS).map(|g| g % 3) {
-            terms.push((MAGNETIC + axis, 1.0));
-            for (pair, (a, b)) in PAIRS.into_iter().enumerate() {
-                terms.extend((b == axis).then_some((ELECTRIC + pair, 3.0 * c[a])));
-                terms.extend((a == axis).then_some((ELECTRIC + pair, -3.0 * c[b])));
-            }
-        } else {
-            terms.push((DENSITY, 1.0));
-            for (axis, (a, b)) in PAIRS.into_iter().enumerate() {
-                terms.push((MOMENTUM + axis, 3.0 * c[axis]));
-                terms.push((STRESS + axis, 4.5 * c[axis] * c[axis] - 1.5));
-                terms.push((STRESS + 3 + axis, 9.0 * c[a] * c[b]));
-            }
+    pub fn all() -> Vec<Self> {
+        let firsts = (0..COMPONENTS).filter(|&component| component <= opposite(component));
+        firsts.map(Self::new).collect()
+    }
+
+    fn new(first: usize) -> Self {
+        let scale = rate(first) * weight(first);
+        let both = terms(first).into_iter().zip(terms(opposite(first)));
+        Self {
+            components: [first, opposite(first)],
+            keep: 1.0 - rate(first),
+            terms: both
+                .map(|(a, b)| (a.0, [scale * a.1, scale * b.1]))
+                .collect(),
         }
-        terms.retain(|term| term.1 != 0.0);
-        for term in &mut terms {
-            term.1 *= rate(component) * weight(component);
-        }
-        let keep = 1.0 - rate(component);
-        Self { keep, terms }
+    }
+
+    /// How many different components it has.
+    pub fn width(&self) -> usize {
+        1 + usize::from(self.components[0] != self.components[1])
     }
 
     pub fn flops(&self) -> u64 {
-        1 + 2 * self.terms.len() as u64
+        (self.width() * (1 + 2 * self.terms.len())) as u64
     }
 }

@@ -64,7 +64,8 @@ impl Propagation {
         let n = self.n;
         let first_line = (to.next_multiple_of(LINE) - to).min(n);
         let past_lines = n - (n - first_line) % LINE;
-        // SAFETY: the caller's. Vectors are aligned, and only those that stay in the row are loaded.
+        // SAFETY: the caller's, and the stores are aligned. A load may reach one element past its
+        // row, but not past the array: the first component moves to -x, and the last to +x.
         unsafe {
             let (from, to) = (self.from.add(from), self.to.add(to));
             for x in (0..first_line).chain(past_lines..n) {
@@ -77,22 +78,14 @@ impl Propagation {
                         simd::prefetch(to.wrapping_add(x + self.walk.ahead));
                     }
                 }
-                // A line that wraps round is put together first, so that it is written whole.
-                let mut wrapped = [0.0; LINE];
-                let source = if cx > 0 && x == 0 {
-                    wrapped[0] = *from.add(n - 1);
-                    from.copy_to_nonoverlapping(wrapped.as_mut_ptr().add(1), LINE - 1);
-                    wrapped.as_ptr()
-                } else if cx < 0 && x + LINE == n {
-                    from.add(x + 1)
-                        .copy_to_nonoverlapping(wrapped.as_mut_ptr(), LINE - 1);
-                    wrapped[LINE - 1] = *from;
-                    wrapped.as_ptr()
-                } else {
-                    from.add(x).offset(-cx as isize)
-                };
-                for lane in (0..LINE).step_by(V::LANES) {
-                    V::load(source.add(lane)).put::<STREAM>(to.add(x + lane));
+                for x in (x..x + LINE).step_by(V::LANES) {
+                    let mut vector = V::load(from.add(x).offset(-cx as isize));
+                    if cx > 0 && x == 0 {
+                        vector = vector.with_lane(0, *from.add(n - 1));
+                    } else if cx < 0 && x + V::LANES == n {
+                        vector = vector.with_lane(V::LANES - 1, *from);
+                    }
+                    vector.put::<STREAM>(to.add(x));
                 }
             }
         }

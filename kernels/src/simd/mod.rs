@@ -116,6 +116,18 @@ pub trait Vector:
         }
     }
 
+    /// With a constant `lane` this stays in registers.
+    #[inline(always)]
+    fn with_lane(self, lane: usize, value: f64) -> Self {
+        let mut lanes = [0.0; LINE];
+        // SAFETY: no vector has more than `LINE` lanes.
+        unsafe {
+            self.store(lanes.as_mut_ptr());
+            lanes[lane] = value;
+            Self::load(lanes.as_ptr())
+        }
+    }
+
     /// Adds the lanes to `total`, in exactly `LANES` FLOPs.
     #[inline(always)]
     fn add_to(self, mut total: f64) -> f64 {
@@ -131,11 +143,15 @@ pub trait Vector:
 
 /// Asks for a line to be brought to L2. Any address will do.
 #[inline(always)]
-pub fn prefetch<T>(address: *const T) {
+pub fn prefetch<T>(_address: *const T) {
     #[cfg(target_arch = "x86_64")]
-    x86::prefetch(address.cast());
-    #[cfg(not(target_arch = "x86_64"))]
-    let _ = address;
+    x86::prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(_address.cast());
+}
+
+#[inline(always)]
+pub fn prefetch_to_l1<T>(_address: *const T) {
+    #[cfg(target_arch = "x86_64")]
+    x86::prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(_address.cast());
 }
 
 /// Orders this thread's streaming stores before what follows.

@@ -14,9 +14,9 @@ pub fn has(isa: Isa) -> bool {
 }
 
 #[inline(always)]
-pub fn prefetch(address: *const i8) {
+pub fn prefetch<const HINT: i32>(address: *const i8) {
     // SAFETY: a prefetch never faults, and x86-64 always has SSE.
-    unsafe { _mm_prefetch::<_MM_HINT_T1>(address) }
+    unsafe { _mm_prefetch::<HINT>(address) }
 }
 
 #[inline(always)]

@@ -14,6 +14,10 @@ use crate::{
 const CENTRE: f64 = 0.4;
 const NEIGHBOUR: f64 = 0.1;
 
+/// Doubles by which padding shifts one grid. A load waits for an earlier store to the same offset
+/// in another page, and a streaming store keeps it waiting long.
+const STAGGER: usize = 16 * LINE;
+
 pub struct Stencil;
 
 impl Kernel for Stencil {
@@ -33,7 +37,7 @@ impl Kernel for Stencil {
     fn parameters(&self) -> Vec<Parameter> {
         let block = "rows of a block that goes through all planes, or 0";
         vec![
-            Parameter::switch("pad", "start rows on cache lines, and stagger planes"),
+            Parameter::switch("pad", "start rows on cache lines, and stagger grids"),
             Parameter::number("block", block, &[0, 16, 32, 64, 128], 0..=1 << 20),
             Parameter::choice("jam", "planes updated at once", &[1, 2, 4]),
             Parameter::prefetch(),
@@ -47,8 +51,8 @@ impl Kernel for Stencil {
             Step::affinity(),
             Step::new("padding").on("pad"),
             Step::new("blocking").set("block", 32).on("huge-pages"),
-            Step::new("unroll-and-jam").set("jam", 2),
-            Step::new("prefetch").set("prefetch", 2048),
+            Step::new("unroll-and-jam").set("jam", 4),
+            Step::new("prefetch").set("prefetch", 1024),
             Step::simd(),
             Step::streaming_stores(),
         ]
@@ -64,15 +68,20 @@ impl Kernel for Stencil {
     }
 
     fn prepare<'a>(&self, setup: &'a Setup) -> Result<Box<dyn Instance + 'a>, Error> {
-        let shape = Shape::new(setup.size, setup.settings.is_on("pad"));
+        let pad = setup.settings.is_on("pad");
+        let shape = Shape::new(setup.size, pad);
         // Both grids have the same boundary, which no sweep writes.
-        let grid = || setup.array(shape.len(), |i| sample(1, i));
+        let grid = |skip: usize| {
+            let mut grid = setup.untouched(skip + shape.len())?.skip(skip);
+            setup.fill(&mut grid, |i| sample(1, i));
+            Ok::<_, Error>(grid)
+        };
         Ok(Box::new(Grids {
             setup,
             shape,
             tuning: Tuning::new(&setup.settings),
-            old: grid()?,
-            new: grid()?,
+            old: grid(0)?,
+            new: grid(if pad { STAGGER } else { 0 })?,
         }))
     }
 }

@@ -86,7 +86,8 @@ impl Sweep {
         rows: Range<usize>,
         z: usize,
     ) -> usize {
-        for y in rows {
+        for y in rows.clone() {
+            let lead = self.lead::<JAM>(&rows, y);
             let start = self.shape.start(y, z);
             let end = start + self.shape.n;
             let first_line = start.next_multiple_of(LINE).min(end);
@@ -97,7 +98,7 @@ impl Sweep {
                     self.column::<Scalar, STREAM, JAM>(at);
                 }
                 for line in (first_line..past_lines).step_by(LINE) {
-                    self.prefetch::<STREAM, JAM>(line);
+                    self.prefetch::<STREAM, JAM>(line, lead);
                     for vector in 0..LINE / V::LANES {
                         self.column::<V, STREAM, JAM>(line + vector * V::LANES);
                     }
@@ -110,15 +111,31 @@ impl Sweep {
         JAM
     }
 
-    /// Asks for the planes that have not been met yet.
+    /// How far from a point to prefetch: beyond the next row, which is already in use, and at the
+    /// end of a block in the first rows of the next planes.
     #[inline(always)]
-    fn prefetch<const STREAM: bool, const JAM: usize>(&self, at: usize) {
-        let (plane, ahead) = (self.shape.plane, self.tuning.ahead);
+    fn lead<const JAM: usize>(&self, rows: &Range<usize>, y: usize) -> usize {
+        let Shape { row, plane, .. } = self.shape;
+        let lead = row + self.tuning.ahead;
+        match y * row + lead >= rows.end * row + row / 2 {
+            true => lead + JAM * plane - (rows.len() + 2) * row,
+            false => lead,
+        }
+    }
+
+    /// Asks memory for the planes that have not been met yet, and L2 for the rows that come next.
+    #[inline(always)]
+    fn prefetch<const STREAM: bool, const JAM: usize>(&self, at: usize, lead: usize) {
+        let (Shape { row, plane, .. }, ahead) = (self.shape, self.tuning.ahead);
         if ahead == 0 {
             return;
         }
+        let soon = self.old.wrapping_add(at + 4 * LINE);
+        simd::prefetch_to_l1(soon.wrapping_sub(plane));
+        simd::prefetch_to_l1(soon.wrapping_add(JAM * plane));
         for z in 0..JAM {
-            simd::prefetch(self.old.wrapping_add(at + ahead + (z + 1) * plane));
+            simd::prefetch(self.old.wrapping_add(at + lead + (z + 1) * plane));
+            simd::prefetch_to_l1(soon.wrapping_add(row + z * plane));
             if !STREAM {
                 simd::prefetch(self.new.wrapping_add(at + ahead + z * plane));
             }
@@ -133,15 +150,18 @@ impl Sweep {
         unsafe {
             let mut below = V::load(self.old.add(at - plane));
             let mut centre = V::load(self.old.add(at));
-            for z in 0..JAM {
+            let mut results = [centre; JAM];
+            for (z, result) in results.iter_mut().enumerate() {
                 let here = self.old.add(at + z * plane);
                 let above = V::load(here.add(plane));
                 let along = V::load(here.sub(1)) + V::load(here.add(1));
                 let across = V::load(here.sub(row)) + V::load(here.add(row));
                 let around = (along + across) + (below + above);
-                let result = V::splat(NEIGHBOUR).mul_add(around, V::splat(CENTRE) * centre);
-                result.put::<STREAM>(self.new.add(at + z * plane));
+                *result = V::splat(NEIGHBOUR).mul_add(around, V::splat(CENTRE) * centre);
                 (below, centre) = (centre, above);
+            }
+            for (z, result) in results.into_iter().enumerate() {
+                result.put::<STREAM>(self.new.add(at + z * plane));
             }
         }
     }
