@@ -37,7 +37,9 @@ fn share(part: f64, whole: f64) -> Option<f64> {
 
 /// At most one `marker-cost` and one `kernel-time` warning, each naming the longest rows it affects.
 pub fn time_warnings(profile: &Profile) -> Vec<Warning> {
-    let everything = std::iter::once(&profile.total).chain(&profile.regions);
+    // Outside its regions, a reference kernel only sets up its data.
+    let total = profile.kernel.is_none().then_some(&profile.total);
+    let everything = total.into_iter().chain(&profile.regions);
     let markers =
         rows_over(profile.regions.iter(), marker_share, MARKER_COST_LIMIT).map(|rows| Warning {
             kind: "marker-cost".into(),

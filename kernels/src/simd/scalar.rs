@@ -14,12 +14,24 @@ macro_rules! operators {
 
             #[inline(always)]
             fn $method(self, other: Self) -> Self {
-                Self(self.0.$method(other.0))
+                Self(opaque(self.0.$method(other.0)))
             }
         }
     )*};
 }
 operators!(Add add, Sub sub, Mul mul, Div div);
+
+/// Stops the compiler from pairing scalar operations into vectors, where it would do FLOPs in
+/// spare lanes that nobody declared.
+#[inline(always)]
+fn opaque(#[allow(unused_mut)] mut value: f64) -> f64 {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: there is no instruction.
+    unsafe {
+        std::arch::asm!("/* {0} */", inout(xmm_reg) value, options(nomem, nostack, preserves_flags));
+    }
+    value
+}
 
 /// On x86-64 accesses are volatile, which keeps scalar code scalar. Elsewhere this is the only
 /// type, and the compiler is welcome to vectorise it.
