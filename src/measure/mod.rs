@@ -176,7 +176,7 @@ impl<'a> Job<'a> {
         if let Some(signal) = second.interruption {
             return Ok((unfinished(second), 128 + signal as u8));
         }
-        second.figures = twice::join(&first, &second);
+        second.figures = twice::join(&first, &second, self.options.repeatable);
         Ok(with_status(self.subject.profile(second, Some(&first))))
     }
 

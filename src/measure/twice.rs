@@ -11,12 +11,13 @@ use super::backend::Figures;
 use super::supervise::Run;
 use crate::profile::{Row, Source};
 
-/// The figures of the two runs together, or of the second alone if they differ.
-pub fn join(native: &Run, traced: &Run) -> Figures {
+/// The figures of the two runs together, or of the second alone if they differ. Times are no
+/// evidence against a `repeatable` program, whose second run shows no untraced rate.
+pub fn join(native: &Run, traced: &Run, repeatable: bool) -> Figures {
     let mut figures = traced.figures.clone();
     let timed = timed_regions(&native.figures);
-    let difference = outcome_difference(native, traced).or_else(|| time_difference(native, traced));
-    if let Some(how) = difference {
+    let by_time = || time_difference(native, traced).filter(|_| !repeatable);
+    if let Some(how) = outcome_difference(native, traced).or_else(by_time) {
         figures.concerns.push(Concern::RunsDiffer(how));
         return figures;
     }
@@ -34,6 +35,11 @@ pub fn join(native: &Run, traced: &Run) -> Figures {
         if let Some(native) = timed.get(row.name.as_str()) {
             take_time(row, native, cpu, marker_ratio);
         }
+    }
+    if repeatable {
+        let rows = figures.regions.iter_mut().chain([&mut figures.total]);
+        let native = rows.filter(|row| row.source.get("seconds") == Some(&Source::Native));
+        native.for_each(|row| _ = row.error.remove("seconds"));
     }
     figures.concerns.retain_mut(|concern| match concern {
         Concern::Distorted(names) => {

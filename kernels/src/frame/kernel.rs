@@ -37,7 +37,7 @@ pub trait Kernel: Sync {
         self.memory(size, &Settings::default())
     }
 
-    /// Allocates and fills the data.
+    /// Allocates and fills the data. A page left untouched would fault inside a region.
     fn prepare<'a>(&self, setup: &'a Setup) -> Result<Box<dyn Instance + 'a>, Error>;
 }
 

@@ -5,7 +5,7 @@ use std::hint::black_box;
 use rprof_markers::region;
 use serde::{Deserialize, Serialize};
 
-use super::{Array, Cost, Error, Instance, Plan, Setup, Variant, share};
+use super::{Array, Cost, Error, Instance, Plan, Setup, Variant, host, share};
 
 /// What a region did, by its kernel's own account.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -47,13 +47,17 @@ impl Plan {
         let phases = self.phase_count();
         let (parts, whole) = regions.split_at(phases);
         let repeats = parts[0].repeats;
-        // Once unmarked, to warm the caches and to take the page faults that remain.
-        (0..phases).for_each(|phase| instance.run(phase));
+        // Once unmarked, to warm the caches, unless that is in vain and a long ladder is waiting.
+        let warms_up = !self.is_ladder || self.memory() < host().beyond_cache() as f64;
+        if warms_up {
+            (0..phases).for_each(|phase| instance.run(phase));
+        }
+        let in_all = repeats + u64::from(warms_up);
         if phases == 1 && !self.cold {
             // One pair of markers, which would outweigh a repeat that fits in L1.
             let _region = region(&parts[0].region);
             (0..repeats).for_each(|_| instance.run(0));
-            return repeats + 1;
+            return in_all;
         }
         for _ in 0..repeats {
             for (phase, part) in parts.iter().enumerate() {
@@ -65,7 +69,7 @@ impl Plan {
                 instance.run(phase);
             }
         }
-        repeats + 1
+        in_all
     }
 
     /// A region for each phase, then one around them if a single variant has several.
@@ -115,7 +119,7 @@ impl Plan {
         const COLD_REPEATS: f64 = 8.0;
         const MOST_REPEATS: f64 = 1e6;
         // Some tens of milliseconds at the speed of memory.
-        let bytes = if self.is_ladder { 8e8 } else { 3e9 };
+        let bytes = if self.is_ladder { 5e8 } else { 3e9 };
         let most = if self.cold {
             COLD_REPEATS
         } else {

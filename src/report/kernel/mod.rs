@@ -88,9 +88,14 @@ fn summary(kernel: &KernelRun, style: &Style) -> String {
     );
     let parameters = last.map(|last| {
         let words = last.parameters.iter().map(|(k, v)| format!("{k}={v}"));
-        let lead = format!("{}:", fit(&last.variant, 20, style));
+        let is_ladder = kernel.declared.iter().any(|d| d.variant != last.variant);
+        let lead = if is_ladder {
+            "last step:"
+        } else {
+            "parameters:"
+        };
         let words = fit(&Vec::from_iter(words).join(" "), 400, style);
-        paragraph((BOLD, &lead), &words, style)
+        paragraph((BOLD, lead), &words, style)
     });
     paragraph((BOLD, "kernel:"), &text, style) + &parameters.unwrap_or_default()
 }

@@ -48,8 +48,8 @@ impl<'a> Chart<'a> {
         chart.most_dots = DOTS_IN_A_TERMINAL;
         chart.view = selection.view.unwrap_or_default();
         let paths = profile.rows_on_paths();
-        if !paths.is_empty() {
-            // The sum of a path's steps means nothing.
+        if !paths.is_empty() || profile.kernel.is_some() {
+            // The sum of a path's steps means nothing, nor that of a kernel and its set-up.
             chart.rows.retain(|row| !std::ptr::eq(*row, &profile.total));
         }
         let mut room = MOST_DOTS;
