@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use super::Failure;
 use super::destination::{self, Destination};
 use crate::profile;
 use crate::report::{Diff, Selection};
@@ -11,6 +12,7 @@ use crate::report::{Diff, Selection};
 /// Prints the change in each row's time, work, traffic and bound, and draws an arrow from where
 /// the row was to where it is. Rows are matched by id. To fail on a change, use `rprof check`.
 #[derive(Debug, clap::Args)]
+#[command(mut_arg("explain", |arg| arg.hide(true)))]
 pub struct Args {
     /// The earlier profile
     old: PathBuf,
@@ -45,6 +47,9 @@ enum Format {
 
 pub fn run(args: Args) -> anyhow::Result<u8> {
     let format = destination::format(args.format, args.output.as_deref())?;
+    if args.selection.explain.is_some() {
+        return Err(Failure::usage("--explain is for one profile; use `rprof report`").into());
+    }
     if format == Format::Json {
         destination::refuse_for_json(&args.selection)?;
     }

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use anyhow::Context;
 use clap::ValueEnum;
 
 use super::Failure;
@@ -61,9 +62,11 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
     if format == Format::Json {
         destination::refuse_for_json(&args.selection)?;
     }
-    if format != Format::Table && args.selection.explain.is_some() {
+    if matches!(format, Format::Json | Format::Csv | Format::Markdown)
+        && args.selection.explain.is_some()
+    {
         return Err(Failure::usage(
-            "--explain is for text; JSON and HTML have every row's ceilings",
+            "--explain is for text, pictures and HTML; JSON has every row's ceilings",
         )
         .into());
     }
@@ -92,7 +95,9 @@ impl Args {
         let selection = &self.selection;
         if let Some(name) = &selection.explain {
             let text = report::explain(profile, name, style).map_err(Failure::usage)?;
-            return Ok(text.into());
+            if format == Format::Table {
+                return Ok(text.into());
+            }
         }
         Ok(match format {
             Format::Table => report::terminal_with(profile, selection, style).into(),
@@ -129,20 +134,10 @@ impl Args {
     }
 
     fn json(&self) -> anyhow::Result<String> {
-        let (mut profile, mut json) = profile::read_with_json(&self.file)?;
-        if let Some(warning) = self.replace_machine(&mut profile)? {
-            json["machine"] = serde_json::to_value(&profile.machine)?;
-            if let Some(job) = &profile.job {
-                json["job"] = serde_json::to_value(job)?;
-            }
-            let warning = serde_json::to_value(warning)?;
-            match json["warnings"].as_array_mut() {
-                Some(warnings) => warnings.push(warning),
-                None => json["warnings"] = vec![warning].into(),
-            }
-        }
-        report::add_analysis(&mut json, &profile);
-        Ok(serde_json::to_string_pretty(&json)? + "\n")
+        let (mut profile, text) = profile::read_with_text(&self.file)?;
+        let warning = self.replace_machine(&mut profile)?;
+        let json = report::json(&text, &profile, warning.as_ref());
+        json.with_context(|| format!("{} is damaged", self.file.display()))
     }
 
     /// Applies `--machine`. If that changes the roofs, returns the warning that it added.

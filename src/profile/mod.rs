@@ -20,7 +20,7 @@ use serde::{Deserialize, Serialize};
 pub use job::{Job, Rank, RankRow, RowRanks, Spread};
 pub use kernel::{Declaration, KernelRun};
 pub use output::{Obstacle, Output, WriteError};
-pub use read::{Problem, ReadError, read, read_machine, read_with_json};
+pub use read::{Problem, ReadError, read, read_machine, read_with_text};
 pub use row::{Level, Row, Source};
 pub use rprof_probes::{Cache, Machine};
 pub use spmv::{MatrixSummary, SparseFormat};

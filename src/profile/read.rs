@@ -53,9 +53,9 @@ pub fn read(path: impl AsRef<Path>) -> Result<Profile, ReadError> {
 }
 
 /// A profile and the JSON that it came from, which also has the fields of later versions.
-pub fn read_with_json(path: impl AsRef<Path>) -> Result<(Profile, Value), ReadError> {
+pub fn read_with_text(path: impl AsRef<Path>) -> Result<(Profile, String), ReadError> {
     read_with(path.as_ref(), |text| {
-        Ok((parse_profile(text)?, parse_json(text)?))
+        Ok((parse_profile(text)?, text.into()))
     })
 }
 

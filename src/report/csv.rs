@@ -1,5 +1,6 @@
 //! A line for each row, for spreadsheets and data frames. What was not measured is empty.
 
+use super::parallel::in_parts;
 use super::{Selection, inert};
 use crate::compare::Quantity;
 use crate::model::{Analysis, Analyst, Bound, Figure};
@@ -7,15 +8,22 @@ use crate::profile::{Level, Profile, Row};
 
 pub fn csv(profile: &Profile, selection: &Selection) -> anyhow::Result<Vec<u8>> {
     let analyst = Analyst::new(profile);
-    let mut writer = ::csv::Writer::from_writer(Vec::new());
-    for (index, (kind, row)) in selection.listed(profile).into_iter().enumerate() {
-        let fields = fields(kind, row, &analyst.analyse(row), profile);
-        if index == 0 {
-            writer.write_record(fields.iter().map(|(title, _)| title.concat()))?;
+    let fields = |&(kind, row): &(&str, &Row)| fields(kind, row, &analyst.analyse(row), profile);
+    let titles = fields(&("", &profile.total))
+        .into_iter()
+        .map(|(title, _)| title.concat());
+    let mut table = (titles.collect::<Vec<_>>().join(",") + "\n").into_bytes();
+    let parts = in_parts(&mut selection.listed(profile), |rows| {
+        let mut writer = ::csv::Writer::from_writer(Vec::new());
+        for row in &*rows {
+            writer.write_record(fields(row).iter().map(|(_, cell)| cell))?;
         }
-        writer.write_record(fields.iter().map(|(_, cell)| cell))?;
+        anyhow::Ok(writer.into_inner()?)
+    });
+    for part in parts {
+        table.extend(part?);
     }
-    Ok(writer.into_inner()?)
+    Ok(table)
 }
 
 /// Each cell, with the parts of its column's title.

@@ -34,7 +34,7 @@ pub fn explain(profile: &Profile, wanted: &str, style: &Style) -> Result<String,
 }
 
 /// Of rows with the same name, a region comes before a function, and that before its loops.
-fn find<'a>(profile: &'a Profile, wanted: &str) -> Option<&'a Row> {
+pub(super) fn find<'a>(profile: &'a Profile, wanted: &str) -> Option<&'a Row> {
     let is_at = |row: &&Row| {
         row.file
             .as_ref()

@@ -2,30 +2,28 @@
 
 use serde_json::{Value, json};
 
+use super::json_rows;
 use crate::model::{Advice, Analysis, Analyst, Bound, Cause, Ceiling, Roof, Wall, above_roof};
-use crate::profile::{Profile, Row};
+use crate::profile::{Profile, Row, Warning};
 
-/// `json` is what `profile` was read from, so their rows are in the same order.
-pub fn add_analysis(json: &mut Value, profile: &Profile) {
+/// `text` is what `profile` was read from. `other_machine` is given if its roofs were replaced since.
+pub fn json(
+    text: &str,
+    profile: &Profile,
+    other_machine: Option<&Warning>,
+) -> serde_json::Result<String> {
     let analyst = Analyst::new(profile);
-    if let Some(total) = json.get_mut("total") {
-        add_to_row(total, &profile.total, profile, &analyst);
-    }
-    let lists = [
-        ("regions", &profile.regions),
-        ("functions", &profile.functions),
-        ("loops", &profile.loops),
-    ];
-    for (key, rows) in lists {
-        let objects = json
-            .get_mut(key)
-            .and_then(Value::as_array_mut)
-            .into_iter()
-            .flatten();
-        for (object, row) in objects.zip(rows) {
-            add_to_row(object, row, profile, &analyst);
+    let edit_row = |object: &mut Value, row: &Row| add_to_row(object, row, profile, &analyst);
+    json_rows::rewrite(text, profile, &edit_row, |json| {
+        edit_row(&mut json["total"], &profile.total);
+        if let Some(warning) = other_machine {
+            json["machine"] = json!(profile.machine);
+            match json["warnings"].as_array_mut() {
+                Some(warnings) => warnings.push(json!(warning)),
+                None => json["warnings"] = json!([warning]),
+            }
         }
-    }
+    })
 }
 
 fn add_to_row(object: &mut Value, row: &Row, profile: &Profile, analyst: &Analyst) {

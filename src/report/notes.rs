@@ -1,6 +1,6 @@
 //! What a reader must know to trust the tables: sources, assumptions and warnings.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use super::selection::{Judged, Section};
 use super::style::{ALERT, BOLD};
@@ -67,7 +67,17 @@ pub fn for_picture(profile: &Profile, rows: &[&Row]) -> Vec<String> {
     let foreign = profile.warnings.iter().find(|it| it.kind == OTHER_MACHINE);
     let foreign =
         foreign.map(|it| Note::alert("warning:", fit(&it.message, LONGEST_WARNING, style)));
-    let notes = facts.chain(sources_of(rows, style)).chain(foreign);
+    let kinds: BTreeSet<_> = profile.warnings.iter().map(|it| it.kind.as_str()).collect();
+    let kinds = kinds
+        .into_iter()
+        .filter(|&kind| kind != OTHER_MACHINE)
+        .collect::<Vec<_>>()
+        .join(", ");
+    let others = (!kinds.is_empty()).then(|| Note::alert("warnings in the report:", kinds));
+    let notes = facts
+        .chain(sources_of(rows, style))
+        .chain(foreign)
+        .chain(others);
     notes
         .map(|note| format!("{} {}", note.lead, note.text))
         .collect()

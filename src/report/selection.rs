@@ -22,7 +22,7 @@ pub struct Selection {
     pub filter: Option<String>,
 
     /// Show the ladder of ceilings, the walls and all the advice of the row with this name, id or
-    /// FILE:LINE, in place of the tables
+    /// FILE:LINE, in place of the tables, or on the picture
     #[arg(long, value_name = "NAME")]
     pub explain: Option<String>,
 

@@ -18,6 +18,7 @@
   try {
     expect("a name is text", text("h2").startsWith("</" + "script><img") && !one("img") && !window.ran);
     expect("nothing is fetched", !one("[src], [href]") && !performance.getEntriesByType("resource").length);
+    set("#kind", "");
     expect("the table has one page", names().length === 50 && /^1 to 50 of 3,0\d\d rows$/.test(text("#count")));
     expect("the plot has a limit", all(".dot").length <= 300);
     click(one("#next"));
@@ -25,11 +26,13 @@
 
     set("#kind", "region");
     sort("time");
-    expect("the longest is first", names()[1] === "solve" && names()[2] === "untimed");
+    expect("the longest is first", names()[0].includes("img") && names()[3] === "untimed");
     sort("time");
-    expect("the unmeasured stays last", names()[0] === "solve" && names()[2] === "untimed");
+    expect("the unmeasured stays last", names()[2].includes("img") && names()[3] === "untimed");
     click(all(".dot").find((dot) => dot.textContent.startsWith("solve")));
     expect("a dot chooses its row", text("h2") === "solve" && text("tr.chosen").startsWith("solve"));
+    expect("its ceilings are drawn", one("#plot .ceiling") && text("#details").includes("Ceilings"));
+    expect("its walls are drawn", one("#plot .wall") && text("#details").includes("compulsory"));
     expect("the mix is shown", text("#details").includes("scalar 100%"));
 
     set("#view", "cache-aware");

@@ -63,6 +63,34 @@ fn csv_has_whole_figures_and_leaves_empty_what_was_not_measured() {
 }
 
 #[test]
+fn thousands_of_rows_keep_their_order_and_their_own_analysis() {
+    let numbered = |index: u32| Row {
+        name: index.to_string(),
+        seconds: Some(1.0 + f64::from(index)),
+        ..streaming_row()
+    };
+    let profile = Profile {
+        loops: (0..2500).map(numbered).collect(),
+        ..fixture("regions")
+    };
+    let text = report::json(&serde_json::to_string(&profile).unwrap(), &profile, None).unwrap();
+    let json: Value = serde_json::from_str(&text).unwrap();
+    assert!(
+        text == format!("{json:#}\n"),
+        "the layout is not the usual one"
+    );
+    let records = records(&profile);
+    for (index, record) in records.iter().rev().take(2500).enumerate() {
+        let rate = 1.0 / (1.0 + index as f64);
+        assert_eq!(json["loops"][index]["gflops"], rate);
+        assert_eq!(
+            (&record["name"], &record["gflops"]),
+            (&index.to_string(), &rate.to_string())
+        );
+    }
+}
+
+#[test]
 fn no_name_is_a_formula_in_csv() {
     for (name, cell) in [
         ("=1+1", "'=1+1"),

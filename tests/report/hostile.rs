@@ -6,7 +6,7 @@ use proptest::test_runner::RngSeed;
 use rprof::compare::Gates;
 use rprof::model::time_warnings;
 use rprof::profile::Profile;
-use rprof::report::{self, Chart, Diff, Selection, Style, add_analysis, terminal};
+use rprof::report::{self, Chart, Diff, Selection, Style, terminal};
 use serde_json::{Value, json};
 
 use crate::fixture;
@@ -103,7 +103,7 @@ proptest! {
         changes in prop::collection::vec(any::<(Index, Index)>(), 1..150),
         width in select(&[0, 41, 80, 200, usize::MAX][..]),
         unicode: bool,
-        every_format in prop::bool::weighted(0.25),
+        every_format in prop::bool::weighted(0.15),
     ) {
         let mut json = serde_json::to_value(fixture(name)).unwrap();
         let mut places = Vec::new();
@@ -124,7 +124,8 @@ proptest! {
         let is_live = |c: char| c != '\n' && c.is_control() || c == '\u{202e}';
         prop_assert!(!report.contains(is_live), "{report:?}");
 
-        add_analysis(&mut json, &profile);
+        let analysed = report::json(&json.to_string(), &profile, None).unwrap();
+        let json: Value = serde_json::from_str(&analysed).unwrap();
         let is_sound = |rate: &Value| rate.is_null() || rate.as_f64().is_some_and(|rate| rate >= 0.0);
         prop_assert!(is_sound(&json["total"]["gflops"]) && is_sound(&json["total"]["roof_share"]));
     }

@@ -250,6 +250,25 @@ fn ceilings_and_distinct_walls_are_labelled() {
 }
 
 #[test]
+fn the_longest_row_is_explained_unless_another_is_named() {
+    let profile = fixture("regions");
+    let explained = |name: Option<&str>| {
+        let chart = Chart::of(
+            &profile,
+            &Selection {
+                explain: name.map(Into::into),
+                ..Selection::default()
+            },
+        );
+        chart.rows[chart.focus.unwrap().0].name.clone()
+    };
+    assert_eq!(
+        [explained(None), explained(Some("axpy"))],
+        ["stencil", "axpy"]
+    );
+}
+
+#[test]
 fn a_saved_path_joins_thread_counts_in_one_plot() {
     let step = |name, threads| Row {
         threads: Some(threads),

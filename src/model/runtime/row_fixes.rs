@@ -158,7 +158,7 @@ pub fn at_roof<'a>(split: &'a Split, verdict: &Verdict) -> Option<Finding<'a>> {
             )
         }
     };
-    (share >= AT_THE_ROOF).then(|| Finding {
+    (share >= AT_THE_ROOF && (share * 100.0).is_finite()).then(|| Finding {
         kind: "at-roof",
         saved: 1.0 - share.min(1.0),
         place: split.longest().and_then(|it| it.part),

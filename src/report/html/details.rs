@@ -153,7 +153,18 @@ fn parts(counts: &BTreeMap<String, u64>) -> Vec<Part> {
     let all: f64 = counts.values().map(|&count| count as f64).sum();
     let part = |(name, &count): (&String, &u64)| {
         let share = count as f64 / all;
-        (count > 0).then(|| Part(fit(name, 20, STYLE), share as f32, number::percent(share)))
+        let unit = if name.parse::<u16>().is_ok() {
+            "-bit"
+        } else {
+            ""
+        };
+        (count > 0).then(|| {
+            Part(
+                fit(name, 20, STYLE) + unit,
+                share as f32,
+                number::percent(share),
+            )
+        })
     };
     let mut parts: Vec<_> = counts.iter().filter_map(part).collect();
     parts.sort_by(|a, b| b.1.total_cmp(&a.1));

@@ -13,7 +13,7 @@ use serde::Serialize;
 use super::cells::Cells;
 use super::notes::{self, Note};
 use super::selection::Judged;
-use super::{Selection, Style, heading, inert, number};
+use super::{Chart, Selection, Style, heading, inert, number};
 use crate::model::{Analyst, judge};
 use crate::profile::{Level, Machine, Profile};
 use details::Details;
@@ -102,9 +102,7 @@ pub fn html(profile: &Profile, selection: &Selection) -> anyhow::Result<String> 
             .collect(),
         details: details.enumerate().collect(),
         paths: paths(profile, &judged),
-        first: (1..judged.len())
-            .find(|&index| judged[index].verdict.gflops.and_then(|it| it.estimate()) > Some(0.0))
-            .unwrap_or(0),
+        first: first(profile, selection, &judged),
         view: selection.view.unwrap_or_default() as usize,
         roofs: BTreeMap::new(),
     };
@@ -127,6 +125,18 @@ pub fn html(profile: &Profile, selection: &Selection) -> anyhow::Result<String> 
         data: serde_json::to_string(&data)?.replace('<', "\\u003c"),
     };
     Ok(page.render()? + "\n")
+}
+
+/// The row that is chosen when the page opens: the one that a picture would explain.
+fn first(profile: &Profile, selection: &Selection, rows: &[Judged]) -> usize {
+    let chart = Chart::of(profile, selection);
+    let last_step = chart.paths.first().and_then(|path| path.last());
+    let index = chart.focus.as_ref().map(|focus| &focus.0).or(last_step);
+    let place = |&index: &usize| {
+        rows.iter()
+            .position(|it| std::ptr::eq(it.row, chart.rows[index]))
+    };
+    index.and_then(place).unwrap_or(0)
 }
 
 fn paths(profile: &Profile, rows: &[Judged]) -> Vec<Vec<usize>> {

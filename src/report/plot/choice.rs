@@ -6,19 +6,25 @@ use super::{Chart, MOST_DOTS};
 use crate::model::{Analyst, judge};
 use crate::profile::{Profile, Row};
 use crate::report::selection::{Judged, Section};
-use crate::report::{Selection, heading, notes};
+use crate::report::{Selection, explain, heading, notes};
 
 const DOTS_IN_A_TERMINAL: usize = 12;
 const DOTS_IN_A_PICTURE: usize = 20;
 
 impl<'a> Chart<'a> {
-    /// The picture of a profile: its paths, or else the ceilings and walls of its longest row.
+    /// The picture of a profile: its paths, or else the ceilings and walls of the row to explain,
+    /// which by default is the longest.
     pub fn of(profile: &'a Profile, selection: &Selection) -> Self {
         let mut chart = Self::beside(profile, selection, &selection.sections(profile));
         chart.most_dots = selection.top.map_or(DOTS_IN_A_PICTURE, |_| MOST_DOTS);
         chart.title = heading::command(profile);
-        chart.notes = notes::for_picture(profile, &chart.rows);
-        if chart.paths.is_empty() {
+        if let Some(row) = selection
+            .explain
+            .as_ref()
+            .and_then(|name| explain::find(profile, name))
+        {
+            chart.focus_on(row, profile);
+        } else if chart.paths.is_empty() {
             let has_rate = |row: &Row| {
                 judge(row, &profile.machine)
                     .gflops
@@ -29,11 +35,12 @@ impl<'a> Chart<'a> {
                 chart.focus_on(row, profile);
             }
         }
+        chart.notes = notes::for_picture(profile, &chart.rows);
         chart
     }
 
     /// Shows the ceilings and walls of `row`, which is one of the profile's.
-    pub fn focus_on(&mut self, row: &'a Row, profile: &Profile) {
+    fn focus_on(&mut self, row: &'a Row, profile: &Profile) {
         let index = self.index_of(row);
         self.focus = Some((index, Analyst::new(profile).analyse(row)));
     }

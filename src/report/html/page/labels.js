@@ -46,9 +46,11 @@ class Labels {
     const half = this.halfWidth(text, classes.includes("small") ? 10.5 : 12);
     const angle = Math.atan2(y2 - y1, x2 - x1);
     const [cos, sin] = [Math.cos(angle), Math.sin(angle)];
+    // A slope ends at the compute roof, which its label must stay under.
+    const last = Math.hypot(x2 - x1, y2 - y1) - half - (y1 === y2 ? 12 : 30);
     const centres = [];
     for (const side of [9, -9]) {
-      for (let along = Math.hypot(x2 - x1, y2 - y1) - half - 12; along > half; along -= 8) {
+      for (let along = last; along > half; along -= 8) {
         centres.push([x1 + along * cos + side * sin, y1 + along * sin - side * cos]);
       }
     }

@@ -12,7 +12,7 @@ function choose(event) {
 
 function filterRows() {
   const [kind, text] = [byId("kind").value, byId("filter").value.toLowerCase()];
-  const matches = (row) => (!kind || row.kind === kind) && `${row.name} ${row.place}`.toLowerCase().includes(text);
+  const matches = (row) => (!kind || row.kind === kind || (kind === "region" && row.kind === "total")) && `${row.name} ${row.place}`.toLowerCase().includes(text);
   state.matching = rows.filter(matches);
   if (!matches(state.chosen)) state.chosen = state.matching[0] ?? state.chosen;
   sortRows();
@@ -61,4 +61,7 @@ byId("theme").onclick = () => setDark(document.documentElement.dataset.theme !==
 const prefersDark = matchMedia("(prefers-color-scheme: dark)");
 prefersDark.onchange = () => setDark(prefersDark.matches);
 setDark(prefersDark.matches);
-drawAll();
+
+// A region, its function and its loop often lie on one spot, so one kind is shown at first.
+if (state.chosen.kind === "region") byId("kind").value = "region";
+filterRows();

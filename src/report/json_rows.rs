@@ -1,0 +1,143 @@
+//! Rewrites the rows of a profile's JSON a batch at a time. As a tree, the whole of a large one
+//! would take many times its size, and most of the report's time.
+
+use std::collections::HashMap;
+use std::fmt;
+
+use serde::Deserializer;
+use serde::de::{DeserializeSeed, MapAccess, SeqAccess, Visitor};
+use serde_json::{Map, Value};
+
+use super::parallel::in_parts;
+use super::selection::Kind;
+use crate::profile::{Profile, Row};
+
+const BATCH: usize = 2048;
+
+type EditRow<'a> = &'a (dyn Fn(&mut Value, &Row) + Sync);
+
+/// `text` is what `profile` was read from. `edit_rest` gets the document with `null` for its lists.
+pub fn rewrite(
+    text: &str,
+    profile: &Profile,
+    edit_row: EditRow,
+    edit_rest: impl FnOnce(&mut Value),
+) -> serde_json::Result<String> {
+    let (mut rest, lists) =
+        serde_json::Deserializer::from_str(text).deserialize_map(Document { profile, edit_row })?;
+    edit_rest(&mut rest);
+    // Room for all at once: growing would copy hundreds of megabytes.
+    let rows: usize = lists.values().flatten().map(String::len).sum();
+    let mut json = String::with_capacity(rows + text.len());
+    json.push('{');
+    for (key, value) in rest.as_object().into_iter().flatten() {
+        json += &format!("\n  {}: ", Value::from(key.as_str()));
+        match lists.get(key) {
+            Some(parts) => {
+                json.push('[');
+                json.extend(parts.iter().map(String::as_str));
+                close(&mut json, "\n  ", ']');
+            }
+            None => push_indented(&mut json, value, "\n  "),
+        }
+        json.push(',');
+    }
+    close(&mut json, "\n", '}');
+    Ok(json + "\n")
+}
+
+/// A line break inside a JSON string is escaped, so every real one is layout.
+fn push_indented(json: &mut String, value: &Value, line_break: &str) {
+    let text = serde_json::to_string_pretty(value).expect("a JSON value can be written");
+    for (index, line) in text.split('\n').enumerate() {
+        json.extend([if index > 0 { line_break } else { "" }, line]);
+    }
+}
+
+/// Ends a list whose items, if it has any, each end in a comma.
+fn close(json: &mut String, line_break: &str, bracket: char) {
+    if json.ends_with(',') {
+        json.pop();
+        json.push_str(line_break);
+    }
+    json.push(bracket);
+}
+
+struct Document<'a> {
+    profile: &'a Profile,
+    edit_row: EditRow<'a>,
+}
+
+impl<'de> Visitor<'de> for Document<'_> {
+    /// All but the lists of rows, and the text of each of those in parts.
+    type Value = (Value, HashMap<String, Vec<String>>);
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("a profile")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut fields: A) -> Result<Self::Value, A::Error> {
+        let (mut rest, mut lists) = (Map::new(), HashMap::new());
+        while let Some(key) = fields.next_key::<String>()? {
+            match Kind::ALL
+                .into_iter()
+                .find(|kind| key.strip_suffix('s') == Some(kind.noun()))
+            {
+                Some(kind) => {
+                    let list = List {
+                        rows: kind.rows(self.profile),
+                        edit_row: self.edit_row,
+                    };
+                    lists.insert(key.clone(), fields.next_value_seed(list)?);
+                    rest.insert(key, Value::Null)
+                }
+                None => rest.insert(key, fields.next_value()?),
+            };
+        }
+        Ok((rest.into(), lists))
+    }
+}
+
+struct List<'a> {
+    rows: &'a [Row],
+    edit_row: EditRow<'a>,
+}
+
+impl<'de> DeserializeSeed<'de> for List<'_> {
+    type Value = Vec<String>;
+
+    fn deserialize<D: Deserializer<'de>>(self, from: D) -> Result<Self::Value, D::Error> {
+        from.deserialize_seq(self)
+    }
+}
+
+impl<'de> Visitor<'de> for List<'_> {
+    type Value = Vec<String>;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("a list of rows")
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut objects: A) -> Result<Self::Value, A::Error> {
+        let mut parts = Vec::new();
+        for rows in self.rows.chunks(BATCH) {
+            let read = |row| Ok((objects.next_element()?.unwrap_or_default(), row));
+            let mut batch = rows
+                .iter()
+                .map(read)
+                .collect::<Result<Vec<(Value, _)>, A::Error>>()?;
+            parts.extend(in_parts(&mut batch, |part| {
+                let mut json = String::new();
+                for (object, row) in part {
+                    let mut object = object.take();
+                    (self.edit_row)(&mut object, row);
+                    json += "\n    ";
+                    push_indented(&mut json, &object, "\n    ");
+                    json.push(',');
+                }
+                json
+            }));
+        }
+        Ok(parts)
+    }
+}
