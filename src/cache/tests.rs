@@ -11,7 +11,6 @@ fn hierarchy(has_gaps: bool, victim: bool) -> Hierarchy {
         bytes,
         ways,
         line_bytes: 64,
-        gait: Default::default(),
         instances,
         victim,
         ..Cache::default()
@@ -43,6 +42,7 @@ fn sweep(
                     block: BlockId(0),
                     kind,
                     bytes: 64,
+                    gait: Default::default(),
                 },
                 &mut flows,
             );

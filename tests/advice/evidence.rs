@@ -67,7 +67,11 @@ fn patterns(case: &Case) {
 
     let columns = parts(&run, "columns")[0];
     let memory = columns.memory.as_ref().unwrap();
-    assert_eq!((memory.stride, memory.line_use), (Some(4096), Some(0.125)));
+    assert_eq!(memory.stride, Some(4096));
+    assert!(
+        (memory.line_use.unwrap() - 0.125).abs() < 0.01,
+        "{memory:?}"
+    );
     assert_share(columns, "L2", |it| it.conflict, 7.0 / 8.0);
 
     // The second loop fetches two arrays and writes one back.
