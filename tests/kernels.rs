@@ -99,7 +99,8 @@ fn traffic(case: &Case) {
 
 fn cold_and_warm(case: &Case) {
     let ratio = |cache: &str| {
-        let words = format!("triad --size=30000 --threads=1 --repeats=2 --cache={cache}");
+        let words =
+            format!("triad --variant=simd --size=30000 --threads=1 --repeats=2 --cache={cache}");
         dram_over_declared(pairs(&profile(case, &words)).next().unwrap())
     };
     let (cold, warm) = (ratio("cold"), ratio("warm"));

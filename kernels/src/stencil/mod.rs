@@ -50,7 +50,7 @@ impl Kernel for Stencil {
             Step::threads(),
             Step::affinity(),
             Step::new("padding").on("pad"),
-            Step::new("blocking").set("block", 32).on("huge-pages"),
+            Step::new("blocking").set("block", 64).on("huge-pages"),
             Step::new("unroll-and-jam").set("jam", 4),
             Step::new("prefetch").set("prefetch", 1024),
             Step::simd(),
