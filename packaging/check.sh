@@ -61,9 +61,10 @@ use() {
     echo "ok: $2"
 }
 
+# With no package named, this fails if another one in the repository has a binary.
 check_git() {
     cd "$work"
-    cargo install --locked --profile "$profile" --root "$work/git" --git "file://$root" rprof-cli
+    cargo install --locked --profile "$profile" --root "$work/git" --git "file://$root"
     use "$work/git" "cargo install --git"
 }
 
