@@ -28,9 +28,9 @@ fn main() -> Result<()> {
     let names: Vec<_> = (0..ranks).map(|rank| format!("{rank}.json")).collect();
     for (rank, name) in (0..).zip(&names) {
         let host = rank / RANKS_ON_NODE;
-        let own = (text.replacen("\"number\": 0", &format!("\"number\": {rank}"), 1)).replacen(
-            "\"host\": \"",
-            &format!("\"host\": \"n{host}."),
+        let own = (text.replacen("\"number\":0", &format!("\"number\":{rank}"), 1)).replacen(
+            "\"host\":\"",
+            &format!("\"host\":\"n{host}."),
             1,
         );
         std::fs::write(directory.join(name), own)?;
@@ -77,5 +77,5 @@ fn template(directory: &Path, ranks: u32) -> Result<String> {
         (row.id, row.name) = (format!("step {number}"), format!("step {number}"));
         profile.regions.push(row);
     }
-    Ok(serde_json::to_string_pretty(&profile)?)
+    Ok(serde_json::to_string(&profile)?)
 }

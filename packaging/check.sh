@@ -61,10 +61,9 @@ use() {
     echo "ok: $2"
 }
 
-# With no package named, this fails if another one in the repository has a binary.
 check_git() {
     cd "$work"
-    cargo install --locked --profile "$profile" --root "$work/git" --git "file://$root"
+    cargo install --locked --profile "$profile" --root "$work/git" --git "file://$root" rprof-cli
     use "$work/git" "cargo install --git"
 }
 

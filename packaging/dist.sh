@@ -44,6 +44,9 @@ third_party_licences() {
             printf '\n======== %s %s: %s\n\n' "$name" "$version" "$terms"
             find "${CARGO_HOME:-$HOME/.cargo}"/registry/src/*/"$name-$version" -type f \
                 \( -iname 'licen[cs]e*' -o -iname 'copying*' -o -iname 'notice*' \) -exec cat {} +
+            # A few crates ship no text, and name their authors only here.
+            grep -hE '^(authors = .*"|repository = )' \
+                "${CARGO_HOME:-$HOME/.cargo}"/registry/src/*/"$name-$version"/Cargo.toml.orig || true
         done
     printf '\n======== The Rust standard library: MIT OR Apache-2.0\n'
     printf '\n======== %s: LGPL-2.1-or-later\n\n' "$(getconf GNU_LIBC_VERSION)"

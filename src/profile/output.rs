@@ -109,6 +109,15 @@ impl Output {
         self.save_text(&(json + "\n"))
     }
 
+    /// A job may have thousands of ranks, and indentation would double the size of their files.
+    pub fn save_profile(&self, profile: &super::Profile) -> Result<(), WriteError> {
+        if profile.job.as_ref().is_none_or(|job| job.rank.is_none()) {
+            return self.save(profile);
+        }
+        let json = serde_json::to_string(profile).map_err(|error| self.failed(error.into()))?;
+        self.save_text(&(json + "\n"))
+    }
+
     pub fn save_text(&self, text: &str) -> Result<(), WriteError> {
         self.save_bytes(text.as_bytes())
     }

@@ -44,7 +44,7 @@ fn job() -> Vec<Profile> {
                 "flops": 1000 * (rank + 1), "flops_by_precision": { "f64": 1000 * (rank + 1) },
                 "bytes": { "L1": 2e11 as u64, "DRAM": 2e11 as u64 },
                 "source": { "seconds": "native", "flops": "instrumented", "DRAM": "simulated" },
-                "error": {}
+                "error": {}, "detail": { "page_faults": 5 }
             })
         };
         let place = json!({ "number": rank, "host": format!("n{}", rank / 2), "ranks_on_node": 2 });
@@ -88,6 +88,12 @@ fn sums(case: &Case) {
         );
         assert_eq!(row.bytes_at(Level::Dram), Some(8e11 as u64));
         assert!(row.error.is_empty());
+        let detail = row.detail.as_ref().unwrap();
+        let team = detail.team.as_ref().unwrap();
+        assert_eq!(
+            (detail.page_faults, team.threads, team.imbalance),
+            (Some(20), 4, 1.6)
+        );
     }
     let time = ranks_of(&profile, "solve").seconds.unwrap();
     assert_eq!(

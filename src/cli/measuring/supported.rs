@@ -123,7 +123,7 @@ impl Common {
     pub fn save_partial(&self, output: &Output, profile: Profile, warnings: &[Warning]) {
         if !output.is_stream() {
             // A failure will show when the whole profile is saved.
-            let _ = output.save(&complete(profile, warnings));
+            let _ = output.save_profile(&complete(profile, warnings));
         }
     }
 
@@ -137,7 +137,7 @@ impl Common {
         style: &Style,
     ) -> (String, anyhow::Result<()>) {
         let profile = complete(profile, warnings);
-        let saved = output.save(&profile);
+        let saved = output.save_profile(&profile);
         let mut text = report::terminal_with(&profile, &self.selection, style) + "\n";
         if let Some(reason) = &choice.reason {
             text += &format!("Back end: {}.\n", report::inert(reason));

@@ -1,5 +1,6 @@
 //! Joins one figure over ranks, with its error and its source.
 
+use crate::profile::detail::Team;
 use crate::profile::{Row, Source};
 
 /// What a joined figure rests on.
@@ -119,5 +120,32 @@ impl Longest {
             let margin = (self.high - self.seconds).max(self.seconds - self.low);
             self.basis.write(row, "seconds", margin / self.seconds);
         }
+    }
+}
+
+/// The threads of all ranks as one team. FLOPs measure their work, as waiting ranks spin.
+#[derive(Default)]
+pub struct Workers {
+    threads: u32,
+    most_flops: f64,
+}
+
+impl Workers {
+    pub fn add(&mut self, row: &Row) {
+        let (threads, imbalance) = match row.detail.as_ref().and_then(|it| it.team.as_ref()) {
+            Some(team) => (team.threads.max(1), team.imbalance),
+            None => (row.threads.unwrap_or(1).max(1), 1.0),
+        };
+        let busiest = row.flops.unwrap_or(0) as f64 * imbalance / f64::from(threads);
+        self.threads = self.threads.saturating_add(threads);
+        self.most_flops = self.most_flops.max(busiest);
+    }
+
+    pub fn team(&self, flops: Option<u64>) -> Option<Team> {
+        let mean = flops? as f64 / f64::from(self.threads);
+        (self.threads > 1 && mean > 0.0).then(|| Team {
+            threads: self.threads,
+            imbalance: (self.most_flops / mean).max(1.0),
+        })
     }
 }

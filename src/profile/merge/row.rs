@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::figures::{Longest, Sum};
+use super::figures::{Longest, Sum, Workers};
 use super::tally::Tally;
 use crate::profile::{Level, Rank, Row, Source};
 
@@ -20,6 +20,7 @@ pub struct RowSum {
     pub tally: Tally,
     seconds: Longest,
     flops: Sum,
+    workers: Workers,
     bytes: BTreeMap<String, Sum>,
     /// By host, the DRAM traffic that one rank counted for its whole node.
     node_traffic: BTreeMap<String, Row>,
@@ -46,6 +47,7 @@ impl RowSum {
             tally,
             seconds: Longest::default(),
             flops: Sum::default(),
+            workers: Workers::default(),
             bytes: BTreeMap::new(),
             node_traffic: BTreeMap::new(),
         }
@@ -58,6 +60,7 @@ impl RowSum {
     pub fn add(&mut self, rank: &Rank, part: &Row) {
         self.tally.add(rank.number, part);
         self.seconds.add(part);
+        self.workers.add(part);
         self.flops.add(part.flops, part, "flops");
         for (level, &bytes) in &part.bytes {
             entry(&mut self.bytes, level).add(bytes, part, level);
@@ -157,6 +160,9 @@ impl RowSum {
             row.flops_by_operation.clear();
         }
         row.threads = row.threads.filter(|_| self.seconds.parts > 0);
+        if let Some(detail) = &mut row.detail {
+            detail.team = self.workers.team(row.flops);
+        }
         row.ranks = Some(self.tally.finish());
         row
     }
