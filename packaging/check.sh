@@ -61,9 +61,11 @@ use() {
     echo "ok: $2"
 }
 
+# From one URL, cargo would reuse the libraries that it built for an earlier commit.
 check_git() {
     cd "$work"
-    cargo install --locked --profile "$profile" --root "$work/git" --git "file://$root" rprof-cli
+    git clone --quiet --bare "$root" rprof.git
+    cargo install --locked --profile "$profile" --root "$work/git" --git "file://$work/rprof.git" rprof-cli
     use "$work/git" "cargo install --git"
 }
 
