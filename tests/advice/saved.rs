@@ -327,7 +327,7 @@ fn not_arithmetic(_: &Case) {
     };
     let (text, kinds) = remarks(|it| it.regions[0].seconds = Some(100.0));
     assert!(
-        text.contains("Every thread slept for 99%") && kinds.is_empty(),
+        text.contains("No thread ran for 99%") && kinds.is_empty(),
         "{text}"
     );
     let (text, kinds) =

@@ -1,6 +1,6 @@
 //! Chooses the code that is worth describing, and gathers its parts for the regions and the total.
 
-use std::collections::HashMap;
+use rustc_hash::FxHashMap;
 
 use super::executed::BlockAccount;
 use super::parts::Scope;
@@ -14,10 +14,10 @@ const LEAST_WEIGHT: f64 = 2e6;
 const MOST_PARTS: usize = 12;
 
 /// Bytes of executed code by region, where `None` is the whole run.
-pub type Weights<'a> = HashMap<Option<&'a str>, f64>;
+pub type Weights<'a> = FxHashMap<Option<&'a str>, f64>;
 
 pub fn weights<'a>(blocks: impl Iterator<Item = &'a BlockAccount>) -> Weights<'a> {
-    let (mut weights, mut whole_run) = (Weights::new(), 0.0);
+    let (mut weights, mut whole_run) = (Weights::default(), 0.0);
     for block in blocks {
         for stay in &block.stays {
             let weight = stay.executions as f64 * block.bytes.len() as f64;
@@ -34,7 +34,7 @@ pub fn weights<'a>(blocks: impl Iterator<Item = &'a BlockAccount>) -> Weights<'a
 #[derive(Default)]
 pub struct Scopes<'a> {
     weights: Weights<'a>,
-    calls: HashMap<&'a str, u64>,
+    calls: FxHashMap<&'a str, u64>,
 }
 
 impl<'a> Scopes<'a> {

@@ -102,15 +102,20 @@ impl ModuleRows<'_> {
                 };
                 codes.map(part).collect::<Vec<_>>()
             };
+            let in_whole_run = parts(Scope::WHOLE_RUN);
             for &scope in scopes {
-                let region = scope.region.map(str::to_owned);
-                rows.parts.entry(region).or_default().extend(parts(scope));
+                let own = scope
+                    .region
+                    .map_or_else(|| in_whole_run.clone(), |_| parts(scope));
+                rows.parts
+                    .entry(scope.region.map(str::to_owned))
+                    .or_default()
+                    .extend(own);
             }
-            let parts = parts(Scope::WHOLE_RUN);
-            for (row, part) in loop_rows.iter_mut().zip(&parts) {
+            for (row, part) in loop_rows.iter_mut().zip(&in_whole_run) {
                 details::attach(row, vec![part.clone()]);
             }
-            details::attach(&mut whole, parts);
+            details::attach(&mut whole, in_whole_run);
         }
         let is_notable = |row: &Row| {
             row.source.contains_key("seconds")

@@ -1,5 +1,6 @@
 //! Describes a function's loops and the rest of its code, as they ran in one row.
 
+use std::cell::OnceCell;
 use std::collections::BTreeMap;
 
 use rprof_translator::Effect;
@@ -13,7 +14,8 @@ use crate::measure::instrument::{Modelled, Traffic};
 use crate::profile::detail::{Memory, Mix, Part, Recurrence};
 
 /// Following values round a longer loop would take long and say little.
-const MOST_FOLLOWED: usize = 20_000;
+const MOST_FOLLOWED: usize = 5_000;
+const NOTABLE_BYTES: f64 = 4e6;
 
 /// The stays that count: those in a region, or all.
 #[derive(Clone, Copy)]
@@ -40,7 +42,8 @@ pub struct Anatomy<'a> {
     loops: &'a [Loop],
     blocks: &'a BTreeMap<u64, &'a BlockAccount>,
     levels: &'a [Modelled],
-    effects: Vec<Vec<Effect>>,
+    /// Of each piece, decoded when first needed.
+    effects: Vec<OnceCell<Vec<Effect>>>,
 }
 
 impl<'a> Anatomy<'a> {
@@ -51,14 +54,7 @@ impl<'a> Anatomy<'a> {
         blocks: &'a BTreeMap<u64, &'a BlockAccount>,
         levels: &'a [Modelled],
     ) -> Self {
-        let effects_of = |piece: &Piece| {
-            let len = (piece.range.end - piece.range.start) as usize;
-            let bytes = blocks
-                .get(&piece.range.start)
-                .and_then(|block| block.bytes.get(..len));
-            Effect::of_block(piece.range.start, bytes.unwrap_or_default())
-        };
-        let effects = pieces.iter().map(effects_of).collect();
+        let effects = vec![OnceCell::new(); pieces.len()];
         Self {
             pieces,
             flow,
@@ -81,7 +77,7 @@ impl<'a> Anatomy<'a> {
         for &node in &nodes {
             let executions = self.executions(node, scope);
             if executions > 0 {
-                mix.add(&mix_of(&self.effects[node]), executions);
+                mix.add(&mix_of(self.effects(node)), executions);
             }
             if let Some(seconds) = seconds(&self.pieces[node]) {
                 *cpu_seconds.get_or_insert(0.0) += seconds * self.share(node, scope);
@@ -91,7 +87,7 @@ impl<'a> Anatomy<'a> {
             cpu_seconds,
             mix,
             recurrence: found.and_then(|found| self.recurrence(found, scope)),
-            memory: self.memory(&nodes, scope, self.passes(found, scope)),
+            memory: self.memory(&nodes, scope, || self.passes(found, scope)),
             ..Part::default()
         }
     }
@@ -122,8 +118,22 @@ impl<'a> Anatomy<'a> {
         self.executions(node, scope) as f64 / self.pieces[node].executions.max(1) as f64
     }
 
+    fn effects(&self, node: usize) -> &[Effect] {
+        self.effects[node].get_or_init(|| {
+            let range = &self.pieces[node].range;
+            let bytes = self
+                .blocks
+                .get(&range.start)
+                .and_then(|block| block.bytes.get(..(range.end - range.start) as usize));
+            Effect::of_block(range.start, bytes.unwrap_or_default())
+        })
+    }
+
     fn effects_of(&self, nodes: impl Iterator<Item = usize>) -> Option<Vec<&Effect>> {
-        let effects: Vec<_> = nodes.flat_map(|node| &self.effects[node]).collect();
+        let effects: Vec<_> = nodes
+            .flat_map(|node| self.effects(node))
+            .take(MOST_FOLLOWED + 1)
+            .collect();
         (effects.len() <= MOST_FOLLOWED).then_some(effects)
     }
 
@@ -169,6 +179,9 @@ impl<'a> Anatomy<'a> {
             .iter()
             .filter(|it| it.head != found.head && it.body.contains(&found.head));
         let repeating = around.filter(|outer| {
+            if outer.body.len() > MOST_FOLLOWED / 10 {
+                return true;
+            }
             let outer = self.effects_of(self.flow.in_order(outer).into_iter());
             outer.is_none_or(|outer| dataflow::only_repeats(&outer, &inner))
         });
@@ -177,7 +190,12 @@ impl<'a> Anatomy<'a> {
             .max()
     }
 
-    fn memory(&self, nodes: &[usize], scope: Scope, passes: f64) -> Option<Memory> {
+    fn memory(
+        &self,
+        nodes: &[usize],
+        scope: Scope,
+        passes: impl FnOnce() -> f64,
+    ) -> Option<Memory> {
         let mut stays: Vec<_> = nodes
             .iter()
             .flat_map(|&node| self.stays(node, scope))
@@ -192,6 +210,12 @@ impl<'a> Anatomy<'a> {
                 .filter_map(|(traffic, causes)| Some((traffic, (*causes)?)))
         };
 
+        // Working passes out is slow in tangled code, and not worth it for a few misses.
+        let passes = if all.seen_bytes(0) >= NOTABLE_BYTES {
+            passes()
+        } else {
+            f64::INFINITY
+        };
         let mut memory = Memory {
             stride: explained().find_map(|(_, causes)| causes.stride),
             placement: explained().find_map(|(_, causes)| causes.placement.clone()),

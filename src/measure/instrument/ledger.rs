@@ -182,11 +182,11 @@ fn stay(
         used.traced_bytes / used.bytes,
         evidence.map_or(0, |it| it.moments().windows),
     );
-    let causes = evidence.and_then(|it| it.causes.clone());
+    let causes = evidence.and_then(|it| it.causes.as_deref());
     Stay {
         regions,
         executions: used.executions,
-        causes: causes.map(|it| Arc::new(it.settled(key.1, traced, l1_bytes))),
+        causes: causes.map(|it| Arc::new(it.clone().settled(key.1, traced, l1_bytes))),
         traffic,
     }
 }

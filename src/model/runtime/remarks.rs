@@ -23,7 +23,7 @@ pub fn remarks(split: &Split) -> Vec<String> {
     }
     if is_notable(split.asleep) {
         remarks.push(format!(
-            "Every thread slept for {} of the time, waiting for I/O, a device, a lock or a timer.",
+            "No thread ran for {} of the time: it waited for I/O, a device, a lock, a timer or a busy CPU.",
             percent(split.asleep)
         ));
     }
