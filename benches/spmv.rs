@@ -32,8 +32,8 @@ const GENERATED: [(&str, &str); 3] = [
     // The model's form was settled without a look at these.
     (
         "held-out",
-        "stencil:700,5 stencil:70,27 banded:150,3 banded:2000000,4 block:2500,5 block:150000,7 \
-         power-law:9000,30 power-law:300000,3 random:40000,3 dense:1100",
+        "stencil:55 stencil:1900,5 banded:20000,9 block:1200,6 block:400000,2 power-law:6000,4 \
+         power-law:50000,20 random:200000,5 random:900,40 dense:650",
     ),
 ];
 
@@ -184,9 +184,8 @@ fn roof(runner: &Runner) -> Result<()> {
     println!("|--:|--:|--:|");
     for threads in [1, rprof_kernels::host().cpus.len()] {
         let (option, mut best) = (format!("--threads={threads}"), [0.0; 2]);
-        for _ in 0..3 {
-            let kernel = [RPROF, "kernel", "spmv", "--variant=tuned", &option];
-            runner.native(&[&kernel[..], &["--no-cache-model"]].concat())?;
+        for _ in 0..2 {
+            runner.native(&[RPROF, "kernel", "spmv", "--variant=tuned", &option])?;
             let profile = runner.profile()?;
             let declared = &profile.kernel.as_ref().context("no kernel")?.declared[0];
             let shares = attained(declared, &profile.regions[0], &profile.machine);

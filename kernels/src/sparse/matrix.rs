@@ -60,6 +60,27 @@ pub fn x_at(column: usize) -> f64 {
     (1 + column % 7) as f64
 }
 
+/// Stable, so that duplicates are summed in their given order.
+fn sort_row(columns: &[u32], values: &[f64], sorted: &mut Vec<(u32, f64)>) {
+    const SHORT: usize = 16;
+    sorted.clear();
+    sorted.extend(columns.iter().copied().zip(values.iter().copied()));
+    if columns.len() > SHORT {
+        return sorted.sort_by_key(|entry| entry.0);
+    }
+    // Counting each entry's rank has no branches to mispredict, and vectorises.
+    let mut padded = [i32::MAX; SHORT];
+    (padded.iter_mut().zip(columns)).for_each(|(to, &column)| *to = column as i32);
+    let mut taken = 0_u32;
+    for (&column, &value) in columns.iter().zip(values) {
+        let lower = padded.iter().map(|&other| u32::from(other < column as i32));
+        let lower: u32 = lower.sum();
+        let rank = lower + (taken >> lower).trailing_ones();
+        taken |= 1 << rank;
+        sorted[rank as usize] = (column, value);
+    }
+}
+
 impl Matrix {
     /// `None` unless the arrays are valid compressed rows.
     pub fn new(cols: usize, starts: Vec<u32>, columns: Vec<u32>, values: Vec<f64>) -> Option<Self> {
@@ -101,9 +122,7 @@ impl Matrix {
                 }
                 kept += row.len();
             } else {
-                sorted.clear();
-                sorted.extend(row.map(|at| (columns[at], values[at])));
-                sorted.sort_by_key(|entry| entry.0);
+                sort_row(&columns[row.clone()], &values[row], &mut sorted);
                 for same in sorted.chunk_by(|a, b| a.0 == b.0) {
                     columns[kept] = same[0].0;
                     values[kept] = same.iter().map(|entry| entry.1).sum();

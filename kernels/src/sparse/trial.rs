@@ -12,6 +12,8 @@ use crate::{Error, Team, host};
 
 /// Starts the names of the regions that show the cores' pace in each round.
 pub const PACE_REGION: &str = "pace";
+/// Enough that markers and interrupts do not count.
+const PACE_REPEATS: u32 = 8;
 
 /// Layouts take turns in short rounds, so that each meets the same disturbances and has a quiet
 /// round.
@@ -19,9 +21,9 @@ pub const PACE_REGION: &str = "pace";
 pub struct Trial {
     pub entrants: Vec<Entrant>,
     pub rounds: u32,
-    /// The seconds of a pace region at full speed, which rounds wait for. A trial without it is
+    /// The cores' pace at full speed, which rounds wait for. A trial without it is
     /// for counting: it reads no clock, so that two runs do the same, and checks no results.
-    pub pace: Option<f64>,
+    pace: Option<f64>,
     threads: usize,
     /// How many layouts memory holds at once.
     together: usize,
@@ -81,6 +83,11 @@ impl Trial {
         }
     }
 
+    /// How many times slower than at full speed the cores were in a pace region of `seconds`.
+    pub fn slowdown(&self, seconds: f64) -> Option<f64> {
+        Some(seconds / (self.pace? * f64::from(PACE_REPEATS)))
+    }
+
     /// One round, which is enough to count FLOPs and bytes.
     pub fn for_counting(&self) -> Self {
         Self {
@@ -105,7 +112,7 @@ impl Trial {
                     pacer.wait();
                     let name = format!("{PACE_REGION} of {}", heat[0].region(round));
                     let _region = region(&name);
-                    pacer.work();
+                    (0..PACE_REPEATS).for_each(|_| pacer.work());
                 }
                 for (entrant, product) in heat.iter().zip(&products) {
                     let name = entrant.region(round);

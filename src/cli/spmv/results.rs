@@ -86,7 +86,7 @@ fn region(entrant: &Entrant, counted: &Row, seconds: f64) -> Row {
 fn slowed(trial: &Trial, timed: &Profile) -> Option<Warning> {
     const NOTICEABLE: f64 = 1.3;
     let paces = (timed.regions.iter()).filter(|row| row.name.starts_with(PACE_REGION));
-    let slowdown = paces.filter_map(|row| row.seconds).reduce(f64::min)? / trial.pace?;
+    let slowdown = trial.slowdown(paces.filter_map(|row| row.seconds).reduce(f64::min)?)?;
     (slowdown > NOTICEABLE).then(|| Warning {
         kind: "cores-slowed".into(),
         message: format!(

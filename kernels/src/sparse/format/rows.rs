@@ -35,7 +35,7 @@ impl Panel for Rows {
                 }
                 left %= LINE;
             }
-            at.prefetch(LINE);
+            at.prefetch_entries();
             for _ in 0..left {
                 // SAFETY: the row has one more entry.
                 sum += unsafe { *at.values * at.source().read_volatile() };

@@ -7,7 +7,7 @@ use super::pass::groups;
 use super::store::Writer;
 use super::sweep::{Cursor, Index, Panel, put};
 use super::{PANEL, Pass, Shape};
-use crate::simd::{LINE, Vector};
+use crate::simd::{LINE, Vector, prefetch};
 use crate::sparse::Matrix;
 
 /// The rows of `panel` in the order of their lanes.
@@ -70,6 +70,8 @@ impl<const SORTED: bool> Panel for Slices<SORTED> {
                     put(&sums, LINE, y.add(slice * LINE));
                     continue;
                 }
+                // Hardware does not foresee stores in this order.
+                prefetch(y.wrapping_add(PANEL + slice * LINE));
                 let mut lanes = [0.0; LINE];
                 put(&sums, LINE, lanes.as_mut_ptr());
                 for sum in lanes {

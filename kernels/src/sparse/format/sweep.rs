@@ -64,7 +64,15 @@ impl<I: Index> Cursor<I> {
             let next = self.values.wrapping_add(line * LINE);
             simd::prefetch(next.map_addr(shuffled).wrapping_byte_add(self.ahead));
         }
-        simd::prefetch(self.columns.wrapping_byte_add(2048));
+    }
+
+    /// With the indices too, of which tiles have too few to need it.
+    #[inline(always)]
+    pub fn prefetch_entries(&self) {
+        self.prefetch(LINE);
+        if self.ahead > 0 {
+            simd::prefetch(self.columns.wrapping_byte_add(2048));
+        }
     }
 
     #[inline(always)]
@@ -108,7 +116,7 @@ impl<I: Index> Cursor<I> {
     /// Eight entries must remain.
     #[inline(always)]
     pub unsafe fn accumulate<V: Vector>(&mut self, sums: &mut [V; LINE]) {
-        self.prefetch(LINE);
+        self.prefetch_entries();
         // SAFETY: the caller's.
         unsafe {
             let x = self.gather();

@@ -51,7 +51,7 @@ impl<const CLEARS: bool> Panel for Triplets<CLEARS> {
         }
         let y = y.as_mut_ptr();
         for _ in 0..trips[0] {
-            at.prefetch(LINE);
+            at.prefetch_entries();
             simd::prefetch(at.places.wrapping_byte_add(2048));
             // SAFETY: a trip has eight entries, and their places are rows of the panel.
             unsafe {

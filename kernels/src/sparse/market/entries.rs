@@ -6,7 +6,10 @@ use std::ops::ControlFlow::{self, Continue};
 use super::header::{Field, Header, Symmetry};
 use super::text::{Cursor, Text};
 use super::{Error, Problem};
+use crate::simd::prefetch;
 use crate::sparse::Matrix;
+
+const LOOK_AHEAD: usize = 32;
 
 /// In the file's order, counted from 0.
 struct Entries {
@@ -143,12 +146,18 @@ impl Entries {
         }
         let mut columns = in_huge_pages(vec![0; total as usize]);
         let mut values = in_huge_pages(vec![0.0; total as usize]);
-        let mut put = |row: u32, column, value| {
-            let next = &mut starts[row as usize + 1];
-            (columns[*next as usize], values[*next as usize]) = (column, value);
-            *next += 1;
-        };
-        for ((&row, &column), &value) in places().zip(&self.values) {
+        for (at, ((&row, &column), &value)) in places().zip(&self.values).enumerate() {
+            // In a shuffled file every store would miss.
+            if let Some(&soon) = self.rows.get(at + LOOK_AHEAD) {
+                let next = starts[soon as usize + 1] as usize;
+                prefetch(columns.as_ptr().wrapping_add(next));
+                prefetch(values.as_ptr().wrapping_add(next));
+            }
+            let mut put = |row: u32, column, value| {
+                let next = &mut starts[row as usize + 1];
+                (columns[*next as usize], values[*next as usize]) = (column, value);
+                *next += 1;
+            };
             put(row, column, value);
             if let Some(sign) = mirror.filter(|_| row != column) {
                 put(column, row, sign * value);

@@ -2,14 +2,14 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::work::{CALIBRATED, Work};
+use super::work::{CALIBRATED, FIRST_TILED, Work};
 
 /// In nanoseconds, where they are times.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Costs {
-    /// A byte from L2, L3 and memory. Kernels share these, so that where bandwidth decides, noise
-    /// in the calibration cannot outweigh a difference in bytes.
-    streamed: [f64; 3],
+    /// A byte from L2, L3 and memory: for kernels that stream an index with each value, and for
+    /// tiles. Kernels share them, so that noise in one sample cannot outweigh a difference in bytes.
+    streamed: [[f64; 3]; 2],
     /// What each further distance adds to a scattered read.
     scattered: [f64; 5],
     /// 0 if the core and the stream took turns, and infinite if they overlapped fully.
@@ -34,7 +34,7 @@ struct KernelCosts {
 impl Costs {
     /// Where a fit starts, and where a cost stays that no sample shows.
     pub const TYPICAL: Self = Self {
-        streamed: [0.007, 0.028, 0.06],
+        streamed: [[0.007, 0.028, 0.06]; 2],
         scattered: [0.3, 0.3, 1.5, 2.0, 5.0],
         overlap: 2.0,
         kernels: [KernelCosts {
@@ -60,7 +60,8 @@ impl Costs {
             + own.single * work.singles
             + own.misprediction * work.surprises * forgotten
             + own.scatter * dot(&self.scattered, &work.scattered);
-        let stream = dot(&self.streamed, &work.streamed);
+        let is_tiled = work.kernel >= FIRST_TILED;
+        let stream = dot(&self.streamed[usize::from(is_tiled)], &work.streamed);
         let (longer, power) = (core.max(stream), 1.0 + self.overlap);
         1e-9 * longer * (1.0 + (core.min(stream) / longer).powf(power)).powf(1.0 / power)
     }
@@ -78,7 +79,11 @@ impl Costs {
                 &mut own.scatter,
             ]
         });
-        let shared = self.streamed.iter_mut().chain(&mut self.scattered);
+        let shared = self
+            .streamed
+            .iter_mut()
+            .flatten()
+            .chain(&mut self.scattered);
         shared.chain([&mut self.overlap]).chain(own)
     }
 

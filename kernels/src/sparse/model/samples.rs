@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use fastrand::Rng;
 
-use super::work::{CALIBRATED, Capacities, Structure, Work};
+use super::work::{CALIBRATED, Capacities, FIRST_TILED, Structure, Work};
 use crate::sparse::format::Pass;
 use crate::sparse::generate::{by_rows, spread};
 use crate::sparse::pace::{Pacer, TOLERANCE};
@@ -117,7 +117,7 @@ impl Case {
 
 fn cases(recipe: Recipe, capacities: Capacities, team: &Team) -> Result<Vec<Case>, Error> {
     let (options, threads) = (Options::tuned(), team.threads());
-    let (by_entry, by_tile) = CALIBRATED.split_at(4);
+    let (by_entry, by_tile) = CALIBRATED.split_at(FIRST_TILED);
     let mut cases = Vec::new();
     for layouts in by_tile.chunks(1).chain([by_entry]) {
         // Scattered diagonals do not occur, and one entry would not stand for their reads of x.

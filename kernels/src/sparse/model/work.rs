@@ -67,6 +67,8 @@ pub const CALIBRATED: [Layout; 8] = [
     Layout::Bcsr4,
 ];
 
+pub const FIRST_TILED: usize = 4;
+
 fn kernel(pass: Pass) -> usize {
     match pass {
         Pass::Rows => 0,
