@@ -61,11 +61,17 @@ use() {
     echo "ok: $2"
 }
 
-# From one URL, cargo would reuse the libraries that it built for an earlier commit.
+# Cargo takes its git checkouts never to change, so it would mix up builds of different commits.
+forget_own_builds() {
+    cargo clean --manifest-path "$root/Cargo.toml" --profile "$profile" \
+        --package=rprof-{cli,kernels,markers,probes,resident,translator}
+}
+
 check_git() {
     cd "$work"
-    git clone --quiet --bare "$root" rprof.git
-    cargo install --locked --profile "$profile" --root "$work/git" --git "file://$work/rprof.git" rprof-cli
+    forget_own_builds
+    cargo install --locked --profile "$profile" --root "$work/git" --git "file://$root" rprof-cli
+    forget_own_builds
     use "$work/git" "cargo install --git"
 }
 
