@@ -73,6 +73,8 @@ sparse! {
         pub fused_branches: u64,
         /// Calls and returns.
         pub calls: u64,
+        /// Adds that take the result of a multiply.
+        pub unfused_pairs: u64,
         pub shuffles: u64,
         pub integer_vectors: u64,
         pub integer_divides: u64,
@@ -221,6 +223,7 @@ impl Mix {
         add(&mut self.branches, other.branches);
         add(&mut self.fused_branches, other.fused_branches);
         add(&mut self.calls, other.calls);
+        add(&mut self.unfused_pairs, other.unfused_pairs);
         add(&mut self.shuffles, other.shuffles);
         add(&mut self.integer_vectors, other.integer_vectors);
         add(&mut self.integer_divides, other.integer_divides);

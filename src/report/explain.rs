@@ -62,6 +62,9 @@ fn summary(row: &Row, analysis: &Analysis, style: &Style) -> String {
     let verdict = &analysis.verdict;
     let source = row.source.get("seconds").map_or("unstated", |it| it.name());
     let mut text = match Figure::seconds(row) {
+        Some(seconds) if seconds.error() == 0.0 => {
+            format!("{} ({source})", number::seconds(seconds.value))
+        }
         Some(seconds) => format!(
             "{} ({source}, within {})",
             number::seconds(seconds.value),
@@ -72,6 +75,13 @@ fn summary(row: &Row, analysis: &Analysis, style: &Style) -> String {
     text += &format!(" on {}.", number::counted(verdict.threads.into(), "thread"));
     if let Some(bound) = verdict.bound() {
         text += &format!(" Bound: {}.", bound.name());
+    }
+    if let Some(lowest) = analysis
+        .ceilings
+        .iter()
+        .max_by(|a, b| a.seconds.total_cmp(&b.seconds))
+    {
+        text += &format!(" Its lowest ceiling: {}.", lowest.name);
     }
     if row.detail.as_ref().is_none_or(|it| it.parts.is_empty()) && analysis.ceilings.is_empty() {
         text += " The profile has no instruction mix for it, so it has no ceilings of its own.";

@@ -22,8 +22,10 @@ const PLAIN: Style = Style {
     unicode: true,
 };
 
+type Test = fn(&Case);
+
 pub fn trials() -> impl Iterator<Item = Trial> {
-    let tests: [(&str, fn(&Case)); 15] = [
+    let tests: [(&str, Test); 15] = [
         ("the_first_advice_names_each_flaw", each_flaw),
         ("so_it_does_with_the_roofs_of_a_first_run", with_quick_roofs),
         (

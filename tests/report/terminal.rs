@@ -101,7 +101,9 @@ fn thousands_of_regions_give_a_short_report_that_counts_the_rest() {
         &PLAIN,
     );
     assert_eq!(
-        all.lines().filter(|line| line.starts_with("part-")).count(),
+        all.lines()
+            .filter(|line| line.starts_with("part-") && !line.contains(':'))
+            .count(),
         2 * 5000
     );
 }

@@ -43,6 +43,8 @@ static COLD void read_cpu_clocks(Thread *thread, Bank *charged, u64 now) {
     u64 cpu = nanoseconds(PRECISE);
     u64 system = nanoseconds(USER_AND_SYSTEM);
     system -= nanoseconds(USER);
+    /* A tick between the two readings makes it seem to fall. */
+    if (charged && (i64)(system - thread->system_nanoseconds) < 0) system = thread->system_nanoseconds;
     if (charged) {
         u64 ran = (cpu - thread->cpu_nanoseconds) * control_of(thread)->ticks_per_millisecond / 1000000;
         i64 idle = now - thread->clocks_read_at - ran;

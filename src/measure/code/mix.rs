@@ -1,12 +1,13 @@
 //! Counts a stretch of instructions by kind.
 
-use rprof_translator::{Class, Effect};
+use rprof_translator::{Class, Effect, Operation, Register};
 
 use crate::measure::instrument::arithmetic_kind;
 use crate::profile::detail::Mix;
 
 pub fn mix_of(effects: &[Effect]) -> Mix {
     let (mut mix, mut previous) = (Mix::default(), None);
+    mix.unfused_pairs = unfused_pairs(effects);
     for effect in effects {
         mix.instructions += 1;
         match effect.class {
@@ -36,4 +37,20 @@ pub fn mix_of(effects: &[Effect]) -> Mix {
         }
     }
     mix
+}
+
+fn unfused_pairs(effects: &[Effect]) -> u64 {
+    let (mut pairs, mut products) = (0, Vec::<Register>::new());
+    for effect in effects {
+        let does = |operation| matches!(effect.class, Class::Arithmetic(kind) if kind.operation == operation);
+        let takes_product = effect.reads.iter().any(|it| products.contains(it));
+        if does(Operation::Add) && takes_product {
+            pairs += 1;
+        }
+        products.retain(|it| !effect.writes.contains(it));
+        if does(Operation::Multiply) || (effect.class == Class::Move && takes_product) {
+            products.extend(&effect.writes);
+        }
+    }
+    pairs
 }

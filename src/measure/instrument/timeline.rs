@@ -101,6 +101,8 @@ pub struct Timeline {
     by_threads: BTreeMap<u32, (f64, f64)>,
     /// The work of each phase's busiest thread, summed.
     longest_share: f64,
+    /// The most threads that did any notable FLOPs in one phase.
+    most_computing: u32,
 }
 
 pub struct Timing {
@@ -153,6 +155,12 @@ impl Timeline {
         } else {
             most(|lane| lane.work)
         };
+        let least_flops = (0.002 * most(|lane| lane.flops)).max(1e4);
+        let computing = lanes
+            .iter()
+            .filter(|lane| lane.flops >= least_flops)
+            .count();
+        self.most_computing = self.most_computing.max(computing as u32);
         self.starved += sum(|lane| lane.starved);
         self.system += sum(|lane| lane.system);
         self.counting_overhead += most(|lane| lane.counting_overhead);
@@ -276,7 +284,7 @@ impl Timeline {
 
     /// All threads that shared the work, however unevenly, if there were several.
     pub fn team(&self) -> Option<Team> {
-        let threads = self.threads(2.0 * IDLE_SHARE);
+        let threads = self.threads(2.0 * IDLE_SHARE).max(self.most_computing);
         let work: f64 = self.by_threads.values().map(|(_, work)| work).sum();
         (threads > 1).then(|| Team {
             threads,

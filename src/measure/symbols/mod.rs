@@ -15,6 +15,8 @@ use super::place::Module;
 
 /// What code with no symbol and no unwind entry is cut into.
 const UNKNOWN_BYTES: u64 = 4096;
+/// Code inlined from the compiler's own headers is placed where the user called it.
+const SYSTEM_SOURCES: [&str; 4] = ["/lib/gcc/", "/lib/clang/", "/include/c++/", "/rustc/"];
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Function {
@@ -114,16 +116,22 @@ impl Symbols {
             .as_ref()?;
         let mut frames = dwarf.find_frames(self.address_of(offset)).ok()?;
         let frames: Vec<_> = std::iter::from_fn(|| frames.next().ok()?).collect();
-        let frame = if inlined {
-            frames.first()?
-        } else {
-            frames.last()?
+        let is_own = |frame: &addr2line::Frame<_>| {
+            let file = frame.location.as_ref().and_then(|it| it.file);
+            file.is_some_and(|file| !SYSTEM_SOURCES.iter().any(|it| file.contains(it)))
         };
+        let outermost = frames.len().checked_sub(1)?;
+        let depth = frames
+            .iter()
+            .position(is_own)
+            .filter(|_| inlined)
+            .unwrap_or(outermost);
+        let frame = &frames[depth];
         let location = frame.location.as_ref()?;
         let name = frame
             .function
             .as_ref()
-            .filter(|_| inlined && frames.len() > 1)
+            .filter(|_| depth < outermost)
             .and_then(|function| function.raw_name().ok());
         Some(SourceLine {
             file: location.file?.into(),

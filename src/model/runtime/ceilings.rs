@@ -10,6 +10,7 @@ use crate::profile::Level;
 
 /// A rung is shown if it is this many times lower than the one above.
 const NOTABLY_LOWER: f64 = 1.1;
+const MODEL_ERROR: f64 = 1.1;
 
 /// The rungs under one roof.
 struct Ladder {
@@ -25,7 +26,7 @@ struct Ladder {
 
 impl Ladder {
     fn new(split: &Split, roof: Roof, amount: f64, at_roof: f64) -> Self {
-        let longest = Figure::seconds(split.row).map_or(0.0, |it| it.high) * NOTABLY_LOWER;
+        let longest = Figure::seconds(split.row).map_or(0.0, |it| it.high);
         Self {
             roof,
             amount: amount / 1e9,
@@ -36,7 +37,10 @@ impl Ladder {
     }
 
     fn step(&mut self, seconds: f64, describe: impl FnOnce() -> (String, String)) {
-        if self.amount > 0.0 && seconds > NOTABLY_LOWER * self.seconds && seconds <= self.longest {
+        if self.amount > 0.0
+            && seconds > NOTABLY_LOWER * self.seconds
+            && seconds <= self.longest * MODEL_ERROR
+        {
             let (name, evidence) = describe();
             self.seconds = seconds;
             self.rungs.push(Ceiling {

@@ -98,7 +98,9 @@ fn in_vectors(work: &Work, factor: f64, widest: u32) -> Work {
 fn use_fma(slice: &Slice, split: &Split) -> Option<Fix> {
     let work = &slice.work;
     let (adds, multiplies) = (work.count(&[Add]), work.count(&[Multiply]));
-    let pairs = adds.min(multiplies);
+    let pairs = (slice.part?.mix.unfused_pairs as f64)
+        .min(adds)
+        .min(multiplies);
     if !split.rates.core.has_fma || pairs <= 0.2 * work.arithmetic_count() {
         return None;
     }
@@ -171,10 +173,13 @@ fn break_dependency(slice: &Slice, split: &Split) -> Option<Fix> {
         &work.inner
     };
     let cycles = split.rates.cycles(chain, work);
+    let has_arithmetic =
+        chain.adds > 0 || chain.multiplies > 0 || chain.fmas > 0 || chain.divides > 0;
     if is_index(&Chain {
         reloads: 0,
         ..chain.clone()
-    }) {
+    }) || !(is_carried || has_arithmetic)
+    {
         return None;
     }
     let spared = work.iterations * (1.0 - 1.0 / UNROLLING);
@@ -198,12 +203,17 @@ fn break_dependency(slice: &Slice, split: &Split) -> Option<Fix> {
         Chain { reloads: 1.., .. } => "Keep the value in a local variable, and use several",
         _ => "Use several accumulators, or interleave independent chains",
     };
-    let evidence = format!(
-        "runs {} in one chain ({}), {} cycles an iteration",
-        width(work),
-        links(chain),
-        rounded(cycles)
-    );
+    let (links, cycles) = (links(chain), rounded(cycles));
+    let evidence = match work.usual_arithmetic() {
+        _ if !is_carried => {
+            format!("waits {cycles} cycles on a chain within each iteration ({links})")
+        }
+        Some(_) => format!(
+            "runs {} in one chain ({links}), {cycles} cycles an iteration",
+            width(work)
+        ),
+        None => format!("runs in one chain ({links}), {cycles} cycles an iteration"),
+    };
     Some(Fix {
         kind: "break-dependency",
         after,
@@ -215,6 +225,8 @@ fn break_dependency(slice: &Slice, split: &Split) -> Option<Fix> {
 fn avoid_divide(slice: &Slice, _: &Split) -> Option<Fix> {
     /// An estimate of the reciprocal root, and a Newton step.
     const MULTIPLIES_FOR_A_ROOT: f64 = 4.0;
+    /// It takes its operands in fixed registers.
+    const AROUND_AN_INTEGER_DIVIDE: f64 = 4.0;
     let work = &slice.work;
     let (divides, roots) = (work.count(&[Divide]), work.count(&[Sqrt]));
     if divides + roots + work.integer_divides == 0.0 {
@@ -222,6 +234,8 @@ fn avoid_divide(slice: &Slice, _: &Split) -> Option<Fix> {
     }
     let mut after = Work {
         integer_divides: 0.0,
+        issued: (work.issued - AROUND_AN_INTEGER_DIVIDE * work.integer_divides)
+            .max(essential(work)),
         ..work.clone()
     };
     for kind in after
@@ -254,7 +268,7 @@ fn avoid_divide(slice: &Slice, _: &Split) -> Option<Fix> {
     } else {
         (
             "divides",
-            "Multiply by a reciprocal that is worked out once",
+            "Multiply by a reciprocal, worked out once or refined from an estimate",
         )
     };
     let busy = slice.times.of(super::times::Resource::Divider) / slice.cpu_seconds;

@@ -80,8 +80,10 @@ fn unit_stride(slice: &Slice, _: &Split) -> Option<Fix> {
     let work = &slice.work;
     let fetched = work.traffic.first().filter(|_| work.line_use <= 0.75)?;
     let is_scattered = fetched.scattered > fetched.bytes / 2.0;
-    // Addresses that are computed, as by a hash, cannot be put in order.
-    if (is_scattered && !work.indirect && work.carried.loads == 0) || is_transpose(work, fetched) {
+    // Computed addresses cannot be put in order, and sorting updates takes as long as making them.
+    let is_update = fetched.share(fetched.written.unwrap_or(0.0)) > 0.3;
+    let can_be_ordered = (work.indirect && !is_update) || work.carried.loads > 0;
+    if (is_scattered && !can_be_ordered) || is_transpose(work, fetched) {
         return None;
     }
     let mut after = sparing(work, |it| it.bytes - fetched.bytes * work.line_use);
@@ -89,6 +91,7 @@ fn unit_stride(slice: &Slice, _: &Split) -> Option<Fix> {
         .traffic
         .iter_mut()
         .for_each(|it| (it.strided, it.scattered) = (0.0, 0.0));
+    after.issued -= std::mem::take(&mut after.shuffles).min(work.issued / 2.0);
     if work.stride.is_some() && !is_scattered {
         // With the loops swapped, each iteration adds to a sum of its own.
         after.carried = Chain::default();
@@ -173,12 +176,20 @@ fn streaming_stores(slice: &Slice, _: &Split) -> Option<Fix> {
 fn prefetch(slice: &Slice, _: &Split) -> Option<Fix> {
     let work = &slice.work;
     let traffic = costliest(slice, |it| work.unforeseen(it)).filter(|_| work.carried.loads == 0)?;
-    let apart = work.issued * LINE_BYTES / work.unforeseen(traffic);
+    let apart = (work.issued + work.interleaved) * LINE_BYTES / work.unforeseen(traffic);
+    // The lines then arrive while the other code runs.
+    let hidden = |it: &Traffic| {
+        if work.interleaved > work.issued {
+            work.unforeseen(it)
+        } else {
+            0.0
+        }
+    };
     Some(Fix {
         kind: "prefetch",
         after: Work {
             prefetches: f64::INFINITY,
-            ..work.clone()
+            ..sparing(work, hidden)
         },
         evidence: format!(
             "waits for {} on misses {} instructions apart, too far to overlap",

@@ -27,10 +27,12 @@ pub fn remarks(split: &Split) -> Vec<String> {
             percent(split.asleep)
         ));
     }
-    if is_notable(split.kernel) && is_faulting(split) == Some(false) {
+    let kernel = split.row.system_seconds.zip(split.row.cpu_seconds);
+    let kernel = kernel.map_or(0.0, |(system, cpu)| (system / cpu).min(1.0));
+    if is_notable(kernel) && is_faulting(split) == Some(false) {
         remarks.push(format!(
-            "{} of the time is in the kernel, on I/O and other system calls.",
-            percent(split.kernel.min(1.0))
+            "{} of the CPU time is in the kernel, on I/O and other system calls.",
+            percent(kernel)
         ));
     }
     let of_parts = |count: fn(&crate::profile::detail::Mix) -> u64| {

@@ -13,12 +13,12 @@ const AT_THE_ROOF: f64 = 0.7;
 pub fn fuse_loops<'a>(split: &'a Split) -> Option<Finding<'a>> {
     let saving = |level: &Level| {
         let bytes = |slice: &Slice| slice.work.at(*level).map_or(0.0, |it| it.bytes);
-        // An array that one loop only hands to the next need not be allocated or written either.
+        // An array that one loop only hands to the next need not be allocated or written either, and
+        // one that both update is written once.
         let spared = split.sum(|slice| {
-            slice
-                .work
-                .at(*level)
-                .map_or(0.0, |it| it.shared + 2.0 * it.produced)
+            slice.work.at(*level).map_or(0.0, |it| {
+                it.shared + (2.0 * it.produced).max(it.shared.min(it.written.unwrap_or(0.0)))
+            })
         });
         let (all, largest) = (
             split.sum(bytes),
@@ -92,7 +92,10 @@ pub fn balance_threads<'a>(split: &'a Split) -> Option<Finding<'a>> {
     Some(Finding {
         kind: "balance-threads",
         saved: (1.0 - split.asleep) * (1.0 - 1.0 / team.imbalance),
-        place: split.longest().and_then(|it| it.part),
+        place: split
+            .longest()
+            .filter(|it| it.work.flops() > 0.0)
+            .and_then(|it| it.part),
         evidence: format!("has the busiest of {threads} threads do {times} times the mean work"),
         step: "Share the work evenly, as schedule(dynamic) does",
         next_limit: split.longest().map(|it| it.times.busiest().0),
@@ -128,7 +131,7 @@ pub fn at_roof<'a>(split: &'a Split, verdict: &Verdict) -> Option<Finding<'a>> {
         Roof::Compute => (
             binding.share.estimate()?,
             "the compute roof".into(),
-            "Only fewer FLOPs or a lower precision can gain more",
+            "On these threads, only fewer FLOPs or a lower precision can gain more",
         ),
         Roof::Bandwidth(level) => {
             let necessary = |slice: &Slice| {
@@ -154,7 +157,7 @@ pub fn at_roof<'a>(split: &'a Split, verdict: &Verdict) -> Option<Finding<'a>> {
                     "what {} gives its mix of reads and writes, with no traffic to spare",
                     level.name()
                 ),
-                "Only less data can gain more",
+                "On these threads, only less data can gain more",
             )
         }
     };

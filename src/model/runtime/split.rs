@@ -157,7 +157,16 @@ impl<'a> Split<'a> {
         for part in parts(self.row) {
             instructions = instructions.saturating_sub(part.mix.instructions);
             let Some(cause) = waits_for(part) else {
-                all += self.add_slice(Some(part), Work::of(part));
+                let mut work = Work::of(part);
+                if part.recurrence.is_none() {
+                    // It is an outer loop, or a function that a loop calls.
+                    work.interleaved =
+                        self.row
+                            .instructions
+                            .unwrap_or(0)
+                            .saturating_sub(part.mix.instructions) as f64;
+                }
+                all += self.add_slice(Some(part), work);
                 continue;
             };
             let seconds = part.cpu_seconds.unwrap_or(0.0).max(0.0);
@@ -206,6 +215,12 @@ impl<'a> Split<'a> {
             .filter(|it| matches!(it.0, "OpenMP" | "another thread"));
         let by_spinning = 1.0 / (1.0 - among_threads.map(|it| it.1).sum::<f64>()).max(0.01);
         let threads = team.threads.max(1);
+        // With more spinning than one busy thread can cause, they all wait for the barriers themselves.
+        let by_spinning = if by_spinning > 1.1 * f64::from(threads) {
+            1.0
+        } else {
+            by_spinning
+        };
         Some(Team {
             threads,
             imbalance: team.imbalance.max(by_spinning).min(f64::from(threads)),

@@ -11,7 +11,7 @@ const SCHEDULER_ENTRIES: f64 = 128.0;
 const REORDER_ENTRIES: f64 = 256.0;
 /// Of a load from L1, and of one that reads what was just stored.
 const LOAD_CYCLES: f64 = 5.0;
-const INTEGER_DIVIDE_CYCLES: f64 = 8.0;
+const INTEGER_DIVIDE_CYCLES: f64 = 6.0;
 const CALL_CYCLES: f64 = 1.5;
 const TLB_PAGES: f64 = 2048.0;
 /// What a page walk for data in cache adds, as a share of the latency of one for DRAM.
@@ -290,7 +290,7 @@ impl Rates {
     fn latency(&self, work: &Work) -> f64 {
         let seconds = |(lines, each): (f64, f64)| {
             let at_once = match work.carried.loads {
-                0 => (REORDER_ENTRIES * lines / work.issued.max(1.0)).max(1.0),
+                0 => (REORDER_ENTRIES * lines / (work.issued + work.interleaved).max(1.0)).max(1.0),
                 loads => (lines / (f64::from(loads) * work.iterations)).max(1.0),
             };
             (lines - work.prefetches).max(0.0) * each / at_once

@@ -132,6 +132,8 @@ pub struct Work {
     pub shuffles: f64,
     pub integer_divides: f64,
     pub prefetches: f64,
+    /// The instructions of other code that run in between its own.
+    pub interleaved: f64,
     /// 0 unless it is an innermost loop.
     pub iterations: f64,
     pub entries: Option<f64>,
@@ -165,7 +167,7 @@ impl Work {
                 .collect()
         });
         let flow = |level: Level| Some(Traffic::new(level, memory?.levels.get(level.name())?));
-        Self {
+        let mut work = Self {
             arithmetic: arithmetic.collect(),
             loads,
             stores,
@@ -176,6 +178,7 @@ impl Work {
             shuffles: mix.shuffles as f64,
             integer_divides: mix.integer_divides as f64,
             prefetches: mix.prefetches as f64,
+            interleaved: 0.0,
             iterations: recurrence.iterations as f64,
             entries: recurrence.entries.map(|entries| entries.max(1) as f64),
             carried: recurrence.carried,
@@ -189,6 +192,31 @@ impl Work {
                 .clamp(1.0 / LINE_BYTES, 1.0),
             stride: memory.and_then(|it| it.stride),
             placement: memory.and_then(|it| it.placement.clone()),
+        };
+        work.line_use *= work.kept_by_shuffles();
+        work
+    }
+
+    /// To vectorise a loop over structures, compilers load them whole and shuffle the fields apart.
+    /// This is the share of the loaded bytes that arithmetic can then take.
+    fn kept_by_shuffles(&self) -> f64 {
+        let loaded: f64 = self
+            .loads
+            .iter()
+            .map(|&(bytes, count)| f64::from(bytes) * count)
+            .sum();
+        let operands: f64 = self
+            .arithmetic
+            .iter()
+            .map(|it| 2.0 * f64::from(it.bytes) * it.count)
+            .sum();
+        let is_sifting = operands > 0.0
+            && self.iterations > 0.0
+            && self.shuffles > 2.0 * self.arithmetic_count();
+        if is_sifting {
+            (operands / loaded).clamp(0.125, 1.0)
+        } else {
+            1.0
         }
     }
 
