@@ -11,6 +11,8 @@ use support::{Case, Profiled, RPROF, machine_file, run_trials, trial};
 
 const CAN_MEASURE: bool = cfg!(target_arch = "x86_64");
 
+type Test = fn(&Case);
+
 fn main() {
     let mut trials = Vec::new();
     for &kernel in KERNELS {
@@ -23,7 +25,7 @@ fn main() {
             }
         }));
     }
-    let tests: [(&str, fn(&Case)); _] = [
+    let tests: [(&str, Test); _] = [
         ("traffic_beyond_cache_is_as_declared", traffic),
         ("only_a_cold_cache_is_filled_from_memory", cold_and_warm),
         ("a_saved_ladder_has_its_table_and_paths", saved_ladder),
