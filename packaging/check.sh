@@ -70,7 +70,7 @@ forget_own_builds() {
 check_git() {
     cd "$work"
     forget_own_builds
-    cargo install --locked --profile "$profile" --root "$work/git" --git "file://$root" rprof-cli
+    cargo install --locked --profile "$profile" --root "$work/git" --git "file://$root"
     forget_own_builds
     use "$work/git" "cargo install --git"
 }
