@@ -50,7 +50,7 @@ impl Concern {
     fn kind(&self) -> &'static str {
         match self {
             Self::StrayEnd(_) => "end-without-begin",
-            Self::LeftOpen(_) => "region-left-open",
+            Self::LeftOpen(_) => LEFT_OPEN,
             Self::NameCut(..) => "name-too-long",
             Self::TooDeep(..) => "regions-too-deep",
             Self::TooManyPaths(..) | Self::TooManyRegions(_) | Self::Unattributed(_) => {
@@ -203,6 +203,9 @@ impl fmt::Display for Concern {
         }
     }
 }
+
+/// The kind of the warning about a begin with no end.
+pub const LEFT_OPEN: &str = "region-left-open";
 
 impl From<Concern> for Warning {
     fn from(concern: Concern) -> Self {

@@ -29,6 +29,7 @@ use std::time::{Duration, SystemTime};
 use anyhow::Context;
 use backend::Backend;
 use concern::Concern;
+pub(crate) use concern::LEFT_OPEN;
 use counters::{Counters, Setup};
 use input::{Replay, SPOOL_BYTES};
 use instrument::{Instrument, Tracing};

@@ -50,6 +50,7 @@ pub fn values(list: &str) -> Result<Vec<String>, String> {
             _ if item.contains("..") && !is_path(item) => {
                 range(item).map_err(|why| format!("the range {item} {why}"))?
             }
+            _ if is_range_with_colons(item) => return Err(format!("{item} is no range; {FORMS}")),
             _ => vec![item.into()],
         };
         all.extend((expanded.into_iter()).filter(|value| seen.insert(value.clone())));
@@ -69,6 +70,12 @@ fn items(list: &str) -> Vec<String> {
 
 fn is_path(item: &str) -> bool {
     item.contains("../") || item.contains("/..")
+}
+
+/// As in `1:8:x2` or `1e3:1e8`. A plain `4:2` may well be one value.
+fn is_range_with_colons(item: &str) -> bool {
+    let is_number = |part: &str| number(part.trim_start_matches(['x', '*'])).is_some();
+    item.contains(':') && item.split(':').all(is_number) && item.contains(['x', '*', '+', 'e', 'E'])
 }
 
 fn range(text: &str) -> Result<Vec<String>, String> {
@@ -133,6 +140,7 @@ mod tests {
         for (list, expected) in [
             ("16, 32,64,32", "16 32 64"),
             ("1..4", "1 2 3 4"),
+            ("4:2,host:80", "4:2 host:80"),
             ("1,2,4..16:+4", "1 2 4 8 12 16"),
             ("1e3..1e4:x2", "1000 2000 4000 8000"),
             ("1e3..1e6:x10", "1000 10000 100000 1000000"),
@@ -156,6 +164,8 @@ mod tests {
             ("n=1,,2", "empty"),
             ("n=1..", "\"\" for a number"),
             ("n=1k..1M", "\"1k\" for a number"),
+            ("n=1e3:1e8:x2", "as in 1e3..1e8:x2"),
+            ("n=1:9:+2", "is no range"),
             ("n=1...9", "malformed"),
             ("n=1..inf", "\"inf\" for a number"),
             ("n=1..9:y2", "\"y2\" for a number"),

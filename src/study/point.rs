@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, de};
 
 use crate::model::spread::{Quartiles, median};
 use crate::profile::{Profile, Row, Source, Warning};
@@ -32,14 +32,20 @@ pub struct Timed {
     /// The seconds of each native run.
     #[serde(default)]
     pub runs: Vec<f64>,
-    #[serde(flatten)]
+    #[serde(flatten, deserialize_with = "flattened_row")]
     pub row: Row,
+}
+
+/// `flatten` keeps the keys of maps as text, where a row has some that are numbers. A JSON value
+/// converts them.
+fn flattened_row<'de, D: Deserializer<'de>>(from: D) -> Result<Row, D::Error> {
+    Row::deserialize(serde_json::Value::deserialize(from)?).map_err(de::Error::custom)
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct RunFailure {
-    /// `build`, `exit`, `timeout` or `no-region`.
+    /// `build`, `exit`, `timeout`, `no-region` or `region-left-open`.
     pub kind: String,
     pub message: String,
     /// 128 + n after signal n.

@@ -15,6 +15,7 @@ pub fn trials() -> Vec<Trial> {
         a_missing_region_ends_the_study_after_one_run,
         a_failed_run_keeps_the_finished_points,
         a_search_passes_over_failures_and_ends_what_hangs,
+        a_run_that_exits_inside_a_region_has_failed,
         a_search_in_which_nothing_works_fails,
         a_budget_cuts_a_run_short,
         a_budget_limits_counting_too,
@@ -101,6 +102,20 @@ fn a_search_passes_over_failures_and_ends_what_hangs(case: &Case) {
     let kinds = each(&case.json("rprof-tune.json")["points"], "/failure/kind");
     assert_eq!(kinds, json!(["exit", "timeout", "build", null]));
     wait_until(|| has_ended(&case.directory.join("pid")));
+}
+
+fn a_run_that_exits_inside_a_region_has_failed(case: &Case) {
+    case.compile("tests/study/quits.c", &[]);
+    for region in ["--region solve", ""] {
+        let line = format!("tune --param n=exit,end,_exit {region} --time-only -- ./quits {{n}}");
+        assert_mentions(&case.says(&line, 0), &["best: n=end.", "2 failed"]);
+        let kinds = each(&case.json("rprof-tune.json")["points"], "/failure/kind");
+        assert_eq!(kinds, json!(["region-left-open", null, "region-left-open"]));
+    }
+    let text = case.says("sweep --param n=end,_exit --time-only -- ./quits {n}", 1);
+    assert_mentions(&text, &["stopped at n=_exit: exited inside a region"]);
+    let text = case.says("scale --threads 1,2 --time-only -- ./quits exit", 1);
+    assert_mentions(&text, &["exited inside a region"]);
 }
 
 fn a_search_in_which_nothing_works_fails(case: &Case) {

@@ -10,6 +10,8 @@ use crate::{Case, assert_mentions, each};
 pub fn trials() -> Vec<Trial> {
     trials![
         tune_finds_the_fastest_and_leaves_it_built,
+        a_counted_study_reads_back_unchanged,
+        a_picture_of_times_alone_says_why_it_has_no_dots,
         tune_stops_at_the_roof,
         tune_searches_a_reference_kernel,
         values_reach_the_program_as_they_are,
@@ -37,6 +39,23 @@ fn tune_finds_the_fastest_and_leaves_it_built(case: &Case) {
     assert_eq!(study["points"][1]["regions"][0]["flops"], 1000);
     assert_eq!(case.text("builds"), "150\n1\n200\n1\n");
     assert!(case.text("out.svg").starts_with("<svg"));
+}
+
+fn a_counted_study_reads_back_unchanged(case: &Case) {
+    case.compile("tests/run/programs/streams.c", &[]);
+    let line = "sweep --param n=20000 --repeat 1 --backend instrument -o saved.json \
+                -- ./streams triad 512 {n} 0";
+    case.says(line, 0);
+    // Its keys are numbers.
+    assert_mentions(&case.text("saved.json"), &["\"loads\": {"]);
+    case.says("report saved.json -o again.json", 0);
+    let points = |file| case.json(file)["points"].clone();
+    assert_eq!(points("again.json"), points("saved.json"));
+}
+
+fn a_picture_of_times_alone_says_why_it_has_no_dots(case: &Case) {
+    case.says("tune --param n=1 --time-only -o t.svg -- true {n}", 0);
+    assert_mentions(&case.text("t.svg"), &["not plotted: no FLOPs"]);
 }
 
 fn tune_stops_at_the_roof(case: &Case) {

@@ -17,6 +17,7 @@ pub fn trials() -> Vec<Trial> {
         recorded_studies_read_well,
         the_same_times_are_blamed_on_bandwidth_or_on_serial_code,
         an_overhead_gives_a_best_thread_count,
+        predictions_are_over_the_smallest_count,
         weak_scaling_fits_gustafsons_law_and_checks_the_work,
         threads_without_cpus_are_left_out_of_the_fit,
         a_winner_within_the_noise_is_called_a_tie,
@@ -116,6 +117,19 @@ fn an_overhead_gives_a_best_thread_count(case: &Case) {
         "Beyond 64, this is extrapolated",
     ];
     assert_mentions(&case.shows(&study, "", 0), &mentions);
+}
+
+fn predictions_are_over_the_smallest_count(case: &Case) {
+    let shown = |seconds| {
+        let mut study = scaling(seconds, 1000);
+        study["points"].as_array_mut().unwrap().remove(0);
+        case.shows(&study, "", 0)
+    };
+    let text = shown(|n| 0.25 + 0.75 / n);
+    assert_mentions(&text, &["Efficiency falls to 50% at 7 threads"]);
+    // 0.52 s with 2 threads, and 0.2 s with 10.
+    let text = shown(|n| 1.0 / n + 0.01 * n);
+    assert_mentions(&text, &["at 2.60 times the speed of 2."]);
 }
 
 fn weak_scaling_fits_gustafsons_law_and_checks_the_work(case: &Case) {

@@ -87,11 +87,12 @@ pub fn fit(timings: &[Timing], shapes: &[Shape]) -> Result<Fit, NoFit> {
         .collect();
     // A serial fraction means something only within its own law.
     let (law, own_refits) = (chosen.law(), [chosen.refits(timings, &noise)]);
+    let base = f64::from(timings.iter().map(|it| it.threads).min().unwrap_or(1));
     Ok(Fit {
         law,
         serial: Interval::of(|law| law.serial, &law, &own_refits),
         best_threads: Interval::of(Law::peak, &law, &refits),
-        half_efficiency_threads: Interval::of(Law::half_efficiency, &law, &refits),
+        half_efficiency_threads: Interval::of(|law| law.half_efficiency(base), &law, &refits),
         misfit,
     })
 }
@@ -187,7 +188,7 @@ impl Noise {
 
 impl Interval {
     /// Wide enough for each shape that the points allow.
-    fn of(figure: fn(&Law) -> f64, law: &Law, refits: &[Vec<Law>]) -> Self {
+    fn of(figure: impl Fn(&Law) -> f64 + Copy, law: &Law, refits: &[Vec<Law>]) -> Self {
         let value = figure(law);
         let (mut low, mut high) = (value, value);
         for laws in refits.iter().filter(|laws| !laws.is_empty()) {

@@ -66,10 +66,11 @@ impl Law {
         }
     }
 
-    /// The thread count at which the speed-up is half that count; infinite if there is none.
-    pub fn half_efficiency(&self) -> f64 {
-        let is_efficient = |threads: f64| self.speedup(threads) >= threads / 2.0;
-        let (mut low, mut high) = (1.0_f64, 1e9_f64);
+    /// The thread count at which efficiency is half of that at `base`; infinite if there is none.
+    pub fn half_efficiency(&self, base: f64) -> f64 {
+        let efficiency = |threads: f64| self.speedup(threads) / threads;
+        let is_efficient = |threads: f64| efficiency(threads) >= efficiency(base) / 2.0;
+        let (mut low, mut high) = (base, 1e9_f64);
         if is_efficient(high) {
             return f64::INFINITY;
         }

@@ -35,7 +35,8 @@ fn the_laws_give_the_textbook_figures() {
     assert_near(law(AmdahlLinear, 0.001, 0.0001).peak(), 100.0, 0.1);
     assert_near(law(AmdahlLog, 0.001, 0.0005).peak(), 1998.0, 1e-9);
     assert_near(law(Gustafson, 0.05, 0.0).speedup(64.0), 60.85, 1e-9);
-    assert_near(law(Amdahl, 0.01, 0.0).half_efficiency(), 101.0, 1e-6);
+    assert_near(law(Amdahl, 0.01, 0.0).half_efficiency(1.0), 101.0, 1e-6);
+    assert_near(law(Amdahl, 0.25, 0.0).half_efficiency(2.0), 7.0, 1e-6);
     assert_eq!(law(Amdahl, 0.01, 0.0).peak(), f64::INFINITY);
     assert_eq!(law(Amdahl, 1.0, 0.0).peak(), 1.0);
 }

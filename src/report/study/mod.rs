@@ -188,6 +188,11 @@ impl<'a> Report<'a> {
         let mut chart = self.chart();
         chart.curves = self.curves(MOST_PLOTTED);
         chart.title = self.title();
+        if chart.rows.is_empty() && chart.curves.is_none() {
+            let why = "not plotted: no FLOPs were counted. A roofline needs them, and \
+                       --time-only leaves them out.";
+            chart.notes.push(why.into());
+        }
         for part in self.plotted(MOST_PLOTTED) {
             let region = fit(part.region, 32, style);
             let named = |note| format!("{region}, {}", sentence(note));

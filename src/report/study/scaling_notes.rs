@@ -20,7 +20,8 @@ pub fn notes(scaling: &Scaling, study: &Study) -> Vec<Note> {
     );
     if let (Some(fit), Some(last)) = (&scaling.fit, fair.last()) {
         notes.push(Note::plain("fit:", law(fit)));
-        notes.extend(prediction(fit, last.threads).map(|it| Note::plain("best:", it)));
+        let best = prediction(fit, fair[0].threads, last.threads);
+        notes.extend(best.map(|it| Note::plain("best:", it)));
     }
     if let (Some(found), Some(last)) = (&scaling.limit, fair.last()) {
         notes.extend(limit(found, last).map(|it| Note::plain("limit:", it)));
@@ -63,15 +64,21 @@ fn law(Fit { law, serial, .. }: &Fit) -> String {
     format!("{name} law, with {value} serial ({low} to {high}){overhead}.")
 }
 
-fn prediction(fit: &Fit, most_measured: u32) -> Option<String> {
+/// Over `base` threads, as the table is.
+fn prediction(fit: &Fit, base: u32, most_measured: u32) -> Option<String> {
     let (law, peak, half) = (&fit.law, fit.best_threads, fit.half_efficiency_threads);
     if law.shape == Shape::Gustafson {
         return None;
     }
     let mut text = if peak.value.is_finite() {
-        let speedup = plain(law.speedup(peak.value.round()));
+        let speedup = plain(law.speedup(peak.value.round()) / law.speedup(base.into()));
+        let base = if base == 1 {
+            "one".into()
+        } else {
+            base.to_string()
+        };
         format!(
-            "{}, at {speedup} times the speed of one.",
+            "{}, at {speedup} times the speed of {base}.",
             thread_range(peak)
         )
     } else if peak.low.is_finite() {

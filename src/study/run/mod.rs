@@ -139,13 +139,17 @@ impl<'a> Runner<'a> {
         };
         let outcome = self.launcher.run(command, self.within_deadline(limit));
         let outcome = outcome.context("cannot start a run")?;
-        let wall = outcome.wall;
+        let (wall, output) = (outcome.wall, outcome.output.clone());
         if let Some(failure) = self.failure(outcome, limit)? {
             return Ok(Err(failure));
+        }
+        let profile = self.worker.profile()?;
+        if let Some(failure) = region::left_open(&profile) {
+            return Ok(Err(RunFailure { output, ..failure }));
         } else if pass == Pass::Time {
             self.wall = wall;
         }
-        Ok(Ok(self.worker.profile()?))
+        Ok(Ok(profile))
     }
 
     /// Does nothing if the last build was the same.

@@ -1,5 +1,6 @@
 //! Finds the studied region in a run's profile.
 
+use crate::measure::LEFT_OPEN;
 use crate::model::time_warnings;
 use crate::profile::{Profile, Row};
 use crate::study::{RunFailure, Study};
@@ -9,6 +10,16 @@ use crate::study::{RunFailure, Study};
 pub struct NoRegion {
     region: String,
     hint: String,
+}
+
+/// A run that ends inside a region has skipped work, whatever its exit status.
+pub fn left_open(profile: &Profile) -> Option<RunFailure> {
+    let is_open = profile.warnings.iter().any(|it| it.kind == LEFT_OPEN);
+    is_open.then(|| RunFailure {
+        kind: LEFT_OPEN.into(),
+        message: "exited inside a region; end every region before the program exits".into(),
+        ..RunFailure::default()
+    })
 }
 
 /// If the first run that works lacks the region, its name is wrong, and no more need run.
