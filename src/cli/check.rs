@@ -68,7 +68,7 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
         names: &args.region,
     };
     let findings = gates.check(&profile);
-    super::print(&report::check(&findings, &Style::for_stdout()))?;
+    super::print(&report::check(&findings, &profile, &Style::for_stdout()))?;
     Ok(match findings.iter().map(Finding::outcome).max() {
         Some(Outcome::Passed) => 0,
         Some(Outcome::Failed) => 1,

@@ -4,6 +4,7 @@ use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
+use clap::builder::{PathBufValueParser, TypedValueParser};
 
 use super::Failure;
 use crate::profile::Output;
@@ -25,16 +26,28 @@ const EXTENSIONS: [(&str, &str); 12] = [
     ("svg", "svg"),
 ];
 
+fn implied(path: &Path) -> Option<(&'static str, &'static str)> {
+    let extension = path.extension()?;
+    let mut all = EXTENSIONS.into_iter();
+    all.find(|known| extension.eq_ignore_ascii_case(known.0))
+}
+
+/// Reads the name of a file that will hold JSON, which must not promise another format.
+pub fn json_path() -> impl TypedValueParser<Value = PathBuf> {
+    PathBufValueParser::new().try_map(|path| match implied(&path) {
+        None | Some((_, "json")) => Ok(path),
+        Some((extension, _)) => Err(format!(
+            "this file is JSON, not .{extension}; `rprof report` makes other formats from it"
+        )),
+    })
+}
+
 /// The format that was `asked` for, or else that of the `output`'s extension, or else the default.
 pub fn format<F: ValueEnum + Default>(
     asked: Option<F>,
     output: Option<&Path>,
 ) -> Result<F, Failure> {
-    let extension = output.and_then(Path::extension).unwrap_or_default();
-    let implied = EXTENSIONS
-        .iter()
-        .find(|known| extension.eq_ignore_ascii_case(known.0));
-    match (asked, implied) {
+    match (asked, output.and_then(implied)) {
         (Some(format), _) => Ok(format),
         (None, None) => Ok(F::default()),
         (None, Some((extension, name))) => F::from_str(name, false).map_err(|_| {

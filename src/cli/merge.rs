@@ -19,6 +19,7 @@ pub struct Args {
 
     /// Save the joined profile as FILE, keeping an earlier one as FILE.old
     #[arg(short, long, value_name = "FILE", default_value = "rprof.json")]
+    #[arg(value_parser = crate::cli::destination::json_path())]
     output: PathBuf,
 
     #[command(flatten)]

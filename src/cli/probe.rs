@@ -27,6 +27,7 @@ pub struct Args {
 
     /// Also save the machine as JSON, for --machine
     #[arg(short, long, value_name = "FILE")]
+    #[arg(value_parser = crate::cli::destination::json_path())]
     output: Option<PathBuf>,
 
     /// Measure nothing, and show the machine in FILE: a profile, a file from -o, or TOML

@@ -97,7 +97,8 @@ impl<'a> Analyst<'a> {
             analysis.ceilings = runtime::ceilings(&split, verdict);
             analysis.walls = runtime::walls(&split, verdict);
             analysis.advice = runtime::advice(&split, verdict, all.as_deref(), &self.profile.total);
-            analysis.remarks = runtime::remarks(&split);
+            let remarks = runtime::remarks(&split).into_iter();
+            analysis.remarks = remarks.map(|it| self.profile.fit_remedy(it)).collect();
         }
         analysis
     }

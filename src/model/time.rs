@@ -20,11 +20,13 @@ pub(super) fn kernel_share(row: &Row) -> Option<f64> {
     share(system, row.cpu_seconds?)
 }
 
-/// The least share of the row's time in which no thread did more than spin, if there is enough to tell.
+/// The least share of the row's time in which no thread did more than spin, if there is enough to
+/// tell. Of several ranks, it is their mean share.
 pub(super) fn waiting_share(row: &Row) -> Option<f64> {
-    let (seconds, cpu) = (row.seconds?, row.cpu_seconds.filter(|&cpu| cpu >= 0.0)?);
-    let idle = seconds - cpu * (1.0 - spinning_share(row).unwrap_or(0.0));
-    share(idle, seconds).filter(|_| idle >= LEAST_ACCOUNTED_SECONDS)
+    let (seconds, summed) = (row.seconds?, row.summed_seconds()?);
+    let cpu = row.cpu_seconds.filter(|&cpu| cpu >= 0.0)?;
+    let idle = summed - cpu * (1.0 - spinning_share(row).unwrap_or(0.0));
+    share(idle, summed).filter(|share| share * seconds >= LEAST_ACCOUNTED_SECONDS)
 }
 
 fn marker_share(row: &Row) -> Option<f64> {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Machine, Row};
+use super::{Machine, Profile, Row};
 
 /// The ranks that a profile covers: one of a job's, or several joined.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -81,6 +81,19 @@ pub struct RankRow {
 impl Job {
     pub fn lacks_ranks(&self) -> bool {
         self.size.is_some_and(|size| self.ranks < size) && self.rank.is_none()
+    }
+}
+
+impl Profile {
+    /// Fits advice to run twice to a job, whose ranks cannot do that one by one.
+    pub(crate) fn fit_remedy(&self, mut text: String) -> String {
+        if self.job.is_some() {
+            for command in ["`rprof run --twice`", "`rprof run --backend both`"] {
+                let placed = format!("{command} before the launcher, on one node,");
+                text = text.replace(command, &placed);
+            }
+        }
+        text
     }
 }
 

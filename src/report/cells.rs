@@ -86,8 +86,16 @@ impl<'a> Cells<'a> {
     pub fn figure(&self, figure: Option<Figure>, format: fn(f64) -> String) -> String {
         let text = self.value(figure, format);
         match figure.filter(|figure| figure.estimate().is_some()) {
-            Some(figure) if figure.error() > ROUGH => self.signed(Sign::Rough, format!("~{text}")),
-            _ => text,
+            Some(figure) => self.marked(text, figure.error()),
+            None => text,
+        }
+    }
+
+    /// For text that rests on figures with this relative `error`.
+    pub fn marked(&self, text: String, error: f64) -> String {
+        match error > ROUGH {
+            true => self.signed(Sign::Rough, format!("~{text}")),
+            false => text,
         }
     }
 

@@ -6,13 +6,13 @@ use super::style::{ALERT, BOLD, DIM};
 use super::text::{fit, paragraph, short_name};
 use super::{Style, number};
 use crate::compare::{Change, Finding, Growth, Outcome, Quantity, Subject};
-use crate::profile::Row;
+use crate::profile::{Profile, Row};
 
 const MOST_OF_AN_OUTCOME: usize = 40;
 const WIDEST_NAME: usize = 60;
 
 /// The findings that decide come last, where a log ends.
-pub fn check(findings: &[Finding], style: &Style) -> String {
+pub fn check(findings: &[Finding], profile: &Profile, style: &Style) -> String {
     let outcomes = [
         (Outcome::Passed, (DIM, "ok:"), "passed"),
         (Outcome::Unknown, (ALERT, "unknown:"), "could not be judged"),
@@ -23,7 +23,7 @@ pub fn check(findings: &[Finding], style: &Style) -> String {
         let mut matching = findings.iter().filter(|it| it.outcome() == outcome);
         let count = matching.clone().count();
         for finding in matching.by_ref().take(MOST_OF_AN_OUTCOME) {
-            text += &paragraph(lead, &sentence(finding, style), style);
+            text += &paragraph(lead, &profile.fit_remedy(sentence(finding, style)), style);
         }
         if let more @ 1.. = matching.count() {
             text += &paragraph(

@@ -4,7 +4,7 @@ use super::cells::Cells;
 use super::grid::{Align, Column, place};
 use super::notes::{self, Note};
 use super::selection::{Judged, Kind, Section};
-use super::terminal::omissions;
+use super::terminal::{omissions, special_tables};
 use super::text::{name, short_name};
 use super::{Selection, Style, heading, inert, tables};
 use crate::model::Analyst;
@@ -49,13 +49,15 @@ pub fn markdown(profile: &Profile, selection: &Selection) -> String {
             notes::sources_of(&rows, STYLE).into_iter().chain(omitted),
         ));
     }
+    let special = fenced(&special_tables(profile, &sections, &cells));
     let key = cells.key().map(|key| Note::plain("key:", key));
     let shown: Vec<_> = sections.iter().flat_map(|section| &section.rows).collect();
     let notes = list(
         key.into_iter()
             .chain(notes::all(&shown, profile, selection, STYLE)),
     );
-    for (title, items) in [("Advice", advice(&sections, profile)), ("Notes", notes)] {
+    let advice = advice(&sections, profile);
+    for (title, items) in [("Details", special), ("Advice", advice), ("Notes", notes)] {
         if !items.is_empty() {
             blocks.extend([format!("## {title}\n"), items]);
         }
@@ -119,6 +121,16 @@ fn advice(sections: &[Section], profile: &Profile) -> String {
         }
     }
     text
+}
+
+/// No line of `text` can end a fence that is longer than its runs of backticks.
+fn fenced(text: &str) -> String {
+    if text.is_empty() {
+        return String::new();
+    }
+    let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    let fence = "`".repeat(longest.max(2) + 1);
+    format!("{fence}text\n{text}{fence}\n")
 }
 
 fn list(notes: impl IntoIterator<Item = Note>) -> String {

@@ -52,7 +52,7 @@ pub fn paragraphs(notes: Vec<Note>, style: &Style) -> String {
 /// The caveats and warnings that end a report of `rows`.
 pub fn all(rows: &[&Judged], profile: &Profile, selection: &Selection, style: &Style) -> Vec<Note> {
     let most = selection.top.unwrap_or(0).max(WARNINGS_OF_A_KIND);
-    let mut notes = caveats(rows, &profile.machine, style);
+    let mut notes = caveats(rows, profile, style);
     notes.extend(above_roofs(rows, profile, style));
     notes.extend(warnings(profile, most, style));
     notes
@@ -139,9 +139,9 @@ pub fn sources_of(rows: &[&Row], style: &Style) -> Option<Note> {
 }
 
 /// Assumptions and gaps behind the verdicts, each with the rows that it touches.
-fn caveats(rows: &[&Judged], machine: &Machine, style: &Style) -> Vec<Note> {
+fn caveats(rows: &[&Judged], profile: &Profile, style: &Style) -> Vec<Note> {
     let remarks = rows.iter().flat_map(|judged| {
-        caveats_of(judged, machine, style)
+        caveats_of(judged, profile, style)
             .into_iter()
             .map(|caveat| (caveat, judged.row))
     });
@@ -151,11 +151,12 @@ fn caveats(rows: &[&Judged], machine: &Machine, style: &Style) -> Vec<Note> {
     notes.collect()
 }
 
-pub fn caveats_of(
-    Judged { row, verdict }: &Judged,
-    machine: &Machine,
-    style: &Style,
-) -> Vec<String> {
+pub fn caveats_of(judged: &Judged, profile: &Profile, style: &Style) -> Vec<String> {
+    let caveats = assumptions(judged, &profile.machine, style).into_iter();
+    caveats.map(|it| profile.fit_remedy(it)).collect()
+}
+
+fn assumptions(Judged { row, verdict }: &Judged, machine: &Machine, style: &Style) -> Vec<String> {
     if row.distorted {
         return vec!["tracing distorted the time, so there is no rate or bound; `rprof run --twice` gives them".into()];
     }

@@ -80,7 +80,7 @@ fn spread(
             cells.figure(spread.map(|it| Figure::new(value(it), it.error)), format)
         })
     };
-    let text = |title, cell: fn(Spread) -> String| {
+    let text = |title, cell: &dyn Fn(Spread) -> String| {
         // Of figures that are only bounds, neither the largest nor its lead is known.
         column(title, &spreads, |spread| {
             let spread = spread.filter(|it| it.error < 1.0);
@@ -92,8 +92,11 @@ fn spread(
         figure("min", |it| it.min),
         figure("mean", |it| it.mean),
         figure("max", |it| it.max),
-        text("imbalance", |it| number::percent(it.imbalance)),
-        text("most in", |it| match it.max > it.min {
+        text("imbalance", &|it| {
+            cells.marked(number::percent(it.imbalance), it.error)
+        }),
+        // A lead within the error may be another rank's in the next run.
+        text("most in", &|it| match it.max * (1.0 - it.error) > it.min {
             true => format!("rank {}", it.max_rank),
             false => String::new(),
         }),

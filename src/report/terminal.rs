@@ -84,3 +84,12 @@ pub(super) fn omissions(section: &Section, selection: &Selection, style: &Style)
     }
     (!sentences.is_empty()).then(|| sentences.join(" "))
 }
+
+/// The tables that only some profiles have, for a document to show as they are.
+pub(super) fn special_tables(profile: &Profile, sections: &[Section; 3], cells: &Cells) -> String {
+    let mut blocks = super::ranks::tables(&sections[0], &sections[1], cells);
+    blocks.push(super::kernel::declarations(profile, cells.style));
+    blocks.push(super::spmv::formats(profile, cells.style));
+    blocks.retain(|block| !block.is_empty());
+    blocks.join("\n")
+}

@@ -3,9 +3,10 @@
 use std::path::PathBuf;
 
 use libtest_mimic::Trial;
-use rprof::model::{Bound, Roof, judge};
+use rprof::model::{Analyst, Bound, Roof, judge};
 use rprof::profile::merge::merge;
 use rprof::profile::{Level, Profile, Source};
+use rprof::report::{self, Selection};
 use serde_json::json;
 
 use crate::support::{Case, machine_file, trial};
@@ -29,6 +30,11 @@ pub fn trials() -> Vec<Trial> {
         ),
         trial("different programs and jobs are refused", true, refusals),
         trial("the order of the files does not matter", true, order),
+        trial("ranks that wait still wait when merged", true, waiting),
+        trial("a file given twice counts once", true, same_file),
+        trial("a lead within the error names no rank", true, rough_lead),
+        trial("documents have the tables of ranks", true, documents),
+        trial("no note tells a rank to run twice", true, remedies),
     ]
 }
 
@@ -242,8 +248,72 @@ fn refusals(case: &Case) {
         2,
         "both an input and the output",
     );
+    for command in ["merge ?.json -o x.html", "run -o x.PNG -- true"] {
+        refusal(|_| (), &format!("rprof {command}"), 2, "`rprof report`");
+    }
 }
 
 fn order(case: &Case) {
     assert_eq!(merged(case, |ranks| ranks.reverse()), merged(case, |_| ()));
+}
+
+fn waiting(case: &Case) {
+    let profile = merged(case, |ranks| {
+        for rank in ranks {
+            rank.total.cpu_seconds = rank.total.seconds.map(|seconds| seconds * 0.25);
+        }
+    });
+    let analysis = Analyst::new(&profile).analyse(&profile.total);
+    assert_eq!(analysis.verdict.elsewhere, Some((Bound::Waiting, 0.75)));
+    assert!(analysis.remarks[0].contains("75% of the time"));
+    // Ranks that only end early did not wait in the row.
+    assert_eq!(judge(&profile.regions[0], &profile.machine).elsewhere, None);
+}
+
+fn same_file(case: &Case) {
+    let mut ranks = job();
+    ranks.iter_mut().for_each(|rank| rank.job = None);
+    let mut paths = save(case, &ranks[..2]);
+    paths.push(case.directory.join("link"));
+    std::os::unix::fs::symlink(&paths[1], &paths[2]).unwrap();
+    let profile = merge(&paths).unwrap();
+    assert_eq!(profile.total.flops, Some(3000));
+    assert_warns(&profile, "ranks-duplicated", "rank 1.");
+}
+
+fn rough_lead(case: &Case) {
+    let line_of_total = |error: f64| {
+        let profile = merged(case, |ranks| {
+            ranks[3].total.error.insert("seconds".into(), error);
+        });
+        let text = report::markdown(&profile, &Selection::default());
+        let mut lines = text.lines().skip_while(|it| !it.starts_with("time of a"));
+        Vec::from_iter(lines.nth(1).unwrap().split_whitespace()).join(" ")
+    };
+    assert!(line_of_total(0.1).ends_with(" 60% rank 3"));
+    assert!(line_of_total(0.8).ends_with(" ~60%"));
+}
+
+fn documents(case: &Case) {
+    let mut profile = merged(case, |_| ());
+    profile.regions[0].name = "````</pre>".into();
+    let text = report::markdown(&profile, &Selection::default());
+    let (_, block) = text.split_once("\n`````text\ntime of a rank").unwrap();
+    assert!(block.split_once("\n`````\n").unwrap().0.contains("by rank"));
+    let page = report::html(&profile, &Selection::default()).unwrap();
+    let (_, block) = page.split_once("<pre>time of a rank").unwrap();
+    assert!(block.split_once("</pre>").unwrap().0.contains("by rank"));
+}
+
+fn remedies(case: &Case) {
+    let mut ranks = job();
+    ranks[0].regions[0].distorted = true;
+    save(case, &ranks);
+    for command in ["report 0.json", "merge ?.json", "check 0.json --min-roof 1"] {
+        let text = case.shell(&format!("rprof {command}")).stdout;
+        let text = Vec::from_iter(text.split_whitespace()).join(" ");
+        let uses: Vec<_> = text.split("--twice`").skip(1).collect();
+        let is_placed = |rest: &&str| rest.starts_with(" before the launcher");
+        assert!(!uses.is_empty() && uses.iter().all(is_placed), "{text}");
+    }
 }

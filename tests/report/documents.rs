@@ -190,3 +190,22 @@ fn only_source_files_are_quoted_and_the_rest_are_explained() {
         assert_eq!(excerpt["lines"], serde_json::json!([]));
     }
 }
+
+#[test]
+fn documents_have_the_tables_of_kernels_and_sparse_formats() {
+    let mut profile = with_name("triad");
+    let declared = serde_json::json!({ "name": "triad", "declared": [{
+        "region": "triad", "variant": "", "parameters": {}, "repeats": 1,
+        "flops": 1_000_000_000, "bytes": 1000, "pattern": "load",
+    }]});
+    profile.kernel = serde_json::from_value(declared).unwrap();
+    profile.matrix = Some(Default::default());
+    let formats = r#"[{ "name": "csr", "predicted_seconds": 3, "seconds": 2 }]"#;
+    profile.formats = serde_json::from_str(formats).unwrap();
+    let page = report::html(&profile, &Selection::default()).unwrap();
+    for text in [page, report::markdown(&profile, &Selection::default())] {
+        for part in ["declared FLOPs counted", " exact ", "3.00 s 2.00 s +50%"] {
+            assert_contains(&text, part);
+        }
+    }
+}

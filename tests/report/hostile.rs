@@ -82,7 +82,7 @@ fn other_reports(old: &Profile, new: &Profile, style: &Style) -> String {
         partial: false,
         ..new.clone()
     };
-    let check = report::check(&gates.check(&whole), style);
+    let check = report::check(&gates.check(&whole), &whole, style);
     pictures.concat()
         + &report::markdown(new, &selection)
         + &diff.terminal(&selection, style)

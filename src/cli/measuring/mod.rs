@@ -21,6 +21,7 @@ use crate::report::Selection;
 pub struct Common {
     /// Save the profile as FILE, keeping an earlier one as FILE.old
     #[arg(short, long, value_name = "FILE", default_value = "rprof.json")]
+    #[arg(value_parser = crate::cli::destination::json_path())]
     pub output: PathBuf,
 
     /// How to measure

@@ -150,12 +150,10 @@ impl Ranks {
         let regions = regions.filter_map(|row| Some((Some(*ids.get(&row.name)?), row)));
         let rows = regions.chain([(None, &mut figures.total)]);
         for (key, whole) in rows.filter(|(_, whole)| whole.flops.is_some()) {
-            let mut tally = Tally::listing();
-            for (&rank, books) in &self.ranks {
-                if let Some(account) = books.ledger.accounts.get(&key) {
-                    tally.add(rank, &part_of(whole, row(account)));
-                }
-            }
+            let part = |(&rank, books): (&u32, &RankBooks)| {
+                Some((rank, row(books.ledger.accounts.get(&key)?)))
+            };
+            let tally = tally_within(whole, self.ranks.iter().filter_map(part).collect());
             if !tally.ranks().is_empty() {
                 let absence = tally.absence(&whole.name, &all);
                 figures.concerns.extend(absence.map(Concern::NotEntered));
@@ -165,11 +163,36 @@ impl Ranks {
     }
 }
 
-/// Calls are counted for all ranks together. Both times are estimates, and a part's is not longer.
-fn part_of(whole: &Row, part: Row) -> Row {
-    Row {
-        calls: None,
-        seconds: part.seconds.zip(whole.seconds).map(|(a, b)| a.min(b)),
-        ..part
+/// All the times are estimates, and no part can be longer than the whole. If one seems so, all
+/// shrink by the same factor, which keeps their imbalance.
+fn tally_within(whole: &Row, parts: Vec<(u32, Row)>) -> Tally {
+    let times = parts.iter().filter_map(|(_, part)| part.seconds);
+    let longest = times.fold(0.0, f64::max);
+    let mut tally = Tally::listing();
+    for (rank, mut part) in parts {
+        // Calls are counted for all ranks together.
+        part.calls = None;
+        let both = part.seconds.zip(whole.seconds);
+        part.seconds = both.map(|(own, whole)| own.min(whole * (own / longest)));
+        tally.add(rank, &part);
+    }
+    tally
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn ranks_that_seem_longer_than_the_whole_keep_their_imbalance() {
+        let row = |seconds| Row {
+            seconds: Some(seconds),
+            ..Row::default()
+        };
+        for (whole, expected) in [(1.0, [0.75, 1.0]), (8.0, [3.0, 4.0])] {
+            let tally = tally_within(&row(whole), vec![(0, row(3.0)), (1, row(4.0))]);
+            let spread = tally.finish().seconds.unwrap();
+            assert_eq!(([spread.min, spread.max], spread.max_rank), (expected, 1));
+        }
     }
 }

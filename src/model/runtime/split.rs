@@ -119,7 +119,7 @@ impl<'a> Split<'a> {
             seconds,
             slices: Vec::new(),
             kernel: 0.0,
-            asleep: (1.0 - (cpu + starved) / seconds).max(0.0),
+            asleep: (1.0 - (cpu + starved) / row.summed_seconds()?).max(0.0),
             spinning: Vec::new(),
         };
         let scale = user / split.estimate_parts().max(f64::MIN_POSITIVE);

@@ -7,6 +7,7 @@ mod row;
 mod tables;
 mod tally;
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use roster::Roster;
@@ -61,6 +62,8 @@ struct Merger {
     job: String,
     size: Option<u32>,
     are_numbered: bool,
+    /// The ranks given to files that have none, by real path.
+    positions: HashMap<PathBuf, u32>,
     /// All but the rows and the machine.
     whole: Profile,
     roster: Roster,
@@ -74,6 +77,7 @@ impl Merger {
             job: job_of(first),
             size: first.job.as_ref().and_then(|job| job.size),
             are_numbered: first.job.is_some(),
+            positions: HashMap::new(),
             whole: Profile {
                 format: FORMAT,
                 machine: Machine::default(),
@@ -90,15 +94,11 @@ impl Merger {
     }
 
     fn add(&mut self, path: &Path, profile: &Profile) -> Result<(), MergeError> {
-        let by_position = Rank {
-            number: self.roster.nodes.len() as u32,
-            ..Rank::default()
-        };
         let rank = match &profile.job {
-            Some(job) => job.rank.as_ref(),
-            None => Some(&by_position),
+            Some(job) => job.rank.clone(),
+            None => Some(self.by_position(path)),
         };
-        let rank = rank.ok_or_else(|| MergeError::AlreadyMerged(path.into()))?;
+        let rank = &rank.ok_or_else(|| MergeError::AlreadyMerged(path.into()))?;
         self.check_belongs(path, profile)?;
         if self.roster.nodes.contains_key(&rank.number) {
             self.roster.duplicated.insert(rank.number);
@@ -113,6 +113,16 @@ impl Merger {
         match self.tables.rows() {
             ..=MOST_ROWS => Ok(()),
             _ => Err(MergeError::TooManyRows(path.into())),
+        }
+    }
+
+    /// A file that comes again gets the same rank, and so counts once.
+    fn by_position(&mut self, path: &Path) -> Rank {
+        let real = path.canonicalize().unwrap_or_else(|_| path.into());
+        let next = self.positions.len() as u32;
+        Rank {
+            number: *self.positions.entry(real).or_insert(next),
+            ..Rank::default()
         }
     }
 

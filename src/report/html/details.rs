@@ -56,7 +56,7 @@ impl Details {
                 fit(source, 20, STYLE),
             ]
         };
-        let caveats = notes::caveats_of(judged, &profile.machine, STYLE);
+        let caveats = notes::caveats_of(judged, profile, STYLE);
         let excerpts = places(row, &analysis.advice)
             .into_iter()
             .map(|(file, line)| sources.excerpt(file, line));

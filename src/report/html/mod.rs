@@ -13,6 +13,7 @@ use serde::Serialize;
 use super::cells::Cells;
 use super::notes::{self, Note};
 use super::selection::Judged;
+use super::terminal::special_tables;
 use super::{Chart, Selection, Style, heading, inert, number};
 use crate::model::{Analyst, judge};
 use crate::profile::{Level, Machine, Profile};
@@ -40,6 +41,8 @@ const SCRIPT: &str = concat!(
 struct Page {
     command: String,
     facts: Vec<Note>,
+    /// Preformatted text.
+    tables: String,
     notes: Vec<Note>,
     /// JSON with no `<` in it.
     data: String,
@@ -112,11 +115,13 @@ pub fn html(profile: &Profile, selection: &Selection) -> anyhow::Result<String> 
             .or_insert_with(|| roofs(&profile.machine, threads));
     }
 
+    let tables = special_tables(profile, &selection.sections(profile), &cells);
     let key = cells.key().map(|key| Note::plain("key:", key));
     let longest: Vec<_> = judged.iter().take(MOST_DETAILED).collect();
     let page = Page {
         command: inert(&heading::command(profile)),
         facts: heading::facts(profile, STYLE),
+        tables,
         notes: key
             .into_iter()
             .chain(notes::all(&longest, profile, selection, STYLE))
