@@ -82,7 +82,10 @@ impl<'a> Analyst<'a> {
         };
         let verdict = &analysis.verdict;
         let rates = self.rates(verdict.threads);
-        if let Some(split) = rates.as_ref().and_then(|rates| Split::new(row, rates)) {
+        if let Some(split) = rates
+            .as_ref()
+            .and_then(|rates| Split::new(row, &self.profile.total, rates))
+        {
             let most_threads = self
                 .profile
                 .machine

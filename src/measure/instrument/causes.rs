@@ -255,18 +255,15 @@ impl Causes {
 
     /// The same for the misses whose line's last use was before their window, if that can be told.
     fn rounds_of_firsts(&self) -> Option<f64> {
-        let seen_in = self.firsts[0] / self.new_lines;
-        if seen_in >= WINDOWS_FOR_A_SIZE {
-            return Some(seen_in / self.traced_share);
-        }
         // If a reuse spans most of what a window fetches first, those are the same sweep cut short.
         let firsts = self.firsts[0] / self.followed[0] * self.l1_misses as f64 / self.windows;
         let mut common = self
             .reuses
             .values()
             .filter(|it| it.count >= 0.05 * self.followed[0]);
-        let sweep =
-            common.rfind(|it| it.distance / it.count >= 0.7 * firsts && self.windows > 1.0)?;
-        Some(self.rounds(sweep))
+        let sweep = common.rfind(|it| it.distance / it.count >= 0.7 * firsts && self.windows > 1.0);
+        let seen_in = self.firsts[0] / self.new_lines;
+        let by_size = (seen_in >= WINDOWS_FOR_A_SIZE).then_some(seen_in / self.traced_share);
+        sweep.map(|sweep| self.rounds(sweep)).or(by_size)
     }
 }

@@ -2,6 +2,7 @@
 
 use super::core_rates::Operation::{Add, Divide, Fma, Multiply, Sqrt};
 use super::fix::{Fix, Proposal};
+use super::math_library::is_in_library;
 use super::split::{Slice, Split};
 use super::work::{Arithmetic, Work, is_index};
 use super::{percent, rounded};
@@ -72,7 +73,7 @@ fn vectorize(slice: &Slice, split: &Split) -> Option<Fix> {
 }
 
 /// All but the arithmetic of a loop that takes `factor` iterations at once.
-fn in_vectors(work: &Work, factor: f64, widest: u32) -> Work {
+pub fn in_vectors(work: &Work, factor: f64, widest: u32) -> Work {
     let mut after = work.clone();
     // Lanes whose data lie apart are still fetched one by one.
     let lies_apart = work.indirect || work.line_use < 0.5 || lives_on_stack(work);
@@ -295,7 +296,8 @@ fn fewer_instructions(slice: &Slice, split: &Split) -> Option<Fix> {
     let has_calls = work.calls > 0.02 * work.issued;
     let is_bloated = work.issued - LOOP_OVERHEAD * work.iterations > 1.5 * needed;
     let computes = split.row.flops? > 0 && (work.arithmetic_count() > 0.0 || has_calls);
-    if !computes || !(is_bloated || has_calls) {
+    let calls_library = has_calls && split.slices.iter().any(is_in_library);
+    if !computes || !(is_bloated || has_calls) || calls_library {
         return None;
     }
     let mut after = Work {

@@ -1,9 +1,10 @@
 //! Fixes for the traffic beyond L1, and for how fast it moves.
 
+use super::core_fixes::in_vectors;
 use super::fix::{Fix, Proposal};
 use super::split::{Slice, Split};
 use super::times::{Resource, misplacement};
-use super::work::{LINE_BYTES, Traffic, Work};
+use super::work::{LINE_BYTES, Traffic, Work, is_index};
 use super::{percent, rounded};
 use crate::profile::Level;
 use crate::profile::detail::{Chain, Placement};
@@ -92,9 +93,11 @@ fn unit_stride(slice: &Slice, _: &Split) -> Option<Fix> {
         .iter_mut()
         .for_each(|it| (it.strided, it.scattered) = (0.0, 0.0));
     after.issued -= std::mem::take(&mut after.shuffles).min(work.issued / 2.0);
-    if work.stride.is_some() && !is_scattered {
-        // With the loops swapped, each iteration adds to a sum of its own.
-        after.carried = Chain::default();
+    if work.stride.is_some() && !is_scattered && !is_index(&work.carried) {
+        // With the loops swapped, each iteration adds to a sum of its own, and any compiler takes
+        // two at once.
+        (after.carried, after.line_use) = (Chain::default(), 1.0);
+        after = in_vectors(&after, 2.0, 16);
     }
     let (how, step) = match work.stride {
         _ if is_scattered => (

@@ -74,6 +74,14 @@ pub fn spinning_share(row: &Row) -> Option<f64> {
     Some((seconds / row.cpu_seconds.filter(|&it| it > 0.0)?).clamp(0.0, 1.0))
 }
 
+/// Samples do not tell who shares a function's work, but one that is most of the run has the run's team.
+fn recorded_team<'a>(row: &'a Row, total: &'a Row) -> Option<&'a Team> {
+    let is_sampled = row.source.get("seconds") == Some(&Source::Sampled);
+    let is_most = row.seconds >= total.seconds.map(|seconds| 0.75 * seconds);
+    let owner = if is_sampled && is_most { total } else { row };
+    owner.detail.as_ref()?.team.as_ref()
+}
+
 /// Code that computes, with its share of the row.
 pub struct Slice<'a> {
     /// `None` if only the row's counts are known.
@@ -89,6 +97,7 @@ pub struct Split<'a> {
     pub row: &'a Row,
     pub rates: &'a Rates,
     pub seconds: f64,
+    recorded_team: Option<&'a Team>,
     pub slices: Vec<Slice<'a>>,
     /// Shares of the elapsed time: in the kernel, and with every thread asleep.
     pub kernel: f64,
@@ -98,7 +107,7 @@ pub struct Split<'a> {
 }
 
 impl<'a> Split<'a> {
-    pub fn new(row: &'a Row, rates: &'a Rates) -> Option<Self> {
+    pub fn new(row: &'a Row, total: &'a Row, rates: &'a Rates) -> Option<Self> {
         let seconds = row
             .seconds
             .filter(|it| it.is_normal() && *it > 0.0 && !row.distorted)?;
@@ -117,6 +126,7 @@ impl<'a> Split<'a> {
             row,
             rates,
             seconds,
+            recorded_team: recorded_team(row, total),
             slices: Vec::new(),
             kernel: 0.0,
             asleep: (1.0 - (cpu + starved) / row.summed_seconds()?).max(0.0),
@@ -208,7 +218,7 @@ impl<'a> Split<'a> {
 
     /// Spinning at barriers shows an imbalance that evens out over the run, and so in the counts.
     pub fn team(&self) -> Option<Team> {
-        let team = self.row.detail.as_ref()?.team.as_ref()?;
+        let team = self.recorded_team?;
         let among_threads = self
             .spinning
             .iter()
