@@ -1,18 +1,17 @@
-//! Rewrites the rows of a profile's JSON a batch at a time. As a tree, the whole of a large one
-//! would take many times its size, and most of the report's time.
+//! Adds fields to the rows of a profile's JSON as text. As a tree, the whole of a large one would
+//! take many times its size, and most of the report's time.
 
 use std::collections::HashMap;
 use std::fmt;
 
 use serde::Deserializer;
 use serde::de::{DeserializeSeed, MapAccess, SeqAccess, Visitor};
+use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
 use super::parallel::in_parts;
 use super::selection::Kind;
 use crate::profile::{Profile, Row};
-
-const BATCH: usize = 2048;
 
 type EditRow<'a> = &'a (dyn Fn(&mut Value, &Row) + Sync);
 
@@ -119,25 +118,49 @@ impl<'de> Visitor<'de> for List<'_> {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut objects: A) -> Result<Self::Value, A::Error> {
-        let mut parts = Vec::new();
-        for rows in self.rows.chunks(BATCH) {
-            let read = |row| Ok((objects.next_element()?.unwrap_or_default(), row));
-            let mut batch = rows
-                .iter()
-                .map(read)
-                .collect::<Result<Vec<(Value, _)>, A::Error>>()?;
-            parts.extend(in_parts(&mut batch, |part| {
-                let mut json = String::new();
-                for (object, row) in part {
-                    let mut object = object.take();
-                    (self.edit_row)(&mut object, row);
-                    json += "\n    ";
-                    push_indented(&mut json, &object, "\n    ");
-                    json.push(',');
-                }
-                json
-            }));
+        let mut batch = Vec::with_capacity(self.rows.len());
+        for row in self.rows {
+            batch.extend(
+                objects
+                    .next_element::<&RawValue>()?
+                    .map(|text| (text.get(), row)),
+            );
         }
-        Ok(parts)
+        Ok(in_parts(&mut batch, |part| {
+            let mut json = String::new();
+            for (text, row) in part {
+                json += "\n    ";
+                push_row(&mut json, text, row, self.edit_row);
+                json.push(',');
+            }
+            json
+        }))
+    }
+}
+
+/// New fields go after the row's own text, unless that may have some of them already.
+fn push_row(json: &mut String, text: &str, row: &Row, edit_row: EditRow) {
+    let mut object = Value::Object(Map::new());
+    edit_row(&mut object, row);
+    let is_known = |key: &String| text.contains(&format!("\"{key}\""));
+    let is_new = object
+        .as_object()
+        .is_some_and(|added| !added.keys().any(is_known));
+    match text
+        .strip_suffix('}')
+        .map(str::trim_end)
+        .filter(|own| is_new && *own != "{")
+    {
+        Some(own) => {
+            json.push_str(own);
+            let brace = json.len();
+            push_indented(json, &object, "\n    ");
+            json.replace_range(brace..=brace, ",");
+        }
+        None => {
+            object = serde_json::from_str(text).unwrap_or_default();
+            edit_row(&mut object, row);
+            push_indented(json, &object, "\n    ");
+        }
     }
 }
