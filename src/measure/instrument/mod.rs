@@ -261,9 +261,6 @@ impl Instrument {
                 },
             );
             self.start(next);
-            if phase.order != Order::Count {
-                self.surveyor.survey(&self.books.samples, &self.tracer);
-            }
         }
         left
     }
@@ -345,6 +342,7 @@ impl Backend for Instrument {
         if self.nudged.elapsed() >= NUDGE_INTERVAL {
             self.sampled.tick(&mut self.tracer);
             self.tracer.nudge();
+            self.surveyor.survey(&self.books.samples, &self.tracer);
             self.nudged = Instant::now();
         }
         let pause = match self.stage {

@@ -6,7 +6,7 @@ use std::fs;
 use std::ops::Range;
 
 use std::path::Path;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use nix::unistd::Pid;
 use rprof_probes::topology::Topology;
@@ -18,6 +18,7 @@ use crate::profile::detail::Placement;
 
 /// Surveys hold up the program's own mapping calls, so they take only one part in this many of the time.
 const BUDGET: u32 = 30;
+const SHORTEST_INTERVAL: Duration = Duration::from_millis(25);
 
 /// The NUMA node of each CPU. It is empty on a machine that has only one.
 type Nodes = BTreeMap<u32, u32>;
@@ -58,7 +59,7 @@ impl Surveyor {
                 }
             }
         }
-        self.due = began + began.elapsed() * BUDGET;
+        self.due = began + SHORTEST_INTERVAL.max(began.elapsed() * BUDGET);
     }
 }
 
