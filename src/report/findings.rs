@@ -51,7 +51,7 @@ pub fn findings(
     let lead = |row, what: &str| format!("{}{what}:", name(row, 32, style));
     for (row, advice) in best(&analyses) {
         text += &paragraph(
-            (BOLD, &lead(row, &format!(", {}", advice.kind))),
+            (BOLD, &lead(row, &format!(" ({})", advice.kind))),
             &advice.message,
             style,
         );

@@ -138,7 +138,7 @@ impl<'de> Visitor<'de> for List<'_> {
     }
 }
 
-/// New fields go after the row's own text, unless that may have some of them already.
+/// New fields go after the row's own text, unless that may have some already, or has another layout.
 fn push_row(json: &mut String, text: &str, row: &Row, edit_row: EditRow) {
     let mut object = Value::Object(Map::new());
     edit_row(&mut object, row);
@@ -149,7 +149,7 @@ fn push_row(json: &mut String, text: &str, row: &Row, edit_row: EditRow) {
     match text
         .strip_suffix('}')
         .map(str::trim_end)
-        .filter(|own| is_new && *own != "{")
+        .filter(|own| is_new && own.starts_with("{\n      \""))
     {
         Some(own) => {
             json.push_str(own);

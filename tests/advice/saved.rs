@@ -428,7 +428,7 @@ fn explain(_: &Case) {
     assert!(
         report("divide", &[])
             .1
-            .contains("kernel, avoid-divide: divide.c:")
+            .contains("kernel (avoid-divide): divide.c:")
     );
 
     let mut profile = saved("divide");

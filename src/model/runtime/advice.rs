@@ -108,7 +108,7 @@ fn fixes_of(slice: &Slice, split: &Split) -> Vec<(Fix, Gain)> {
     if is_wide
         && fixes
             .iter()
-            .any(|(fix, gain)| fix.kind != "vectorize" && gain.speedup >= 1.2)
+            .any(|(fix, gain)| fix.kind != "vectorize" && gain.speedup >= 1.3)
     {
         fixes.retain(|it| it.0.kind != "vectorize");
     }

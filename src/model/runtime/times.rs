@@ -229,12 +229,22 @@ impl Rates {
         let Some((traffic, rates)) = work.at(level).zip(self.level(level)) else {
             return LevelTimes::default();
         };
+        // Streaming stores only pass the caches by.
+        let passing = if level == Level::Dram {
+            0.0
+        } else {
+            traffic.streamed
+        };
+        let (bytes, is_streaming) = (
+            (traffic.bytes - passing).max(0.0),
+            traffic.streamed - passing > traffic.written.unwrap_or(0.0) / 2.0,
+        );
         let rate = traffic.written.map_or(rates.roof, |written| {
-            rates.for_mix(traffic.share(written), traffic.streamed > written / 2.0)
+            rates.for_mix((written - passing).max(0.0) / bytes.max(1.0), is_streaming)
         });
         let unforeseen = work.unforeseen(traffic);
         let strided = traffic.strided + traffic.scattered - unforeseen;
-        let mix = traffic.bytes / rate;
+        let mix = bytes / rate;
         let pattern =
             mix + (strided * (rates.strided - 1.0) + unforeseen * (rates.scattered - 1.0)) / rate;
         let walk = match (level, self.level(Level::Dram)) {
