@@ -5,7 +5,7 @@
 
 #include "rprof.h"
 
-enum { N = 5000, ROUNDS = 20 };
+enum { N = 5000, ROUNDS = 8 };
 
 __attribute__((noipa)) void blend(double *restrict out, const double *a, const double *b) {
 #if STEP == 3
@@ -28,9 +28,9 @@ static double *image(double value) {
     return pixels;
 }
 
-int main(int argc, char **argv) {
+int main(void) {
     double *a = image(4), *b = image(1), *out = image(-1);
-    for (int rounds = argc > 1 ? atoi(argv[1]) : ROUNDS; rounds > 0; rounds--) {
+    for (int round = 0; round < ROUNDS; round++) {
         rprof_begin("blend");
         blend(out, a, b);
         rprof_end("blend");
