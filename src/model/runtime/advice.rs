@@ -1,7 +1,8 @@
 //! Ranks the fixes that a row could gain from, and puts them into words.
 
+use super::file_name;
 use super::fix::{Fix, Gain, gain};
-use super::split::{Slice, Split, file_name};
+use super::split::{Slice, Split};
 use super::times::{Rates, Resource};
 use super::{core_fixes, math_library, memory_fixes, rounded, row_fixes};
 use crate::model::{Advice, Verdict};

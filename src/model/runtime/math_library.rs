@@ -1,8 +1,9 @@
 //! Findings on calls to the scalar math library, whose code is not the user's to change.
 
 use super::advice::Finding;
+use super::file_name;
 use super::percent;
-use super::split::{Slice, Split, file_name};
+use super::split::{Slice, Split};
 
 pub fn is_in_library(slice: &Slice) -> bool {
     let module = slice.part.and_then(|part| part.module.as_deref());

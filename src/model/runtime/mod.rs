@@ -13,15 +13,28 @@ mod remarks;
 mod row_fixes;
 mod split;
 mod times;
+mod waiting;
 mod walls;
 mod work;
 
 pub(super) use advice::advice;
 pub(super) use ceilings::ceilings;
 pub(super) use remarks::remarks;
-pub(super) use split::{Split, spinning_share};
+pub(super) use split::Split;
 pub(super) use times::Rates;
+pub(super) use waiting::spinning_share;
 pub(super) use walls::walls;
+
+use crate::profile::Row;
+use crate::profile::detail::Part;
+
+fn parts(row: &Row) -> &[Part] {
+    row.detail.as_ref().map_or(&[], |detail| &detail.parts)
+}
+
+fn file_name(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or(path)
+}
 
 fn percent(share: f64) -> String {
     format!("{:.0}%", 100.0 * share.abs())

@@ -1,6 +1,8 @@
 //! Splits a row's time between its parts, the kernel and waiting.
 
+use super::parts;
 use super::times::{Rates, Resource, Times};
+use super::waiting::waits_for;
 use super::work::Work;
 use crate::model::Verdict;
 use crate::profile::detail::{Part, Team};
@@ -12,67 +14,6 @@ const SECONDS_PER_INSTRUCTION: f64 = 0.15e-9;
 const TRANSLATED_CALL_SECONDS: f64 = 0.4e-9;
 /// A shorter time rests on too few samples, and the model's is used if it is longer.
 const WELL_SAMPLED_SECONDS: f64 = 0.01;
-
-/// The libraries that wait by spinning, by the start of their file names.
-const WAITERS: [(&str, &[&str]); 3] = [
-    ("OpenMP", &["libgomp", "libomp", "libiomp", "libnvomp"]),
-    (
-        "MPI",
-        &[
-            "libmpi",
-            "libopen-pal",
-            "libuc",
-            "libfabric",
-            "libpsm",
-            "mca_",
-        ],
-    ),
-    (
-        "a GPU",
-        &[
-            "libcuda",
-            "libamdhip",
-            "libhsa-runtime",
-            "libze_",
-            "libOpenCL",
-            "libnvidia",
-        ],
-    ),
-];
-
-pub fn file_name(path: &str) -> &str {
-    path.rsplit('/').next().unwrap_or(path)
-}
-
-/// What a part waits for, if it does nothing else.
-fn waits_for(part: &Part) -> Option<&'static str> {
-    let arithmetic: f64 = part
-        .mix
-        .arithmetic
-        .iter()
-        .map(|it| it.instructions as f64)
-        .sum();
-    if arithmetic > 0.01 * part.mix.instructions as f64 {
-        return None;
-    }
-    let module = part.module.as_deref().map_or("", file_name);
-    let known = WAITERS
-        .iter()
-        .find(|(_, names)| names.iter().any(|it| module.starts_with(it)));
-    let spins = part.mix.pauses > part.mix.instructions / 100;
-    known.map(|it| it.0).or(spins.then_some("another thread"))
-}
-
-fn parts(row: &Row) -> &[Part] {
-    row.detail.as_ref().map_or(&[], |detail| &detail.parts)
-}
-
-/// The share of the row's CPU time that samples found in spinning.
-pub fn spinning_share(row: &Row) -> Option<f64> {
-    let waiting = parts(row).iter().filter(|part| waits_for(part).is_some());
-    let seconds: f64 = waiting.filter_map(|part| part.cpu_seconds).sum();
-    Some((seconds / row.cpu_seconds.filter(|&it| it > 0.0)?).clamp(0.0, 1.0))
-}
 
 /// Samples do not tell who shares a function's work, but one that is most of the run has the run's team.
 fn recorded_team<'a>(row: &'a Row, total: &'a Row) -> Option<&'a Team> {
