@@ -12,7 +12,7 @@ use crate::profile::detail::Team;
 
 // The most that translated code adds, in seconds, with room for a slow processor.
 const PER_INDIRECT_BRANCH: f64 = 2e-9;
-const PER_COUNTED_BLOCK: f64 = 0.25e-9;
+const PER_COUNTED_BLOCK: f64 = 0.6e-9;
 const PER_TRACED_BLOCK: f64 = 8e-9;
 const PER_PROBE: f64 = 2.5e-9;
 /// The share of its CPU time that a thread may lose to the cache model running beside it.

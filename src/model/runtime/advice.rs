@@ -13,9 +13,10 @@ use crate::profile::detail::Part;
 const LEAST_SAVING: f64 = 0.09;
 
 /// Steps that are easy, each with harder ones that cure the same thing.
-const EASIER: [(&str, &[&str]); 2] = [
+const EASIER: [(&str, &[&str]); 3] = [
     ("pad-arrays", &["unit-stride", "block-for-cache"]),
     ("prefetch", &["unit-stride"]),
+    ("unit-stride", &["break-dependency"]),
 ];
 
 pub struct Finding<'a> {
