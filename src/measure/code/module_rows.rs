@@ -9,7 +9,9 @@ use super::executed::{BlockAccount, Work};
 use super::flow::Loop;
 use super::parts::{Anatomy, Scope};
 use super::pieces::{self, Piece};
-use crate::measure::instrument::{Modelled, TIME_NOISE, counting_overhead, work_row};
+use crate::measure::instrument::{
+    MOST_OVERHEAD, Modelled, TIME_NOISE, counting_overhead, work_row,
+};
 use crate::measure::place::Module;
 use crate::measure::sampling::Hit;
 use crate::measure::symbols::{Function, SourceLine, Symbols, readable};
@@ -241,7 +243,7 @@ impl ModuleRows<'_> {
         let cpu_seconds = hit.seconds / sampled_share;
         let overhead = match context.are_native {
             true => 0.0,
-            false => TIME_NOISE + (counting_overhead(&total) / cpu_seconds).min(0.9),
+            false => TIME_NOISE + (counting_overhead(&total) / cpu_seconds).min(MOST_OVERHEAD),
         };
         // A thread that was only now and then alone there was not working alone.
         row.threads = Some((hit.threads / hit.samples - 0.25).ceil().max(1.0) as u32);

@@ -30,7 +30,7 @@ use sampled::Sampled;
 use samples::Samples;
 pub use schedule::Tracing;
 use schedule::{Feedback, Phase, Schedule};
-pub use timeline::counting_overhead;
+pub use timeline::{MOST_OVERHEAD, counting_overhead};
 pub use traffic::Traffic;
 
 use super::Concern;

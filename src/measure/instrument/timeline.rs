@@ -15,6 +15,8 @@ const PER_INDIRECT_BRANCH: f64 = 2e-9;
 const PER_COUNTED_BLOCK: f64 = 0.6e-9;
 const PER_TRACED_BLOCK: f64 = 8e-9;
 const PER_PROBE: f64 = 2.5e-9;
+/// Counting makes nothing more than four times slower.
+pub const MOST_OVERHEAD: f64 = 0.75;
 /// The share of its CPU time that a thread may lose to the cache model running beside it.
 const CONTENTION: f64 = 0.35;
 /// How much a rate may change from one phase to the next, beyond what is seen.
@@ -266,7 +268,7 @@ impl Timeline {
         done.resolve(None);
         let seconds = done.seconds.max(1e-9);
         let marker_seconds = (done.markers * seconds_per_marker).min(seconds);
-        let overhead = ((done.counting_overhead + marker_seconds) / seconds).min(0.9);
+        let overhead = ((done.counting_overhead + marker_seconds) / seconds).min(MOST_OVERHEAD);
         Timing {
             seconds,
             error: noise + overhead + done.uncertainty / seconds,
