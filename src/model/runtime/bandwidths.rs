@@ -93,11 +93,15 @@ impl Bandwidth {
 
     /// Bytes a second for streams of which a share is written, between the nearest probes.
     pub fn for_mix(&self, written: f64, is_streaming: bool) -> f64 {
-        let curve = if is_streaming {
-            &self.streaming
-        } else {
-            &self.cached
-        };
+        if !is_streaming {
+            return self.on_curve(&self.cached, written);
+        }
+        // A tuned loop moves bytes at least as fast as it would with write-allocates among them.
+        let cached = self.on_curve(&self.cached, written / (1.0 + written));
+        self.on_curve(&self.streaming, written).max(cached)
+    }
+
+    fn on_curve(&self, curve: &[(f64, f64)], written: f64) -> f64 {
         let below = curve.iter().rfind(|point| point.0 <= written);
         let above = curve.iter().find(|point| point.0 > written);
         match (below, above) {
