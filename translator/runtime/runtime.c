@@ -170,7 +170,12 @@ static COLD u64 ask(Thread *thread, u32 request, u64 first, u64 second) {
 /* The trace ring. */
 
 static void close_chunk(Thread *thread) {
+    enum { BURST_INTERVAL_TICKS = 10000000 };
     if (!thread->chunk_is_open) return;
+    /* A burst that a nudge cut short, as one does after every wait for room, is tried again. */
+    u64 start = thread->ring + thread->produced % CHUNKS * CHUNK_BYTES;
+    if (!thread->filter && bank_of(thread)->cursor - start > CHUNK_BYTES / 4)
+        thread->burst_due_at = now_for(thread) + BURST_INTERVAL_TICKS;
     thread->chunk_ends[thread->produced % CHUNKS] = bank_of(thread)->cursor;
     thread->chunk_is_open = 0;
     thread->produced++;
@@ -199,10 +204,7 @@ static COLD void next_chunk(Thread *thread, u32 most_unread) {
     bank_of(thread)->cursor = thread->ring + thread->produced % CHUNKS * CHUNK_BYTES + CHUNK_SLACK;
     thread->chunk_is_open = 1;
     /* Now and then a chunk takes every access, to show those that the sampled sets misjudge. */
-    enum { BURST_INTERVAL_TICKS = 10000000 };
-    u64 now = now_for(thread);
-    thread->filter = now < thread->burst_due_at ? SAMPLING_FILTER : 0;
-    if (!thread->filter) thread->burst_due_at = now + BURST_INTERVAL_TICKS;
+    thread->filter = now_for(thread) < thread->burst_due_at ? SAMPLING_FILTER : 0;
     record_context(thread);
 }
 
