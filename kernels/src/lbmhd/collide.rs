@@ -3,166 +3,145 @@
 //! A block of sites gets its moments first. Then the components are relaxed pair after pair, so
 //! that a longer block means fewer pages and cache sets in use at once.
 
+use std::iter::StepBy;
 use std::mem::MaybeUninit;
 use std::ops::Range;
 
-use super::model::{FIELDS, MOMENTS, Rule};
+use super::model::{COMPONENTS, FIELDS, MOMENTS, Rule, VECTORS};
 use super::moments::Site;
-use crate::simd::{self, LINE, Routine, Scalar, Vector};
+use super::relax::relax;
+use crate::simd::{self, Isa, LINE, Routine, Vector};
 
 pub const LONGEST_BLOCK: usize = 512;
+/// The components from here on are prefetched while moments are found, and the rest while they
+/// relax, so that memory is never idle. These are the second of each pair of vectors.
+const FETCHED_EARLY: usize = COMPONENTS - 3 * (VECTORS / 2);
 
 #[repr(align(64))]
 struct Moments([MaybeUninit<f64>; MOMENTS * LONGEST_BLOCK]);
 
-/// Components and fields are `stride` apart in whole lines, and `to` may be `from`. `sites` must
-/// start on a line, and `block` be whole lines and no more than the longest.
+/// Components and fields are `stride` apart in whole lines, and `to` may be `from`.
 pub struct Collision<'a> {
     pub from: *const f64,
     pub to: *mut f64,
     pub fields: *mut f64,
     pub stride: usize,
-    pub sites: Range<usize>,
     pub rules: &'a [Rule],
+    /// In whole lines, and no more than the longest.
     pub block: usize,
     pub prefetch: bool,
     pub bypass: bool,
+    pub isa: Isa,
 }
 
-impl Routine for Collision<'_> {
+impl Collision<'_> {
+    /// # Safety
+    /// `sites` must start on a line and lie in the arrays, and no other thread may use them.
+    pub unsafe fn run(&self, sites: Range<usize>) {
+        let mut moments = Moments([MaybeUninit::uninit(); _]);
+        let moments = moments.0.as_mut_ptr().cast();
+        let whole = sites.end - sites.len() % LINE;
+        // SAFETY: the caller's, and no block is longer than `moments` allows.
+        unsafe {
+            for first in (sites.start..whole).step_by(self.block) {
+                self.block(first..whole.min(first + self.block), moments, self.isa);
+            }
+            self.block(whole..sites.end, moments, Isa::Scalar);
+        }
+        simd::fence();
+    }
+
+    unsafe fn block(&self, sites: Range<usize>, moments: *mut f64, isa: Isa) {
+        let block = &Block {
+            from: self.from.wrapping_add(sites.start),
+            to: self.to.wrapping_add(sites.start),
+            fields: self.fields.wrapping_add(sites.start),
+            stride: self.stride,
+            sites: sites.len(),
+            // One block ahead, the last lines would be asked for just before their use.
+            ahead: if self.prefetch { 2 * self.block } else { 0 },
+            moments,
+            isa,
+        };
+        // SAFETY: the caller's.
+        unsafe {
+            match self.bypass {
+                true => isa.run(Survey::<true>(block)),
+                false => isa.run(Survey::<false>(block)),
+            }
+            for rule in self.rules {
+                // In place, the stores go to lines that are already in cache.
+                match self.bypass && self.from != self.to {
+                    true => relax::<true>(block, rule),
+                    false => relax::<false>(block, rule),
+                }
+            }
+        }
+    }
+}
+
+/// The pointers are at its first site. Unless `isa` is scalar, its sites are whole lines.
+#[derive(Clone, Copy)]
+pub struct Block {
+    pub from: *const f64,
+    pub to: *mut f64,
+    fields: *mut f64,
+    pub stride: usize,
+    pub sites: usize,
+    /// Sites to prefetch ahead, or 0.
+    pub ahead: usize,
+    moments: *mut f64,
+    pub isa: Isa,
+}
+
+impl Block {
+    /// Those of the line that starts at this site lie together, a line for each.
+    #[inline(always)]
+    pub fn moments(&self, line: usize) -> *mut f64 {
+        self.moments.wrapping_add(line * MOMENTS)
+    }
+
+    /// Where the vectors of that line start in it.
+    #[inline(always)]
+    pub fn lanes<V: Vector>(&self, line: usize) -> StepBy<Range<usize>> {
+        let sites = match V::LANES {
+            1 => LINE.min(self.sites - line),
+            _ => LINE,
+        };
+        (0..sites).step_by(V::LANES)
+    }
+}
+
+/// Finds a block's moments, and stores its fields.
+struct Survey<'a, const STREAM: bool>(&'a Block);
+
+impl<const STREAM: bool> Routine for Survey<'_, STREAM> {
     type Output = ();
 
     #[inline(always)]
     unsafe fn run<V: Vector>(self) {
-        let mut moments = Moments([MaybeUninit::uninit(); _]);
-        let moments = moments.0.as_mut_ptr().cast();
-        let whole = self.sites.end - self.sites.len() % LINE;
-        // SAFETY: the caller's, and no block is longer than `moments` allows.
-        unsafe {
-            for first in (self.sites.start..whole).step_by(self.block) {
-                let sites = first..whole.min(first + self.block);
-                self.block::<V, LINE>(sites, moments, self.bypass);
+        let block = *self.0;
+        for line in (0..block.sites).step_by(LINE) {
+            if block.ahead > 0 {
+                let first = FETCHED_EARLY * block.stride + line + block.ahead;
+                let coming = Site::new(block.from.wrapping_add(first), block.stride);
+                coming.prefetch(COMPONENTS - FETCHED_EARLY);
             }
-            self.block::<Scalar, 1>(whole..self.sites.end, moments, false);
-        }
-        simd::fence();
-    }
-}
-
-impl Collision<'_> {
-    /// The sites are a multiple of `STEP`. Each step's moments lie together, moment by moment.
-    #[inline(always)]
-    unsafe fn block<V: Vector, const STEP: usize>(
-        &self,
-        sites: Range<usize>,
-        moments: *mut f64,
-        bypass: bool,
-    ) {
-        let place = |offset: usize| offset / STEP * STEP * MOMENTS + offset % STEP;
-        // SAFETY: the caller's.
-        unsafe {
-            for offset in (0..sites.len()).step_by(V::LANES) {
-                let site = Site {
-                    first: self.from.add(sites.start + offset),
-                    stride: self.stride,
-                };
-                for (index, value) in site.moments::<V>().iter().enumerate() {
-                    value.store(moments.add(place(offset) + index * STEP));
-                }
-            }
-            for field in 0..FIELDS {
-                let to = self.fields.add(field * self.stride + sites.start);
-                for offset in (0..sites.len()).step_by(V::LANES) {
-                    let value = V::load(moments.add(place(offset) + field * STEP));
-                    match bypass {
-                        true => value.stream(to.add(offset)),
-                        false => value.store(to.add(offset)),
-                    }
-                }
-            }
-            // In place, the stores go to lines that are already in cache.
-            match bypass && self.from != self.to {
-                true => self.components::<V, true, STEP>(sites, moments),
-                false => self.components::<V, false, STEP>(sites, moments),
-            }
-        }
-    }
-
-    #[inline(always)]
-    unsafe fn components<V: Vector, const STREAM: bool, const STEP: usize>(
-        &self,
-        sites: Range<usize>,
-        moments: *const f64,
-    ) {
-        for rule in self.rules {
-            // SAFETY: the caller's.
-            unsafe {
-                match (rule.width(), rule.terms.len()) {
-                    (1, 1) => self.relax::<V, STREAM, STEP, 1, 1>(rule, &sites, moments),
-                    (1, 4) => self.relax::<V, STREAM, STEP, 1, 4>(rule, &sites, moments),
-                    (2, 1) => self.relax::<V, STREAM, STEP, 2, 1>(rule, &sites, moments),
-                    (2, 2) => self.relax::<V, STREAM, STEP, 2, 2>(rule, &sites, moments),
-                    (2, 3) => self.relax::<V, STREAM, STEP, 2, 3>(rule, &sites, moments),
-                    (2, 5) => self.relax::<V, STREAM, STEP, 2, 5>(rule, &sites, moments),
-                    (2, 7) => self.relax::<V, STREAM, STEP, 2, 7>(rule, &sites, moments),
-                    _ => self.relax::<V, STREAM, STEP, 2, 10>(rule, &sites, moments),
-                }
-            }
-        }
-    }
-
-    /// Prefetching the next block here keeps reads in flight all through the writes.
-    #[inline(always)]
-    unsafe fn relax<
-        V: Vector,
-        const STREAM: bool,
-        const STEP: usize,
-        const WIDTH: usize,
-        const TERMS: usize,
-    >(
-        &self,
-        rule: &Rule,
-        sites: &Range<usize>,
-        moments: *const f64,
-    ) {
-        let starts = rule
-            .components
-            .map(|component| component * self.stride + sites.start);
-        let (keep, terms) = (V::splat(rule.keep), &rule.terms[..TERMS]);
-        let terms: [_; TERMS] = std::array::from_fn(|term| terms[term]);
-        for step in (0..sites.len()).step_by(STEP) {
-            if self.prefetch {
-                starts[..WIDTH]
-                    .iter()
-                    .for_each(|start| self.fetch::<STREAM>(start + step + self.block));
-            }
-            for site in (step..step + STEP).step_by(V::LANES) {
-                // SAFETY: the caller's, and `block` has stored these sites' moments.
+            for lane in block.lanes::<V>(line) {
+                // SAFETY: the caller's.
                 unsafe {
-                    let moments = moments.add(step * MOMENTS + site - step);
-                    let mut values = [keep; WIDTH];
-                    for (value, start) in values.iter_mut().zip(starts) {
-                        *value = keep * V::load(self.from.add(start + site));
+                    let mut site = Site::new(block.from.add(line + lane), block.stride);
+                    let moments = site.moments::<V>();
+                    for (moment, value) in moments.iter().enumerate() {
+                        value.store(block.moments(line).add(moment * LINE + lane));
                     }
-                    for (moment, factors) in terms {
-                        let moment = V::load(moments.add(moment * STEP));
-                        for (value, factor) in values.iter_mut().zip(factors) {
-                            *value = V::splat(factor).mul_add(moment, *value);
-                        }
-                    }
-                    for (value, start) in values.into_iter().zip(starts) {
-                        value.put::<STREAM>(self.to.add(start + site));
+                    let mut field = block.fields.add(line + lane);
+                    for value in &moments[..FIELDS] {
+                        value.put::<STREAM>(field);
+                        field = field.wrapping_add(block.stride);
                     }
                 }
             }
-        }
-    }
-
-    #[inline(always)]
-    fn fetch<const STREAM: bool>(&self, at: usize) {
-        simd::prefetch(self.from.wrapping_add(at));
-        if !STREAM && self.from != self.to {
-            simd::prefetch(self.to.wrapping_add(at));
         }
     }
 }

@@ -9,6 +9,8 @@ use crate::stream::Walk;
 use crate::{Array, Cost, Error, Instance, Setup, Shared, compare, share};
 
 pub const COLLISION: usize = 0;
+/// Padding shifts one copy of the components by half a page, for the same reason as the stencil's.
+const STAGGER: usize = 32 * LINE;
 
 pub struct Lattice<'a> {
     setup: &'a Setup,
@@ -43,8 +45,13 @@ impl<'a> Lattice<'a> {
                 row.rotate_left(index / n);
             });
         }
+        let skip = if settings.number("pad") > 0 {
+            STAGGER
+        } else {
+            0
+        };
         let zeros = |count: usize| {
-            let mut array = setup.untouched(count * stride)?;
+            let mut array = setup.untouched(skip + count * stride)?.skip(skip);
             array
                 .chunks_mut(stride)
                 .for_each(|values| setup.fill(&mut values[..sites], |_| 0.0));
@@ -104,14 +111,14 @@ impl<'a> Lattice<'a> {
                 to: to.as_ref().unwrap_or(&from).get(),
                 fields: fields.get(),
                 stride,
-                sites: share(sites, LINE, thread, threads),
+                isa: *isa,
                 rules,
                 block,
                 prefetch: walk.ahead > 0,
                 bypass,
             };
             // SAFETY: `new` made the layout and the block, and threads have different sites.
-            unsafe { isa.run(collision) }
+            unsafe { collision.run(share(sites, LINE, thread, threads)) }
         });
         if self.in_place {
             std::mem::swap(&mut self.arrived, &mut self.collided);

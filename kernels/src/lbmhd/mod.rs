@@ -5,6 +5,7 @@ mod lattice;
 mod model;
 mod moments;
 mod propagate;
+mod relax;
 #[cfg(test)]
 mod tests;
 
@@ -59,7 +60,7 @@ impl Kernel for Lbmhd {
                 .on("huge-pages"),
             Step::new("prefetch")
                 .set("prefetch", 1024)
-                .set("streams", 8),
+                .set("streams", host().preset(8, 4)),
             Step::simd(),
             Step::streaming_stores(),
             Step::new("in-place").on("in-place"),

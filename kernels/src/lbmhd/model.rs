@@ -127,12 +127,13 @@ fn terms(component: usize) -> Vec<(usize, f64)> {
     terms
 }
 
-/// Two opposite components after a collision: `keep` times themselves, plus multiples of the same
-/// moments.
+/// Two opposite components after a collision: `keep` times themselves, plus the `even` multiples of
+/// moments, and plus or minus the `odd` ones.
 pub struct Rule {
     pub components: [usize; 2],
     pub keep: f64,
-    pub terms: Vec<(usize, [f64; 2])>,
+    pub even: Vec<(usize, f64)>,
+    pub odd: Vec<(usize, f64)>,
 }
 
 impl Rule {
@@ -143,13 +144,15 @@ impl Rule {
 
     fn new(first: usize) -> Self {
         let scale = rate(first) * weight(first);
-        let both = terms(first).into_iter().zip(terms(opposite(first)));
+        let mirrored = terms(opposite(first));
+        let (even, odd) = (terms(first).into_iter()).partition(|term| mirrored.contains(term));
+        let scaled =
+            |terms: Vec<(usize, f64)>| terms.iter().map(|it| (it.0, scale * it.1)).collect();
         Self {
             components: [first, opposite(first)],
             keep: 1.0 - rate(first),
-            terms: both
-                .map(|(a, b)| (a.0, [scale * a.1, scale * b.1]))
-                .collect(),
+            even: scaled(even),
+            odd: scaled(odd),
         }
     }
 
@@ -159,6 +162,8 @@ impl Rule {
     }
 
     pub fn flops(&self) -> u64 {
-        (self.width() * (1 + 2 * self.terms.len())) as u64
+        let sum = |terms: &[_]| (2 * terms.len()).saturating_sub(1);
+        let each = 2 + usize::from(!self.odd.is_empty());
+        (sum(&self.even) + sum(&self.odd) + self.width() * each) as u64
     }
 }

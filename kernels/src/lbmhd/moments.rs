@@ -1,35 +1,43 @@
 //! The moments of a vector of sites.
 
 use super::model::*;
-use crate::simd::Vector;
+use crate::simd::{self, Vector};
 
 /// At a site: the sums of the fluid, those of the field, and the tensors.
 pub const MOMENT_FLOPS: u64 = 49 + 42 + 37;
 
-/// Every component must be readable for a whole vector.
+/// Reads the components in order. Each must be readable for a whole vector.
 pub struct Site {
-    pub first: *const f64,
-    pub stride: usize,
+    next: *const f64,
+    stride: usize,
 }
 
 impl Site {
     #[inline(always)]
-    pub unsafe fn moments<V: Vector>(&self) -> [V; MOMENTS] {
+    pub fn new(first: *const f64, stride: usize) -> Self {
+        Self {
+            next: first,
+            stride,
+        }
+    }
+
+    #[inline(always)]
+    pub unsafe fn moments<V: Vector>(&mut self) -> [V; MOMENTS] {
         let mut all = [V::splat(0.0); MOMENTS];
         // SAFETY: the caller's.
         unsafe {
             // Sums along x, then y, then z, which share their additions.
-            let [low, middle, high] = [self.plane::<V>(0), self.plane(9), self.plane(18)];
+            let [low, middle, high] = [self.plane::<V>(), self.plane(), self.plane()];
             for moment in 0..3 {
                 all[moment] = low[moment] + middle[moment] + high[moment];
             }
             all[MOMENTUM + 2] = high[0] - low[0];
-            for axis in 0..3 {
-                let mut sum = self.load::<V>(SCALARS + axis);
-                for vector in 1..VECTORS {
-                    sum = sum + self.load(SCALARS + 3 * vector + axis);
+            let magnetic = &mut all[MAGNETIC..][..3];
+            magnetic.copy_from_slice(&self.three());
+            for _ in 1..VECTORS {
+                for (sum, value) in magnetic.iter_mut().zip(self.three()) {
+                    *sum = *sum + value;
                 }
-                all[MAGNETIC + axis] = sum;
             }
         }
         let m = [all[MOMENTUM], all[MOMENTUM + 1], all[MOMENTUM + 2]];
@@ -48,13 +56,11 @@ impl Site {
 
     /// The mass and the x and y momentum of nine scalars.
     #[inline(always)]
-    unsafe fn plane<V: Vector>(&self, first: usize) -> [V; 3] {
+    unsafe fn plane<V: Vector>(&mut self) -> [V; 3] {
         let (mut mass, mut x) = ([V::splat(0.0); 3], [V::splat(0.0); 3]);
         for row in 0..3 {
-            let f = first + 3 * row;
             // SAFETY: the caller's.
-            let [back, still, on]: [V; 3] =
-                unsafe { [self.load(f), self.load(f + 1), self.load(f + 2)] };
+            let [back, still, on]: [V; 3] = unsafe { self.three() };
             (mass[row], x[row]) = (back + still + on, on - back);
         }
         [
@@ -65,8 +71,24 @@ impl Site {
     }
 
     #[inline(always)]
-    unsafe fn load<V: Vector>(&self, component: usize) -> V {
+    unsafe fn three<V: Vector>(&mut self) -> [V; 3] {
+        let [a, b, c] = self.advance();
         // SAFETY: the caller's.
-        unsafe { V::load(self.first.add(component * self.stride)) }
+        unsafe { [V::load(a), V::load(b), V::load(c)] }
+    }
+
+    #[inline(always)]
+    pub fn prefetch(mut self, components: usize) {
+        for _ in 0..components / 3 {
+            self.advance().into_iter().for_each(simd::prefetch);
+        }
+    }
+
+    /// Past three components, which one register addresses.
+    #[inline(always)]
+    fn advance(&mut self) -> [*const f64; 3] {
+        let first = self.next.map_addr(simd::opaque);
+        self.next = first.wrapping_add(3 * self.stride);
+        [0, 1, 2].map(|component| first.wrapping_add(component * self.stride))
     }
 }

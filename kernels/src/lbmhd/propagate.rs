@@ -32,61 +32,128 @@ impl Routine for Propagation {
 
     #[inline(always)]
     unsafe fn run<V: Vector>(self) {
-        let n = self.n;
-        let velocities: [_; COMPONENTS] = std::array::from_fn(velocity);
-        for (group, velocities) in velocities.chunks(self.walk.streams).enumerate() {
-            for (y, z) in self
-                .planes
-                .clone()
-                .flat_map(|z| (0..n).map(move |y| (y, z)))
-            {
-                for (member, &[cx, cy, cz]) in velocities.iter().enumerate() {
-                    let component = (group * self.walk.streams + member) * self.stride;
-                    let from = component + (upstream(z, cz, n) * n + upstream(y, cy, n)) * n;
-                    let to = component + (z * n + y) * n;
-                    // SAFETY: both are rows of this component.
-                    unsafe {
-                        match self.bypass {
-                            true => self.row::<V, true>(from, to, cx),
-                            false => self.row::<V, false>(from, to, cx),
-                        }
-                    }
-                }
+        // SAFETY: the caller's.
+        unsafe {
+            match (self.bypass, self.n.is_multiple_of(LINE)) {
+                (true, true) => self.components::<V, true, true>(),
+                (true, false) => self.components::<V, true, false>(),
+                (false, true) => self.components::<V, false, true>(),
+                (false, false) => self.components::<V, false, false>(),
             }
         }
         simd::fence();
     }
 }
 
+/// One plane of one component, and the plane that arrives there.
+struct Plane {
+    from: *const f64,
+    to: *mut f64,
+    velocity: [i32; 3],
+}
+
 impl Propagation {
+    /// Rows are `WHOLE` lines, or else any length.
     #[inline(always)]
-    unsafe fn row<V: Vector, const STREAM: bool>(&self, from: usize, to: usize, cx: i32) {
-        let n = self.n;
-        let first_line = (to.next_multiple_of(LINE) - to).min(n);
-        let past_lines = n - (n - first_line) % LINE;
-        // SAFETY: the caller's, and the stores are aligned. A load may reach one element past its
-        // row, but not past the array: the first component moves to -x, and the last to +x.
-        unsafe {
-            let (from, to) = (self.from.add(from), self.to.add(to));
-            for x in (0..first_line).chain(past_lines..n) {
-                Scalar::load(from.add(upstream(x, cx, n))).put::<STREAM>(to.add(x));
+    unsafe fn components<V: Vector, const STREAM: bool, const WHOLE: bool>(&self) {
+        let (n, Walk { streams, ahead }) = (self.n, self.walk);
+        let mut group = Vec::with_capacity(streams);
+        for first in (0..COMPONENTS).step_by(streams) {
+            for z in self.planes.clone() {
+                group.clear();
+                group.extend((first..COMPONENTS.min(first + streams)).map(|it| self.plane(it, z)));
+                for y in 0..n {
+                    for plane in &group {
+                        let [cx, cy, _] = plane.velocity;
+                        // SAFETY: both are rows of this component.
+                        unsafe {
+                            let from = plane.from.add(upstream(y, cy, n) * n);
+                            let row = Row::<STREAM> {
+                                from,
+                                to: plane.to.add(y * n),
+                                n,
+                                ahead,
+                            };
+                            match cx {
+                                0 => row.shift::<V, WHOLE, 0>(),
+                                1 => row.shift::<V, WHOLE, 1>(),
+                                _ => row.shift::<V, WHOLE, -1>(),
+                            }
+                        }
+                    }
+                }
             }
-            for x in (first_line..past_lines).step_by(LINE) {
-                if self.walk.ahead > 0 {
-                    simd::prefetch(from.wrapping_add(x + self.walk.ahead));
-                    if !STREAM {
-                        simd::prefetch(to.wrapping_add(x + self.walk.ahead));
-                    }
+        }
+    }
+
+    fn plane(&self, component: usize, z: usize) -> Plane {
+        let (n, velocity) = (self.n, velocity(component));
+        let start = |z: usize| component * self.stride + z * n * n;
+        Plane {
+            from: self.from.wrapping_add(start(upstream(z, velocity[2], n))),
+            to: self.to.wrapping_add(start(z)),
+            velocity,
+        }
+    }
+}
+
+struct Row<const STREAM: bool> {
+    from: *const f64,
+    to: *mut f64,
+    n: usize,
+    ahead: usize,
+}
+
+impl<const STREAM: bool> Row<STREAM> {
+    #[inline(always)]
+    unsafe fn shift<V: Vector, const WHOLE: bool, const CX: i32>(&self) {
+        let n = self.n;
+        let mut lines = 0..n;
+        // SAFETY: the caller's, and the lines are aligned.
+        unsafe {
+            if !WHOLE {
+                lines.start = self.to.align_offset(8 * LINE).min(n);
+                lines.end -= lines.len() % LINE;
+                for x in (0..lines.start).chain(lines.end..n) {
+                    Scalar::load(self.from.add(upstream(x, CX, n))).put::<STREAM>(self.to.add(x));
                 }
-                for x in (x..x + LINE).step_by(V::LANES) {
-                    let mut vector = V::load(from.add(x).offset(-cx as isize));
-                    if cx > 0 && x == 0 {
-                        vector = vector.with_lane(0, *from.add(n - 1));
-                    } else if cx < 0 && x + V::LANES == n {
-                        vector = vector.with_lane(V::LANES - 1, *from);
-                    }
-                    vector.put::<STREAM>(to.add(x));
+            }
+            if CX > 0 && lines.contains(&0) {
+                self.line::<V, CX, true>(0);
+                lines.start = LINE;
+            }
+            let wraps = CX < 0 && lines.contains(&(n - 1));
+            lines.end -= if wraps { LINE } else { 0 };
+            while !lines.is_empty() {
+                self.line::<V, CX, false>(lines.start);
+                lines.start += LINE;
+            }
+            if wraps {
+                self.line::<V, CX, true>(lines.end);
+            }
+        }
+    }
+
+    /// One that `WRAPS` takes an element from the other end of the row. Its load reaches one past
+    /// the row, but not past the array: the first component moves to -x, and the last to +x.
+    #[inline(always)]
+    unsafe fn line<V: Vector, const CX: i32, const WRAPS: bool>(&self, x: usize) {
+        if self.ahead > 0 {
+            simd::prefetch(self.from.wrapping_add(x + self.ahead));
+            if !STREAM {
+                simd::prefetch(self.to.wrapping_add(x + self.ahead));
+            }
+        }
+        for lane in (0..LINE).step_by(V::LANES) {
+            // SAFETY: the caller's.
+            unsafe {
+                let mut vector = V::load(self.from.add(x + lane).offset(-CX as isize));
+                if WRAPS && CX > 0 && lane == 0 {
+                    vector = vector.with_lane(0, *self.from.add(self.n - 1));
+                } else if WRAPS && CX < 0 && lane + V::LANES == LINE {
+                    vector = vector.with_lane(V::LANES - 1, *self.from);
                 }
+                vector.put::<STREAM>(self.to.add(x + lane));
             }
         }
     }

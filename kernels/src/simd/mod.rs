@@ -154,6 +154,16 @@ pub fn prefetch_to_l1<T>(_address: *const T) {
     x86::prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(_address.cast());
 }
 
+/// The same index or address, but the compiler no longer knows where it came from. So a loop finds
+/// all its data from that one register, where it would step a pointer for each access and spill them.
+#[inline(always)]
+pub fn opaque(number: usize) -> usize {
+    #[cfg(target_arch = "x86_64")]
+    return x86::opaque(number);
+    #[cfg(not(target_arch = "x86_64"))]
+    return number;
+}
+
 /// Orders this thread's streaming stores before what follows.
 #[inline(always)]
 pub fn fence() {

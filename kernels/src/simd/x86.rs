@@ -1,5 +1,6 @@
 //! SSE2, AVX2 and AVX-512.
 
+use std::arch::asm;
 use std::arch::x86_64::*;
 use std::ops::{Add, Div, Mul, Sub};
 
@@ -17,6 +18,13 @@ pub fn has(isa: Isa) -> bool {
 pub fn prefetch<const HINT: i32>(address: *const i8) {
     // SAFETY: a prefetch never faults, and x86-64 always has SSE.
     unsafe { _mm_prefetch::<HINT>(address) }
+}
+
+#[inline(always)]
+pub fn opaque(mut number: usize) -> usize {
+    // SAFETY: there is no instruction.
+    unsafe { asm!("/* {} */", inout(reg) number, options(pure, nomem, nostack, preserves_flags)) };
+    number
 }
 
 #[inline(always)]

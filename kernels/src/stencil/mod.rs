@@ -1,6 +1,7 @@
 //! Jacobi sweeps of the 7-point Laplacian, from one grid to another.
 
 mod sweep;
+mod tile;
 
 use sweep::{Sweep, Tuning};
 
@@ -151,12 +152,12 @@ impl Instance for Grids<'_> {
             let sweep = Sweep {
                 old: old.as_ptr(),
                 new: new.get(),
-                planes: share(shape.n, 1, thread, threads),
                 shape,
                 tuning,
+                isa: *isa,
             };
             // SAFETY: both grids have this shape, and no two threads have the same planes.
-            unsafe { isa.run(sweep) }
+            unsafe { sweep.planes(share(shape.n, 1, thread, threads)) }
         });
     }
 
