@@ -28,7 +28,7 @@ impl Kernel for Spmv {
     }
 
     fn parameters(&self) -> Vec<Parameter> {
-        let distances = [0, 512, 4 << 10, 16 << 10, 64 << 10];
+        let distances = [0, 1 << 10, 4 << 10, 16 << 10, 64 << 10];
         vec![
             Parameter::choice("format", "how A is stored", &["csr", "sell", "bcsr"]),
             Parameter::choice("index-bits", "the size of a column index", &[32, 16]),

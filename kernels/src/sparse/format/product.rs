@@ -27,7 +27,7 @@ impl Options {
         Self {
             isa: Isa::best(),
             compress: true,
-            prefetch: host().preset(16 << 10, 512),
+            prefetch: host().preset(16 << 10, 1024),
             huge_pages: true,
             first_touch: true,
         }

@@ -78,9 +78,23 @@ impl<I: Index> Cursor<I> {
         }
     }
 
+    /// Asks for the part of x beyond the last index, which in a band the next rows will reach.
+    /// Hardware does not foresee that among scattered reads.
+    ///
+    /// # Safety
+    /// An index must have been passed.
+    #[inline(always)]
+    pub unsafe fn prefetch_x(&self) {
+        if self.ahead > 0 {
+            // SAFETY: the caller's.
+            let last = unsafe { self.columns.sub(1).read() }.into() as usize;
+            simd::prefetch(self.x.wrapping_add(last + 512));
+        }
+    }
+
     #[inline(always)]
     pub fn advance(&mut self, values: usize, columns: usize) {
-        self.values = self.values.wrapping_add(values);
+        self.values = self.values.wrapping_add(values).map_addr(simd::opaque);
         self.columns = self.columns.wrapping_add(columns);
     }
 

@@ -2,6 +2,7 @@
 //!
 //! A tile of DIA is a diagonal's stretch through a strip of rows. Empty stretches are not stored.
 
+use std::array::from_fn;
 use std::ops::Range;
 
 use super::pass::groups;
@@ -112,36 +113,42 @@ impl Panel for Diagonals {
     }
 }
 
-/// A block's columns are shorter than the widest vector, so the compiler picks the width.
+/// Blocks are stored by columns. What does not fill a vector is left to the compiler.
 pub struct Blocks<const SIDE: usize>;
+
+const LARGEST_BLOCK: usize = 16;
 
 impl<const SIDE: usize> Panel for Blocks<SIDE> {
     #[inline(always)]
     unsafe fn multiply<V: Vector, I: Index>(at: &mut Cursor<I>, trips: &[u32], y: &mut [f64]) {
+        let in_vectors = SIDE * SIDE / V::LANES * V::LANES;
         for (&tiles, y) in trips.iter().zip(y.chunks_exact_mut(SIDE)) {
             // A sum for each place in the block, so that no addition waits for another.
-            let mut sums = [[0.0; SIDE]; SIDE];
-            for _ in 0..tiles {
-                at.prefetch(SIDE * SIDE);
-                for (across, sums) in sums.iter_mut().enumerate() {
-                    // SAFETY: as for diagonals. Blocks are stored by columns.
-                    let (x, column) = unsafe {
-                        let column = at.values.add(across * SIDE).cast::<[f64; SIDE]>();
-                        (at.source().add(across).read_volatile(), &*column)
-                    };
-                    for down in 0..SIDE {
-                        sums[down] += column[down] * x;
+            let mut vectors = [V::splat(0.0); LARGEST_BLOCK];
+            let mut sums = [0.0; LARGEST_BLOCK];
+            // SAFETY: as for diagonals, and `prefetch_x` follows a tile.
+            unsafe {
+                for _ in 0..tiles {
+                    at.prefetch(SIDE * SIDE);
+                    let x = at.source().cast::<[f64; SIDE]>().read();
+                    let x: [f64; LARGEST_BLOCK] = from_fn(|place| x[place / SIDE % SIDE]);
+                    for (sum, place) in vectors.iter_mut().zip((0..in_vectors).step_by(V::LANES)) {
+                        let values = V::load(at.values.add(place));
+                        *sum = values.mul_add(V::load(x.as_ptr().add(place)), *sum);
                     }
+                    for place in in_vectors..SIDE * SIDE {
+                        sums[place] += *at.values.add(place) * x[place];
+                    }
+                    at.advance(SIDE * SIDE, 1);
                 }
-                at.advance(SIDE * SIDE, 1);
-            }
-            let mut total = sums[0];
-            for column in &sums[1..] {
-                for down in 0..SIDE {
-                    total[down] += column[down];
+                if tiles > 0 {
+                    at.prefetch_x();
                 }
+                put(&vectors, in_vectors, sums.as_mut_ptr());
             }
-            y.copy_from_slice(&total);
+            for (down, y) in y.iter_mut().enumerate() {
+                *y = (1..SIDE).fold(sums[down], |sum, across| sum + sums[across * SIDE + down]);
+            }
         }
     }
 }

@@ -21,7 +21,7 @@ use super::{Format, Layout, Matrix};
 use crate::{Error, Team};
 
 /// Raised whenever a change to the kernels or the model makes saved calibrations wrong.
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
 /// A layout may store this many values for each entry.
 pub const MOST_FILL: u64 = 4;
 /// And this many besides, so that a tiny matrix can fill a tile.
