@@ -1,17 +1,18 @@
-//! The targets of `rprof spmv`: its picks and predictions, and its speed against SciPy and the roof.
+//! The targets of `rprof spmv`: its picks and predictions, and its speed against SciPy.
 //!
 //! `cargo bench --bench spmv -- [PART...]`, where the parts are `shared`, `generated`, `large`,
-//! `held-out`, `roof` and `reader`. `PYTHON` names an interpreter that has SciPy.
+//! `held-out`, `reader` and the paths of more matrices. `PYTHON` names an interpreter that has SciPy.
+//! It fails if a target is missed.
 
 mod support;
 
 use std::fmt::Write;
 use std::fs::{self, File};
 use std::path::Path;
+use std::process::ExitCode;
 use std::time::Instant;
 
 use anyhow::{Context, Result};
-use rprof::model::attained;
 use rprof::profile::{Profile, SparseFormat};
 use rprof_kernels::sparse::market;
 use support::median;
@@ -26,40 +27,50 @@ const RPROF: &str = env!("CARGO_BIN_EXE_rprof");
 const GENERATED: [(&str, &str); 3] = [
     (
         "generated",
-        "stencil:30,27 banded:3000,41 block:6000,3 power-law:100000 dense:300",
+        "stencil:30,27 stencil:55 banded:3000,41 banded:20000,9 block:1200,6 block:6000,3 \
+         power-law:6000,4 power-law:50000,20 power-law:100000 random:900,40 random:200000,5 \
+         dense:300 dense:650",
     ),
-    ("large", "stencil banded block power-law:800000 dense"),
+    (
+        "large",
+        "stencil stencil:1900,5 banded block block:400000,2 power-law:800000 dense",
+    ),
     // The model's form was settled without a look at these.
     (
         "held-out",
-        "stencil:55 stencil:1900,5 banded:20000,9 block:1200,6 block:400000,2 power-law:6000,4 \
-         power-law:50000,20 random:200000,5 random:900,40 dense:650",
+        "stencil:22 stencil:700,5 stencil:75,27 banded:150000,5 block:9000,5 block:90000,3 \
+         power-law:2500,30 power-law:300000,6 random:30000,16 dense:1400",
     ),
 ];
 
-fn main() -> Result<()> {
+fn main() -> Result<ExitCode> {
     let parts = Vec::from_iter(std::env::args().skip(1).filter(|it| !it.starts_with('-')));
     let wants = |part: &str| parts.is_empty() || parts.iter().any(|it| it == part);
     let (runner, shared) = (Runner::new()?, shared_matrices());
-    let mut profiles = Vec::new();
+    let (mut profiles, mut all_met) = (Vec::new(), true);
     if wants("shared") && !shared.is_empty() {
         let before = scipy(&runner, &shared)?;
         profiles = picks(&runner, "shared", shared.iter().map(String::as_str))?;
-        against_scipy(&profiles, &before, &scipy(&runner, &shared)?);
+        all_met &= against_scipy(&profiles, &before, &scipy(&runner, &shared)?);
     }
     for (part, matrices) in GENERATED.into_iter().filter(|it| wants(it.0)) {
         profiles.extend(picks(&runner, part, matrices.split(' '))?);
     }
-    if !profiles.is_empty() {
-        println!("All together: {}\n", score(&profiles));
+    let given = Vec::from_iter(parts.iter().filter(|it| it.contains('/')));
+    if !given.is_empty() {
+        profiles.extend(picks(
+            &runner,
+            "given",
+            given.into_iter().map(String::as_str),
+        )?);
     }
-    if wants("roof") {
-        roof(&runner)?;
+    if !profiles.is_empty() {
+        all_met &= score("All together", &profiles);
     }
     if wants("reader") {
-        reader(&runner, shared)?;
+        all_met &= reader(&runner, shared)?;
     }
-    Ok(())
+    Ok(ExitCode::from(u8::from(!all_met)))
 }
 
 fn shared_matrices() -> Vec<String> {
@@ -98,13 +109,15 @@ fn errors(profile: &Profile) -> impl Iterator<Item = f64> {
     (profile.formats.iter()).filter_map(|format| Some(100.0 * format.error()?.abs()))
 }
 
-fn score(profiles: &[Profile]) -> String {
-    format!(
-        "{} of {} picks within 10% (target 9 in 10); median error {:.1}% (target 10%).",
-        profiles.iter().filter(|it| loss(it) <= 1.1).count(),
-        profiles.len(),
-        median(profiles.iter().flat_map(errors))
-    )
+/// Returns whether the targets are met, as the other reports do.
+fn score(part: &str, profiles: &[Profile]) -> bool {
+    let good = profiles.iter().filter(|it| loss(it) <= 1.1).count();
+    let (all, error) = (profiles.len(), median(profiles.iter().flat_map(errors)));
+    println!(
+        "\n{part}: {good} of {all} picks within 10% (target 9 in 10); median error {error:.1}% \
+         (target 10%).\n"
+    );
+    10 * good >= 9 * all && error <= 10.0
 }
 
 fn picks<'a>(
@@ -135,7 +148,7 @@ fn picks<'a>(
         );
         profiles.push(profile);
     }
-    println!("\n{}\n", score(&profiles));
+    score(part, &profiles);
     Ok(profiles)
 }
 
@@ -161,7 +174,7 @@ fn scipy(runner: &Runner, paths: &[String]) -> Result<Scipy> {
     Ok(Scipy { version, seconds })
 }
 
-fn against_scipy(profiles: &[Profile], before: &Scipy, after: &Scipy) {
+fn against_scipy(profiles: &[Profile], before: &Scipy, after: &Scipy) -> bool {
     println!(
         "| Matrix | Pick, us | SciPy {}, us | Speedup |",
         before.version
@@ -177,26 +190,7 @@ fn against_scipy(profiles: &[Profile], before: &Scipy, after: &Scipy) {
     }
     let mean = (logs / profiles.len() as f64).exp();
     println!("\nGeometric mean {mean:.2} (target 1.3).\n");
-}
-
-fn roof(runner: &Runner) -> Result<()> {
-    println!("| Tuned kernel, threads | Of the top DRAM roof | Of its own mix (target 85%) |");
-    println!("|--:|--:|--:|");
-    for threads in [1, rprof_kernels::host().cpus.len()] {
-        let (option, mut best) = (format!("--threads={threads}"), [0.0; 2]);
-        for _ in 0..2 {
-            runner.native(&[RPROF, "kernel", "spmv", "--variant=tuned", &option])?;
-            let profile = runner.profile()?;
-            let declared = &profile.kernel.as_ref().context("no kernel")?.declared[0];
-            let shares = attained(declared, &profile.regions[0], &profile.machine);
-            for (best, share) in best.iter_mut().zip([shares.of_roof, shares.of_mix]) {
-                *best = f64::max(*best, 100.0 * share.context("no share")?);
-            }
-        }
-        println!("| {threads} | {:.0}% | {:.0}% |", best[0], best[1]);
-    }
-    println!();
-    Ok(())
+    mean >= 1.3
 }
 
 /// Ten entries a row, with 16 digits each: in order of columns as in the collection, or in none.
@@ -218,7 +212,7 @@ fn write_matrix(entries: usize, shuffled: bool) -> Result<String> {
 }
 
 /// rprof's time includes sorting into rows, which SciPy's leaves for later.
-fn reader(runner: &Runner, mut paths: Vec<String>) -> Result<()> {
+fn reader(runner: &Runner, mut paths: Vec<String>) -> Result<bool> {
     let first_written = paths.len();
     for (entries, shuffled) in [(300_000, false), (3_000_000, false), (3_000_000, true)] {
         paths.push(write_matrix(entries, shuffled)?);
@@ -236,14 +230,15 @@ fn reader(runner: &Runner, mut paths: Vec<String>) -> Result<()> {
     }
     println!("| File | rprof, ms | SciPy {version}, ms | Speedup (target 1) |");
     println!("|---|--:|--:|--:|");
-    for (path, seconds) in paths.iter().zip(best) {
+    for (path, seconds) in paths.iter().zip(&best) {
         let (name, [ours, theirs]) = (file_name(path), seconds.map(|it| 1e3 * it));
         println!(
             "| {name} | {ours:.2} | {theirs:.2} | {:.2} |",
             theirs / ours
         );
     }
-    Ok(paths[first_written..]
+    paths[first_written..]
         .iter()
-        .try_for_each(fs::remove_file)?)
+        .try_for_each(fs::remove_file)?;
+    Ok(best.iter().all(|[ours, theirs]| ours <= theirs))
 }

@@ -7,9 +7,9 @@ use super::work::{CALIBRATED, FIRST_TILED, Work};
 /// In nanoseconds, where they are times.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Costs {
-    /// A byte from L2, L3 and memory: for kernels that stream an index with each value, and for
+    /// A byte from each distance: for kernels that stream an index with each value, and for
     /// tiles. Kernels share them, so that noise in one sample cannot outweigh a difference in bytes.
-    streamed: [[f64; 3]; 2],
+    streamed: [[f64; 4]; 2],
     /// What each further distance adds to a scattered read.
     scattered: [f64; 5],
     /// 0 if the core and the stream took turns, and infinite if they overlapped fully.
@@ -34,7 +34,7 @@ struct KernelCosts {
 impl Costs {
     /// Where a fit starts, and where a cost stays that no sample shows.
     pub const TYPICAL: Self = Self {
-        streamed: [[0.007, 0.028, 0.06]; 2],
+        streamed: [[0.007, 0.028, 0.035, 0.06]; 2],
         scattered: [0.3, 0.3, 1.5, 2.0, 5.0],
         overlap: 2.0,
         kernels: [KernelCosts {

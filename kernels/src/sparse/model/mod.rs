@@ -62,7 +62,7 @@ pub enum Skip {
 impl Calibration {
     /// The most bytes that [`Self::measure`] holds.
     pub fn memory(threads: usize, Capacities([_, l2, l3]): Capacities) -> f64 {
-        threads as f64 * (25.0 * l3 + 300.0 * l2)
+        threads as f64 * (30.0 * l3 + 300.0 * l2)
     }
 
     /// Takes some seconds. `progress` is told the share that is done.

@@ -62,6 +62,7 @@ fn recipes(Capacities([l1, l2, l3]): Capacities) -> [Vec<Recipe>; 2] {
         recipe(in_l3, (10, 10), l2 / 4.0),
         recipe(in_l3, (10, 10), l2 * 0.7),
         recipe(in_l3 / 2.0, (10, 10), in_l3 / 2.0),
+        recipe(l3 / 2.0, (10, 10), near),
     ];
     let uncached = vec![
         recipe(memory, (5, 5), near),

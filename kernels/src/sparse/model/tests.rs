@@ -76,10 +76,10 @@ fn random_reads_miss_in_proportion_to_what_the_cache_cannot_hold() {
 #[test]
 fn a_band_streams_from_the_level_that_holds_it() {
     let from = |text| work(&generate(text), Layout::Sell);
-    assert_eq!(from("banded:100,9").streamed, [0.0; 3]);
+    assert_eq!(from("banded:100,9").streamed, [0.0; 4]);
     let large = from("banded:100000,9");
     let bytes = 100_000.0 * (9.0 * 10.0 + 16.0);
-    assert!((large.streamed[2] / bytes - 1.0).abs() < 0.02, "{large:?}");
+    assert!((large.streamed[3] / bytes - 1.0).abs() < 0.02, "{large:?}");
     assert!(large.scattered[0] < 10.0);
 }
 

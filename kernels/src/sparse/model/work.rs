@@ -1,5 +1,6 @@
 //! The causes of a pass's time, counted from the matrix's structure alone.
 
+use std::array::from_fn;
 use std::ops::Range;
 
 use rprof_probes::Cache;
@@ -47,8 +48,8 @@ pub struct Work {
     pub long_rows: f64,
     pub singles: f64,
     pub surprises: f64,
-    /// The bytes that stream in from L2, L3 and memory.
-    pub streamed: [f64; 3],
+    /// The bytes that stream in from L2, the first third of L3, the rest of it, and memory.
+    pub streamed: [f64; 4],
     /// The scattered reads of x that miss at each of five distances, from L1 to L3.
     pub scattered: [f64; 5],
     /// The bytes that the thread cycles through, in all its passes.
@@ -150,11 +151,12 @@ impl<'a> Structure<'a> {
         let others = stored + 8.0 * rows;
         let footprint = others + 64.0 * part.reuse.lines as f64;
         let x = |capacity| part.reuse.misses(capacity, others);
-        let streamed = self.capacities.0.map(|capacity| {
+        let [l1, l2, l3] = self.capacities.0;
+        // Other programs have a part of the last cache.
+        let streamed = [l1, l2, l2.max(l3 / 3.0), l3].map(|capacity| {
             overflow(footprint, capacity) * (own + y_bytes) + share * 64.0 * x(capacity).streamed
         });
         // Scattered lines are lost well before a cache is full, and so are their translations.
-        let [l1, l2, l3] = self.capacities.0;
         let distances = [l1, l2 / 2.0, l2, l3 / 3.0, l3];
         let mut work = Work {
             kernel: kernel(shape.pass),
@@ -177,8 +179,8 @@ impl<'a> Structure<'a> {
 }
 
 /// From the misses of each level to what the level below it serves.
-fn served([l1, l2, l3]: [f64; 3]) -> [f64; 3] {
-    [(l1 - l2).max(0.0), (l2 - l3).max(0.0), l3]
+fn served(misses: [f64; 4]) -> [f64; 4] {
+    from_fn(|level| (misses[level] - misses.get(level + 1).unwrap_or(&0.0)).max(0.0))
 }
 
 /// CSR has two loops for each row.
