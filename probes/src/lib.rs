@@ -37,7 +37,7 @@ pub use error::Error;
 pub use kernel::Kernel;
 pub use lookup::roof_at;
 pub use machine::*;
-pub use probe::{Options, free_memory, kernels, local_caches, probe, usable_cpus};
+pub use probe::{Local, Options, free_memory, kernels, local, probe};
 pub use processor::Processor;
 pub use summary::UNDER_LOAD;
 pub use system::load::Ticks;

@@ -68,16 +68,24 @@ pub fn probe(options: Options, progress: &mut dyn FnMut(f64)) -> Result<Machine,
     Ok(machine)
 }
 
-/// The caches of the CPUs that the calling thread may use, as the OS gives them.
-pub fn local_caches() -> Result<Vec<crate::Cache>, Error> {
-    let setup = Setup::new(Options::default())?;
-    Ok(Topology { cpus: setup.cpus }.caches(setup.processor.victim_l3))
+/// What the calling thread may use, as the OS gives it.
+#[derive(Default)]
+pub struct Local {
+    /// In the order in which a probe adds threads.
+    pub cpus: Vec<u32>,
+    pub caches: Vec<crate::Cache>,
+    pub is_amd: bool,
 }
 
-/// The CPUs that a probe would use, in the order in which it adds threads.
-pub fn usable_cpus() -> Result<Vec<u32>, Error> {
-    let setup = Setup::new(Options::default())?;
-    Ok(setup.cpus.iter().map(|cpu| cpu.id).collect())
+pub fn local() -> Result<Local, Error> {
+    let Setup {
+        cpus, processor, ..
+    } = Setup::new(Options::default())?;
+    Ok(Local {
+        cpus: cpus.iter().map(|cpu| cpu.id).collect(),
+        caches: Topology { cpus }.caches(processor.victim_l3),
+        is_amd: processor.is_amd,
+    })
 }
 
 /// Every kernel that a full probe of this machine runs.

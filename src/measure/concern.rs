@@ -4,6 +4,8 @@ use std::fmt;
 
 use crate::profile::Warning;
 
+pub const CPU_CONTENTION: &str = "cpu-contention";
+
 /// Lists are of region names. Numbers are limits.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Concern {
@@ -62,7 +64,7 @@ impl Concern {
             Self::MarkersNotConnected | Self::MarkersLost(..) => "markers-not-connected",
             Self::NotReset(_) => "region-not-reset",
             Self::Uncounted(_) => "uncounted",
-            Self::Starved(_) | Self::Stolen(_) => "cpu-contention",
+            Self::Starved(_) | Self::Stolen(_) => CPU_CONTENTION,
             Self::SamplesLost => "samples-lost",
             Self::TilesAssumedFull => "tiles-assumed-full",
             Self::NoCacheModel | Self::TrafficUnseen(_) => "traffic-not-measured",

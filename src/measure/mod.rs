@@ -18,6 +18,7 @@ mod relay;
 mod sampling;
 mod signals;
 mod status;
+mod steal;
 mod subject;
 mod supervise;
 mod symbols;
@@ -28,6 +29,7 @@ use std::time::{Duration, SystemTime};
 
 use anyhow::Context;
 use backend::Backend;
+pub use concern::CPU_CONTENTION;
 use concern::Concern;
 pub(crate) use concern::LEFT_OPEN;
 use counters::{Counters, Setup};
@@ -39,17 +41,15 @@ pub use privileges::{Privileges, kernel_setting};
 pub use program::{Program, ProgramError};
 pub use regions::Scope;
 use regions::{Outfitter, Regions};
-use rprof_probes::{Ticks, allowed_cpus};
 use rprof_resident::Clock;
 pub use signals::{Signals, is_ignored};
+use steal::Steal;
 use subject::Subject;
 use supervise::{Run, Supervisor};
 
 use crate::profile::{Machine, Profile};
 
 const TOTAL: &str = "total";
-/// About as much as the times of a program differ from run to run.
-const TOLERATED_STEAL: f64 = 0.1;
 
 #[derive(Default)]
 pub struct Options {
@@ -130,9 +130,8 @@ impl<'a> Job<'a> {
     }
 
     fn run_natively(&self, streams: Streams, save: &mut dyn FnMut(Run)) -> anyhow::Result<Run> {
-        let cpus = allowed_cpus().unwrap_or_default();
-        let before = Ticks::now(&cpus);
-        let mut run = match &self.options.counters {
+        let steal = Steal::watch();
+        let run = match &self.options.counters {
             Some(setup) => self.run(
                 streams,
                 |pid, clock, regions| Counters::seize(pid, clock, regions, setup),
@@ -151,10 +150,7 @@ impl<'a> Job<'a> {
                 save,
             ),
         }?;
-        let stolen = Ticks::now(&cpus).stolen_share_since(before);
-        let stolen = stolen.filter(|&share| share > TOLERATED_STEAL);
-        run.figures.concerns.extend(stolen.map(Concern::Stolen));
-        Ok(run)
+        Ok(steal.noted_in(run))
     }
 
     fn run_instrumented(

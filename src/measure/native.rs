@@ -45,7 +45,7 @@ impl Native {
         })
     }
 
-    /// Times functions too, unless perf_event is denied. In a virtual machine that can cost 4%.
+    /// Times functions too, unless perf_event is denied. Each sample costs the program time.
     pub fn sample(&mut self) {
         if let Ok(sampler) = Sampler::cpu_clock(self.pid) {
             self.sampler = Some((sampler, AddressMaps::default()));

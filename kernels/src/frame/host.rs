@@ -2,6 +2,8 @@
 
 use std::sync::OnceLock;
 
+use rprof_probes::Local;
+
 pub struct Host {
     /// Those that affinity and quota allow: sockets alternate, and second threads of cores come last.
     pub cpus: Vec<u32>,
@@ -15,17 +17,21 @@ pub fn host() -> &'static Host {
     static HOST: OnceLock<Host> = OnceLock::new();
     HOST.get_or_init(|| {
         const USUAL_CACHE_BYTES: usize = 32 << 20;
-        let caches = rprof_probes::local_caches().unwrap_or_default();
-        let bytes = caches.iter().map(|c| c.bytes * u64::from(c.instances));
+        let local = rprof_probes::local().unwrap_or_else(|_| Local {
+            cpus: rprof_probes::allowed_cpus().unwrap_or_else(|_| vec![0]),
+            ..Local::default()
+        });
+        let bytes = local
+            .caches
+            .iter()
+            .map(|c| c.bytes * u64::from(c.instances));
         Host {
-            cpus: rprof_probes::usable_cpus()
-                .or_else(|_| rprof_probes::allowed_cpus())
-                .unwrap_or_else(|_| vec![0]),
+            cpus: local.cpus,
             cache_bytes: match bytes.sum::<u64>() {
                 0 => USUAL_CACHE_BYTES,
                 bytes => bytes as usize,
             },
-            is_amd: rprof_probes::processor().is_ok_and(|it| it.is_amd),
+            is_amd: local.is_amd,
         }
     })
 }

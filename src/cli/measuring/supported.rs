@@ -160,7 +160,7 @@ pub fn machine(path: Option<&Path>, reprobe: bool) -> anyhow::Result<(Machine, V
     };
     let mut machine = profile::read_machine(path)?;
     if machine.caches.is_empty() {
-        machine.caches = rprof_probes::local_caches()?;
+        machine.caches = rprof_probes::local()?.caches;
     }
     let message = "The roofs were given by --machine, not measured. Times are this machine's.";
     let is_typed = machine.measured_at.is_none();

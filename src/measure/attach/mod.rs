@@ -25,6 +25,7 @@ use super::counters::Counters;
 use super::instrument::{Instrument, Tracing};
 use super::regions::Regions;
 use super::signals::{Signals, is_ignored};
+use super::steal::Steal;
 use super::supervise::{Run, SAVE_INTERVAL};
 use super::{Concern, Options, Subject, has_invariant_tsc};
 use crate::profile::{Machine, Pass, Profile, Window};
@@ -101,7 +102,8 @@ impl Visit<'_> {
         let mut backend = self
             .enter(halted)
             .with_context(|| format!("cannot set process {pid} up for measuring"))?;
-        let run = self.watch(backend.as_mut(), progress);
+        let steal = Steal::watch();
+        let run = steal.noted_in(self.watch(backend.as_mut(), progress));
         if run.exit.is_some() {
             self.touched.clear();
         }

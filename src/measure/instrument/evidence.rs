@@ -50,8 +50,6 @@ pub struct Evidence {
     pub warm: Sample,
     /// Of strided accesses: the lines touched, and how many of them were sampled.
     pub strided: (u64, u64),
-    /// Accesses outside affine loops that `strided` has the samples of, but not the lines.
-    pub leaning_sites: Vec<u32>,
     /// Only a block that has missed L1 has any.
     pub causes: Option<Box<Causes>>,
     moments: Moments,
@@ -85,16 +83,10 @@ impl Evidence {
     }
 }
 
-pub type SpaceEvidence = FxHashMap<(Labels, BlockId), Evidence>;
-
-/// A site outside the sample shows only in a burst, which a short region may lack. So one that leans
-/// under any labels is taken to lean under all.
-pub fn leaning_sites(evidence: &SpaceEvidence) -> FxHashMap<BlockId, FxHashSet<u32>> {
-    let mut by_block = FxHashMap::<_, FxHashSet<_>>::default();
-    for (&(_, block), evidence) in evidence {
-        for &site in &evidence.leaning_sites {
-            by_block.entry(block).or_default().insert(site);
-        }
-    }
-    by_block
+#[derive(Clone, Default)]
+pub struct SpaceEvidence {
+    pub blocks: FxHashMap<(Labels, BlockId), Evidence>,
+    /// Accesses outside affine loops that `strided` has the samples of, but not the lines. Such a
+    /// site shows only in a burst, which a short region may lack, so it leans under all labels.
+    pub leaning_sites: FxHashMap<BlockId, FxHashSet<u32>>,
 }

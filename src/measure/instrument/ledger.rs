@@ -6,7 +6,7 @@ use std::sync::Arc;
 use rprof_translator::{Activity, BlockId, Cost, Labels, Mode, Space};
 use rustc_hash::FxHashMap;
 
-use super::evidence::{SpaceEvidence, leaning_sites};
+use super::evidence::SpaceEvidence;
 use super::timeline::{Lane, Timeline};
 use super::traffic::{Traffic, Use};
 use crate::measure::code::{BlockAccount, Executed, Stay};
@@ -145,9 +145,11 @@ impl Ledger {
             };
             blocks.entry(count.block).or_insert_with(new).2.count(count);
         });
-        let leaning = leaning_sites(evidence);
         for ((_, block), used) in &mut uses {
-            used.leaning_sites = leaning.get(block).map_or(0, |sites| sites.len());
+            used.leaning_sites = evidence
+                .leaning_sites
+                .get(block)
+                .map_or(0, |sites| sites.len());
         }
         let mut by_labels = FxHashMap::<_, (Arc<[String]>, Traffic)>::default();
         for &key @ (labels, block) in uses.keys() {
@@ -186,7 +188,7 @@ fn stay(
     uses: &Uses,
     evidence: &SpaceEvidence,
 ) -> Stay {
-    let (used, evidence, mut traffic) = (uses[&key], evidence.get(&key), Traffic::default());
+    let (used, evidence, mut traffic) = (uses[&key], evidence.blocks.get(&key), Traffic::default());
     traffic.add_block(used, evidence);
     let l1_bytes = |block| uses.get(&(key.0, block)).map_or(0.0, |it| it.bytes);
     let traced = (

@@ -7,7 +7,7 @@ use rprof_translator::{AccessKind, Batch, BlockId, Labels, Observer, SpaceId};
 use rustc_hash::FxHashMap;
 
 use super::causes::Causes;
-use super::evidence::{Evidence, Sample, SpaceEvidence};
+use super::evidence::{Sample, SpaceEvidence};
 use super::history::History;
 use crate::cache::{Hierarchy, LINE_BYTES, MAX_LEVELS, Reach};
 use crate::profile::Machine;
@@ -98,7 +98,7 @@ impl Samples {
     pub fn take_far_accesses(&self, all: bool) -> Vec<FarAccess> {
         const BUSY_TOUCHES: u64 = 10_000;
         let mut accesses = Vec::new();
-        for (&space, blocks) in &mut self.state().evidence {
+        for (&space, SpaceEvidence { blocks, .. }) in &mut self.state().evidence {
             accesses.extend(blocks.iter_mut().filter_map(|(&key, evidence)| {
                 let is_busy = evidence.warm.touches + evidence.warming.touches >= BUSY_TOUCHES;
                 let causes = evidence
@@ -120,7 +120,7 @@ impl Samples {
         let evidence = &mut self.state().evidence;
         let block = evidence
             .get_mut(&access.space)
-            .and_then(|it| it.get_mut(&access.key));
+            .and_then(|it| it.blocks.get_mut(&access.key));
         if let Some(causes) = block.and_then(|it| it.causes.as_mut()) {
             causes.placement = Some(placement);
         }
@@ -155,7 +155,10 @@ impl Observer for Samples {
         let is_warm = core.is_warm()
             || warm_from
                 .is_none_or(|(window, from)| batch.window < window || Instant::now() >= from);
-        let evidence = evidence.entry(batch.space).or_default();
+        let SpaceEvidence {
+            blocks: evidence,
+            leaning_sites,
+        } = evidence.entry(batch.space).or_default();
         history.begin(batch);
         for &(block, stride) in &batch.strides {
             let causes = &mut evidence.entry((batch.labels, block)).or_default().causes;
@@ -208,13 +211,11 @@ impl Observer for Samples {
             }
         }
         for (labels, skew) in &batch.skews {
-            let Evidence {
-                strided,
-                leaning_sites,
-                ..
-            } = evidence.entry((*labels, skew.block)).or_default();
+            let strided = &mut evidence.entry((*labels, skew.block)).or_default().strided;
             *strided = (strided.0 + skew.lines, strided.1 + skew.sampled);
-            leaning_sites.extend(skew.site.filter(|site| !leaning_sites.contains(site)));
+            if let Some(site) = skew.site {
+                leaning_sites.entry(skew.block).or_default().insert(site);
+            }
         }
     }
 }

@@ -78,7 +78,7 @@ fn still_valid(entry: &CacheEntry) -> Option<Verdict> {
 impl Setup {
     /// The self-check's loops for these counters.
     pub fn loops(&self) -> Loops {
-        let caches = rprof_probes::local_caches().unwrap_or_default();
+        let caches = rprof_probes::local().unwrap_or_default().caches;
         let largest_cache = caches.iter().map(|cache| cache.bytes).max().unwrap_or(0);
         let cores = self.plan.cores.iter().filter(|core| core.counts("flops"));
         Loops {
