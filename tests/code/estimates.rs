@@ -58,10 +58,15 @@ fn strides(case: &Case) {
     // A gap in the trace would widen the bars by a share that depends on the machine's load.
     let run = case.finish(command.env("RPROF_TRACE_GAPS", "off")).whole();
     let compulsory = 4.0 * 24.0 * 2048.0 * 2048.0;
+    let panel = |width: f64| 10.0 * 8191.0 * 8.0 * width;
     for (name, truth, must_be_tight) in [
         ("unsampled column", COLUMN_BYTES, false),
         ("sampled column", COLUMN_BYTES, true),
         ("indexed column", COLUMN_BYTES, false),
+        ("unsampled panel", panel(32.0), false),
+        ("sampled panel", panel(32.0), true),
+        ("wide panel", panel(192.0), true),
+        ("edges", panel(512.0), false),
         ("transpose", compulsory, false),
     ] {
         let (low, high) = dram_range(run.region(name));

@@ -1,7 +1,7 @@
 //! What the traced windows have shown of each block.
 
 use rprof_translator::{BlockId, Labels};
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 use super::causes::Causes;
 use crate::cache::{Flow, MAX_LEVELS};
@@ -50,6 +50,8 @@ pub struct Evidence {
     pub warm: Sample,
     /// Of strided accesses: the lines touched, and how many of them were sampled.
     pub strided: (u64, u64),
+    /// The same for each access that takes short runs of lines.
+    pub pieces: Vec<(u64, u64)>,
     /// Only a block that has missed L1 has any.
     pub causes: Option<Box<Causes>>,
     moments: Moments,
@@ -86,7 +88,8 @@ impl Evidence {
 #[derive(Clone, Default)]
 pub struct SpaceEvidence {
     pub blocks: FxHashMap<(Labels, BlockId), Evidence>,
-    /// Accesses outside affine loops that `strided` has the samples of, but not the lines. Such a
-    /// site shows only in a burst, which a short region may lack, so it leans under all labels.
-    pub leaning_sites: FxHashMap<BlockId, FxHashSet<u32>>,
+    /// Accesses outside affine loops that `strided` has the samples of, with the lines that each
+    /// touches at a time. Such a site shows only in a burst, which a short region may lack, so it
+    /// leans under all labels.
+    pub leaning_sites: FxHashMap<BlockId, FxHashMap<u32, f64>>,
 }

@@ -146,10 +146,8 @@ impl Ledger {
             blocks.entry(count.block).or_insert_with(new).2.count(count);
         });
         for ((_, block), used) in &mut uses {
-            used.leaning_sites = evidence
-                .leaning_sites
-                .get(block)
-                .map_or(0, |sites| sites.len());
+            let sites = evidence.leaning_sites.get(block);
+            used.leaning_lines = sites.map_or(0.0, |sites| sites.values().sum());
         }
         let mut by_labels = FxHashMap::<_, (Arc<[String]>, Traffic)>::default();
         for &key @ (labels, block) in uses.keys() {

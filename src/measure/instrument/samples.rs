@@ -3,11 +3,11 @@
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
-use rprof_translator::{AccessKind, Batch, BlockId, Labels, Observer, SpaceId};
+use rprof_translator::{AccessKind, Batch, BlockId, Labels, Observer, SpaceId, Strided};
 use rustc_hash::FxHashMap;
 
 use super::causes::Causes;
-use super::evidence::{Sample, SpaceEvidence};
+use super::evidence::{Evidence, Sample, SpaceEvidence};
 use super::history::History;
 use crate::cache::{Hierarchy, LINE_BYTES, MAX_LEVELS, Reach};
 use crate::profile::Machine;
@@ -211,11 +211,24 @@ impl Observer for Samples {
             }
         }
         for (labels, skew) in &batch.skews {
-            let strided = &mut evidence.entry((*labels, skew.block)).or_default().strided;
-            *strided = (strided.0 + skew.lines, strided.1 + skew.sampled);
-            if let Some(site) = skew.site {
-                leaning_sites.entry(skew.block).or_default().insert(site);
-            }
+            let Evidence {
+                strided, pieces, ..
+            } = evidence.entry((*labels, skew.block)).or_default();
+            let tally = match skew.of {
+                Strided::Columns => strided,
+                Strided::Site { site, lines_each } => {
+                    leaning_sites
+                        .entry(skew.block)
+                        .or_default()
+                        .insert(site, lines_each);
+                    strided
+                }
+                Strided::Pieces(stream) => {
+                    pieces.resize(pieces.len().max(stream + 1), (0, 0));
+                    &mut pieces[stream]
+                }
+            };
+            *tally = (tally.0 + skew.lines, tally.1 + skew.sampled);
         }
     }
 }

@@ -5,7 +5,7 @@
 
 #include "rprof.h"
 
-enum { ROWS = 8192, PITCH = 512, SWEEPS = 300, SIDE = 2048, TILE = 32 };
+enum { ROWS = 8192, PITCH = 512, SWEEPS = 300, PANEL_SWEEPS = 10, SIDE = 2048, TILE = 32 };
 
 __attribute__((noipa)) static double checked_walk(const double *cell) {
     double sum = 0;
@@ -29,6 +29,32 @@ __attribute__((noipa)) static double indexed_walk(const double *cell, const int 
     return sum;
 }
 
+__attribute__((noipa)) static double run_sum(const double *cell, long length) {
+    double sum = 0;
+    for (long at = 0; at < length; at++) sum += cell[at];
+    return sum;
+}
+
+/* The first doubles of rows that are a power of two apart. */
+static double walk_panel(const char *name, const double *cell, long width) {
+    double sum = 0;
+    rprof_begin(name);
+    for (int sweep = 0; sweep < PANEL_SWEEPS; sweep++)
+        for (long row = 0; row < ROWS - 1; row++) sum += run_sum(cell + row * PITCH, width);
+    rprof_end(name);
+    return sum;
+}
+
+/* All of the data, in rows of eight lines whose first is read apart from the rest. */
+static double walk_edges(const char *name, const double *cell) {
+    double sum = 0;
+    rprof_begin(name);
+    for (int sweep = 0; sweep < PANEL_SWEEPS; sweep++)
+        for (long row = 0; row < 8 * (ROWS - 1); row++) sum += cell[row * 64] + run_sum(cell + row * 64 + 8, 56);
+    rprof_end(name);
+    return sum;
+}
+
 static double walk_column(const char *name, const double *cell) {
     double sum = 0;
     rprof_begin(name);
@@ -46,6 +72,8 @@ int main(void) {
     rprof_begin("indexed column");
     for (int sweep = 0; sweep < SWEEPS; sweep++) sum += indexed_walk(a + 168, offsets);
     rprof_end("indexed column");
+    sum += walk_panel("unsampled panel", a, 32) + walk_panel("sampled panel", a + 160, 32);
+    sum += walk_panel("wide panel", a, 192) + walk_edges("edges", a + 168);
     rprof_begin("transpose");
     for (int sweep = 0; sweep < 4; sweep++) transpose(b, a, SIDE);
     rprof_end("transpose");

@@ -3,6 +3,7 @@
 pub mod expand;
 pub mod gait;
 mod leaning;
+mod pieces;
 pub mod sample;
 pub mod site;
 mod walk;
@@ -24,14 +25,23 @@ pub struct Touch {
 
 /// How well the sample stands for a loop's strided accesses. A stride with a large power of two in
 /// it visits only some cache sets, so it can fall wholly in or out of the sample.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Skew {
     pub block: BlockId,
-    /// `None` for an affine loop. Otherwise one access of the block, which touches a line each time
-    /// that the block is traced, beside `lines`.
-    pub site: Option<u32>,
+    pub of: Strided,
     pub lines: u64,
     pub sampled: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Strided {
+    /// The accesses of an affine loop that skip lines.
+    Columns,
+    /// This access of an affine loop, which takes short runs of lines from place after place.
+    Pieces(usize),
+    /// This access of another block. It touches `lines_each` each time that the block is traced,
+    /// which `lines` leaves out.
+    Site { site: u32, lines_each: f64 },
 }
 
 /// Consecutive accesses of one thread.

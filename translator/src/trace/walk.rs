@@ -1,9 +1,9 @@
 //! The paths that an affine loop's accesses take through memory.
 
-use super::Skew;
 use super::gait::Gait;
 use super::sample::{self, L1_WAYS, LINE_BYTES, PERIOD};
 use super::site::{AccessKind, Stream};
+use super::{Skew, Strided};
 use crate::catalog::BlockId;
 
 /// What a touch says of the instruction that made it.
@@ -76,6 +76,14 @@ impl Walk {
         }
     }
 
+    /// The lowest address of some iterations, and the bytes from there to their end.
+    #[inline]
+    pub fn span(&self, iterations: u64) -> (u64, u64) {
+        let reach = self.stride.wrapping_mul(iterations as i64 - 1);
+        let lowest = self.address.wrapping_add_signed(reach.min(0));
+        (lowest, reach.unsigned_abs() + self.bytes)
+    }
+
     fn skew(&self, iterations: u64) -> Skew {
         // With a stride of whole pairs of lines, the pattern repeats after 16 iterations.
         const CYCLE: u64 = PERIOD / 128;
@@ -89,7 +97,7 @@ impl Walk {
         let lines = (self.address % LINE_BYTES + self.bytes).div_ceil(LINE_BYTES) * iterations;
         Skew {
             block: self.origin.block,
-            site: None,
+            of: Strided::Columns,
             lines,
             sampled: (0..CYCLE).map(sampled_in).sum(),
         }

@@ -3,7 +3,10 @@
 //! Each block is scaled by its own share of traced executions, so a window that falls on a burst
 //! does not stand for the code around it.
 
+mod skew;
+
 use rprof_translator::{Count, Mode, SAMPLING_FACTOR};
+use skew::correction;
 
 use super::evidence::Evidence;
 use crate::cache::{LINE_BYTES, MAX_LEVELS};
@@ -28,8 +31,8 @@ pub struct Use {
     pub traced_bytes: f64,
     pub traced_executions: f64,
     pub executions: i64,
-    /// How many of its accesses keep to a few cache sets.
-    pub leaning_sites: usize,
+    /// The lines, in each execution, of its accesses that keep to some cache sets.
+    pub leaning_lines: f64,
 }
 
 impl Use {
@@ -106,7 +109,7 @@ impl Traffic {
         }
         self.seen += used.bytes;
         self.traced += used.traced_bytes;
-        let untouched = (used.leaning_sites > 0).then(Evidence::default);
+        let untouched = (used.leaning_lines > 0.0).then(Evidence::default);
         let Some(evidence) = evidence.or(untouched.as_ref()) else {
             return;
         };
@@ -119,11 +122,7 @@ impl Traffic {
         } else {
             all
         };
-        let (rebalance, misweighted) = skew(
-            evidence.strided.0 as f64 + used.leaning_sites as f64 * used.traced_executions,
-            evidence.strided.1 as f64,
-            all.touches as f64,
-        );
+        let (rebalance, misweighted) = correction(used, evidence, all.touches as f64);
         let whole = FACTOR * rebalance / traced_share;
         let scale = whole * all.touches as f64 / basis.touches.max(1) as f64;
         let moments = evidence.moments();
@@ -178,21 +177,6 @@ impl Traffic {
             + unsampled;
         Some((bytes.round() as u64, SET_SAMPLING_ERROR + error / bytes))
     }
-}
-
-/// Corrects for strided accesses that fell in the sampled sets more or less often than their share.
-/// Returns a factor for the block's sample, and how many lines are unaccounted for even so.
-fn skew(lines: f64, sampled: f64, touches: f64) -> (f64, f64) {
-    // A run that is cut short may have reported some whose touches are yet to come.
-    let sampled = sampled.min(touches);
-    if sampled == 0.0 {
-        return (1.0, lines);
-    }
-    let (expected, others) = (lines / FACTOR, touches - sampled);
-    let excess = (expected - sampled).abs();
-    // One factor serves the whole block, which is right only if its other accesses miss as often.
-    let unsure = 0.1 * excess.min(expected) + others * (excess / touches).min(1.0);
-    ((others + expected) / touches, unsure * FACTOR)
 }
 
 #[cfg(test)]

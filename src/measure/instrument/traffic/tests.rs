@@ -32,7 +32,7 @@ const TENTH_TRACED: Use = Use {
     traced_bytes: 1e7,
     traced_executions: 0.0,
     executions: 0,
-    leaning_sites: 0,
+    leaning_lines: 0.0,
 };
 
 #[test]
@@ -87,12 +87,31 @@ fn a_column_walk_that_no_burst_met_in_its_region_is_within_the_error() {
         traced_bytes: 8e6,
         traced_executions: 1e6,
         executions: 1_000_000,
-        leaning_sites: 1,
+        leaning_lines: 1.0,
     };
     let mut traffic = Traffic::default();
     traffic.add_block(used, None);
     let (bytes, error) = traffic.at(2).unwrap();
     assert!(bytes as f64 * (1.0 + error) >= 64e6);
+}
+
+#[test]
+fn pieces_get_their_weight_only_if_the_sample_leans_beyond_chance() {
+    let used = Use {
+        bytes: 8000.0,
+        traced_bytes: 8000.0,
+        ..Use::default()
+    };
+    let with = |pieces: &[(u64, u64)]| {
+        let mut rows = evidence(&[1000]);
+        rows.pieces = pieces.to_vec();
+        estimate(used, &rows)
+    };
+    assert_eq!(with(&[(31_000, 1000)]), with(&[]));
+    assert_eq!(with(&[(4000, 1000)]).0, 4000 * 64);
+    // The stream that was never sampled may miss where the other does not.
+    let (bytes, error) = with(&[(4000, 1000), (4000, 0)]);
+    assert!(bytes as f64 * (1.0 - error) <= 4000.0 * 64.0);
 }
 
 #[test]

@@ -6,10 +6,11 @@ use rustc_hash::FxHashMap;
 
 use super::gait::{Gait, Gaits, Spacing};
 use super::leaning::Leaning;
+use super::pieces::Pieces;
 use super::sample::{self, PERIOD};
 use super::site::{Pattern, Site, Stream};
 use super::walk::{self, Aim, Origin, Walk};
-use super::{Batch, Observer, Skew, Touch};
+use super::{Batch, Observer, Skew, Strided, Touch};
 use crate::catalog::BlockId;
 use crate::layout::IN_BURST;
 use crate::{Labels, SpaceId};
@@ -25,6 +26,7 @@ pub struct Expander {
     walks: Vec<Walk>,
     aims: FxHashMap<(Labels, BlockId), Aim>,
     leaning: Leaning,
+    pieces: Pieces,
     gaits: Gaits,
     in_burst: bool,
 }
@@ -40,6 +42,7 @@ impl Expander {
             walks: Vec::new(),
             aims: FxHashMap::default(),
             leaning: Leaning::default(),
+            pieces: Pieces::default(),
             gaits: Gaits::default(),
             in_burst: false,
         }
@@ -78,15 +81,24 @@ impl Expander {
 
     fn end_context(&mut self, sites: &[Arc<Site>]) {
         self.leaning
-            .report(self.batch.labels, |labels, site, sampled| {
+            .report(self.batch.labels, |labels, site, of, sampled| {
                 let skew = Skew {
                     block: sites[site as usize].block,
-                    site: Some(site),
+                    of,
                     lines: 0,
                     sampled,
                 };
                 self.batch.skews.push((labels, skew));
             });
+        self.pieces.report(|site, stream, (lines, sampled)| {
+            let skew = Skew {
+                block: sites[site].block,
+                of: Strided::Pieces(stream),
+                lines,
+                sampled,
+            };
+            self.batch.skews.push((self.batch.labels, skew));
+        });
         self.gaits.learn(|site, stride| {
             self.batch
                 .strides
@@ -141,7 +153,7 @@ impl Expander {
             }
             Pattern::Loop { ref streams, .. } => {
                 if let Some(iterations @ ..=MAX_ITERATIONS) = site.pattern.iterations(words) {
-                    self.affine_loop(block, streams, words, iterations);
+                    self.affine_loop(index, block, streams, words, iterations);
                 }
             }
         }
@@ -150,7 +162,7 @@ impl Expander {
     #[inline]
     fn note_single(&mut self, site: u32, address: u64, bytes: u32) {
         if self.in_burst {
-            self.leaning.add_to_burst(site, address);
+            self.leaning.add_to_burst(site, address, bytes);
             self.gaits.add_to_burst(site, address, bytes);
         }
         // The access that finds a burst's chunk full is recorded in the next, unfiltered.
@@ -177,6 +189,7 @@ impl Expander {
 
     fn affine_loop(
         &mut self,
+        site: usize,
         block: BlockId,
         streams: &[Stream],
         registers: &[u64],
@@ -197,10 +210,12 @@ impl Expander {
                 let skew = aim.adjust(&mut walk, iterations);
                 self.batch.skews.push((self.batch.labels, skew));
             }
-            if walk.stride % PERIOD as i64 != 0 || sample::is_sampled(walk.address, stream.bytes) {
-                walks.push(walk);
-            }
+            walks.push(walk);
         }
+        self.pieces.add(site, &walks, iterations);
+        walks.retain(|walk| {
+            walk.stride % PERIOD as i64 != 0 || sample::is_sampled(walk.address, walk.bytes as u32)
+        });
         let step = walk::step(&walks, iterations);
         let mut left = iterations;
         while left > 0 {
@@ -216,10 +231,10 @@ impl Expander {
     #[inline]
     fn advance(&mut self, walk: &mut Walk, iterations: u64) {
         if walk.dense {
-            let reach = walk.stride.wrapping_mul(iterations as i64 - 1);
-            let lowest = walk.address.wrapping_add_signed(reach.min(0));
-            self.touch(walk.origin, lowest, reach.unsigned_abs() + walk.bytes);
-            walk.address = walk.address.wrapping_add_signed(reach + walk.stride);
+            let (lowest, len) = walk.span(iterations);
+            self.touch(walk.origin, lowest, len);
+            let reach = walk.stride.wrapping_mul(iterations as i64);
+            walk.address = walk.address.wrapping_add_signed(reach);
             return;
         }
         for _ in 0..iterations {
