@@ -81,14 +81,14 @@ fn row<'a>(profile: &'a Profile, region: &str) -> Option<&'a Row> {
 
 fn share_of_mix(profile: &Profile, region: &str) -> Option<f64> {
     let declared = declarations(profile).find(|declared| declared.region == region)?;
-    attained(declared, row(profile, region)?, &profile.machine).of_mix
+    attained(declared, row(profile, region)?, profile).of_mix
 }
 
 fn cells(declared: &Declaration, profile: &Profile) -> Result<Vec<String>> {
     let row = row(profile, &declared.region);
     let row = row.with_context(|| format!("{} was not measured", declared.region))?;
     let seconds = row.seconds.context("no time")?;
-    let shares = attained(declared, row, &profile.machine);
+    let shares = attained(declared, row, profile);
     let traffic = row.bytes_at(Level::Dram).context("no traffic")? as f64;
     Ok(vec![
         declared.region.clone(),

@@ -2,12 +2,14 @@
 
 mod support;
 
+use std::path::Path;
 use std::process::{Command, Stdio};
 
-use rprof::profile::{Declaration, Level, Row};
+use rprof::model::attained;
+use rprof::profile::{Declaration, Level, Row, read_machine};
 use rprof_kernels::simd::Isa;
 use rprof_kernels::{KERNELS, Kernel};
-use support::{Case, Profiled, RPROF, machine_file, run_trials, trial};
+use support::{Case, Profiled, ROOT, RPROF, machine_file, run_trials, trial};
 
 const CAN_MEASURE: bool = cfg!(target_arch = "x86_64");
 
@@ -26,6 +28,8 @@ fn main() {
         }));
     }
     let tests: [(&str, Test); _] = [
+        ("smaller_blocks_do_their_flops", smaller_blocks),
+        ("the_bound_of_phases_is_the_sum_of_theirs", phases),
         ("traffic_beyond_cache_is_as_declared", traffic),
         ("only_a_cold_cache_is_filled_from_memory", cold_and_warm),
         ("a_saved_ladder_has_its_table_and_paths", saved_ladder),
@@ -83,6 +87,32 @@ fn exact_flops(case: &Case, kernel: &dyn Kernel, choice: &str) {
     }
     let is_warned = (run.profile.warnings.iter()).any(|it| it.kind == "oversubscribed");
     assert_eq!(is_warned, rprof_kernels::host().cpus.len() < 3);
+}
+
+/// Their columns fill no register, which tempts the compiler to use spare lanes.
+fn smaller_blocks(case: &Case) {
+    let spmv = rprof_kernels::find("spmv").unwrap();
+    for (isa, side) in Isa::available().flat_map(|isa| [(isa, 2), (isa, 3)]) {
+        let choice = format!("--set=isa={} --set=side={side}", isa.name());
+        exact_flops(case, spmv, &choice);
+    }
+}
+
+fn phases(case: &Case) {
+    let mut run = profile(
+        case,
+        "lbmhd --size=32 --variant=tuned --threads=1 --repeat=1",
+    );
+    // This one has a bandwidth for each mix of reads and writes.
+    let probed = Path::new(ROOT).join("fixtures/format-1/probe.json");
+    run.profile.machine = read_machine(&probed).unwrap();
+    let least = |(declared, row): (&Declaration, &Row)| {
+        attained(declared, row, &run.profile).of_mix.unwrap() * row.seconds.unwrap()
+    };
+    let [whole, collision, stream] = pairs(&run).map(least).collect::<Vec<_>>()[..] else {
+        panic!("{:?}", run.profile.kernel);
+    };
+    assert!(((collision + stream) / whole - 1.0).abs() < 1e-9);
 }
 
 /// The test machine has 9 MB of cache. The figures are the textbook's bytes for each element.

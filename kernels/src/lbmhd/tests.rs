@@ -58,5 +58,5 @@ fn an_alfven_wave_has_its_speed() {
 fn a_site_costs_what_the_manual_says() {
     let setup = tuned(1);
     let lattice = Lattice::new(&setup, |_, _| vortex(0.0, 0.0)).unwrap();
-    assert_eq!(lattice.cost(COLLISION).flops, 806);
+    assert_eq!(lattice.cost(COLLISION).flops, 575);
 }

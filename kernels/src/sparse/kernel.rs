@@ -31,6 +31,7 @@ impl Kernel for Spmv {
         let distances = [0, 1 << 10, 4 << 10, 16 << 10, 64 << 10];
         vec![
             Parameter::choice("format", "how A is stored", &["csr", "sell", "bcsr"]),
+            Parameter::choice("side", "rows and columns in a block of bcsr", &[4, 3, 2]),
             Parameter::choice("index-bits", "the size of a column index", &[32, 16]),
             Parameter::number(
                 "prefetch",
@@ -70,9 +71,11 @@ impl Kernel for Spmv {
         let (settings, rows) = (&setup.settings, setup.size as u64);
         super::check_size(rows, rows, rows.saturating_mul(ROW_LENGTH as u64), u64::MAX)
             .map_err(|error| Error::Usage(format!("{error}. Give a smaller --size")))?;
-        let layout = match settings.text("format") {
-            "sell" => Layout::Sell,
-            "bcsr" => Layout::Bcsr4,
+        let layout = match (settings.text("format"), settings.number("side")) {
+            ("sell", _) => Layout::Sell,
+            ("bcsr", 2) => Layout::Bcsr2,
+            ("bcsr", 3) => Layout::Bcsr3,
+            ("bcsr", _) => Layout::Bcsr4,
             _ => Layout::Csr,
         };
         let options = Options {

@@ -32,7 +32,7 @@ pub(super) fn declarations(profile: &Profile, style: &Style) -> String {
             cells: cells.map(|cell| cell.unwrap_or(UNKNOWN.into())).collect(),
         }
     };
-    let shares = |declared: &_, row: &_| attained(declared, row, &profile.machine);
+    let shares = |declared: &_, row: &_| attained(declared, row, profile);
     let gain = |_: &_, row: &Row| {
         let path = profile.paths.iter().find(|path| path.contains(&row.id));
         let Some(first) = path.and_then(|path| row_of(path.first()?)) else {

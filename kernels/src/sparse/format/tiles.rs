@@ -3,6 +3,7 @@
 //! A tile of DIA is a diagonal's stretch through a strip of rows. Empty stretches are not stored.
 
 use std::array::from_fn;
+use std::hint::black_box;
 use std::ops::Range;
 
 use super::pass::groups;
@@ -146,9 +147,17 @@ impl<const SIDE: usize> Panel for Blocks<SIDE> {
                 }
                 put(&vectors, in_vectors, sums.as_mut_ptr());
             }
-            for (down, y) in y.iter_mut().enumerate() {
-                *y = (1..SIDE).fold(sums[down], |sum, across| sum + sums[across * SIDE + down]);
+            // From memory: in registers wider than a column, the compiler adds spare lanes too.
+            let sums = if V::LANES > SIDE && in_vectors > 0 {
+                black_box(&sums)
+            } else {
+                &sums
+            };
+            let mut total: [f64; SIDE] = from_fn(|down| sums[down]);
+            for place in SIDE..SIDE * SIDE {
+                total[place % SIDE] += sums[place];
             }
+            y.copy_from_slice(&total);
         }
     }
 }
