@@ -65,8 +65,12 @@ fn strides(case: &Case) {
         ("indexed column", COLUMN_BYTES, false),
         ("unsampled panel", panel(32.0), false),
         ("sampled panel", panel(32.0), true),
+        ("panel from a sampled line", panel(32.0), false),
         ("wide panel", panel(192.0), true),
         ("edges", panel(512.0), false),
+        ("overlap", panel(64.0) / 10.0, true),
+        ("cleared panel", panel(32.0) / 10.0, false),
+        ("filled panel", 2.0 * panel(32.0) / 10.0, false),
         ("transpose", compulsory, false),
     ] {
         let (low, high) = dram_range(run.region(name));
@@ -76,7 +80,9 @@ fn strides(case: &Case) {
         );
         assert!(!must_be_tight || high < 1.5 * truth, "{name}: up to {high}");
     }
-    assert!(run.region("transpose").bytes_at(Level::Dram).unwrap() as f64 > 0.9 * compulsory);
+    let dram = |name| run.region(name).bytes_at(Level::Dram).unwrap() as f64;
+    assert!(dram("transpose") > 0.9 * compulsory);
+    assert!((0.9..1.1).contains(&(dram("edges") / panel(512.0))));
 }
 
 /// CPU times are compared with the program's own readings in the same run.

@@ -40,7 +40,7 @@ pub use space::{Activity, Gap, Space, SpaceId};
 pub use trace::gait::{Gait, Spacing};
 pub use trace::sample::SAMPLING_FACTOR;
 pub use trace::site::AccessKind;
-pub use trace::{Batch, Observer, Skew, Strided, Touch};
+pub use trace::{Batch, Observer, Skew, Strided, Tally, Touch};
 pub use tracer::{Event, Tracer};
 pub use x86::inject::Injector;
 

@@ -6,8 +6,8 @@ pub enum Error {
     #[error("{0}")]
     Usage(String),
     #[error(
-        "{kernel} of size {size} needs {:.1} GB of memory, and {:.1} GB is free. Give a smaller --size",
-        needed / 1e9, *free as f64 / 1e9
+        "{kernel} of size {size} needs {} GB of memory, and {:.1} GB is free. Give a smaller --size",
+        gigabytes(*needed), *free as f64 / 1e9
     )]
     TooLarge {
         kernel: &'static str,
@@ -22,6 +22,13 @@ pub enum Error {
     },
     #[error("{region} gave a wrong result: {fault}. This is a fault in rprof or in the machine")]
     Wrong { region: String, fault: String },
+}
+
+fn gigabytes(bytes: f64) -> String {
+    match bytes / 1e9 {
+        few @ ..1e6 => format!("{few:.1}"),
+        many => format!("{many:.1e}"),
+    }
 }
 
 impl Error {

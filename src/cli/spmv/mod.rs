@@ -34,7 +34,7 @@ pub struct Args {
     /// out, and the name alone gives a matrix that is larger than the caches.
     matrix: PathBuf,
 
-    /// How many threads share each product
+    /// How many threads share each product, up to one for each usable CPU
     #[arg(long, value_name = "N", default_value_t = 1)]
     #[arg(value_parser = clap::value_parser!(u16).range(1..))]
     threads: u16,

@@ -1,6 +1,8 @@
 //! What the traced windows have shown of each block.
 
-use rprof_translator::{BlockId, Labels};
+use std::collections::BTreeMap;
+
+use rprof_translator::{BlockId, Labels, Tally};
 use rustc_hash::FxHashMap;
 
 use super::causes::Causes;
@@ -50,8 +52,8 @@ pub struct Evidence {
     pub warm: Sample,
     /// Of strided accesses: the lines touched, and how many of them were sampled.
     pub strided: (u64, u64),
-    /// The same for each access that takes short runs of lines.
-    pub pieces: Vec<(u64, u64)>,
+    /// Of short runs of lines, by the translator's numbers.
+    pub pieces: BTreeMap<usize, Tally>,
     /// Only a block that has missed L1 has any.
     pub causes: Option<Box<Causes>>,
     moments: Moments,
@@ -71,6 +73,13 @@ impl Evidence {
         } else {
             &mut self.warming
         }) += sample;
+    }
+
+    pub fn add_pieces(&mut self, number: usize, more: Tally) {
+        let tally = self.pieces.entry(number).or_default();
+        tally.lines += more.lines;
+        tally.sampled += more.sampled;
+        tally.repeated += more.repeated;
     }
 
     pub fn moments(&self) -> Moments {

@@ -7,7 +7,7 @@ use rprof_translator::{AccessKind, Batch, BlockId, Labels, Observer, SpaceId, St
 use rustc_hash::FxHashMap;
 
 use super::causes::Causes;
-use super::evidence::{Evidence, Sample, SpaceEvidence};
+use super::evidence::{Sample, SpaceEvidence};
 use super::history::History;
 use crate::cache::{Hierarchy, LINE_BYTES, MAX_LEVELS, Reach};
 use crate::profile::Machine;
@@ -211,24 +211,16 @@ impl Observer for Samples {
             }
         }
         for (labels, skew) in &batch.skews {
-            let Evidence {
-                strided, pieces, ..
-            } = evidence.entry((*labels, skew.block)).or_default();
-            let tally = match skew.of {
-                Strided::Columns => strided,
-                Strided::Site { site, lines_each } => {
-                    leaning_sites
-                        .entry(skew.block)
-                        .or_default()
-                        .insert(site, lines_each);
-                    strided
-                }
-                Strided::Pieces(stream) => {
-                    pieces.resize(pieces.len().max(stream + 1), (0, 0));
-                    &mut pieces[stream]
-                }
-            };
-            *tally = (tally.0 + skew.lines, tally.1 + skew.sampled);
+            let strided = &mut evidence.entry((*labels, skew.block)).or_default().strided;
+            *strided = (strided.0 + skew.lines, strided.1 + skew.sampled);
+            if let Strided::Site { site, lines_each } = skew.of {
+                let sites = leaning_sites.entry(skew.block).or_default();
+                sites.insert(site, lines_each);
+            }
+        }
+        for &(block, number, tally) in &batch.pieces {
+            let evidence = evidence.entry((batch.labels, block)).or_default();
+            evidence.add_pieces(number, tally);
         }
     }
 }

@@ -194,7 +194,11 @@ impl<'a> Runner<'a> {
             End::TimedOut if outcome.wall < limit => return Err(Halt::Ended(Ending::OutOfTime)),
             End::TimedOut => {
                 let limit = seconds(limit.as_secs_f64());
-                ("timeout", format!("not done in {limit} (--timeout)"), None)
+                (
+                    "timeout",
+                    format!("not done in {limit}; --timeout can allow more"),
+                    None,
+                )
             }
             End::Interrupted(signal) => {
                 self.signal = Some(signal as i32);

@@ -51,7 +51,7 @@ pub fn tune(runner: &mut Runner, tuning: &Tuning) -> Result<Ending, Halt> {
     tuner.count(&best)?;
     if !tuner.counted.contains(&best) {
         let message = "The budget left no time to count the best's FLOPs and bytes. \
-                       Profile it with `rprof run`.";
+                       Give a larger --budget.";
         runner.journal.warn("not-counted", message);
     }
     // The user is left with the winner built.

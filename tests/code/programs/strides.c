@@ -55,6 +55,35 @@ static double walk_edges(const char *name, const double *cell) {
     return sum;
 }
 
+static double overlap(const char *name, const double *cell) {
+    double sum = 0;
+    rprof_begin(name);
+    for (long row = 0; row < ROWS - 1; row++)
+        for (long skip = 0; skip < 64; skip += 8) sum += run_sum(cell + row * PITCH + skip, 64 - skip);
+    rprof_end(name);
+    return sum;
+}
+
+static void clear_panel(const char *name, double *cell) {
+    rprof_begin(name);
+    for (long row = 0; row < ROWS - 1; row++) {
+        void *to = cell + row * PITCH;
+        long count = 32;
+        __asm__ volatile("rep stosq" : "+D"(to), "+c"(count) : "a"(0L) : "memory");
+    }
+    rprof_end(name);
+}
+
+__attribute__((noipa)) static void run_fill(double *cell, long length, double value) {
+    for (long at = 0; at < length; at++) cell[at] = value;
+}
+
+static void fill_panel(const char *name, double *cell) {
+    rprof_begin(name);
+    for (long row = 0; row < ROWS - 1; row++) run_fill(cell + row * PITCH, 32, 0);
+    rprof_end(name);
+}
+
 static double walk_column(const char *name, const double *cell) {
     double sum = 0;
     rprof_begin(name);
@@ -73,7 +102,11 @@ int main(void) {
     for (int sweep = 0; sweep < SWEEPS; sweep++) sum += indexed_walk(a + 168, offsets);
     rprof_end("indexed column");
     sum += walk_panel("unsampled panel", a, 32) + walk_panel("sampled panel", a + 160, 32);
+    sum += walk_panel("panel from a sampled line", a + 168, 32);
     sum += walk_panel("wide panel", a, 192) + walk_edges("edges", a + 168);
+    sum += overlap("overlap", b + 160);
+    clear_panel("cleared panel", a + 160);
+    fill_panel("filled panel", b);
     rprof_begin("transpose");
     for (int sweep = 0; sweep < 4; sweep++) transpose(b, a, SIDE);
     rprof_end("transpose");

@@ -8,6 +8,8 @@ pub mod sample;
 pub mod site;
 mod walk;
 
+pub use pieces::Tally;
+
 use crate::catalog::BlockId;
 use crate::{AccessKind, Gait, Labels, SpaceId};
 
@@ -37,8 +39,6 @@ pub struct Skew {
 pub enum Strided {
     /// The accesses of an affine loop that skip lines.
     Columns,
-    /// This access of an affine loop, which takes short runs of lines from place after place.
-    Pieces(usize),
     /// This access of another block. It touches `lines_each` each time that the block is traced,
     /// which `lines` leaves out.
     Site { site: u32, lines_each: f64 },
@@ -54,6 +54,8 @@ pub struct Batch {
     pub window: u32,
     pub touches: Vec<Touch>,
     pub skews: Vec<(Labels, Skew)>,
+    /// Short runs of lines, by their block and a number within it.
+    pub pieces: Vec<(BlockId, usize, Tally)>,
     /// Blocks with accesses that skip lines at a fixed distance, and that distance in bytes.
     pub strides: Vec<(BlockId, u64)>,
 }

@@ -3,6 +3,8 @@
 //! Address bits 6 to 10 are part of the set index at every level, and survive paging. Fixing them
 //! picks two whole sets of a 64-set L1, and the sets of the other levels that feed those two.
 
+use std::ops::Range;
+
 pub const LINE_BYTES: u64 = 64;
 pub const SAMPLING_FACTOR: u64 = 32;
 pub const PERIOD: u64 = LINE_BYTES * SAMPLING_FACTOR;
@@ -35,6 +37,12 @@ pub fn lines(start: u64, len: u64) -> impl Iterator<Item = (u64, u8)> {
         at += PERIOD;
         Some((line, covered as u8))
     })
+}
+
+/// How many of these lines are sampled.
+pub fn count(lines: &Range<u64>) -> u64 {
+    let before = |line: u64| (line + SAMPLING_FACTOR - 1 - OFFSET / LINE_BYTES) / SAMPLING_FACTOR;
+    before(lines.end) - before(lines.start)
 }
 
 /// How far `address` must move, by whole lines, to be in a sampled one.

@@ -31,6 +31,7 @@ pub struct Use {
     pub traced_bytes: f64,
     pub traced_executions: f64,
     pub executions: i64,
+    pub stores: bool,
     /// The lines, in each execution, of its accesses that keep to some cache sets.
     pub leaning_lines: f64,
 }
@@ -44,6 +45,7 @@ impl Use {
             0
         };
         self.bytes += bytes;
+        self.stores |= count.cost.store_bytes > 0;
         self.executions = self.executions.saturating_add(executions);
         if count.mode == Mode::Trace {
             self.traced_bytes += bytes;
@@ -59,6 +61,8 @@ struct LevelSum {
     variance: f64,
     /// Errors that may all lean the same way.
     bias: f64,
+    /// What was taken off `bytes` for the surplus.
+    removed: f64,
 }
 
 /// The traffic of a set of blocks.
@@ -69,6 +73,9 @@ pub struct Traffic {
     seen: f64,
     unseen: f64,
     traced: f64,
+    /// Of strided accesses: the lines that missed the sample, and those that it had too many.
+    unsampled: f64,
+    surplus: f64,
 }
 
 impl Traffic {
@@ -78,11 +85,14 @@ impl Traffic {
                 bytes: sum.bytes + other.bytes,
                 variance: sum.variance + other.variance,
                 bias: sum.bias + other.bias,
+                removed: sum.removed + other.removed,
             };
         }
         self.seen += other.seen;
         self.unseen += other.unseen;
         self.traced += other.traced;
+        self.unsampled += other.unsampled;
+        self.surplus += other.surplus;
     }
 
     /// A share of one block's traffic.
@@ -91,12 +101,15 @@ impl Traffic {
             bytes: sum.bytes * share,
             variance: sum.variance * share * share,
             bias: sum.bias * share,
+            removed: sum.removed * share,
         };
         Self {
             levels: self.levels.map(scale),
             seen: self.seen * share,
             unseen: self.unseen * share,
             traced: self.traced * share,
+            unsampled: self.unsampled * share,
+            surplus: self.surplus * share,
         }
     }
 
@@ -122,8 +135,13 @@ impl Traffic {
         } else {
             all
         };
-        let (rebalance, misweighted) = correction(used, evidence, all.touches as f64);
-        let whole = FACTOR * rebalance / traced_share;
+        let skew = correction(used, evidence, all.touches as f64);
+        // The rest of a line that it uses in part may be in the count of another block.
+        self.unsampled += skew.unsampled.min(used.traced_bytes / LINE) / traced_share;
+        self.surplus += skew.surplus / traced_share;
+        // A line that is stored to is filled and written back.
+        let misweighted = skew.unsure * if used.stores { 2.0 } else { 1.0 };
+        let whole = FACTOR * skew.factor / traced_share;
         let scale = whole * all.touches as f64 / basis.touches.max(1) as f64;
         let moments = evidence.moments();
         let footprint = evidence.causes.as_ref().map(|it| it.footprint.error());
@@ -146,6 +164,7 @@ impl Traffic {
             let cold_start = (warming.maybe_more + warming.maybe_less) as f64 * FACTOR
                 / f64::from(moments.windows.max(1));
             sum.bytes += bytes;
+            sum.removed += bytes * (1.0 / skew.factor - 1.0).max(0.0);
             sum.variance += spread.powi(2) + counting.powi(2);
             let stale = flow.maybe_more.max(flow.maybe_less);
             let marginal = flow.near_hits.max(flow.near_misses);
@@ -168,8 +187,11 @@ impl Traffic {
         }
         let sum = self.levels[level];
         let guessed = sum.bytes * self.unseen / self.seen;
+        // Where blocks share out the lines of each row, the sample's surplus in one is its lack in
+        // another, and the best guess at that.
+        let lent = sum.removed * (self.unsampled / self.surplus.max(1.0)).min(1.0);
         // Never 0, so that a relative error can say how much there may be.
-        let bytes = (sum.bytes + guessed).max(LINE);
+        let bytes = (sum.bytes + guessed + lent.min(sum.bias)).max(LINE);
         let unsampled = UNSAMPLED_BYTES * self.seen / self.traced;
         let error = sum.variance.sqrt()
             + sum.bias

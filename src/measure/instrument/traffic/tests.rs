@@ -1,3 +1,5 @@
+use rprof_translator::Tally;
+
 use super::*;
 use crate::cache::Flow;
 use crate::measure::instrument::evidence::Sample;
@@ -32,6 +34,7 @@ const TENTH_TRACED: Use = Use {
     traced_bytes: 1e7,
     traced_executions: 0.0,
     executions: 0,
+    stores: false,
     leaning_lines: 0.0,
 };
 
@@ -87,6 +90,7 @@ fn a_column_walk_that_no_burst_met_in_its_region_is_within_the_error() {
         traced_bytes: 8e6,
         traced_executions: 1e6,
         executions: 1_000_000,
+        stores: false,
         leaning_lines: 1.0,
     };
     let mut traffic = Traffic::default();
@@ -104,7 +108,17 @@ fn pieces_get_their_weight_only_if_the_sample_leans_beyond_chance() {
     };
     let with = |pieces: &[(u64, u64)]| {
         let mut rows = evidence(&[1000]);
-        rows.pieces = pieces.to_vec();
+        for (number, &(lines, sampled)) in pieces.iter().enumerate() {
+            let repeated = 0;
+            rows.add_pieces(
+                number,
+                Tally {
+                    lines,
+                    sampled,
+                    repeated,
+                },
+            );
+        }
         estimate(used, &rows)
     };
     assert_eq!(with(&[(31_000, 1000)]), with(&[]));
@@ -112,6 +126,19 @@ fn pieces_get_their_weight_only_if_the_sample_leans_beyond_chance() {
     // The stream that was never sampled may miss where the other does not.
     let (bytes, error) = with(&[(4000, 1000), (4000, 0)]);
     assert!(bytes as f64 * (1.0 - error) <= 4000.0 * 64.0);
+}
+
+#[test]
+fn a_few_sampled_hits_do_not_speak_for_a_whole_column() {
+    let mut walk = evidence(&[0]);
+    walk.strided = (10_000_000, 1000);
+    let used = Use {
+        bytes: 8e7,
+        traced_bytes: 8e7,
+        ..Use::default()
+    };
+    let (bytes, error) = estimate(used, &walk);
+    assert!(bytes as f64 * (1.0 + error) >= 0.99 * 64e7);
 }
 
 #[test]

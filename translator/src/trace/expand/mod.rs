@@ -8,9 +8,9 @@ use super::gait::{Gait, Gaits, Spacing};
 use super::leaning::Leaning;
 use super::pieces::Pieces;
 use super::sample::{self, PERIOD};
-use super::site::{Pattern, Site, Stream};
+use super::site::{AccessKind, Pattern, Site, Stream};
 use super::walk::{self, Aim, Origin, Walk};
-use super::{Batch, Observer, Skew, Strided, Touch};
+use super::{Batch, Observer, Skew, Touch};
 use crate::catalog::BlockId;
 use crate::layout::IN_BURST;
 use crate::{Labels, SpaceId};
@@ -90,14 +90,8 @@ impl Expander {
                 };
                 self.batch.skews.push((labels, skew));
             });
-        self.pieces.report(|site, stream, (lines, sampled)| {
-            let skew = Skew {
-                block: sites[site].block,
-                of: Strided::Pieces(stream),
-                lines,
-                sampled,
-            };
-            self.batch.skews.push((self.batch.labels, skew));
+        self.pieces.report(|site, number, tally| {
+            self.batch.pieces.push((sites[site].block, number, tally))
         });
         self.gaits.learn(|site, stride| {
             self.batch
@@ -149,7 +143,13 @@ impl Expander {
                 downwards,
             } => {
                 let gait = Gait::WHOLE_LINES;
-                self.string(Origin { block, kind, gait }, words, bytes.into(), downwards);
+                self.string(
+                    index,
+                    Origin { block, kind, gait },
+                    words,
+                    bytes.into(),
+                    downwards,
+                );
             }
             Pattern::Loop { ref streams, .. } => {
                 if let Some(iterations @ ..=MAX_ITERATIONS) = site.pattern.iterations(words) {
@@ -166,18 +166,24 @@ impl Expander {
             self.gaits.add_to_burst(site, address, bytes);
         }
         // The access that finds a burst's chunk full is recorded in the next, unfiltered.
-        if sample::is_sampled(address, bytes) {
+        if let Some((line, _)) = sample::lines(address, bytes.into()).next() {
             self.leaning.add_touch(site);
+            self.pieces.add_single(line);
         }
     }
 
-    fn string(&mut self, origin: Origin, words: &[u64], bytes: u64, downwards: bool) {
+    fn string(&mut self, site: usize, origin: Origin, words: &[u64], bytes: u64, downwards: bool) {
         let elements = words[1].wrapping_sub(words[2]);
         let len = elements.saturating_mul(bytes).min(MAX_STRING_BYTES);
+        let lowest = match downwards {
+            true => words[0].wrapping_add(bytes),
+            false => words[0].wrapping_sub(len),
+        };
+        let stream = usize::from(origin.kind != AccessKind::Load);
+        self.pieces.add(site, [(stream, (lowest, len))].into_iter());
         if !downwards {
-            return self.touch(origin, words[0].wrapping_sub(len), len);
+            return self.touch(origin, lowest, len);
         }
-        let lowest = words[0].wrapping_add(bytes);
         for offset in (0..len.div_ceil(PERIOD)).rev().map(|part| part * PERIOD) {
             self.touch(
                 origin,
@@ -212,7 +218,9 @@ impl Expander {
             }
             walks.push(walk);
         }
-        self.pieces.add(site, &walks, iterations);
+        let dense = walks.iter().enumerate().filter(|(_, walk)| walk.dense);
+        let runs = dense.map(|(stream, walk)| (stream, walk.span(iterations)));
+        self.pieces.add(site, runs);
         walks.retain(|walk| {
             walk.stride % PERIOD as i64 != 0 || sample::is_sampled(walk.address, walk.bytes as u32)
         });
@@ -261,10 +269,17 @@ impl Expander {
 
     #[cold]
     fn flush(&mut self) {
-        if !self.batch.touches.is_empty() || !self.batch.skews.is_empty() {
+        let Batch {
+            touches,
+            skews,
+            pieces,
+            ..
+        } = &self.batch;
+        if !(touches.is_empty() && skews.is_empty() && pieces.is_empty()) {
             self.observer.observe(&self.batch);
             self.batch.touches.clear();
             self.batch.skews.clear();
+            self.batch.pieces.clear();
         }
         self.batch.strides.clear();
     }

@@ -4,7 +4,7 @@ use std::sync::Mutex;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use super::super::site::{AccessKind, Formula};
+use super::super::site::Formula;
 use super::*;
 
 #[derive(Default)]
