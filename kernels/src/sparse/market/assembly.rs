@@ -3,6 +3,7 @@
 //! Sending each straight to its row would miss the caches every time. So entries are first dealt
 //! into a few piles of neighbouring rows, and each pile is then sorted within L2.
 
+use crate::simd;
 use crate::sparse::Matrix;
 
 const ENTRIES_IN_A_PILE: usize = 32 << 10;
@@ -42,7 +43,10 @@ impl Assembly {
     /// Both count from 0, and must be inside the matrix.
     #[inline(always)]
     pub fn add(&mut self, row: u32, column: u32, value: f64) {
-        self.piles[row as usize >> self.shift].push(Entry { row, column, value });
+        let pile = &mut self.piles[row as usize >> self.shift];
+        // There are too many piles for hardware to follow.
+        simd::prefetch_to_l1(pile.as_ptr().wrapping_add(pile.len() + 8));
+        pile.push(Entry { row, column, value });
     }
 
     /// A counting sort. It is stable, so a file in order of columns gives rows that are in order.
