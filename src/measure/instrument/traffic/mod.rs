@@ -31,7 +31,7 @@ pub struct Use {
     pub traced_bytes: f64,
     pub traced_executions: f64,
     pub executions: i64,
-    pub stores: bool,
+    pub stored_bytes: f64,
     /// The lines, in each execution, of its accesses that keep to some cache sets.
     pub leaning_lines: f64,
 }
@@ -45,7 +45,7 @@ impl Use {
             0
         };
         self.bytes += bytes;
-        self.stores |= count.cost.store_bytes > 0;
+        self.stored_bytes += count.cost.store_bytes as f64 * count.times as f64;
         self.executions = self.executions.saturating_add(executions);
         if count.mode == Mode::Trace {
             self.traced_bytes += bytes;
@@ -139,8 +139,9 @@ impl Traffic {
         // The rest of a line that it uses in part may be in the count of another block.
         self.unsampled += skew.unsampled.min(used.traced_bytes / LINE) / traced_share;
         self.surplus += skew.surplus / traced_share;
-        // A line that is stored to is filled and written back.
-        let misweighted = skew.unsure * if used.stores { 2.0 } else { 1.0 };
+        // A line that is stored to is also written back, and an update stores half of its bytes.
+        let stored = (2.0 * used.stored_bytes / used.bytes).min(1.0);
+        let misweighted = skew.unsure * (1.0 + stored);
         let whole = FACTOR * skew.factor / traced_share;
         let scale = whole * all.touches as f64 / basis.touches.max(1) as f64;
         let moments = evidence.moments();

@@ -34,7 +34,7 @@ const TENTH_TRACED: Use = Use {
     traced_bytes: 1e7,
     traced_executions: 0.0,
     executions: 0,
-    stores: false,
+    stored_bytes: 0.0,
     leaning_lines: 0.0,
 };
 
@@ -90,7 +90,7 @@ fn a_column_walk_that_no_burst_met_in_its_region_is_within_the_error() {
         traced_bytes: 8e6,
         traced_executions: 1e6,
         executions: 1_000_000,
-        stores: false,
+        stored_bytes: 0.0,
         leaning_lines: 1.0,
     };
     let mut traffic = Traffic::default();
