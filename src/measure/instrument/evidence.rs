@@ -80,6 +80,7 @@ impl Evidence {
         tally.lines += more.lines;
         tally.sampled += more.sampled;
         tally.repeated += more.repeated;
+        tally.begun += more.begun;
     }
 
     pub fn moments(&self) -> Moments {

@@ -64,6 +64,15 @@ static double overlap(const char *name, const double *cell) {
     return sum;
 }
 
+/* Rows of two lines that follow one another, so the sample is fair. */
+static double short_rows(const char *name, const double *cell) {
+    double sum = 0;
+    rprof_begin(name);
+    for (long row = 0; row < 32 * ROWS; row++) sum += run_sum(cell + 16 * row, 16);
+    rprof_end(name);
+    return sum;
+}
+
 static void clear_panel(const char *name, double *cell) {
     rprof_begin(name);
     for (long row = 0; row < ROWS - 1; row++) {
@@ -107,6 +116,7 @@ int main(void) {
     sum += overlap("overlap", b + 160);
     clear_panel("cleared panel", a + 160);
     fill_panel("filled panel", b);
+    sum += short_rows("short rows", a);
     rprof_begin("transpose");
     for (int sweep = 0; sweep < 4; sweep++) transpose(b, a, SIDE);
     rprof_end("transpose");

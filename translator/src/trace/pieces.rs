@@ -20,6 +20,9 @@ pub struct Tally {
     pub sampled: u64,
     /// The sampled lines that were. They cause no traffic, wherever they lie.
     pub repeated: u64,
+    /// Of `sampled`, first lines that a single access had touched. That shows only in the sample,
+    /// so they must count when judging whether it is fair.
+    pub begun: u64,
 }
 
 #[derive(Clone, Default)]
@@ -68,13 +71,8 @@ impl Pieces {
         });
         for (stream, run) in runs.clone() {
             let is_recent = self.set(run.start).contains(&run.start);
-            let begun = u64::from(self.singles.contains(&run.start));
-            let known = if is_recent {
-                run.end - run.start
-            } else {
-                begun
-            };
-            self.stream(site, stream).add(run, known);
+            let is_begun = self.singles.contains(&run.start);
+            self.stream(site, stream).add(run, is_recent, is_begun);
         }
         // Only now, so that streams over the same data all count.
         for (_, run) in runs {
@@ -129,21 +127,21 @@ fn remember(lines: &mut [u64; L1_WAYS], line: u64) {
 }
 
 impl Stream {
-    /// Other code has just touched the `known` first lines of the run.
-    fn add(&mut self, run: Range<u64>, known: u64) {
+    fn add(&mut self, run: Range<u64>, is_recent: bool, is_begun: bool) {
         let mut new = run.clone();
         if self.latest.contains(&run.start) {
             new.start = self.latest.end.min(run.end);
         } else if self.latest.contains(&(run.end - 1)) {
             new.end = self.latest.start;
-        } else {
-            new.start += known;
+        } else if is_recent {
+            new.end = new.start;
         }
         let tally = &mut self.tallies[(run.end - run.start).ilog2() as usize];
         let sampled = sample::count(&new);
         tally.lines += new.end - new.start;
         tally.sampled += sampled;
         tally.repeated += sample::count(&run) - sampled;
+        tally.begun += u64::from(is_begun && new.contains(&run.start));
         if !new.is_empty() {
             self.latest = run;
         }

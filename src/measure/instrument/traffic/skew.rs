@@ -1,5 +1,7 @@
 //! Corrects for strided accesses that fell in the sampled sets more or less often than their share.
 
+use rprof_translator::Tally;
+
 use super::{Evidence, FACTOR, Use};
 
 /// Of some accesses: the lines that they touched, and how many of those were sampled.
@@ -24,11 +26,10 @@ pub fn correction(used: Use, evidence: &Evidence, touches: f64) -> Correction {
     );
     let pieces = evidence.pieces.values();
     // These hit, so they have no say in the weight of the misses.
-    let repeated: u64 = pieces.clone().map(|it| it.repeated).sum();
+    let repeated: u64 = pieces.clone().map(|it| it.repeated + it.begun).sum();
     let touches = (touches - repeated as f64).max(0.0);
-    let pieces = pieces
-        .map(|it| (it.lines as f64, it.sampled as f64))
-        .filter(is_skewed);
+    let unbegun = |it: &Tally| ((it.lines - it.begun) as f64, (it.sampled - it.begun) as f64);
+    let pieces = pieces.filter(|it| is_skewed(it)).map(unbegun);
     let tallies = pieces.chain([columns]);
     let (lines, sampled) =
         (tallies.clone()).fold((0.0, 0.0), |sum, it| (sum.0 + it.0, sum.1 + it.1));
@@ -59,7 +60,7 @@ pub fn correction(used: Use, evidence: &Evidence, touches: f64) -> Correction {
 }
 
 /// By more than chance, and than the error that every figure is given.
-fn is_skewed(&(lines, sampled): &Share) -> bool {
-    let expected = lines / FACTOR;
+fn is_skewed(tally: &Tally) -> bool {
+    let (expected, sampled) = (tally.lines as f64 / FACTOR, tally.sampled as f64);
     (sampled - expected).abs() > 0.03 * expected + 3.0 * expected.sqrt()
 }

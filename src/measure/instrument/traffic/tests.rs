@@ -109,13 +109,12 @@ fn pieces_get_their_weight_only_if_the_sample_leans_beyond_chance() {
     let with = |pieces: &[(u64, u64)]| {
         let mut rows = evidence(&[1000]);
         for (number, &(lines, sampled)) in pieces.iter().enumerate() {
-            let repeated = 0;
             rows.add_pieces(
                 number,
                 Tally {
                     lines,
                     sampled,
-                    repeated,
+                    ..Tally::default()
                 },
             );
         }
