@@ -71,7 +71,7 @@ fn strides(case: &Case) {
         ("overlap", panel(64.0) / 10.0, true),
         ("cleared panel", panel(32.0) / 10.0, false),
         ("filled panel", 2.0 * panel(32.0) / 10.0, false),
-        ("short rows", 8192.0 * 4096.0, true),
+        ("short rows", 21.0 * 8192.0 * 192.0, true),
         ("transpose", compulsory, false),
     ] {
         let (low, high) = dram_range(run.region(name));

@@ -64,11 +64,11 @@ static double overlap(const char *name, const double *cell) {
     return sum;
 }
 
-/* Rows of two lines that follow one another, so the sample is fair. */
+/* Rows of three lines that follow one another, so the sample is fair. */
 static double short_rows(const char *name, const double *cell) {
     double sum = 0;
     rprof_begin(name);
-    for (long row = 0; row < 32 * ROWS; row++) sum += run_sum(cell + 16 * row, 16);
+    for (long row = 0; row < 21 * ROWS; row++) sum += run_sum(cell + 24 * row, 24);
     rprof_end(name);
     return sum;
 }
