@@ -131,11 +131,17 @@ fn tasks(pid: Pid) -> io::Result<Vec<Pid>> {
     Ok(numbers.map(Pid::from_raw).collect())
 }
 
+/// A refusal may pass: the thread may be about to end, or its last tracer to let go.
 fn seize_if_alive(tid: Pid) -> io::Result<bool> {
-    match ptrace::seize_alone(tid) {
-        Ok(()) => Ok(true),
-        Err(_) if has_ended(tid) => Ok(false),
-        Err(error) => Err(error),
+    const GRACE: Duration = Duration::from_millis(50);
+    let began = Instant::now();
+    loop {
+        match ptrace::seize_alone(tid) {
+            Ok(()) => return Ok(true),
+            Err(_) if has_ended(tid) => return Ok(false),
+            Err(error) if began.elapsed() > GRACE => return Err(error),
+            Err(_) => thread::sleep(POLL_INTERVAL),
+        }
     }
 }
 
