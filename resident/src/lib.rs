@@ -9,9 +9,11 @@
 pub mod build;
 mod clock;
 pub mod futex;
+mod labels;
 mod layout;
 mod memory;
 
 pub use clock::Clock;
+pub use labels::Labels;
 pub use layout::{Shared, U32, U64};
 pub use memory::SharedMemory;

@@ -63,7 +63,7 @@ pub fn run(
     };
 
     // A second Ctrl-C must not come between leaving and saving.
-    let _signals = crate::measure::Signals::take_over()?;
+    let _signals = rprof_process::Signals::take_over()?;
     let profile = attach(
         &target,
         &options,

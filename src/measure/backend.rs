@@ -1,35 +1,16 @@
 //! What a way of measuring must do for one run of the program.
 
 use std::collections::HashMap;
-use std::process::ExitStatus;
 use std::time::Duration;
 
 use nix::sys::resource::{UsageWho, getrusage};
 use nix::sys::time::TimeValLike;
 use nix::unistd::Pid;
-use rprof_translator::{Change, ExecHook};
+use rprof_process::{Change, ExecHook};
 
 use super::Concern;
 use super::code::Code;
 use crate::profile::Row;
-
-/// Something that happened to the program's first process.
-pub enum Happening {
-    Signalled(i32),
-    Suspended,
-    Exited(ExitStatus),
-}
-
-impl Happening {
-    pub fn of(change: &Change) -> Option<Self> {
-        match *change {
-            Change::Began(_) | Change::Ended(_) => None,
-            Change::Signalled(signal) => Some(Self::Signalled(signal)),
-            Change::Suspended => Some(Self::Suspended),
-            Change::Exited(status) => Some(Self::Exited(status)),
-        }
-    }
-}
 
 /// In user and system mode, of the children that rprof has waited for.
 pub fn children_cpu_seconds() -> Option<[f64; 2]> {
@@ -95,7 +76,7 @@ pub trait Backend {
 
     /// Does what is due, such as collecting the program's stops and exit. Returns how soon to call
     /// it again if no `SIGCHLD` comes.
-    fn attend(&mut self, happenings: &mut Vec<Happening>) -> Duration;
+    fn attend(&mut self, changes: &mut Vec<Change>) -> Duration;
 
     /// The live processes that it follows, perhaps with repeats.
     fn processes(&self) -> Vec<Pid> {

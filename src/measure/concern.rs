@@ -4,7 +4,7 @@ use std::fmt;
 
 use crate::profile::Warning;
 
-pub const CPU_CONTENTION: &str = "cpu-contention";
+pub(super) const CPU_CONTENTION: &str = "cpu-contention";
 
 /// Lists are of region names. Numbers are limits.
 #[derive(Clone, Debug, PartialEq)]

@@ -5,20 +5,13 @@ mod backend;
 mod code;
 mod concern;
 pub mod counters;
-mod descriptors;
 mod input;
 mod instrument;
-mod launch;
+mod load;
 mod native;
 mod place;
-mod privileges;
-mod program;
 mod regions;
-mod relay;
 mod sampling;
-mod signals;
-mod status;
-mod steal;
 mod subject;
 mod supervise;
 mod symbols;
@@ -29,21 +22,17 @@ use std::time::{Duration, SystemTime};
 
 use anyhow::Context;
 use backend::Backend;
-pub use concern::CPU_CONTENTION;
 use concern::Concern;
 pub(crate) use concern::LEFT_OPEN;
 use counters::{Counters, Setup};
 use instrument::{Instrument, Tracing};
-use launch::{Held, Streams};
+pub use load::Load;
 use native::Native;
 use nix::unistd::Pid;
-pub use privileges::{Privileges, kernel_setting};
-pub use program::{Program, ProgramError};
 pub use regions::Scope;
 use regions::{Outfitter, Regions};
+use rprof_process::{Held, Program, Signals, Streams, ptrace};
 use rprof_resident::Clock;
-pub use signals::{Signals, is_ignored};
-use steal::Steal;
 use subject::Subject;
 use supervise::{Run, Supervisor};
 
@@ -71,7 +60,7 @@ pub struct Options {
 /// Fails if programs cannot be traced here, so that users need not wait to hear it.
 pub fn check_can_trace(program: &Program) -> anyhow::Result<()> {
     let held = Held::fork(program, &[], Streams::default(), &Signals::take_over()?)?;
-    instrument::check_can_trace(held.pid())
+    Ok(ptrace::seize(held.pid())?)
 }
 
 /// Runs the program to its end. `save` is given a partial profile every minute, and when the job is
@@ -130,7 +119,7 @@ impl<'a> Job<'a> {
     }
 
     fn run_natively(&self, streams: Streams, save: &mut dyn FnMut(Run)) -> anyhow::Result<Run> {
-        let steal = Steal::watch();
+        let load = Load::watch();
         let run = match &self.options.counters {
             Some(setup) => self.run(
                 streams,
@@ -150,7 +139,7 @@ impl<'a> Job<'a> {
                 save,
             ),
         }?;
-        Ok(steal.noted_in(run))
+        Ok(load.noted_in(run))
     }
 
     fn run_instrumented(

@@ -5,12 +5,11 @@ use std::process::ExitStatus;
 use std::time::Duration;
 
 use nix::unistd::Pid;
+use rprof_process::{Change, ExecHook, Follower};
 use rprof_resident::Clock;
-use rprof_translator::{Change, ExecHook, Follower};
 
-use super::backend::{Backend, Figures, Happening, children_cpu_seconds};
+use super::backend::{Backend, Figures, children_cpu_seconds};
 use super::code::Code;
-use super::instrument::explain_refusal;
 use super::regions::Regions;
 use super::sampling::{AddressMaps, DRAIN_INTERVAL, Hits, PERIOD, Sampler};
 use crate::profile::{Row, Source};
@@ -33,7 +32,7 @@ impl Native {
     pub fn new(pid: Pid, clock: Clock, regions: Regions, follow: bool) -> anyhow::Result<Self> {
         let follower = follow.then(|| Follower::seize(pid)).transpose();
         Ok(Self {
-            follower: follower.map_err(explain_refusal)?,
+            follower: follower?,
             cpu_seconds_before: children_cpu_seconds().unwrap_or_default(),
             pid,
             clock,
@@ -54,13 +53,13 @@ impl Native {
     }
 }
 
-fn change_in(child: Pid) -> Option<Happening> {
+fn change_in(child: Pid) -> Option<Change> {
     let (mut status, flags) = (0, libc::WNOHANG | libc::WUNTRACED);
     // SAFETY: the pointer outlives the call.
     let changed = unsafe { libc::waitpid(child.as_raw(), &mut status, flags) } > 0;
     changed.then(|| match libc::WIFSTOPPED(status) {
-        true => Happening::Suspended,
-        false => Happening::Exited(ExitStatus::from_raw(status)),
+        true => Change::Suspended,
+        false => Change::Exited(ExitStatus::from_raw(status)),
     })
 }
 
@@ -81,20 +80,20 @@ impl Backend for Native {
 
     fn end(&mut self) {}
 
-    fn attend(&mut self, happenings: &mut Vec<Happening>) -> Duration {
-        let earlier = happenings.len();
+    fn attend(&mut self, changes: &mut Vec<Change>) -> Duration {
+        let earlier = changes.len();
         let has_more = match &mut self.follower {
             Some(follower) => follower.handle_stops(|change| match change {
                 Change::Began(tid) if tid == self.pid => self.regions.watch_exit_of(tid),
-                _ => happenings.extend(Happening::of(&change)),
+                _ => changes.push(change),
             }),
             None => {
-                happenings.extend(change_in(self.pid));
+                changes.extend(change_in(self.pid));
                 false
             }
         };
-        let is_exit = |it: &Happening| matches!(it, Happening::Exited(_));
-        if happenings[earlier..].iter().any(is_exit) {
+        let is_exit = |it: &Change| matches!(it, Change::Exited(_));
+        if changes[earlier..].iter().any(is_exit) {
             let [user, system] = children_cpu_seconds().unwrap_or_default();
             let before = self.cpu_seconds_before;
             self.ended = Some((self.clock.now(), user - before[0], system - before[1]));

@@ -6,11 +6,10 @@ use std::time::{Duration, Instant};
 
 use nix::sys::signal::Signal;
 use nix::unistd::Pid;
+use rprof_process::{Change, Received, Relay, Signals, is_ignored};
 
 use super::Options;
-use super::backend::{Backend, Figures, Happening};
-use super::relay::Relay;
-use super::signals::{Received, Signals, is_ignored};
+use super::backend::{Backend, Figures};
 use crate::profile::{Pass, Window};
 
 pub const SAVE_INTERVAL: Duration = Duration::from_secs(60);
@@ -62,7 +61,7 @@ impl<'a> Supervisor<'a> {
             backend,
             signals,
             options,
-            relay: Relay::new(),
+            relay: Relay::start(),
             started: Instant::now(),
             began: None,
             ended: None,
@@ -82,14 +81,15 @@ impl<'a> Supervisor<'a> {
 
     /// Returns when the program has ended. `save` is given the run so far now and then.
     pub fn wait_for(mut self, pid: Pid, save: &mut dyn FnMut(Run)) -> Run {
-        let mut happenings = Vec::new();
+        let mut changes = Vec::new();
         loop {
-            let mut pause = self.backend.attend(&mut happenings);
-            for happening in happenings.drain(..) {
-                match happening {
-                    Happening::Exited(exit) => return self.finish(exit),
-                    Happening::Signalled(signal) => self.relay.program_had(signal),
-                    Happening::Suspended => self.relay.program_stopped(),
+            let mut pause = self.backend.attend(&mut changes);
+            for change in changes.drain(..) {
+                match change {
+                    Change::Exited(exit) => return self.finish(exit),
+                    Change::Signalled(signal) => self.relay.program_had(signal),
+                    Change::Suspended => self.relay.program_stopped(),
+                    Change::Began(_) | Change::Ended(_) => {}
                 }
             }
             pause = pause.min(self.move_window()).min(self.relay.attend(pid));

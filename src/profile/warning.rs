@@ -9,6 +9,9 @@ pub struct Warning {
 }
 
 impl Warning {
+    /// The kind that says that other work shared the CPUs.
+    pub const MACHINE_BUSY: &str = "machine-busy";
+
     pub fn new(kind: &str, message: impl Into<String>) -> Self {
         Self {
             kind: kind.into(),

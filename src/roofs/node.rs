@@ -127,11 +127,7 @@ fn uncoordinated(error: &io::Error) -> Warning {
 
 /// The nearest ancestor that is not part of this rank, as a wrapper script would be.
 fn launcher_of(placement: Placement) -> Pid {
-    let parent_of = |pid: &i32| {
-        let status = std::fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
-        let line = status.lines().find_map(|line| line.strip_prefix("PPid:"))?;
-        line.trim().parse().ok()
-    };
+    let parent_of = |pid: &i32| Some(rprof_process::proc::status(pid)?.ppid);
     let mut ancestors = std::iter::successors(Some(getppid().as_raw()), parent_of);
     let outside = ancestors.find(|&pid| Placement::of_process(pid) != Some(placement));
     outside.map_or_else(getppid, Pid::from_raw)

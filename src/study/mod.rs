@@ -16,9 +16,6 @@ pub use point::{Point, RunFailure, Timed};
 pub use saved::{Ending, Kind, Study, Track};
 pub use template::{Template, words};
 
-/// The kind of the warning that other work shared the CPUs.
-const MACHINE_BUSY: &str = "machine-busy";
-
 /// For each parameter, the index of one of its values.
 pub type Setting = Vec<usize>;
 

@@ -14,7 +14,7 @@ use std::time::{Duration, Instant};
 use nix::sys::signal::Signal;
 use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
 use nix::unistd::Pid;
-use rprof::measure::Privileges;
+use rprof_process::Privileges;
 use support::{Case, trial};
 use target::{Target, attach_to};
 

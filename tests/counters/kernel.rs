@@ -8,9 +8,9 @@ use std::time::Duration;
 
 use libtest_mimic::Trial;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
-use rprof::measure::Privileges;
 use rprof::measure::counters::Pmus;
 use rprof::profile::{Level, Source};
+use rprof_process::Privileges;
 
 use crate::support::{Case, Profiled, RPROF, succeeds, trial};
 use crate::weighted::{self, assert_exact, may_count};

@@ -3,9 +3,9 @@
 use libtest_mimic::Trial;
 use nix::sched::{CpuSet, sched_getaffinity};
 use nix::unistd::Pid;
-use rprof::measure::Privileges;
 use rprof::measure::counters::Pmus;
 use rprof::profile::Level;
+use rprof_process::Privileges;
 
 use crate::support::{Case, trial};
 use crate::{MPIS, assert_uneven, assert_warns, has_mpi, region, weighted};

@@ -1,9 +1,9 @@
 //! What the numbers in one address space's counters and trace records stand for.
 
-use std::path::Path;
 use std::sync::Arc;
 
 use iced_x86::InstructionInfoFactory;
+use rprof_process::maps::Module;
 use rustc_hash::FxHashMap;
 
 use crate::Mode;
@@ -25,15 +25,6 @@ impl CounterId {
     pub fn offset(self) -> usize {
         size_of::<Bank>() + 8 * self.0 as usize
     }
-}
-
-/// A mapping that holds code.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Module {
-    /// As the kernel lists it: a file, a name in brackets, or nothing.
-    pub path: Arc<Path>,
-    /// An address less this is an offset in the file.
-    pub file_start: u64,
 }
 
 pub struct KnownBlock {

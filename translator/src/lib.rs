@@ -9,15 +9,12 @@
 //! This crate is internal to rprof: its API may change in any release.
 
 mod address;
-mod attach;
 mod catalog;
 mod cost;
 mod count;
 mod effect;
-mod exec_hook;
-mod follower;
+mod evict;
 mod layout;
-mod ptrace;
 mod space;
 mod trace;
 mod tracer;
@@ -27,22 +24,20 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 pub use address::GuestAddr;
-pub use attach::Halted;
-pub use catalog::{BlockId, KnownBlock, Module};
+pub use catalog::{BlockId, KnownBlock};
 pub use cost::{Cost, FlopKind, Operation, Precision, Width};
 pub use count::{Count, Instruction, Outline};
 pub use effect::{Access, Address, Class, Effect, Register};
-pub use exec_hook::ExecHook;
-pub use follower::{Change, Follower};
+pub use evict::evict;
+pub use rprof_process::maps::Module;
 use rprof_resident::Clock;
-pub use space::maps::Mapping;
+pub use rprof_resident::Labels;
 pub use space::{Activity, Gap, Space, SpaceId};
 pub use trace::gait::{Gait, Spacing};
 pub use trace::sample::SAMPLING_FACTOR;
 pub use trace::site::AccessKind;
 pub use trace::{Batch, Observer, Skew, Strided, Tally, Touch};
 pub use tracer::{Event, Tracer};
-pub use x86::inject::Injector;
 
 /// Which of a block's two translations runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -62,23 +57,6 @@ pub enum Order {
     },
     /// Go back to the program's own code for good.
     Leave,
-}
-
-/// Counts are kept apart for each pair of labels. Both are 0 until the [`Hook`] changes them.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Labels {
-    pub own: u16,
-    /// The same for all threads of a process.
-    pub shared: u16,
-}
-
-impl Labels {
-    fn unpack(word: u32) -> Self {
-        Self {
-            own: word as u16,
-            shared: (word >> 16) as u16,
-        }
-    }
 }
 
 /// A function in the target that runs natively and uncounted, and that decides the [`Labels`].

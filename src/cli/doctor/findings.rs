@@ -3,12 +3,14 @@
 use std::fmt;
 
 use nix::sys::resource::{Resource, getrlimit};
+use rprof_process::proc::kernel_setting;
+use rprof_process::{Privileges, Program};
 
 use crate::cli::measuring::Choice;
+use crate::measure;
 use crate::measure::counters::{
     Cpu, EventSet, Freshness, Obstacle, Pmus, Setup, Uncore, set_for, usable_uncore,
 };
-use crate::measure::{self, Privileges, Program, kernel_setting};
 use crate::report::inert;
 
 const COLUMNS: usize = 80;

@@ -6,9 +6,8 @@ use anyhow::Context;
 use rprof_kernels::{Declared, Plan, Request, host};
 
 use crate::cli::measuring::{Common, OwnRun};
-use crate::measure::CPU_CONTENTION;
+use crate::measure::Load;
 use crate::profile::{Declaration, KernelRun, Profile, Warning};
-use crate::study::run::Load;
 
 pub fn profile(request: &Request, plan: &Plan, common: &Common) -> anyhow::Result<u8> {
     let declarations = tempfile::NamedTempFile::new()
@@ -25,10 +24,7 @@ pub fn profile(request: &Request, plan: &Plan, common: &Common) -> anyhow::Resul
         let declared: Vec<Declared> =
             serde_json::from_slice(&declared).context("cannot read what the kernel declared")?;
         annotate(profile, request, plan, &declared);
-        // Time that a hypervisor took is other work too, and needs saying only once.
-        if !profile.warnings.iter().any(|it| it.kind == CPU_CONTENTION) {
-            profile.warnings.extend(load.warning());
-        }
+        load.warn(&mut profile.warnings);
         Ok(())
     })
 }

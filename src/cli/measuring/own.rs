@@ -3,10 +3,11 @@
 use std::ffi::OsString;
 
 use anyhow::{Context, Result, bail};
+use rprof_process::{Program, Signals};
 
 use super::{Backend, Choice, Common};
 use crate::cli::{Failure, print, say};
-use crate::measure::{self, Options, Program};
+use crate::measure::{self, Options};
 use crate::profile::{Machine, Output, Profile, Warning};
 use crate::report::Style;
 
@@ -69,7 +70,7 @@ impl<'a> OwnRun<'a> {
         options.repeatable = true;
         options.twice = options.counters.is_none() || common.backend == Backend::Both;
 
-        let signals = measure::Signals::take_over()?;
+        let signals = Signals::take_over()?;
         let mut profile = self.measure(arguments, &options)?;
         // They would mix the variants with each other, and with the filling and checking of data.
         profile.functions.clear();

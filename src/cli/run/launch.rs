@@ -2,8 +2,9 @@
 
 use std::ffi::OsString;
 
+use rprof_process::Program;
+
 use crate::launcher::{Launch, RANKS_UNSEEN, host};
-use crate::measure::Program;
 use crate::profile::{Profile, Warning};
 use crate::report::{inert, shell_word};
 

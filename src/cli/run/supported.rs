@@ -1,12 +1,14 @@
 //! `rprof run`, on a machine that it can measure.
 
+use rprof_process::{Program, ProgramError, Signals};
+
 use super::Args;
 use super::launch::Launcher;
 use super::rank::{Destination, RankRun};
 use crate::cli::measuring::{Backend, Choice};
 use crate::cli::{Failure, say};
 use crate::launcher::Placement;
-use crate::measure::{self, Options, Program, ProgramError};
+use crate::measure::{self, Options};
 use crate::profile::Output;
 use crate::report::Style;
 use crate::roofs::Turn;
@@ -82,7 +84,7 @@ fn profile_program(args: &Args) -> anyhow::Result<u8> {
 
     let mut save_partial = |profile| common.save_partial(&output, label(profile), &warnings);
     // A second Ctrl-C or SIGTERM must not come between the program's end and the save.
-    let signals = measure::Signals::take_over()?;
+    let signals = Signals::take_over()?;
     let (profile, status) = measure::measure(&program, &options, &machine, &mut save_partial)?;
     let style = Style::for_stderr();
     let (report, saved) = common.save(&output, label(profile), &warnings, &choice, &style);

@@ -8,7 +8,7 @@ use super::input::{self, Input, free_bytes};
 use super::{Args, LOAD_COMMAND, calibration, handover, results};
 use crate::cli::Failure;
 use crate::cli::measuring::OwnRun;
-use crate::study::run::Load;
+use crate::measure::Load;
 
 pub fn run(args: Args) -> anyhow::Result<u8> {
     let (threads, cpus) = (usize::from(args.threads), host().cpus.len());
@@ -44,7 +44,7 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
     // Times need many rounds, of which tracing needs only one.
     let load = Load::watch();
     let timed = run.time(arguments(&trial)?)?;
-    run.warnings.extend(load.warning());
+    load.warn(&mut run.warnings);
     run.profile(arguments(&trial.for_counting())?, |profile| {
         let name = args.matrix.to_string_lossy();
         profile.command = vec!["rprof".into(), "spmv".into(), name.into()];

@@ -4,13 +4,13 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
+use rprof_process::Program;
 
 use super::{Design, Shared, as_text};
 use crate::cli::measuring::{self, Backend, Choice};
 use crate::cli::run::with_program_status;
 use crate::cli::{Failure, print};
 use crate::launcher::{Launch, RANKS_UNSEEN, host};
-use crate::measure::Program;
 use crate::profile::{FORMAT, Output, Warning};
 use crate::report::study::Report;
 use crate::report::{Selection, Style, inert};

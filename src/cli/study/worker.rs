@@ -2,9 +2,11 @@
 
 use std::ffi::OsString;
 
+use rprof_process::Program;
+
 use crate::cli::measuring::{Backend, Choice, Common};
 use crate::cli::run::with_program_status;
-use crate::measure::{self, Options, Program};
+use crate::measure::{self, Options};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {

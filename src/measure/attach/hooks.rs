@@ -9,7 +9,7 @@ use std::fs::File;
 use std::io;
 use std::os::unix::fs::FileExt;
 
-use rprof_translator::{Halted, Mapping};
+use rprof_process::{Halted, Mapping};
 
 use super::notes;
 use crate::measure::regions::Regions;
@@ -83,9 +83,7 @@ impl Hooks {
         if let Some(gate) = gate {
             self.memory.write_all_at(&[RETURN], gate + SWITCH as u64)?;
         }
-        let runtime = Regions::hook().code;
-        let is_ours =
-            |value| Some(value) == gate || (runtime.start.0..runtime.end.0).contains(&value);
+        let is_ours = |value| Some(value) == gate || Regions::CODE.contains(&value);
         for (hook, _) in self.values.iter().filter(|(_, value)| is_ours(**value)) {
             self.set(*hook, originals.get(hook).copied().unwrap_or(0))?;
         }

@@ -16,18 +16,16 @@ use anyhow::Context;
 use hooks::{Hooks, Originals};
 use nix::sys::signal::Signal;
 use nix::unistd::{Pid, gettid};
+use rprof_process::{Change, Halted, RaisedLimit, Signals, is_ignored, proc};
 use rprof_resident::Clock;
-use rprof_translator::Halted;
 pub use target::Target;
 
-use super::backend::{Backend, Happening};
+use super::backend::Backend;
 use super::counters::Counters;
 use super::instrument::{Instrument, Tracing};
 use super::regions::Regions;
-use super::signals::{Signals, is_ignored};
-use super::steal::Steal;
 use super::supervise::{Run, SAVE_INTERVAL};
-use super::{Concern, Options, Subject, has_invariant_tsc};
+use super::{Concern, Load, Options, Subject, has_invariant_tsc};
 use crate::profile::{Machine, Pass, Profile, Window};
 
 /// The exit of a process whose main thread had already ended is not reported to a tracer.
@@ -47,7 +45,7 @@ pub fn attach(
     machine: &Machine,
     progress: &mut (dyn FnMut(Progress) + Send),
 ) -> anyhow::Result<Profile> {
-    let _limit = super::descriptors::RaisedLimit::new();
+    let _limit = RaisedLimit::raise();
     let mut visit = Visit {
         target,
         options,
@@ -102,8 +100,8 @@ impl Visit<'_> {
         let mut backend = self
             .enter(halted)
             .with_context(|| format!("cannot set process {pid} up for measuring"))?;
-        let steal = Steal::watch();
-        let run = steal.noted_in(self.watch(backend.as_mut(), progress));
+        let load = Load::watch();
+        let run = load.noted_in(self.watch(backend.as_mut(), progress));
         if run.exit.is_some() {
             self.touched.clear();
         }
@@ -161,11 +159,11 @@ impl Visit<'_> {
         progress(Progress::Attached);
 
         let duration = self.options.duration.unwrap_or(Duration::MAX);
-        let (mut happenings, mut saved, mut seen_alive) = (Vec::new(), began, began);
+        let (mut changes, mut saved, mut seen_alive) = (Vec::new(), began, began);
         let exit = loop {
-            let pause = backend.attend(&mut happenings);
-            let exit = happenings.drain(..).find_map(|happening| match happening {
-                Happening::Exited(exit) => Some(exit),
+            let pause = backend.attend(&mut changes);
+            let exit = changes.drain(..).find_map(|change| match change {
+                Change::Exited(exit) => Some(exit),
                 _ => None,
             });
             let left = duration.saturating_sub(began.elapsed());
@@ -203,11 +201,10 @@ impl Visit<'_> {
     fn clear_up(&self) -> Vec<Concern> {
         let mut concerns = Vec::new();
         for &pid in &self.touched {
-            let is_gone = || super::status::TaskStatus::read(pid).is_none_or(|it| it.is_dead());
             let concern = match as_tracer(|| restore(&mut Halted::new(pid)?, &self.originals)) {
                 Ok(true) => continue,
                 Ok(false) => Concern::MarkersUnread,
-                Err(_) if is_gone() => continue,
+                Err(_) if proc::has_ended(pid) => continue,
                 Err(error) => Concern::MappingsLeft(pid.as_raw(), error.to_string()),
             };
             if !concerns.contains(&concern) {
@@ -221,7 +218,7 @@ impl Visit<'_> {
 /// Takes all that is rprof's out of a process. Returns whether all its markers had been connected.
 fn restore(halted: &mut Halted, originals: &Originals) -> io::Result<bool> {
     let all_connected = Hooks::find(halted)?.disconnect(originals)?;
-    halted.evict()?;
+    rprof_translator::evict(halted)?;
     Regions::unmap_private_part(halted)?;
     Ok(all_connected)
 }

@@ -9,7 +9,7 @@ use std::os::unix::fs::FileExt;
 use object::elf::{FileHeader64, PF_X, PT_LOAD, ProgramHeader64};
 use object::read::elf::{FileHeader, ProgramHeader};
 use object::{LittleEndian as LE, elf};
-use rprof_translator::Mapping;
+use rprof_process::Mapping;
 
 const PAGE: usize = 4096;
 const MOST_NOTE_BYTES: u64 = 1 << 20;

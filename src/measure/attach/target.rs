@@ -1,15 +1,14 @@
 //! The process to attach to, and why that may not be possible.
 
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 use std::{fs, io};
 
 use anyhow::{anyhow, bail};
+use nix::time::{ClockId, clock_gettime};
 use nix::unistd::Pid;
+use rprof_process::{Privileges, proc};
 
-use crate::measure::privileges::Privileges;
-use crate::measure::status::TaskStatus;
-
-const KERNEL_THREAD_FLAG: u64 = 0x0020_0000;
+const KERNEL_THREAD_FLAG: u32 = 0x0020_0000;
 /// The unit of times in `/proc`, on every architecture that rprof runs on.
 const TICKS_PER_SECOND: f64 = 100.0;
 
@@ -24,27 +23,28 @@ impl Target {
     /// Fails for what can be told without touching the process.
     pub fn find(pid: i32) -> anyhow::Result<Self> {
         let gone = || anyhow!("there is no process {pid}. Find its id with `pgrep -a NAME`.");
-        let status = TaskStatus::read(pid).ok_or_else(gone)?;
-        let process = status.number("Tgid").ok_or_else(gone)?;
-        if status.is_dead() {
+        let id = Pid::from_raw(pid);
+        let (status, stat) = proc::status(pid).zip(proc::stat(id)).ok_or_else(gone)?;
+        let process = status.tgid;
+        if proc::has_ended(id) {
             bail!("process {pid} has ended. Start it again with `rprof run`.");
-        } else if process != pid as u32 {
+        } else if process != pid {
             bail!("{pid} is a thread. Give the id of its process, {process}.");
-        } else if process == std::process::id() {
+        } else if id == Pid::this() {
             bail!("process {pid} is this rprof. Give the id of the program to measure.");
-        } else if stat_field(pid, 9).is_some_and(|flags| flags & KERNEL_THREAD_FLAG != 0) {
+        } else if stat.flags & KERNEL_THREAD_FLAG != 0 {
             bail!("{pid} is a kernel thread. rprof measures programs in user mode.");
         }
         let arguments = fs::read(format!("/proc/{pid}/cmdline")).unwrap_or_default();
         // There are none once the main thread has ended.
         let arguments = match arguments.is_empty() {
-            true => status.field("Name").unwrap_or_default().into(),
+            true => stat.comm.into(),
             false => String::from_utf8_lossy(&arguments),
         };
         let target = Self {
-            pid: Pid::from_raw(pid),
+            pid: id,
             command: arguments.split_terminator('\0').map(Into::into).collect(),
-            start_ticks: stat_field(pid, 22).ok_or_else(gone)?,
+            start_ticks: stat.starttime,
         };
         match target.obstacle() {
             Some(obstacle) => bail!("cannot attach to process {pid}: {obstacle}."),
@@ -53,39 +53,34 @@ impl Target {
     }
 
     pub fn is_alive(&self) -> bool {
-        stat_field(self.pid.as_raw(), 22) == Some(self.start_ticks)
-            && TaskStatus::read(self.pid).is_some_and(|status| !status.is_dead())
+        proc::stat(self.pid).is_some_and(|it| it.starttime == self.start_ticks)
+            && !proc::has_ended(self.pid)
     }
 
     /// For how many seconds it has run.
     pub fn age(&self) -> f64 {
-        let uptime = fs::read_to_string("/proc/uptime").unwrap_or_default();
-        let uptime = uptime
-            .split(' ')
-            .next()
-            .and_then(|it| it.parse::<f64>().ok());
-        (uptime.unwrap_or(0.0) - self.start_ticks as f64 / TICKS_PER_SECOND).max(0.0)
+        let uptime = clock_gettime(ClockId::CLOCK_BOOTTIME).map_or(Duration::ZERO, Duration::from);
+        (uptime.as_secs_f64() - self.start_ticks as f64 / TICKS_PER_SECOND).max(0.0)
     }
 
     pub fn started_at(&self) -> SystemTime {
-        SystemTime::now() - std::time::Duration::from_secs_f64(self.age())
+        SystemTime::now() - Duration::from_secs_f64(self.age())
     }
 
     fn obstacle(&self) -> Option<String> {
-        let (status, own) = (TaskStatus::read(self.pid)?, TaskStatus::read("self")?);
-        if let Some(tracer @ 1..) = status.number("TracerPid") {
-            let tracer = TaskStatus::read(tracer)?;
+        let (status, own) = (proc::status(self.pid)?, proc::status("self")?);
+        if status.tracerpid > 0 {
+            let tracer = proc::status(status.tracerpid)?;
             return Some(format!(
                 "it is already traced by {} (process {}). Detach that first",
-                tracer.field("Name")?,
-                tracer.field("Tgid")?
+                tracer.name, tracer.tgid
             ));
-        } else if status.number("Seccomp") == Some(1) {
+        } else if status.seccomp == Some(1) {
             return Some("its strict seccomp mode would kill it. Use `rprof run`".into());
         }
-        let is_another_users = status.field("Uid") != own.field("Uid");
+        let is_another_users = [status.ruid, status.euid, status.suid] != [own.ruid; 3];
         (is_another_users && !Privileges::of_this_process().may_trace_any).then(|| {
-            let user = status.number("Uid").unwrap_or_default();
+            let user = status.fuid;
             format!("it belongs to another user ({user}). Run rprof as that user, or with sudo")
         })
     }
@@ -105,12 +100,4 @@ impl Target {
         };
         anyhow!("cannot attach to process {}: {why}.", self.pid)
     }
-}
-
-/// A field of `/proc/PID/stat` after the name, numbered as in proc(5).
-fn stat_field(pid: i32, number: usize) -> Option<u64> {
-    let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
-    let stat = String::from_utf8_lossy(&stat);
-    let mut fields = stat.rsplit_once(')')?.1.split_whitespace();
-    fields.nth(number - 3)?.parse().ok()
 }

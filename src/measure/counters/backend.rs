@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use anyhow::Context;
 use nix::unistd::Pid;
+use rprof_process::{Change, ExecHook, Follower, Halted, RaisedLimit};
 use rprof_resident::Clock;
-use rprof_translator::{Change, ExecHook, Follower, Halted};
 
 use super::functions::Functions;
 use super::ledger::Ledger;
@@ -15,9 +15,7 @@ use super::rows::Rows;
 use super::setup::Setup;
 use super::stays::Start;
 use crate::measure::Concern;
-use crate::measure::backend::{Backend, Figures, Happening, children_cpu_seconds};
-use crate::measure::descriptors::RaisedLimit;
-use crate::measure::instrument::explain_refusal;
+use crate::measure::backend::{Backend, Figures, children_cpu_seconds};
 use crate::measure::regions::Regions;
 use crate::measure::sampling::DRAIN_INTERVAL;
 
@@ -54,7 +52,7 @@ impl Counters {
         setup: &Arc<Setup>,
     ) -> anyhow::Result<Self> {
         regions.ask_for_readings();
-        let follower = Follower::seize(pid).map_err(explain_refusal)?;
+        let follower = Follower::seize(pid)?;
         let mut counters = Self::new(pid, clock, regions, setup, follower)?;
         counters.functions.sample_from_exec(pid);
         Ok(counters)
@@ -91,7 +89,7 @@ impl Counters {
         setup: &Arc<Setup>,
         follower: Follower,
     ) -> anyhow::Result<Self> {
-        let (limit, regions) = (RaisedLimit::new(), Arc::new(regions));
+        let (limit, regions) = (RaisedLimit::raise(), Arc::new(regions));
         let uncore = setup
             .uncore
             .as_ref()
@@ -183,9 +181,9 @@ impl Backend for Counters {
         lock(&self.ledger).close();
     }
 
-    fn attend(&mut self, happenings: &mut Vec<Happening>) -> Duration {
+    fn attend(&mut self, changes: &mut Vec<Change>) -> Duration {
         let has_more = self.follower.handle_stops(|change| {
-            happenings.extend(Happening::of(&change));
+            changes.push(change);
             match change {
                 Change::Began(tid) => {
                     let mut ledger = lock(&self.ledger);

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use nix::unistd::Pid;
-use rprof_translator::Mapping;
+use rprof_process::Mapping;
 
 use super::caveat::Caveat;
 use super::perf::Group;

@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use nix::unistd::Pid;
-use rprof_translator::Labels;
+use rprof_process::proc;
+use rprof_resident::Labels;
 use rustc_hash::FxHashMap;
 
 use super::perf::Group;
@@ -12,7 +13,6 @@ use super::plan::Plan;
 use super::reading::{Reading, add_changes};
 use super::uncore::read_all;
 use crate::measure::regions::{RegionId, Regions, Relabelling};
-use crate::measure::status::TaskStatus;
 
 /// A region, or `None` for the whole program.
 pub type RowKey = Option<RegionId>;
@@ -82,7 +82,7 @@ impl Ledger {
     pub fn add_thread(&mut self, tid: Pid) {
         const NO_DESCRIPTORS: &str = "rprof ran out of descriptors; raise `ulimit -Hn`";
         // A thread is listed until rprof has waited for it, so nothing else keeps this from being read.
-        let Some(status) = TaskStatus::read(tid) else {
+        let Some(status) = proc::status(tid) else {
             return self.fail(NO_DESCRIPTORS.into());
         };
         let groups = Group::open_all(&self.plan, tid).unwrap_or_else(|error| {
@@ -96,14 +96,17 @@ impl Ledger {
             }
             Vec::new()
         });
-        let process = status.number("Tgid").unwrap_or_default();
+        let process = status.tgid as u32;
         let shared = self
             .threads()
             .find(|it| it.process == process)
             .map_or(0, |it| it.labels.shared);
         let thread = Some(Thread {
             tid,
-            own_tid: status.number("NSpid").unwrap_or(tid.as_raw() as u32),
+            own_tid: status
+                .nspid
+                .and_then(|mut it| it.pop())
+                .unwrap_or(status.pid) as u32,
             process,
             labels: Labels { own: 0, shared },
             groups,

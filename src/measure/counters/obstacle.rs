@@ -2,8 +2,9 @@
 
 use std::fmt;
 
+use rprof_process::{Privileges, is_refusal};
+
 use super::planner::PlanError;
-use crate::measure::privileges::{Privileges, is_refusal};
 
 /// `kernel.perf_event_paranoid` at which one's own threads, and whole sockets, can be counted.
 const PARANOID_FOR_THREADS: i32 = 2;

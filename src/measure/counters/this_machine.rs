@@ -4,6 +4,8 @@ use std::fs;
 
 use nix::unistd::Pid;
 use rprof_probes::{allowed_cpus, cpulist};
+use rprof_process::RaisedLimit;
+use rprof_process::proc::kernel_setting;
 
 use super::obstacle::Obstacle;
 use super::perf::{Group, Trials};
@@ -12,8 +14,6 @@ use super::planner::Planner;
 use super::pmu::Pmus;
 use super::set::{Cpu, EventSet};
 use super::uncore::Uncore;
-use crate::measure::descriptors::RaisedLimit;
-use crate::measure::privileges::kernel_setting;
 
 pub fn choose_set(own: Option<EventSet>) -> Result<EventSet, Obstacle> {
     match own {
@@ -54,7 +54,7 @@ pub fn uncore(set: &EventSet) -> Result<Uncore, Obstacle> {
         let remedy = (!set.uncores.is_empty()).then_some(remedy);
         Obstacle { why, remedy }
     })?;
-    let _limit = RaisedLimit::new();
+    let _limit = RaisedLimit::raise();
     match uncore.open() {
         Ok(_) => Ok(uncore),
         Err(error) => Err(Obstacle::of_opening_uncore(&uncore.name, error)),

@@ -9,7 +9,6 @@ mod ledger;
 mod phases;
 mod placement;
 mod ranks;
-mod refusal;
 mod rows;
 mod sampled;
 mod samples;
@@ -24,10 +23,10 @@ pub use causes::Causes;
 use ledger::{Account, Ledger};
 use nix::unistd::Pid;
 use placement::Surveyor;
-pub use refusal::{check_can_trace, explain_refusal};
 pub use rows::{Modelled, TIME_NOISE, arithmetic_kind, time_alone, work_row};
+use rprof_process::{Change, ExecHook, Halted};
 use rprof_resident::Clock;
-use rprof_translator::{Config, Event, ExecHook, Halted, Tracer};
+use rprof_translator::{Config, Event, GuestAddr, Hook, Tracer};
 use sampled::Sampled;
 pub use schedule::Tracing;
 use schedule::{Phase, Schedule};
@@ -35,7 +34,7 @@ pub use timeline::{MOST_OVERHEAD, counting_overhead};
 pub use traffic::Traffic;
 
 use super::Concern;
-use super::backend::{Backend, Figures, Happening};
+use super::backend::{Backend, Figures};
 use super::code::Code;
 use super::regions::Regions;
 use crate::profile::Machine;
@@ -72,7 +71,7 @@ impl Instrument {
         tracing: Tracing,
         machine: &Machine,
     ) -> anyhow::Result<Self> {
-        let trace = |config| Tracer::seize(pid, config).map_err(explain_refusal);
+        let trace = |config| Ok(Tracer::seize(pid, config)?);
         let books = Books::new(regions, clock, tracing, machine);
         Self::new(pid, books, tracing, trace, Sampled::new(pid))
     }
@@ -103,7 +102,11 @@ impl Instrument {
         let schedule = Schedule::new(tracing);
         let config = Config {
             clock: books.clock,
-            hook: Regions::hook(),
+            hook: Hook {
+                entry: GuestAddr(Regions::HOOK),
+                code: GuestAddr(Regions::CODE.start)..GuestAddr(Regions::CODE.end),
+                shared_label: GuestAddr(Regions::SHARED_LABEL),
+            },
             observer: books.samples.clone(),
             order_for_new_labels: schedule.order_for_new_regions(),
             fast_paths: std::env::var_os("RPROF_FAST_PATHS").is_none_or(|value| value != "off"),
@@ -124,7 +127,7 @@ impl Instrument {
         })
     }
 
-    fn on_event(&mut self, event: Event) -> Option<Happening> {
+    fn on_event(&mut self, event: Event) -> Option<Change> {
         let is_measuring = matches!(self.stage, Stage::Measuring { .. });
         match event {
             Event::Started(tick) => {
@@ -142,11 +145,11 @@ impl Instrument {
                 self.sampled.add_interruption(&space, tid, address)
             }
             Event::Ended(_) | Event::Missed(_) => {}
-            Event::Signalled(signal) => return Some(Happening::Signalled(signal)),
-            Event::Suspended => return Some(Happening::Suspended),
+            Event::Signalled(signal) => return Some(Change::Signalled(signal)),
+            Event::Suspended => return Some(Change::Suspended),
             Event::Exited(status, tick) => {
                 self.exited_at = Some(tick);
-                return Some(Happening::Exited(status));
+                return Some(Change::Exited(status));
             }
         }
         None
@@ -204,7 +207,7 @@ impl Backend for Instrument {
         }
     }
 
-    fn attend(&mut self, happenings: &mut Vec<Happening>) -> Duration {
+    fn attend(&mut self, changes: &mut Vec<Change>) -> Duration {
         let (events, has_more) = self.tracer.handle_stops();
         (self.tracer.spaces()).for_each(|space| self.books.ranks.meet(space));
         let ended = events.iter().filter_map(|event| match event {
@@ -214,7 +217,7 @@ impl Backend for Instrument {
         if ended.clone().next().is_some() {
             self.sampled.drain(self.tracer.spaces().chain(ended));
         }
-        happenings.extend(events.into_iter().filter_map(|event| self.on_event(event)));
+        changes.extend(events.into_iter().filter_map(|event| self.on_event(event)));
         if self.nudged.elapsed() >= NUDGE_INTERVAL {
             self.sampled.tick(&mut self.tracer);
             self.tracer.nudge();

@@ -4,8 +4,9 @@ use std::fs::OpenOptions;
 use std::io;
 
 use libc::{MAP_ANONYMOUS, MAP_PRIVATE, MAP_SHARED, PROT_EXEC, PROT_READ, PROT_WRITE};
+use rprof_process::Halted;
+use rprof_process::x86::Injector;
 use rprof_resident::Clock;
-use rprof_translator::{Halted, Injector};
 
 use super::layout::*;
 use super::{Regions, Scope};
@@ -29,7 +30,7 @@ impl Regions {
         })
     }
 
-    /// Removes the one mapping that [`Halted::evict`] cannot know for rprof's, since it has no file.
+    /// Removes the one mapping that eviction cannot know for rprof's, since it has no file.
     pub fn unmap_private_part(halted: &Halted) -> io::Result<()> {
         let part = PRIVATE_ADDRESS..PRIVATE_ADDRESS + PRIVATE_BYTES;
         let mut mappings = halted.mappings()?.into_iter();

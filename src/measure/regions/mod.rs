@@ -10,6 +10,7 @@ use std::collections::HashMap;
 use std::ffi::OsString;
 use std::fs::File;
 use std::io;
+use std::ops::Range;
 use std::os::fd::AsRawFd;
 
 pub use foreign::Outfitter;
@@ -19,7 +20,6 @@ use nix::sys::resource::{Resource, getrlimit};
 use nix::unistd::Pid;
 pub use requests::Relabelling;
 use rprof_resident::{Clock, SharedMemory};
-use rprof_translator::{GuestAddr, Hook};
 
 const RUNTIME: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/runtime.bin"));
 pub const RUNTIME_VARIABLE: &str = "RPROF_RUNTIME";
@@ -56,6 +56,11 @@ pub struct Regions {
 }
 
 impl Regions {
+    /// Where the runtime, its hook and the label that all threads share are in a target.
+    pub const CODE: Range<u64> = CODE_ADDRESS..CODE_ADDRESS + CODE_BYTES as u64;
+    pub const HOOK: u64 = CODE_ADDRESS + HOOK_OFFSET;
+    pub const SHARED_LABEL: u64 = PRIVATE_ADDRESS;
+
     pub fn new(clock: &Clock, scope: Scope) -> io::Result<Self> {
         // Going over the limit would be a fatal signal.
         if getrlimit(Resource::RLIMIT_FSIZE)?.0 < FILE_BYTES as u64 {
@@ -90,14 +95,6 @@ impl Regions {
     /// on disk.
     pub fn runtime_path(&self) -> OsString {
         path_for_others(self.memory.file())
-    }
-
-    pub fn hook() -> Hook {
-        Hook {
-            entry: GuestAddr(CODE_ADDRESS + HOOK_OFFSET),
-            code: GuestAddr(CODE_ADDRESS)..GuestAddr(CODE_ADDRESS + CODE_BYTES as u64),
-            shared_label: GuestAddr(PRIVATE_ADDRESS),
-        }
     }
 
     fn session(&self) -> &Session {

@@ -6,7 +6,8 @@ use serde::Serialize;
 use super::{Summary, work_ratio};
 use crate::model::scaling::{Fit, Limit, NoFit, Shape, Timing, fit, limit, serial_fraction};
 use crate::model::spread::error_of_median;
-use crate::study::{MACHINE_BUSY, Point, Study, Timed, Track};
+use crate::profile::Warning;
+use crate::study::{Point, Study, Timed, Track};
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Scaling {
@@ -60,7 +61,10 @@ impl Scaling {
                 &study.machine,
             )
         });
-        let is_busy = study.warnings.iter().any(|it| it.kind == MACHINE_BUSY);
+        let is_busy = study
+            .warnings
+            .iter()
+            .any(|it| it.kind == Warning::MACHINE_BUSY);
         Self {
             region: track.name.into(),
             no_fit: fitted.as_ref().err().copied(),

@@ -1,7 +1,6 @@
 //! Measures the points of a study.
 
 mod journal;
-mod load;
 mod plans;
 mod process;
 mod region;
@@ -13,7 +12,6 @@ use std::time::{Duration, Instant};
 
 use anyhow::Context;
 use journal::Journal;
-pub use load::Load;
 pub use plans::{each_point, tune};
 use process::{End, Launcher, Outcome};
 pub use region::NoRegion;
@@ -22,6 +20,7 @@ use worker::{Pass, Worker};
 
 use super::search::Halt;
 use super::{Ending, RunFailure, Setting, Study, Template};
+use crate::measure::Load;
 use crate::profile::{Output, Profile, Warning};
 use crate::report::study::{exit_status, seconds};
 
@@ -74,7 +73,7 @@ impl<'a> Runner<'a> {
     /// Signals are held off until `save` has returned.
     pub fn close<T>(self, save: impl FnOnce(Study) -> T) -> T {
         let mut study = self.journal.close();
-        study.warnings.extend(self.load.warning());
+        self.load.warn(&mut study.warnings);
         save(study)
     }
 

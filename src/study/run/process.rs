@@ -12,8 +12,7 @@ use nix::sys::signal::Signal::{self, *};
 use nix::sys::signal::{killpg, raise};
 use nix::sys::wait::{Id, WaitPidFlag, WaitStatus, waitid};
 use nix::unistd::Pid;
-
-use crate::measure::{Signals, is_ignored};
+use rprof_process::{Signals, is_ignored};
 
 /// Between SIGTERM and SIGKILL. `mpirun` needs it to end its ranks, which have groups of their own.
 const GRACE: Duration = Duration::from_secs(3);

@@ -9,6 +9,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use nix::unistd::Pid;
+use rprof_process::maps::Module;
 use rprof_resident::U64;
 use rustc_hash::FxHashMap;
 
@@ -17,7 +18,7 @@ use super::guest::GuestCode;
 use super::index::Index;
 use super::memory::{CLASSES, Memory, TABLE_ENTRIES};
 use crate::address::{CacheAddr, GuestAddr};
-use crate::catalog::{Catalog, Module};
+use crate::catalog::Catalog;
 use crate::layout::MAX_CODE_RANGES;
 use crate::x86::block::End;
 use crate::x86::emit::{Assembled, State};

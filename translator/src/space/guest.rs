@@ -7,10 +7,10 @@ use std::os::unix::fs::FileExt;
 
 use iced_x86::InstructionInfoFactory;
 use nix::unistd::Pid;
+use rprof_process::maps::{self, Mapping};
 use rustc_hash::FxHashSet;
 
 use super::Gap;
-use super::maps::{self, Mapping};
 use crate::address::GuestAddr;
 use crate::x86::block::{Block, MAX_BYTES, Untranslatable};
 use crate::x86::rseq;

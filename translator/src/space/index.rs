@@ -4,8 +4,8 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use crate::Mode;
+use crate::Module;
 use crate::address::{CacheAddr, GuestAddr};
-use crate::catalog::Module;
 use crate::x86::emit::{Pc, Point, State};
 
 /// Code that was assembled in one go.

@@ -4,10 +4,11 @@
 use std::io;
 
 use nix::unistd::Pid;
+use rprof_process::proc;
+use rprof_process::ptrace::Stopped;
 
 use super::Space;
 use crate::layout::FIRST_REAL_TIME_SIGNAL;
-use crate::ptrace::{Stopped, status_field};
 
 impl Space {
     /// Blocks `signals` until the thread next leaves the runtime or nears a system call.
@@ -51,6 +52,5 @@ impl Space {
 
 /// The runtime sees handlers that are installed later.
 pub fn catches_real_time_signals(tid: Pid) -> bool {
-    status_field(tid, "SigCgt:", 16)
-        .is_none_or(|caught| caught >> (FIRST_REAL_TIME_SIGNAL - 1) != 0)
+    proc::status(tid).is_none_or(|it| it.sigcgt >> (FIRST_REAL_TIME_SIGNAL - 1) != 0)
 }

@@ -11,12 +11,12 @@ use std::io;
 
 use nix::sys::resource::{Resource, getrlimit};
 use nix::unistd::Pid;
+use rprof_process::Mapping;
+use rprof_process::x86::Injector;
 use rprof_resident::{SharedMemory, U64};
 
-use super::maps::Mapping;
 use crate::address::CacheAddr;
 use crate::layout::{Bank, Control, THREAD_AREA_BYTES, Thread};
-use crate::x86::inject::Injector;
 
 const MIB: usize = 1 << 20;
 pub const CLASSES: usize = 1 << 16;

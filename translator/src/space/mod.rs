@@ -6,7 +6,6 @@ mod departures;
 mod gap;
 mod guest;
 mod index;
-pub(crate) mod maps;
 mod masks;
 mod memory;
 mod reader;
@@ -31,14 +30,15 @@ use libc::user_regs_struct;
 use memory::Memory;
 pub(crate) use memory::Placement;
 use nix::unistd::Pid;
+use rprof_process::maps;
+use rprof_process::ptrace::Stopped;
+use rprof_process::x86::Injector;
 pub(crate) use threads::Newcomer;
 pub(crate) use workers::Workers;
 
 use crate::address::{CacheAddr, GuestAddr};
 use crate::catalog::Counter;
 use crate::layout::{Control, ORDER_COUNT, ORDER_LEAVE, ORDER_TRACE};
-use crate::ptrace::Stopped;
-use crate::x86::inject::Injector;
 use crate::{Config, Count, Mode, Module, Order, lock, x86};
 
 /// How long [`Config::order_for_new_labels`] overrides other orders.

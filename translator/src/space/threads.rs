@@ -5,6 +5,7 @@ use std::mem::offset_of;
 
 use libc::user_regs_struct;
 use nix::unistd::Pid;
+use rprof_process::ptrace::Stopped;
 use rprof_resident::{U64, futex};
 
 use super::{Gap, Space};
@@ -12,7 +13,6 @@ use crate::address::{CacheAddr, GuestAddr};
 use crate::catalog::CounterId;
 use crate::layout::{CHUNKS, ORDER_COUNT, REQUEST_NONE, Thread};
 use crate::lock;
-use crate::ptrace::Stopped;
 use crate::x86::emit::{Pc, Run};
 use crate::x86::recover::recover;
 

@@ -3,10 +3,11 @@
 use std::io;
 
 use nix::unistd::Pid;
+use rprof_process::Halted;
+use rprof_process::ptrace::Stopped;
 
 use super::{Event, Standing, Tracee, Tracer};
-use crate::ptrace::Stopped;
-use crate::{Config, Gap, GuestAddr, Halted};
+use crate::{Config, Gap, GuestAddr};
 
 impl Tracer {
     /// Traces the process and its future descendants. Its threads move into the cache at the first

@@ -12,10 +12,10 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use nix::unistd::Pid;
+use rprof_process::ExecHook;
+use rprof_process::ptrace::{self, STOPS_AT_ONCE, Status, Stopped};
 use signals::Delivery;
 
-use crate::exec_hook::ExecHook;
-use crate::ptrace::{self, STOPS_AT_ONCE, Status, Stopped};
 use crate::space::Workers;
 use crate::{Config, Gap, Order, Space};
 
@@ -136,11 +136,6 @@ impl Tracer {
             events: Vec::new(),
             exec_hook: None,
         }
-    }
-
-    /// Traces `pid` just to see whether that is allowed.
-    pub fn try_seizing(pid: Pid) -> io::Result<()> {
-        ptrace::seize(pid)
     }
 
     pub fn set_exec_hook(&mut self, hook: ExecHook) {

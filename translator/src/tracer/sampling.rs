@@ -2,9 +2,10 @@
 
 use std::io;
 
+use rprof_process::ptrace::{self, Stopped};
+use rprof_process::x86::{Interrupted, interrupted, restart_unless_handled};
+
 use super::{Event, Standing, Tracee, Tracer};
-use crate::ptrace::{self, Stopped};
-use crate::x86::inject::{Interrupted, interrupted, restart_unless_handled};
 
 impl Tracer {
     /// Asks for an [`Event::Sampled`] from each thread that has run since the last nudge. The

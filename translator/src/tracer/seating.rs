@@ -5,12 +5,12 @@ use std::sync::Arc;
 
 use libc::user_regs_struct;
 use nix::unistd::Pid;
+use rprof_process::ptrace::{self, Status, Stopped};
+use rprof_process::x86::{USER_CODE_SEGMENT_64, rewind_syscall};
 
 use super::{Birth, Event, Home, Seat, Standing, Tracee, Tracer};
-use crate::ptrace::{self, Status, Stopped, USER_CODE_SEGMENT_64};
 use crate::space::{Newcomer, Placement, Workers};
-use crate::x86::inject::rewind_syscall;
-use crate::{Gap, GuestAddr, Order, Space, SpaceId, exec_hook};
+use crate::{Gap, GuestAddr, Order, Space, SpaceId};
 
 impl Tracer {
     pub(super) fn on_spawn(&mut self, parent: &Stopped) -> io::Result<()> {
@@ -54,7 +54,7 @@ impl Tracer {
             .insert(tid, Tracee::new(tid, Standing::Unseated));
         self.events
             .extend((tid == self.first).then_some(Event::Started(stopped_at)));
-        exec_hook::run(&mut self.exec_hook, thread)?;
+        thread.run_exec_hook(&mut self.exec_hook)?;
         if self.translating() {
             // Registers set before `execve` has returned would not all survive.
             thread.run_to_syscall_stop()?;

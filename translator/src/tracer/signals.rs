@@ -8,12 +8,12 @@ use std::time::{Duration, Instant};
 use std::{io, mem};
 
 use libc::user_regs_struct;
-
-use super::{Event, Seat, Tracee, Tracer};
-use crate::ptrace::{self, Status, Stopped};
-use crate::x86::inject::{
+use rprof_process::ptrace::{self, Status, Stopped};
+use rprof_process::x86::{
     Interrupted, interrupted, restart_unless_handled, rewind_syscall, timeout,
 };
+
+use super::{Event, Seat, Tracee, Tracer};
 use crate::x86::routines::{SYSCALL_BYTES, can_skip_runtime};
 use crate::{Gap, GuestAddr};
 

@@ -7,7 +7,6 @@ mod builder;
 mod effects;
 pub mod emit;
 mod flops;
-pub mod inject;
 mod instruction;
 mod probes;
 pub mod recover;

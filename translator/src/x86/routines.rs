@@ -18,7 +18,7 @@ const RUNTIME_CALL_HOOK: u64 = 8;
 
 /// Where `rt_sigreturn` finds the program counter, from the stack pointer.
 pub const SIGNAL_FRAME_RIP: usize = 168;
-pub const SYSCALL_BYTES: u64 = 2;
+pub use rprof_process::x86::SYSCALL_BYTES;
 
 #[derive(Clone, Copy, Default)]
 pub struct Routines {

@@ -15,10 +15,11 @@ use std::time::Duration;
 use anyhow::{Context, bail};
 pub use judge::Verdict;
 pub use load::{Known, Load, Loops};
+use rprof_process::Program;
 
 use super::setup::Setup;
 use crate::measure::supervise::Run;
-use crate::measure::{Job, Options, Program};
+use crate::measure::{Job, Options};
 use crate::profile::{Level, Machine, Row};
 use crate::roofs::CacheEntry;
 

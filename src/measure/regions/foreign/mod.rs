@@ -22,7 +22,7 @@ use loader::{Library, Setting, file_name_starts_with};
 use losses::{Loss, Losses};
 use mode::Mode;
 use nix::unistd::Pid;
-use rprof_translator::ExecHook;
+use rprof_process::ExecHook;
 use shims::Shims;
 use stack::Stack;
 use survey::{Linkage, Survey, Surveyor, has_marker_code, is_marker_library};

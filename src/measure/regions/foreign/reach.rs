@@ -5,10 +5,10 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use nix::unistd::Pid;
+use rprof_process::proc;
 
 use super::loader::version_of;
 use super::losses::Loss;
-use crate::measure::status::TaskStatus;
 
 /// Why a process that has just run `exec` cannot use `file`.
 pub fn obstacle(pid: Pid, file: &OsStr) -> Option<Loss> {
@@ -33,9 +33,11 @@ fn is_secure(pid: Pid) -> bool {
 }
 
 /// With the user namespace that gives them their meaning.
-fn credentials(process: &str) -> Option<([Option<String>; 3], Option<PathBuf>)> {
-    let status = TaskStatus::read(process)?;
-    let fields = ["Uid", "Gid", "CapEff"].map(|name| status.field(name).map(str::to_owned));
+fn credentials(process: &str) -> Option<([u32; 8], u64, Option<PathBuf>)> {
+    let it = proc::status(process)?;
+    let ids = [
+        it.ruid, it.euid, it.suid, it.fuid, it.rgid, it.egid, it.sgid, it.fgid,
+    ];
     let namespace = fs::read_link(format!("/proc/{process}/ns/user"));
-    Some((fields, namespace.ok()))
+    Some((ids, it.capeff, namespace.ok()))
 }

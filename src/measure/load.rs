@@ -1,4 +1,4 @@
-//! Notices other work on the CPUs that rprof may use, which would pass for slow or serial code.
+//! Notices a hypervisor or other work that takes rprof's CPUs, which would pass for slow code.
 
 use std::time::Instant;
 
@@ -6,10 +6,13 @@ use nix::sys::resource::{UsageWho, getrusage};
 use nix::sys::time::TimeValLike;
 use rprof_probes::{Ticks, allowed_cpus};
 
+use super::concern::{CPU_CONTENTION, Concern};
+use super::supervise::Run;
 use crate::profile::Warning;
-use crate::study::MACHINE_BUSY;
 
-const TOLERATED_SHARE: f64 = 0.2;
+/// About as much as the times of a program differ from run to run.
+const TOLERATED_STEAL: f64 = 0.1;
+const TOLERATED_WORK: f64 = 0.2;
 /// The kernel counts in ticks of up to 10 ms.
 const LEAST_SECONDS: f64 = 0.5;
 
@@ -31,12 +34,27 @@ impl Load {
         }
     }
 
-    pub fn warning(&self) -> Option<Warning> {
+    /// Notes stolen time alone, since other work may have had CPUs that the program did not want.
+    pub(super) fn noted_in(self, mut run: Run) -> Run {
+        let share = Ticks::now(&self.cpus).stolen_share_since(self.ticks);
+        let share = share.filter(|&share| share > TOLERATED_STEAL);
+        run.figures.concerns.extend(share.map(Concern::Stolen));
+        run
+    }
+
+    /// Warns of all that took the CPUs, unless a run already has.
+    pub fn warn(&self, warnings: &mut Vec<Warning>) {
+        if warnings.iter().all(|it| it.kind != CPU_CONTENTION) {
+            warnings.extend(self.warning());
+        }
+    }
+
+    fn warning(&self) -> Option<Warning> {
         let seconds = self.since.elapsed().as_secs_f64();
         let own = (own_seconds() - self.own_seconds) / seconds / self.cpus.len() as f64;
         let other = Ticks::now(&self.cpus).busy_share_since(self.ticks)? - own;
-        (seconds >= LEAST_SECONDS && other > TOLERATED_SHARE).then(|| Warning {
-            kind: MACHINE_BUSY.into(),
+        (seconds >= LEAST_SECONDS && other > TOLERATED_WORK).then(|| Warning {
+            kind: Warning::MACHINE_BUSY.into(),
             message: format!(
                 "Other work took {:.0}% of these CPUs' time, so the times may say more of it than \
                  of the program. Run again on an idle machine.",

@@ -10,8 +10,7 @@ use nix::fcntl::OFlag;
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::{ForkResult, Pid, fork, pipe2};
 
-use super::program::Program;
-use super::signals::Signals;
+use crate::{Program, Signals};
 
 /// Replacements for stdin, stdout and stderr.
 pub type Streams = [Option<OwnedFd>; 3];

@@ -4,7 +4,7 @@ use std::fs;
 use std::io;
 use std::path::Path;
 
-use super::status::{Capability, TaskStatus};
+use crate::proc::{self, kernel_setting};
 
 #[derive(Clone, Debug, Default)]
 pub struct Privileges {
@@ -19,29 +19,22 @@ pub struct Privileges {
     pub in_container: bool,
 }
 
-pub fn kernel_setting(name: &str) -> Option<i32> {
-    let text = fs::read_to_string(Path::new("/proc/sys/kernel").join(name)).ok()?;
-    text.trim().parse().ok()
-}
-
 impl Privileges {
     pub fn of_this_process() -> Self {
-        let status = TaskStatus::read("self");
-        let has = |capability| {
-            status
-                .as_ref()
-                .is_some_and(|it| it.has_capability(capability))
-        };
+        const SYS_PTRACE: u32 = 19;
+        const SYS_ADMIN: u32 = 21;
+        const PERFMON: u32 = 38;
+        let status = proc::status("self");
+        let has = |bit: u32| status.as_ref().is_some_and(|it| it.capeff >> bit & 1 == 1);
         let paranoid = kernel_setting("perf_event_paranoid");
         // Debian's and Ubuntu's levels above 2 ignore CAP_PERFMON.
-        let has_capability =
-            has(Capability::SysAdmin) || has(Capability::Perfmon) && paranoid <= Some(2);
+        let has_capability = has(SYS_ADMIN) || has(PERFMON) && paranoid <= Some(2);
         Self {
             paranoid,
             ptrace_scope: kernel_setting("yama/ptrace_scope"),
             may_monitor: has_capability && !is_in_user_namespace(),
-            may_trace_any: has(Capability::SysPtrace),
-            is_filtered: status.as_ref().and_then(|it| it.number("Seccomp")) > Some(0),
+            may_trace_any: has(SYS_PTRACE),
+            is_filtered: status.as_ref().and_then(|it| it.seccomp) > Some(0),
             in_container: ["/.dockerenv", "/run/.containerenv", "/.singularity.d"]
                 .iter()
                 .any(|path| Path::new(path).exists()),
@@ -97,6 +90,22 @@ impl Privileges {
 fn is_in_user_namespace() -> bool {
     let map = fs::read_to_string("/proc/self/uid_map");
     map.is_ok_and(|map| !map.split_whitespace().eq(["0", "0", "4294967295"]))
+}
+
+/// Adds the cause and the next step to a failure to trace a child.
+pub fn explain_refusal(error: io::Error) -> io::Error {
+    let is_traced = proc::status("self").is_some_and(|it| it.tracerpid > 0);
+    let advice = match Privileges::of_this_process().obstacle_to_tracing(1) {
+        _ if is_traced => {
+            "A debugger or tracer is following rprof's children. Run rprof outside it".into()
+        }
+        Some(obstacle) => obstacle,
+        None => "A container or security policy forbids it. With Docker, add --cap-add=SYS_PTRACE"
+            .into(),
+    };
+    io::Error::other(format!(
+        "rprof needs ptrace on its own child, and it was refused: {error}. {advice}."
+    ))
 }
 
 pub fn is_refusal(error: &io::Error) -> bool {

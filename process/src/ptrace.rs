@@ -9,10 +9,13 @@ use libc::{c_int, c_uint, c_void, siginfo_t, user_regs_struct};
 use nix::sys::ptrace::{self, Options};
 use nix::unistd::Pid;
 
+use crate::privileges::explain_refusal;
+
 /// So that a flood of signals cannot keep the caller from its other work.
 pub const STOPS_AT_ONCE: usize = 256;
-/// `cs` in a 64-bit program.
-pub const USER_CODE_SEGMENT_64: u64 = 0x33;
+
+/// Is given a process that has stopped at `exec`, and its stack pointer. It may return a new one.
+pub type ExecHook = Box<dyn FnMut(Pid, u64) -> Option<u64> + Send>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Status {
@@ -28,8 +31,9 @@ pub enum Status {
     Syscall,
 }
 
+/// Traces a child of rprof's, and all that it starts.
 pub fn seize(pid: Pid) -> io::Result<()> {
-    Ok(ptrace::seize(pid, with_descendants())?)
+    ptrace::seize(pid, with_descendants()).map_err(|errno| explain_refusal(errno.into()))
 }
 
 /// Traces one thread, and none that it starts.
@@ -104,14 +108,6 @@ fn wait(tid: Option<Pid>, flags: c_int) -> io::Result<Option<(Pid, Status)>> {
     Ok((pid != 0).then_some((Pid::from_raw(pid), status)))
 }
 
-/// The number after `label` in a thread's `status` file.
-pub fn status_field(tid: Pid, label: &str, radix: u32) -> Option<u64> {
-    let status = std::fs::read(format!("/proc/{tid}/status")).ok()?;
-    String::from_utf8_lossy(&status)
-        .lines()
-        .find_map(|line| u64::from_str_radix(line.strip_prefix(label)?.trim(), radix).ok())
-}
-
 /// A tracee in a ptrace stop. Any call fails if it has been killed meanwhile.
 pub struct Stopped(pub Pid);
 
@@ -122,6 +118,19 @@ impl Stopped {
 
     pub fn set_regs(&self, regs: &user_regs_struct) -> io::Result<()> {
         Ok(ptrace::setregs(self.0, *regs)?)
+    }
+
+    pub fn run_exec_hook(&self, hook: &mut Option<ExecHook>) -> io::Result<()> {
+        let Some(hook) = hook else {
+            return Ok(());
+        };
+        let mut regs = self.regs()?;
+        #[cfg(target_arch = "x86_64")]
+        let pointer = &mut regs.rsp;
+        #[cfg(target_arch = "aarch64")]
+        let pointer = &mut regs.sp;
+        *pointer = hook(self.0, *pointer).unwrap_or(*pointer);
+        self.set_regs(&regs)
     }
 
     pub fn read_word(&self, address: u64) -> io::Result<u64> {

@@ -11,8 +11,7 @@ use nix::sys::signal::Signal::{self, SIGCONT, SIGSTOP, SIGTSTP, SIGTTIN, SIGTTOU
 use nix::sys::signal::{kill, raise};
 use nix::unistd::{Pid, getpgid, getpgrp};
 
-use super::signals::{Received, is_ignored};
-use super::status::TaskStatus;
+use crate::{Received, is_ignored, proc};
 
 /// Enough for a sender to go through the processes of a job.
 const HOLD_TIME: Duration = Duration::from_millis(30);
@@ -32,7 +31,7 @@ pub struct Relay {
 
 impl Relay {
     /// rprof must have taken its signals over.
-    pub fn new() -> Self {
+    pub fn start() -> Self {
         Self {
             bystander: Bystander::start(),
             held: Vec::new(),
@@ -140,7 +139,7 @@ impl Bystander {
     }
 
     fn pending(&self) -> u64 {
-        TaskStatus::read(self.0.id()).map_or(0, |status| status.mask("ShdPnd"))
+        proc::status(self.0.id()).map_or(0, |status| status.shdpnd)
     }
 }
 

@@ -1,18 +1,16 @@
 //! Follows a tree of processes that run natively, to meet each thread before it runs.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::io;
 use std::process::ExitStatus;
-use std::time::Instant;
 
 use nix::unistd::Pid;
 
-use crate::Halted;
-use crate::exec_hook::{self, ExecHook};
 use crate::ptrace::{self, STOPS_AT_ONCE, Status, Stopped};
-use crate::x86::inject::{Interrupted, interrupted, restart_unless_handled, timeout};
+use crate::{ExecHook, Halted};
 
 /// The thread that it is about stays stopped while it is reported.
+#[derive(Clone, Copy)]
 pub enum Change {
     /// A thread is new, or has become the only one of a new program.
     Began(Pid),
@@ -26,12 +24,12 @@ pub enum Change {
     Exited(ExitStatus),
 }
 
-/// Like a [`crate::Tracer`], it is bound to the thread that made it.
+/// ptrace binds it to the thread that made it.
 pub struct Follower {
     first: Pid,
     known: HashSet<Pid>,
-    /// When a thread's system call was first restarted, and how often the thread had slept at the last.
-    restarts: HashMap<Pid, (Instant, u64)>,
+    #[cfg(target_arch = "x86_64")]
+    restarts: std::collections::HashMap<Pid, crate::x86::Restarts>,
     exec_hook: Option<ExecHook>,
 }
 
@@ -39,22 +37,22 @@ impl Follower {
     /// `pid` should be about to run `exec`, which is when it has [`Change::Began`].
     pub fn seize(pid: Pid) -> io::Result<Self> {
         ptrace::seize(pid)?;
-        Ok(Self {
-            first: pid,
-            known: HashSet::from([pid]),
-            exec_hook: None,
-            restarts: HashMap::new(),
-        })
+        Ok(Self::new(pid, vec![pid]))
     }
 
     /// The threads that are there already are not reported as having begun.
     pub fn adopt(halted: Halted) -> io::Result<Self> {
-        Ok(Self {
-            first: halted.pid(),
-            known: halted.hand_over()?.into_iter().collect(),
+        Ok(Self::new(halted.pid(), halted.hand_over()?))
+    }
+
+    fn new(first: Pid, threads: Vec<Pid>) -> Self {
+        Self {
+            first,
+            known: threads.into_iter().collect(),
+            #[cfg(target_arch = "x86_64")]
+            restarts: Default::default(),
             exec_hook: None,
-            restarts: HashMap::new(),
-        })
+        }
     }
 
     pub fn set_exec_hook(&mut self, hook: ExecHook) {
@@ -79,7 +77,7 @@ impl Follower {
             return;
         } else if status == Status::Exec {
             // It fails only if the thread has died.
-            let _ = exec_hook::run(&mut self.exec_hook, &thread);
+            let _ = thread.run_exec_hook(&mut self.exec_hook);
             self.forget(thread.other_tid().unwrap_or(tid), report);
             self.forget(tid, report);
         }
@@ -93,7 +91,8 @@ impl Follower {
                     report(Change::Signalled(signal));
                 }
                 // It fails only if the thread has died.
-                let _ = self.restart_call(&thread);
+                #[cfg(target_arch = "x86_64")]
+                let _ = self.restarts.entry(tid).or_default().hide_signal(&thread);
                 thread.resume(signal);
             }
             Status::GroupStop => {
@@ -106,33 +105,8 @@ impl Follower {
         }
     }
 
-    /// Without a tracer, an ignored signal would not make a call such as `epoll_wait` fail. Each
-    /// restart winds its timeout back, so one that is overdue is ended instead.
-    fn restart_call(&mut self, thread: &Stopped) -> io::Result<()> {
-        let mut regs = thread.regs()?;
-        if interrupted(&regs) != Some(Interrupted::Fails) {
-            return Ok(());
-        }
-        // In the same call, the thread has since slept only there and in this stop.
-        let sleeps =
-            ptrace::status_field(thread.0, "voluntary_ctxt_switches:", 10).unwrap_or(u64::MAX);
-        let same_call = self
-            .restarts
-            .get(&thread.0)
-            .filter(|(_, before)| sleeps.wrapping_sub(*before) <= 2);
-        let since = same_call.map_or_else(Instant::now, |(since, _)| *since);
-        self.restarts.insert(thread.0, (since, sleeps));
-        match timeout(thread, &regs) {
-            Some((limit, result)) if since.elapsed() >= limit => {
-                regs.rax = result as u64;
-                self.restarts.remove(&thread.0);
-            }
-            _ => restart_unless_handled(&mut regs),
-        }
-        thread.set_regs(&regs)
-    }
-
     fn forget(&mut self, tid: Pid, report: &mut impl FnMut(Change)) {
+        #[cfg(target_arch = "x86_64")]
         self.restarts.remove(&tid);
         if self.known.remove(&tid) {
             report(Change::Ended(tid));

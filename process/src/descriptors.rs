@@ -9,7 +9,7 @@ pub struct RaisedLimit {
 }
 
 impl RaisedLimit {
-    pub fn new() -> Self {
+    pub fn raise() -> Self {
         let limits = getrlimit(RLIMIT_NOFILE).ok();
         Self {
             former: limits.filter(|&(_, hard)| setrlimit(RLIMIT_NOFILE, hard, hard).is_ok()),

@@ -1,4 +1,4 @@
-//! A target's memory mappings.
+//! A target's memory mappings. procfs cannot read them once a path is not UTF-8.
 
 use std::ffi::OsStr;
 use std::ops::Range;
@@ -9,7 +9,14 @@ use std::{fs, io};
 
 use nix::unistd::Pid;
 
-use crate::catalog::Module;
+/// A mapping that holds code.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Module {
+    /// As the kernel lists it: a file, a name in brackets, or nothing.
+    pub path: Arc<Path>,
+    /// An address less this is an offset in the file.
+    pub file_start: u64,
+}
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Mapping {

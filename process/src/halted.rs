@@ -1,22 +1,19 @@
 //! Stops a process that rprof did not start, so that it can be changed and changed back.
 
-mod evict;
-
 use std::collections::BTreeMap;
-use std::fs::{self, File, OpenOptions};
+use std::fs::{File, OpenOptions};
 use std::time::{Duration, Instant};
 use std::{io, thread};
 
-use nix::unistd::Pid;
+use nix::unistd::{Pid, gettid};
 
-use crate::ptrace::{self, Status, Stopped, USER_CODE_SEGMENT_64};
-use crate::space::maps::{self, Mapping};
-use crate::x86::inject::{
-    Injector, Interrupted, interrupted, restart_unless_handled, rewind_syscall,
-};
+use crate::ptrace::{self, Status, Stopped};
+#[cfg(target_arch = "x86_64")]
+use crate::x86::{self, Injector};
+use crate::{Mapping, maps, proc};
 
 /// How long a thread may take to stop. One in an uninterruptible call cannot.
-const PATIENCE: Duration = Duration::from_secs(5);
+pub const PATIENCE: Duration = Duration::from_secs(5);
 const POLL_INTERVAL: Duration = Duration::from_micros(100);
 
 /// A process whose threads are all stopped. They run on when the thread that made this exits,
@@ -34,10 +31,11 @@ impl Halted {
             threads: BTreeMap::new(),
         };
         halted.halt()?;
-        match halted.any_thread()?.regs()?.cs {
-            USER_CODE_SEGMENT_64 => Ok(halted),
-            _ => Err(io::Error::other("it is a 32-bit program")),
+        #[cfg(target_arch = "x86_64")]
+        if halted.any_thread()?.regs()?.cs != x86::USER_CODE_SEGMENT_64 {
+            return Err(io::Error::other("it is a 32-bit program"));
         }
+        Ok(halted)
     }
 
     pub fn pid(&self) -> Pid {
@@ -63,10 +61,14 @@ impl Halted {
     }
 
     /// Has one thread make system calls.
+    #[cfg(target_arch = "x86_64")]
     pub fn inject<T>(&self, calls: impl FnOnce(&Injector) -> io::Result<T>) -> io::Result<T> {
-        let thread = self.any_thread()?;
+        // One that is not in a system call is disturbed least.
+        let is_free = |it: &Stopped| it.regs().is_ok_and(|it| x86::interrupted(&it).is_none());
+        let free = self.threads().map(Stopped).find(is_free);
+        let thread = free.map_or_else(|| self.any_thread(), Ok)?;
         let mut regs = thread.regs()?;
-        rewind_syscall(&mut regs);
+        x86::rewind_syscall(&mut regs);
         let injector = Injector::new(&thread, regs, &self.memory()?, &self.mappings()?)?;
         let result = calls(&injector);
         drop(injector);
@@ -79,24 +81,23 @@ impl Halted {
     }
 
     /// Gives the threads to a tracer, which will find each one's stop waiting.
-    pub(crate) fn hand_over(self) -> io::Result<Vec<Pid>> {
+    pub fn hand_over(self) -> io::Result<Vec<Pid>> {
         self.threads().try_for_each(ptrace::follow_descendants)?;
         Ok(self.threads().collect())
     }
 
-    /// One that is not in a system call is disturbed least.
     fn any_thread(&self) -> io::Result<Stopped> {
-        let is_in_call =
-            |thread: &Stopped| thread.regs().map_or(true, |it| interrupted(&it).is_some());
-        let mut threads = self.threads().map(Stopped);
-        threads
-            .find(|thread| !is_in_call(thread))
-            .or_else(|| self.threads().next().map(Stopped))
-            .ok_or_else(|| io::Error::from_raw_os_error(libc::ESRCH))
+        let first = self.threads().next().map(Stopped);
+        first.ok_or_else(|| io::Error::from_raw_os_error(libc::ESRCH))
+    }
+
+    /// Whether job control has stopped it.
+    pub fn is_suspended(&self) -> bool {
+        self.threads.values().any(|&it| it == Status::GroupStop)
     }
 
     /// The threads run untraced, since each signal would otherwise stop one for the rest of the time.
-    fn run_for(&mut self, time: Duration) -> io::Result<()> {
+    pub fn run_for(&mut self, time: Duration) -> io::Result<()> {
         for tid in std::mem::take(&mut self.threads).into_keys() {
             Stopped(tid).detach();
         }
@@ -113,7 +114,7 @@ impl Halted {
                 let stop = await_stop(tid, deadline)?;
                 self.threads.extend(stop.map(|status| (tid, status)));
             }
-            for tid in tasks(self.pid)? {
+            for tid in proc::threads(self.pid).ok_or(io::ErrorKind::NotFound)? {
                 if !self.threads.contains_key(&tid) && seize_if_alive(tid)? {
                     running.push(tid);
                 }
@@ -125,31 +126,16 @@ impl Halted {
     }
 }
 
-fn tasks(pid: Pid) -> io::Result<Vec<Pid>> {
-    let entries = fs::read_dir(format!("/proc/{pid}/task"))?.flatten();
-    let numbers = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
-    Ok(numbers.map(Pid::from_raw).collect())
-}
-
-/// A refusal may pass: the thread may be about to end, or its last tracer to let go.
+/// Linux decides early in `clone` whether the new thread is traced, and only later by whom. So one
+/// that was begun under an earlier tracer is born as ours, and seizing it again is refused.
 fn seize_if_alive(tid: Pid) -> io::Result<bool> {
-    const GRACE: Duration = Duration::from_millis(50);
-    let began = Instant::now();
-    loop {
-        match ptrace::seize_alone(tid) {
-            Ok(()) => return Ok(true),
-            Err(_) if has_ended(tid) => return Ok(false),
-            Err(error) if began.elapsed() > GRACE => return Err(error),
-            Err(_) => thread::sleep(POLL_INTERVAL),
-        }
+    let is_ours = || proc::status(tid).is_some_and(|it| it.tracerpid == gettid().as_raw());
+    match ptrace::seize_alone(tid) {
+        Ok(()) => Ok(true),
+        Err(_) if is_ours() && !proc::thread_has_ended(tid) => Ok(true),
+        Err(_) if proc::thread_has_ended(tid) => Ok(false),
+        Err(error) => Err(error),
     }
-}
-
-fn has_ended(tid: Pid) -> bool {
-    // The state follows the name, which may hold anything.
-    let stat = fs::read(format!("/proc/{tid}/task/{tid}/stat")).unwrap_or_default();
-    let after_name = stat.rsplit(|&byte| byte == b')').next().unwrap_or_default();
-    matches!(after_name.get(1), None | Some(b'Z' | b'X'))
 }
 
 /// `None` if the thread has ended instead.
@@ -166,12 +152,13 @@ fn await_stop(tid: Pid, deadline: Instant) -> io::Result<Option<Status>> {
                 Stopped(tid).resume(signal);
             }
             Ok(Some(status)) => {
+                #[cfg(target_arch = "x86_64")]
                 if status == Status::Trap {
-                    hide_stop(&Stopped(tid));
+                    x86::hide_stop(&Stopped(tid));
                 }
                 return Ok(Some(status));
             }
-            Ok(None) if has_ended(tid) => return Ok(None),
+            Ok(None) if proc::thread_has_ended(tid) => return Ok(None),
             Ok(None) if Instant::now() > deadline => {
                 let why = format!("thread {tid} is in a system call that cannot be interrupted");
                 return Err(io::Error::new(io::ErrorKind::TimedOut, why));
@@ -181,13 +168,23 @@ fn await_stop(tid: Pid, deadline: Instant) -> io::Result<Option<Status>> {
     }
 }
 
-/// Keeps a call such as `epoll_wait` from failing only because the thread was traced.
-fn hide_stop(thread: &Stopped) {
-    if let Ok(mut regs) = thread.regs()
-        && interrupted(&regs) == Some(Interrupted::Fails)
-    {
-        restart_unless_handled(&mut regs);
-        // It fails only if the thread has died.
-        let _ = thread.set_regs(&regs);
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_thread_that_was_born_as_our_tracee_is_halted_like_any_other() {
+        let mut child = std::process::Command::new("sleep")
+            .arg("9")
+            .spawn()
+            .unwrap();
+        let pid = Pid::from_raw(child.id() as i32);
+        let threads = thread::spawn(move || {
+            ptrace::seize_alone(pid)?;
+            Halted::new(pid).map(|halted| halted.threads().collect::<Vec<_>>())
+        });
+        let threads = threads.join().unwrap();
+        child.kill().and_then(|()| child.wait()).unwrap();
+        assert_eq!(threads.unwrap(), [pid]);
     }
 }

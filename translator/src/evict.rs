@@ -12,12 +12,11 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use libc::user_regs_struct;
+use rprof_process::ptrace::Stopped;
+use rprof_process::x86::{SYSCALL_BYTES, USER_CODE_SEGMENT_64};
+use rprof_process::{Halted, Mapping, PATIENCE};
 
-use super::{Halted, PATIENCE};
 use crate::layout::{Bank, Control, ORDER_LEAVE, Thread};
-use crate::ptrace::{Status, Stopped, USER_CODE_SEGMENT_64};
-use crate::space::maps::Mapping;
-use crate::x86::routines::SYSCALL_BYTES;
 
 /// How far above the stack pointer a signal frame is looked for.
 const HANDLER_STACK_BYTES: u64 = 256 << 10;
@@ -31,67 +30,65 @@ fn is_ours(path: &Path) -> bool {
     .contains(&name)
 }
 
-impl Halted {
-    /// Lets the threads run until none depends on rprof's mappings, then removes those and any
-    /// descriptor of rprof's. Nothing in the process may lead into them any more.
-    pub fn evict(&mut self) -> io::Result<()> {
-        let deadline = Instant::now() + PATIENCE;
-        let mut pause = Duration::from_micros(200);
-        while !self.usher_threads_out()? {
-            if self.threads.values().any(|&it| it == Status::GroupStop) {
-                return Err(io::Error::other("it is suspended inside rprof's code"));
-            } else if Instant::now() > deadline {
-                return Err(io::Error::other("a thread would not leave rprof's code"));
-            }
-            self.run_for(pause)?;
-            pause = (2 * pause).min(Duration::from_millis(20));
+/// Lets the threads run until none depends on rprof's mappings, then removes those and any
+/// descriptor of rprof's. Nothing in the process may lead into them any more.
+pub fn evict(halted: &mut Halted) -> io::Result<()> {
+    let deadline = Instant::now() + PATIENCE;
+    let mut pause = Duration::from_micros(200);
+    while !usher_threads_out(halted)? {
+        if halted.is_suspended() {
+            return Err(io::Error::other("it is suspended inside rprof's code"));
+        } else if Instant::now() > deadline {
+            return Err(io::Error::other("a thread would not leave rprof's code"));
         }
+        halted.run_for(pause)?;
+        pause = (2 * pause).min(Duration::from_millis(20));
+    }
 
-        let mappings = self.mappings()?.into_iter();
-        let ours = mappings.filter(|mapping| is_ours(&mapping.module.path));
-        let unmappings = ours.map(|it| {
-            (
-                libc::SYS_munmap,
-                it.range.start,
-                it.range.end - it.range.start,
-            )
-        });
-        let closings = self.our_descriptors()?.map(|it| (libc::SYS_close, it, 0));
-        let calls: Vec<_> = unmappings.chain(closings).collect();
-        if calls.is_empty() {
-            return Ok(());
-        }
-        self.inject(|injector| {
-            calls.iter().try_for_each(|&(number, first, second)| {
-                injector
-                    .syscall(number, [first, second, 0, 0, 0, 0])
-                    .map(drop)
-            })
+    let mappings = halted.mappings()?.into_iter();
+    let ours = mappings.filter(|mapping| is_ours(&mapping.module.path));
+    let unmappings = ours.map(|it| {
+        (
+            libc::SYS_munmap,
+            it.range.start,
+            it.range.end - it.range.start,
+        )
+    });
+    let closings = our_descriptors(halted)?.map(|it| (libc::SYS_close, it, 0));
+    let calls: Vec<_> = unmappings.chain(closings).collect();
+    if calls.is_empty() {
+        return Ok(());
+    }
+    halted.inject(|injector| {
+        calls.iter().try_for_each(|&(number, first, second)| {
+            injector
+                .syscall(number, [first, second, 0, 0, 0, 0])
+                .map(drop)
         })
-    }
+    })
+}
 
-    /// One is left if rprof is killed while it sets a process up.
-    fn our_descriptors(&self) -> io::Result<impl Iterator<Item = u64> + use<>> {
-        let entries = fs::read_dir(self.proc_path("fd")?)?.flatten();
-        Ok(entries
-            .filter(|entry| fs::read_link(entry.path()).is_ok_and(|path| is_ours(&path)))
-            .filter_map(|entry| entry.file_name().to_str()?.parse().ok()))
-    }
+/// One is left if rprof is killed while it sets a process up.
+fn our_descriptors(halted: &Halted) -> io::Result<impl Iterator<Item = u64> + use<>> {
+    let entries = fs::read_dir(halted.proc_path("fd")?)?.flatten();
+    Ok(entries
+        .filter(|entry| fs::read_link(entry.path()).is_ok_and(|path| is_ours(&path)))
+        .filter_map(|entry| entry.file_name().to_str()?.parse().ok()))
+}
 
-    /// Returns whether all are out.
-    fn usher_threads_out(&self) -> io::Result<bool> {
-        let space = AddressSpace {
-            memory: self.memory()?,
-            mappings: self.mappings()?,
-        };
-        let mut all_out = true;
-        if space.mappings.iter().any(|it| is_ours(&it.module.path)) {
-            for tid in self.threads() {
-                all_out &= space.usher_out(&Stopped(tid))?;
-            }
+/// Returns whether all are out.
+fn usher_threads_out(halted: &Halted) -> io::Result<bool> {
+    let space = AddressSpace {
+        memory: halted.memory()?,
+        mappings: halted.mappings()?,
+    };
+    let mut all_out = true;
+    if space.mappings.iter().any(|it| is_ours(&it.module.path)) {
+        for tid in halted.threads() {
+            all_out &= space.usher_out(&Stopped(tid))?;
         }
-        Ok(all_out)
     }
+    Ok(all_out)
 }
 
 struct AddressSpace {

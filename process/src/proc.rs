@@ -1,0 +1,39 @@
+//! What `/proc` says of a process or a thread. Each gives `None` once that is gone.
+
+use std::{fmt, fs};
+
+use nix::unistd::Pid;
+use procfs::process::{Process, Stat, Status};
+use procfs::{FromBufRead, FromRead};
+
+/// `task` is an id, or `self`.
+pub fn status(task: impl fmt::Display) -> Option<Status> {
+    // procfs refuses a name that is not UTF-8, as one is when the kernel cuts it mid-character.
+    let bytes = fs::read(format!("/proc/{task}/status")).ok()?;
+    Status::from_buf_read(String::from_utf8_lossy(&bytes).as_bytes()).ok()
+}
+
+/// Of this thread alone.
+pub fn stat(tid: Pid) -> Option<Stat> {
+    Stat::from_file(format!("/proc/{tid}/task/{tid}/stat")).ok()
+}
+
+pub fn threads(pid: Pid) -> Option<Vec<Pid>> {
+    let tasks = Process::new(pid.as_raw()).ok()?.tasks().ok()?;
+    Some(tasks.flatten().map(|it| Pid::from_raw(it.tid)).collect())
+}
+
+pub fn thread_has_ended(tid: Pid) -> bool {
+    stat(tid).is_none_or(|it| matches!(it.state, 'Z' | 'X'))
+}
+
+/// Whether all its threads have, though its parent may not yet have waited for it.
+pub fn has_ended(pid: Pid) -> bool {
+    thread_has_ended(pid) && stat(pid).is_none_or(|it| it.num_threads <= 1)
+}
+
+/// A number in `/proc/sys/kernel`.
+pub fn kernel_setting(name: &str) -> Option<i32> {
+    let text = fs::read_to_string(format!("/proc/sys/kernel/{name}")).ok()?;
+    text.trim().parse().ok()
+}
