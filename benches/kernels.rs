@@ -87,13 +87,13 @@ fn share_of_mix(profile: &Profile, region: &str) -> Option<f64> {
 fn cells(declared: &Declaration, profile: &Profile) -> Result<Vec<String>> {
     let row = row(profile, &declared.region);
     let row = row.with_context(|| format!("{} was not measured", declared.region))?;
-    let seconds = row.seconds.context("no time")?;
+    let seconds = row.seconds.value().context("no time")?;
     let shares = attained(declared, row, profile);
     let traffic = row.bytes_at(Level::Dram).context("no traffic")? as f64;
     Ok(vec![
         declared.region.clone(),
         row.threads.context("no threads")?.to_string(),
-        match row.flops.context("no FLOPs")? {
+        match row.flops.value().context("no FLOPs")? {
             flops if flops == declared.flops => "exact".into(),
             flops => format!("{flops}, not {}", declared.flops),
         },

@@ -137,7 +137,7 @@ fn main() -> Result<ExitCode> {
     let machines = || probes.iter().map(|probe| &probe.0);
 
     println!("{}\n", probes[0].0.cpu.as_deref().unwrap_or("Unknown CPU"));
-    println!("| Threads | Figure | rprof | likwid-bench | Ratio | Its best kernel |");
+    println!("| Threads | Interval | rprof | likwid-bench | Ratio | Its best kernel |");
     println!("|--:|---|--:|--:|--:|---|");
     let mut lowest = f64::INFINITY;
     for case in &cases {

@@ -82,7 +82,7 @@ fn enlarged(real: Profile) -> Result<Profile> {
             Row {
                 id: format!("{}-{index}", row.id),
                 name: format!("solver::Grid<double, 3>::smooth_{index}"),
-                seconds: stretch(row.seconds),
+                seconds: stretch(row.seconds.value()).into(),
                 cpu_seconds: stretch(row.cpu_seconds),
                 detail: row.detail.clone().filter(|_| index < ROWS_WITH_DETAIL),
                 ..row.clone()

@@ -50,7 +50,7 @@ fn main() -> Result<ExitCode> {
 }
 
 fn agreement(machines: &[Machine]) -> bool {
-    println!("| Figure | Lowest | Median | Highest | Furthest from the median |");
+    println!("| Interval | Lowest | Median | Highest | Furthest from the median |");
     println!("|---|--:|--:|--:|--:|");
     let mut all_agree = true;
     let mut compare = |name: String, figure: &dyn Fn(&Machine) -> Option<f64>| {
@@ -95,10 +95,10 @@ fn workloads(machine: &Machine) -> Result<bool> {
     let mut all_fit = true;
     for name in WORKLOADS {
         let (_, profile) = runner.profiled(&[], &[&program, name])?;
-        let least = profile.total.seconds.map(|seconds| seconds / 10.0);
+        let least = profile.total.seconds.value().map(|seconds| seconds / 10.0);
         let rows = profile.functions.iter().chain(&profile.loops);
         let rows = rows
-            .filter(|row| row.seconds >= least)
+            .filter(|row| row.seconds.value() >= least)
             .chain([&profile.total]);
         let judged: Vec<_> = rows.map(|row| (row, judge(row, machine))).collect();
         let is_above = judged

@@ -83,7 +83,7 @@ fn exact_flops(case: &Case, kernel: &dyn Kernel, choice: &str) {
         &format!("{} --size={size} {choice} {options}", kernel.name()),
     );
     for (declared, row) in pairs(&run) {
-        assert_eq!(row.flops, Some(declared.flops), "{declared:?}");
+        assert_eq!(row.flops.value(), Some(declared.flops), "{declared:?}");
     }
     let is_warned = (run.profile.warnings.iter()).any(|it| it.kind == "oversubscribed");
     assert_eq!(is_warned, rprof_kernels::host().cpus.len() < 3);
@@ -107,7 +107,7 @@ fn phases(case: &Case) {
     let probed = Path::new(ROOT).join("fixtures/format-1/probe.json");
     run.profile.machine = read_machine(&probed).unwrap();
     let least = |(declared, row): (&Declaration, &Row)| {
-        attained(declared, row, &run.profile).of_mix.unwrap() * row.seconds.unwrap()
+        attained(declared, row, &run.profile).of_mix.unwrap() * row.seconds.value().unwrap()
     };
     let [whole, collision, stream] = pairs(&run).map(least).collect::<Vec<_>>()[..] else {
         panic!("{:?}", run.profile.kernel);
@@ -172,8 +172,8 @@ fn vague_traffic(case: &Case) {
         (1, 2.0, " <0.1% "),
     ] {
         let row = &mut profile.regions[0];
-        row.bytes.insert("DRAM".into(), Some(bytes));
-        row.error.insert("DRAM".into(), error);
+        row.traffic_mut(Level::Dram).set_value(Some(bytes));
+        row.traffic_mut(Level::Dram).set_error(error);
         let json = serde_json::to_vec(&profile).unwrap();
         std::fs::write(case.directory.join("vague.json"), json).unwrap();
         let shown = rprof(case, "report vague.json").output().unwrap();

@@ -55,7 +55,8 @@ fn profile(case: &Case, option: &str, workload: &str) -> Profiled {
 
 fn every_kernel_does_the_flops_loads_and_stores_that_it_declares(case: &Case) {
     let profiled = profile(case, "--no-cache-model", "--every-kernel");
-    let counts = |row: &Row| [row.flops, row.load_bytes, row.store_bytes].map(Option::unwrap);
+    let counts =
+        |row: &Row| [row.flops.value(), row.load_bytes, row.store_bytes].map(Option::unwrap);
     let kernels = kernels().unwrap();
     assert!(kernels.len() > 100);
     for (index, kernel) in kernels.iter().enumerate() {

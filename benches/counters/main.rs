@@ -67,7 +67,7 @@ fn main() -> Result<ExitCode> {
         ),
     };
     println!("Counters use {events}. Figures are medians, with any 95% interval in brackets.\n");
-    println!("| Figure | Target | Measured |\n|---|---|---|");
+    println!("| Interval | Target | Measured |\n|---|---|---|");
 
     let pairs = Pairs {
         runner: &runner,
@@ -140,7 +140,11 @@ fn attached_rate(steady: &str, threads: &str) -> Result<f64> {
             String::from_utf8_lossy(&output.stderr)
         );
         let total = rprof::profile::read(directory().join("rprof.json"))?.total;
-        let (flops, seconds) = total.flops.zip(total.seconds).context("no rate")?;
+        let (flops, seconds) = total
+            .flops
+            .value()
+            .zip(total.seconds.value())
+            .context("no rate")?;
         Ok(flops as f64 * 1e-9 / seconds / true_rate)
     });
     // Its input has closed, so it ends.

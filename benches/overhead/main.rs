@@ -8,6 +8,7 @@ mod support;
 
 use anyhow::{Context, Result};
 use clap::Parser;
+use rprof::compare::Quantity;
 use rprof::profile::{Level, Row};
 use support::runner::Runner;
 use support::{WORKLOADS, median};
@@ -142,19 +143,14 @@ fn accuracy_line(name: &str, rounds: &[Round]) -> Result<String> {
     let of = |figure: &dyn Fn(&Round) -> Option<f64>| {
         median(rounds.iter().map(|round| figure(round).unwrap_or(f64::NAN)))
     };
-    let value = |row: &Row, figure: &str| match figure {
-        "seconds" => row.seconds,
-        level => row
-            .bytes
-            .get(level)
-            .copied()
-            .flatten()
-            .map(|bytes| bytes as f64),
-    };
+    let value = |row: &Row, quantity: Quantity| quantity.figure(row).value();
     let mut bars = Vec::new();
     for Round { once, twice, .. } in rounds {
-        for (figure, error) in &once.error {
-            let (Some(estimate), Some(best)) = (value(once, figure), value(twice, figure)) else {
+        for quantity in Quantity::all(Level::ALL) {
+            let (figure, error) = (quantity.key(), quantity.figure(once).error());
+            let (Some(error), Some(estimate), Some(best)) =
+                (error, value(once, quantity), value(twice, quantity))
+            else {
                 continue;
             };
             bars.push((estimate - best).abs() <= error * estimate);
@@ -163,16 +159,21 @@ fn accuracy_line(name: &str, rounds: &[Round]) -> Result<String> {
             }
         }
     }
-    let dram = Level::Dram.name();
+    let dram = Quantity::Bytes(Level::Dram);
     Ok(format!(
         "| {name} | {:.6} | {:.2} | {:.0}% | {:.3e} | {:.3e} ±{:.0}% | {} of {} |\n",
-        rounds[0].once.flops.context("no FLOPs were counted")? as f64 * 1e-9,
+        rounds[0]
+            .once
+            .flops
+            .value()
+            .context("no FLOPs were counted")? as f64
+            * 1e-9,
         best(rounds.iter().map(|round| round.native))
-            / best(rounds.iter().filter_map(|round| round.once.seconds)),
-        of(&|round| Some(100.0 * round.once.error.get("seconds")?)),
+            / best(rounds.iter().filter_map(|round| round.once.seconds.value())),
+        of(&|round| Some(100.0 * round.once.seconds.error()?)),
         of(&|round| value(&round.twice, dram)),
         of(&|round| value(&round.once, dram)),
-        of(&|round| Some(100.0 * round.once.error.get(dram)?)),
+        of(&|round| Some(100.0 * dram.figure(&round.once).error()?)),
         bars.iter().filter(|&&covers| covers).count(),
         bars.len(),
     ))

@@ -13,8 +13,6 @@
 
 mod error;
 pub mod kernel;
-mod lookup;
-mod machine;
 mod plan;
 mod probe;
 mod processor;
@@ -35,10 +33,9 @@ use x86 as arch;
 pub use arch::{Routine, processor};
 pub use error::Error;
 pub use kernel::Kernel;
-pub use lookup::roof_at;
-pub use machine::*;
 pub use probe::{Local, Options, free_memory, kernels, local, probe};
 pub use processor::Processor;
+pub use rprof_machine::*;
 pub use summary::UNDER_LOAD;
 pub use system::load::Ticks;
 pub use system::thread::{allowed_cpus, confine_to, cpu_time as thread_cpu_time};

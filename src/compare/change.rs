@@ -2,8 +2,8 @@
 
 use serde::Serialize;
 
-use crate::model::Figure;
-use crate::profile::{Level, Row};
+use crate::model::Interval;
+use crate::profile::{Figure, Level, Row};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Quantity {
@@ -13,15 +13,23 @@ pub enum Quantity {
 }
 
 impl Quantity {
-    pub fn of(self, row: &Row) -> Option<Figure> {
+    pub fn of(self, row: &Row) -> Option<Interval> {
         match self {
-            Self::Seconds => Figure::own_seconds(row),
-            Self::Flops => Figure::flops(row),
-            Self::Bytes(level) => Figure::bytes(row, level),
+            Self::Seconds => Interval::own_seconds(row),
+            Self::Flops => Interval::flops(row),
+            Self::Bytes(level) => Interval::bytes(row, level),
         }
     }
 
-    /// In a row's `source` and `error`.
+    pub fn figure(self, row: &Row) -> Figure<f64> {
+        match self {
+            Self::Seconds => row.seconds.clone(),
+            Self::Flops => row.flops.map(|flops| flops as f64),
+            Self::Bytes(level) => row.traffic(level).map(|bytes| bytes as f64),
+        }
+    }
+
+    /// In a saved row's `source` and `error`.
     pub fn key(self) -> &'static str {
         match self {
             Self::Seconds => "seconds",
@@ -47,15 +55,16 @@ impl Quantity {
 
     /// Whether it was measured in the same way in both rows, as far as they say.
     pub fn has_one_source(self, old: &Row, new: &Row) -> bool {
-        let sources = old.source.get(self.key()).zip(new.source.get(self.key()));
+        let (old, new) = (self.figure(old), self.figure(new));
+        let sources = old.source().zip(new.source());
         sources.is_none_or(|(old, new)| old == new)
     }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Change {
-    pub old: Figure,
-    pub new: Figure,
+    pub old: Interval,
+    pub new: Interval,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]

@@ -12,7 +12,7 @@ use super::backend::{Backend, Figures, children_cpu_seconds};
 use super::code::Code;
 use super::regions::Regions;
 use super::sampling::{AddressMaps, DRAIN_INTERVAL, Hits, PERIOD, Sampler};
-use crate::profile::{Row, Source};
+use crate::profile::{Figure, Row, Source};
 
 pub struct Native {
     pid: Pid,
@@ -124,8 +124,7 @@ impl Backend for Native {
             id: name.clone(),
             name,
             calls: Some(calls),
-            seconds: Some(ticks as f64 * seconds_per_tick),
-            source: [("seconds".into(), Source::Native)].into(),
+            seconds: Figure::new(ticks as f64 * seconds_per_tick, Source::Native),
             ..Row::default()
         };
         let readings = self

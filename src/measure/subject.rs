@@ -34,7 +34,7 @@ impl Subject<'_> {
                 .into_iter()
                 .chain(crate::cache::levels_beyond_l1(self.machine))
             {
-                row.bytes.entry(level.name().into()).or_default();
+                row.bytes.entry(level).or_default();
             }
         }
         let passes: Vec<Pass> = native
@@ -75,8 +75,8 @@ fn allow_for_lost_samples(code: &mut CodeRows, total: &Row) {
     let seen: f64 = code.functions.iter().filter_map(|it| it.cpu_seconds).sum();
     let unseen = total.cpu_seconds.map_or(0.0, |all| (all - seen).max(0.0));
     for row in code.functions.iter_mut().chain(&mut code.loops) {
-        if let Some(seconds) = row.seconds.filter(|&seconds| seconds > 0.0) {
-            *row.error.entry("seconds".into()).or_default() += unseen / seconds;
+        if let Some(seconds) = row.seconds.value().filter(|&seconds| seconds > 0.0) {
+            row.seconds.widen(unseen / seconds);
         }
     }
 }

@@ -10,7 +10,7 @@ use times::{Cpu, Times, Wall};
 use super::Concern;
 use super::backend::Figures;
 use super::supervise::Run;
-use crate::profile::{Row, Source};
+use crate::profile::{Figure, Row, Source};
 
 /// The figures of the two runs together, or of the second alone if they differ. Times are no
 /// evidence against a `repeatable` program, whose second run shows no untraced rate.
@@ -39,8 +39,8 @@ pub fn join(native: &Run, traced: &Run, repeatable: bool) -> Figures {
     }
     if repeatable {
         let rows = figures.regions.iter_mut().chain([&mut figures.total]);
-        let native = rows.filter(|row| row.source.get("seconds") == Some(&Source::Native));
-        native.for_each(|row| _ = row.error.remove("seconds"));
+        let native = rows.filter(|row| row.seconds.is_from(Source::Native));
+        native.for_each(|row| row.seconds.set_error(None));
     }
     figures.concerns.retain_mut(|concern| match concern {
         Concern::Distorted(names) => {
@@ -78,14 +78,10 @@ fn take_time(row: &mut Row, native: &Row, cpu: Cpu, marker_ratio: Option<f64>) {
     row.marker_seconds = row
         .marker_seconds
         .map(|seconds| seconds * marker_ratio.unwrap_or(1.0));
-    row.seconds = native.seconds;
+    row.seconds = Figure::new(times.native, Source::Native).with_error(times.doubt());
     row.distorted = false;
     // The native run does not time each rank.
     row.ranks.iter_mut().for_each(|ranks| ranks.forget_times());
-    row.error.remove("seconds");
-    row.error
-        .extend(times.doubt().map(|doubt| ("seconds".into(), doubt)));
-    row.source.insert("seconds".into(), Source::Native);
 }
 
 fn by_name(figures: &Figures) -> HashMap<&str, &Row> {

@@ -1,6 +1,6 @@
 //! Why a row seems to beat its roof, which no program can do.
 
-use super::{Figure, Knowledge, Limit, Roof, Verdict, limits};
+use super::{Interval, Knowledge, Limit, Roof, Verdict, limits};
 use crate::profile::{Machine, Profile, Row, Source};
 
 /// How far repeated probes of a quiet machine differ.
@@ -71,7 +71,7 @@ pub fn above_roof(row: &Row, verdict: &Verdict, profile: &Profile) -> Option<Cau
 /// A wide error bar is no excuse: it is the value that readers see and that advice would rest on.
 pub fn exceeded_roofs(row: &Row, verdict: &Verdict, profile: &Profile) -> Vec<(Roof, Cause)> {
     let nearest = verdict.binding.as_ref().map_or(0.0, |it| it.share.value);
-    let Some(taken) = Figure::seconds(row).filter(|_| nearest > 1.0 + LEAST_NOISE) else {
+    let Some(taken) = Interval::seconds(row).filter(|_| nearest > 1.0 + LEAST_NOISE) else {
         return Vec::new();
     };
     let (machine, threads) = (&profile.machine, verdict.threads);
@@ -110,15 +110,15 @@ fn of_the_run(row: &Row, seconds: f64, threads: u32, profile: &Profile) -> Optio
 }
 
 /// Blames the least certain of the time, the amount and the roof.
-fn of_the_figures(row: &Row, limit: Limit, taken: Figure, share: f64) -> Cause {
-    let has_source = |key, source| row.source.get(key) == Some(&source);
-    let is_sampled = has_source("seconds", Source::Sampled);
+fn of_the_figures(row: &Row, limit: Limit, taken: Interval, share: f64) -> Cause {
+    let is_simulated = |level| row.traffic(level).is_from(Source::Simulated);
+    let is_sampled = row.seconds.is_from(Source::Sampled);
     let is_short = taken.value < SHORTEST_TIMED_CALL * row.calls.unwrap_or(1) as f64;
     let amount_error = 1.0 - limit.seconds.low / limit.seconds.value;
     let is_time_vague = taken.error() > amount_error && 1.0 + taken.error() >= share;
     if is_time_vague || (is_short && !is_sampled) {
         Cause::CoarseTime
-    } else if has_source(limit.roof.name(), Source::Simulated) {
+    } else if matches!(limit.roof, Roof::Bandwidth(level) if is_simulated(level)) {
         Cause::CacheModel
     } else if share * (1.0 - amount_error) <= 1.0 {
         Cause::RoughCount

@@ -22,7 +22,7 @@ pub fn attained(declared: &Declaration, row: &Row, profile: &Profile) -> Attaine
         Some(computing.max(part.bytes as f64 / gbytes_per_s) * 1e-9)
     };
     let share = |bandwidth: &dyn Fn(&Declaration) -> Option<f64>| {
-        let seconds = row.seconds.filter(|&s| s > 0.0 && !row.distorted)?;
+        let seconds = row.seconds.value().filter(|&s| s > 0.0 && !row.distorted)?;
         let measured = row.bytes_at(Level::Dram)? as f64;
         let parts = phases(declared, profile).into_iter();
         let least: f64 = (parts.map(|part| least(part, bandwidth(part)?))).sum::<Option<_>>()?;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::Figure;
+use super::Interval;
 use crate::profile::{Level, Machine, Row};
 
 /// A stray FLOP in a precision that has no roof should not cost a row its verdict.
@@ -37,26 +37,26 @@ impl Roof {
 #[derive(Clone, Copy, Debug)]
 pub struct Limit {
     pub roof: Roof,
-    pub seconds: Figure,
+    pub seconds: Interval,
 }
 
 /// One limit for compute, and one for each level that has a roof.
 pub fn limits(row: &Row, machine: &Machine, threads: u32) -> Vec<Limit> {
-    let at_most = |high| Figure {
+    let at_most = |high| Interval {
         value: high,
         low: 0.0,
         high,
     };
-    let compute = match (Figure::flops(row), compute_roof(row, machine, threads)) {
+    let compute = match (Interval::flops(row), compute_roof(row, machine, threads)) {
         (Some(flops), _) if flops.value == 0.0 => flops,
         (Some(flops), Some(gflops)) => flops.divided_by(gflops * 1e9),
         _ => at_most(f64::INFINITY),
     };
-    let most_bytes = Figure::bytes(row, Level::L1)
+    let most_bytes = Interval::bytes(row, Level::L1)
         .map_or(f64::INFINITY, |bytes| bytes.high * MOST_TRAFFIC_PER_L1_BYTE);
     let bandwidth = row.levels().filter_map(|level| {
         let gbytes_per_s = machine.bandwidth_roof(level.name(), threads)?;
-        let bytes = Figure::bytes(row, level).unwrap_or(at_most(most_bytes));
+        let bytes = Interval::bytes(row, level).unwrap_or(at_most(most_bytes));
         Some(Limit {
             roof: Roof::Bandwidth(level),
             seconds: bytes.divided_by(gbytes_per_s * 1e9),
@@ -78,7 +78,7 @@ pub(super) fn pattern_roof(
 ) -> Option<f64> {
     let roofs = machine.bandwidth.iter();
     let roofs = roofs.filter(|it| it.level == level.name() && it.pattern == pattern);
-    rprof_probes::roof_at(roofs.map(|it| (it.threads, it.gbytes_per_s)), threads)
+    rprof_machine::roof_at(roofs.map(|it| (it.threads, it.gbytes_per_s)), threads)
 }
 
 /// GFLOP/s for the row's mix of precisions. Their times add, so the mean is harmonic.

@@ -3,7 +3,7 @@
 mod above_roof;
 mod analysis;
 mod declared;
-mod figure;
+mod interval;
 mod limits;
 mod runtime;
 pub mod scaling;
@@ -14,7 +14,7 @@ mod verdict;
 pub use above_roof::{Cause, OTHER_MACHINE, above_roof, exceeded_roofs};
 pub use analysis::{Advice, Analysis, Analyst, Ceiling, Stage, Wall};
 pub use declared::{Attained, attained};
-pub use figure::{Figure, Knowledge};
+pub use interval::{Interval, Knowledge};
 pub use limits::{Limit, Roof, limits, precision_shares};
 pub use time::time_warnings;
 pub use verdict::{Binding, Bound, Verdict, judge};

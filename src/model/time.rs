@@ -33,14 +33,14 @@ pub(super) fn is_faulting(row: &Row) -> Option<bool> {
 /// The least share of the row's time in which no thread did more than spin, if there is enough to
 /// tell. Of several ranks, it is their mean share.
 pub(super) fn waiting_share(row: &Row) -> Option<f64> {
-    let (seconds, summed) = (row.seconds?, row.summed_seconds()?);
+    let (seconds, summed) = (row.seconds.value()?, row.summed_seconds()?);
     let cpu = row.cpu_seconds.filter(|&cpu| cpu >= 0.0)?;
     let idle = summed - cpu * (1.0 - spinning_share(row).unwrap_or(0.0));
     share(idle, summed).filter(|share| share * seconds >= LEAST_ACCOUNTED_SECONDS)
 }
 
 fn marker_share(row: &Row) -> Option<f64> {
-    share(row.marker_seconds?, row.seconds?)
+    share(row.marker_seconds?, row.seconds.value()?)
 }
 
 fn share(part: f64, whole: f64) -> Option<f64> {

@@ -2,7 +2,7 @@
 
 use super::limits::{Limit, limits};
 use super::time::{kernel_share, waiting_share};
-use super::{Figure, Roof};
+use super::{Interval, Roof};
 use crate::profile::{Level, Machine, Row};
 
 /// Less traffic than this share of L1's is cold misses; an intensity from it says nothing.
@@ -18,13 +18,13 @@ const TIE: f64 = 1.1;
 pub struct Verdict {
     /// The thread count whose roofs apply.
     pub threads: u32,
-    pub gflops: Option<Figure>,
+    pub gflops: Option<Interval>,
     /// The level that binds, or else the deepest with real traffic.
     pub level: Option<Level>,
     /// FLOPs a byte at `level`.
-    pub intensity: Option<Figure>,
+    pub intensity: Option<Interval>,
     /// At `level`.
-    pub gbytes_per_s: Option<Figure>,
+    pub gbytes_per_s: Option<Interval>,
     pub binding: Option<Binding>,
     /// `Kernel` or `Waiting` and its share of the time, if that is most of it.
     pub elsewhere: Option<(Bound, f64)>,
@@ -34,7 +34,7 @@ pub struct Verdict {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Binding {
     pub roof: Roof,
-    pub share: Figure,
+    pub share: Interval,
     /// Roofs that may bind instead, within the error bars.
     pub rivals: Vec<Roof>,
     /// A rival's figure is missing or only a bound, so `roof` is not even the best guess.
@@ -70,17 +70,17 @@ impl Verdict {
 
 pub fn judge(row: &Row, machine: &Machine) -> Verdict {
     let threads = threads(row);
-    let seconds = Figure::seconds(row).filter(|_| !row.distorted);
+    let seconds = Interval::seconds(row).filter(|_| !row.distorted);
     let binding = seconds.and_then(|seconds| binding(&limits(row, machine, threads), seconds));
     let level = match binding.as_ref().map(|binding| binding.roof) {
         Some(Roof::Bandwidth(level)) => Some(level),
         _ => deepest_busy_level(row),
     };
     let (flops, bytes) = (
-        Figure::flops(row),
-        level.and_then(|level| Figure::bytes(row, level)),
+        Interval::flops(row),
+        level.and_then(|level| Interval::bytes(row, level)),
     );
-    let billions_a_second = |amount: Option<Figure>| amount?.divided_by(1e9).over(seconds?);
+    let billions_a_second = |amount: Option<Interval>| amount?.divided_by(1e9).over(seconds?);
     Verdict {
         threads,
         gflops: billions_a_second(flops),
@@ -96,11 +96,11 @@ pub fn judge(row: &Row, machine: &Machine) -> Verdict {
 
 /// The row's own count, or else as many as its CPU time implies.
 fn threads(row: &Row) -> u32 {
-    let implied = || Some((row.cpu_seconds? / row.seconds?).round() as u32);
+    let implied = || Some((row.cpu_seconds? / row.seconds.value()?).round() as u32);
     row.threads.or_else(implied).unwrap_or(1).max(1)
 }
 
-fn binding(limits: &[Limit], seconds: Figure) -> Option<Binding> {
+fn binding(limits: &[Limit], seconds: Interval) -> Option<Binding> {
     let is_known = |limit: &Limit| limit.seconds.estimate().is_some();
     let nearest = limits
         .iter()
@@ -128,7 +128,7 @@ fn binding(limits: &[Limit], seconds: Figure) -> Option<Binding> {
 }
 
 fn deepest_busy_level(row: &Row) -> Option<Level> {
-    let estimate = |level| Figure::bytes(row, level).and_then(Figure::at_least);
+    let estimate = |level| Interval::bytes(row, level).and_then(Interval::at_least);
     let negligible = Level::ALL.into_iter().find_map(estimate).unwrap_or(0.0) * NEGLIGIBLE_TRAFFIC;
     let is_busy = |&level: &Level| estimate(level).is_some_and(|bytes| bytes > negligible);
     let nearest_measured = || row.levels().find(|&level| row.bytes_at(level).is_some());

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Machine, Profile, Row};
+use super::{Figure, Level, Machine, Profile, Row};
 
 /// The ranks that a profile covers: one of a job's, or several joined.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -103,7 +103,7 @@ impl Profile {
 impl Row {
     /// The elapsed time to set `cpu_seconds` against: summed over ranks, as far as that is known.
     pub fn summed_seconds(&self) -> Option<f64> {
-        let seconds = self.seconds?;
+        let seconds = self.seconds.value()?;
         let of_ranks = |ranks: &RowRanks| {
             let most = seconds * f64::from(ranks.count);
             let by_cpu = || Some((self.cpu_seconds? / ranks.cpu_per_second?).min(most));
@@ -134,15 +134,49 @@ impl RowRanks {
 impl RankRow {
     /// A time that tracing distorted is left out.
     pub fn of(rank: u32, row: &Row) -> Self {
+        let levels = || row.bytes.iter().map(|(level, bytes)| (level.name(), bytes));
+        let counts = [
+            ("flops", &row.flops),
+            ("instructions", &row.instructions),
+            ("cycles", &row.cycles),
+        ];
+        let errors = (counts.into_iter().chain(levels())).map(|(key, count)| (key, count.error()));
+        let errors = errors.chain([("seconds", row.seconds.error())]);
         Self {
             rank,
             calls: row.calls,
             threads: row.threads,
-            seconds: row.seconds.filter(|_| !row.distorted),
+            seconds: row.seconds.value().filter(|_| !row.distorted),
             cpu_seconds: row.cpu_seconds.filter(|_| !row.distorted),
-            flops: row.flops,
-            bytes: row.bytes.clone(),
-            error: row.error.clone(),
+            flops: row.flops.value(),
+            bytes: levels()
+                .map(|(key, bytes)| (key.into(), bytes.value()))
+                .collect(),
+            error: errors
+                .filter_map(|(key, error)| Some((key.into(), error?)))
+                .collect(),
+        }
+    }
+
+    /// As a row, with the name and the sources of the `whole` that it is a part of.
+    pub fn within(&self, whole: &Row) -> Row {
+        let error = |key: &str| self.error.get(key).copied();
+        let count = |key, value, like: &Figure<u64>| {
+            Figure::from(value)
+                .with_source(like.source().cloned())
+                .with_error(error(key))
+        };
+        let bytes = Level::ALL.into_iter().filter_map(|level| {
+            let value = *self.bytes.get(level.name())?;
+            Some((level, count(level.name(), value, whole.traffic(level))))
+        });
+        Row {
+            name: whole.name.clone(),
+            threads: self.threads,
+            seconds: Figure::from(self.seconds).with_error(error("seconds")),
+            flops: count("flops", self.flops, &whole.flops),
+            bytes: bytes.collect(),
+            ..Row::default()
         }
     }
 }

@@ -3,7 +3,7 @@
 //! The result is an ordinary machine, so that whatever judges or draws a row needs to know nothing
 //! of ranks.
 
-use rprof_probes::{BandwidthCeiling, BandwidthRoof, Cache, ComputeRoof, roof_at};
+use rprof_machine::{BandwidthCeiling, BandwidthRoof, Cache, ComputeRoof, roof_at};
 
 use super::{Job, Machine, Profile};
 

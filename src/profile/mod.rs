@@ -1,6 +1,7 @@
 //! The saved profile: plain data, with no knowledge of how it was measured.
 
 pub mod detail;
+mod figure;
 mod job;
 mod job_roofs;
 mod kernel;
@@ -8,6 +9,7 @@ pub mod merge;
 mod output;
 mod read;
 mod row;
+mod saved_row;
 mod spmv;
 mod typed_machine;
 mod warning;
@@ -17,12 +19,13 @@ use std::collections::HashMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub use figure::{Absence, Figure, Measurement, Source};
 pub use job::{Job, Rank, RankRow, RowRanks, Spread};
 pub use kernel::{Declaration, KernelRun};
 pub use output::{Obstacle, Output, WriteError};
 pub use read::{Problem, ReadError, read, read_machine, read_with_text};
-pub use row::{Level, Row, Source};
-pub use rprof_probes::{Cache, Machine};
+pub use row::{Level, Row};
+pub use rprof_machine::{Cache, Machine};
 pub use spmv::{MatrixSummary, SparseFormat};
 pub use warning::Warning;
 

@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use super::style::{ALERT, DIM, roof_ink};
 use super::{Style, number};
 use crate::compare::Quantity;
-use crate::model::{Bound, Figure, Knowledge, Roof, Verdict};
+use crate::model::{Bound, Interval, Knowledge, Roof, Verdict};
 use crate::profile::{Level, Row};
 
 /// With a wider error bar than this, a figure shown without its bar is marked as rough.
@@ -74,8 +74,8 @@ impl<'a> Cells<'a> {
     }
 
     /// For a figure whose error bar is shown beside it.
-    pub fn value(&self, figure: Option<Figure>, format: fn(f64) -> String) -> String {
-        match figure.map_or(Knowledge::Nothing, Figure::knowledge) {
+    pub fn value(&self, figure: Option<Interval>, format: fn(f64) -> String) -> String {
+        match figure.map_or(Knowledge::Nothing, Interval::knowledge) {
             Knowledge::About(value) => format(value),
             // A share too small for a digit has a "<" of its own.
             Knowledge::Below(high) => {
@@ -92,7 +92,7 @@ impl<'a> Cells<'a> {
         }
     }
 
-    pub fn figure(&self, figure: Option<Figure>, format: fn(f64) -> String) -> String {
+    pub fn figure(&self, figure: Option<Interval>, format: fn(f64) -> String) -> String {
         let text = self.value(figure, format);
         match figure.filter(|figure| figure.estimate().is_some()) {
             Some(figure) => self.marked(text, figure.error()),
@@ -109,10 +109,10 @@ impl<'a> Cells<'a> {
     }
 
     /// Empty for an exact figure, and for one that is only a bound.
-    pub fn error_bar(&self, figure: Option<Figure>) -> String {
+    pub fn error_bar(&self, figure: Option<Interval>) -> String {
         match figure
             .filter(|figure| figure.estimate().is_some())
-            .map(Figure::error)
+            .map(Interval::error)
         {
             Some(error) if error > 0.0 => {
                 let bar =
@@ -124,7 +124,7 @@ impl<'a> Cells<'a> {
     }
 
     /// `6.40 GB ±2%`
-    pub fn with_error(&self, figure: Option<Figure>, quantity: Quantity) -> String {
+    pub fn with_error(&self, figure: Option<Interval>, quantity: Quantity) -> String {
         let format = match quantity {
             Quantity::Seconds => number::seconds,
             Quantity::Flops => number::count,
@@ -152,7 +152,7 @@ impl<'a> Cells<'a> {
     /// GFLOP/s, or the bandwidth of a row that has no FLOPs.
     pub fn rate(&self, row: &Row, verdict: &Verdict) -> String {
         match verdict.gbytes_per_s {
-            Some(bandwidth) if row.flops.unwrap_or(0) == 0 && bandwidth.value > 0.0 => {
+            Some(bandwidth) if row.flops.value().unwrap_or(0) == 0 && bandwidth.value > 0.0 => {
                 self.figure(Some(bandwidth), number::bandwidth)
             }
             _ => self.figure(verdict.gflops, number::plain),

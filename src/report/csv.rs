@@ -3,7 +3,7 @@
 use super::parallel::in_parts;
 use super::{Selection, inert};
 use crate::compare::Quantity;
-use crate::model::{Analysis, Analyst, Bound, Cause, Figure};
+use crate::model::{Analysis, Analyst, Bound, Cause, Interval};
 use crate::profile::{Level, Profile, Row};
 
 pub fn csv(profile: &Profile, selection: &Selection) -> anyhow::Result<Vec<u8>> {
@@ -35,7 +35,7 @@ fn fields(
 ) -> Vec<([&'static str; 2], String)> {
     let verdict = &analysis.verdict;
     let (binding, advice) = (verdict.binding.as_ref(), analysis.advice.first());
-    let estimate = |figure: Option<Figure>| shown(figure.and_then(Figure::estimate));
+    let estimate = |figure: Option<Interval>| shown(figure.and_then(Interval::estimate));
     let plain = [
         ("kind", kind.into()),
         ("id", text(&row.id)),
@@ -46,10 +46,10 @@ fn fields(
         ("calls", shown(row.calls)),
         ("iterations", shown(row.iterations)),
         ("threads", shown(row.threads)),
-        ("seconds", shown(row.seconds)),
+        ("seconds", shown(row.seconds.value())),
         ("cpu_seconds", shown(row.cpu_seconds)),
         ("system_seconds", shown(row.system_seconds)),
-        ("flops", shown(row.flops)),
+        ("flops", shown(row.flops.value())),
     ];
     let judged = [
         ("gflops", estimate(verdict.gflops)),
@@ -73,14 +73,14 @@ fn fields(
     fields.extend(Level::ALL.map(|level| ([level.name(), "_bytes"], shown(row.bytes_at(level)))));
     fields.extend(judged.map(titled));
     for quantity in Quantity::all(Level::ALL) {
-        let key = quantity.key();
+        let (key, figure) = (quantity.key(), quantity.figure(row));
         let error = quantity
             .of(row)
-            .map(|_| row.error.get(key).map_or(0.0, |error| error.min(1e9)));
+            .map(|_| figure.error().map_or(0.0, |error| error.min(1e9)));
         fields.push(([key, "_error"], shown(error)));
         fields.push((
             [key, "_source"],
-            shown(row.source.get(key).map(|it| text(it.name()))),
+            shown(figure.source().map(|it| text(it.name()))),
         ));
     }
     fields

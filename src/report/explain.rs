@@ -4,7 +4,7 @@ use super::cells::Cells;
 use super::style::{BOLD, DIM, Ink, PLAIN};
 use super::text::{fit, name, paragraph, spaced};
 use super::{Style, notes, number};
-use crate::model::{Analysis, Analyst, Figure, Limit, Roof, limits};
+use crate::model::{Analysis, Analyst, Interval, Limit, Roof, limits};
 use crate::profile::{Level, Profile, Row};
 
 /// Fails with a sentence if no row is called `wanted`.
@@ -47,14 +47,14 @@ pub(super) fn find<'a>(profile: &'a Profile, wanted: &str) -> Option<&'a Row> {
     named.or_else(|| profile.loops.iter().chain(&profile.functions).find(is_at))
 }
 
-fn shown(figure: Option<Figure>, format: fn(f64) -> String) -> String {
+fn shown(figure: Option<Interval>, format: fn(f64) -> String) -> String {
     Cells::new(&Style::DOCUMENT).value(figure, format)
 }
 
 fn summary(row: &Row, analysis: &Analysis, style: &Style) -> String {
     let verdict = &analysis.verdict;
-    let source = row.source.get("seconds").map_or("unstated", |it| it.name());
-    let mut text = match Figure::seconds(row) {
+    let source = row.seconds.source().map_or("unstated", |it| it.name());
+    let mut text = match Interval::seconds(row) {
         Some(seconds) if seconds.error() == 0.0 => {
             format!("{} ({source})", number::seconds(seconds.value))
         }
@@ -84,17 +84,17 @@ fn summary(row: &Row, analysis: &Analysis, style: &Style) -> String {
 
 /// Each roof with the ceilings under it, and the share of each that the row reaches.
 fn ladder(row: &Row, profile: &Profile, analysis: &Analysis, style: &Style) -> String {
-    let Some(taken) = Figure::seconds(row).filter(|_| !row.distorted) else {
+    let Some(taken) = Interval::seconds(row).filter(|_| !row.distorted) else {
         return String::new();
     };
     let mut text = rung(BOLD, ["limit", "rate", "reached", "why"], style);
     for Limit { roof, seconds } in limits(row, &profile.machine, analysis.verdict.threads) {
         let (amount, why) = match roof {
             Roof::Compute => (
-                Figure::flops(row),
-                shown(Figure::flops(row), number::count) + " FLOPs",
+                Interval::flops(row),
+                shown(Interval::flops(row), number::count) + " FLOPs",
             ),
-            Roof::Bandwidth(level) => (Figure::bytes(row, level), traffic(row, level)),
+            Roof::Bandwidth(level) => (Interval::bytes(row, level), traffic(row, level)),
         };
         let Some(amount) = amount.filter(|_| seconds.value > 0.0 && seconds.value.is_finite())
         else {
@@ -125,8 +125,8 @@ fn rung(ink: Ink, [limit, rate, reached, why]: [&str; 4], style: &Style) -> Stri
 }
 
 fn traffic(row: &Row, level: Level) -> String {
-    let bytes = Figure::bytes(row, level);
-    let intensity = Figure::flops(row)
+    let bytes = Interval::bytes(row, level);
+    let intensity = Interval::flops(row)
         .zip(bytes)
         .and_then(|(flops, bytes)| flops.over(bytes));
     format!(

@@ -17,12 +17,12 @@ pub fn findings(
     [regions, functions, _]: &[Section; 3],
     style: &Style,
 ) -> String {
-    let whole = profile.total.seconds.unwrap_or(0.0);
+    let whole = profile.total.seconds.value().unwrap_or(0.0);
     // A function's advice names the loop that it is for, and can also be about several.
     let functions = functions
         .rows
         .iter()
-        .filter(|it| it.row.seconds >= Some(LEAST_SHARE * whole));
+        .filter(|it| it.row.seconds.value() >= Some(LEAST_SHARE * whole));
     let (total, regions) = (&profile.total, regions.rows.iter().skip(1));
     let mut rows: Vec<&Row> = regions.map(|it| it.row).collect();
     if rows.is_empty() {

@@ -7,7 +7,7 @@ use super::selection::Section;
 use super::style::PLAIN;
 use super::text::{fit, paragraph};
 use super::{Style, number};
-use crate::model::Figure;
+use crate::model::Interval;
 use crate::profile::{Job, Level, Row, RowRanks, Spread};
 
 /// The most lines that the table of single ranks may have.
@@ -80,7 +80,7 @@ fn spread(
     }
     let figure = |title, value: fn(Spread) -> f64| {
         column(title, &spreads, |spread| {
-            cells.figure(spread.map(|it| Figure::new(value(it), it.error)), format)
+            cells.figure(spread.map(|it| Interval::new(value(it), it.error)), format)
         })
     };
     let text = |title, cell: &dyn Fn(Spread) -> String| {
@@ -110,19 +110,10 @@ fn spread(
 
 fn each_rank(rows: &[(&Row, &RowRanks)], cells: &Cells) -> String {
     let parts = rows.iter().flat_map(|(whole, ranks)| {
-        ranks.each.iter().map(|part| {
-            let row = Row {
-                name: whole.name.clone(),
-                threads: part.threads,
-                seconds: part.seconds,
-                flops: part.flops,
-                bytes: part.bytes.clone(),
-                error: part.error.clone(),
-                source: whole.source.clone(),
-                ..Row::default()
-            };
-            (part.rank, row)
-        })
+        ranks
+            .each
+            .iter()
+            .map(|part| (part.rank, part.within(whole)))
     });
     let parts: Vec<_> = parts.take(MOST_RANK_LINES + 1).collect();
     if parts.is_empty() {
@@ -131,25 +122,29 @@ fn each_rank(rows: &[(&Row, &RowRanks)], cells: &Cells) -> String {
         let hint = "`rprof report --format json` has the figures of each rank.";
         return paragraph((PLAIN, ""), hint, cells.style);
     }
-    let figure = |title, figure: fn(&Row) -> Option<Figure>, format| {
+    let figure = |title, figure: fn(&Row) -> Option<Interval>, format| {
         column(title, &parts, |(_, row)| cells.figure(figure(row), format))
     };
-    let gflop = |row: &Row| Some(Figure::flops(row)?.divided_by(1e9));
+    let gflop = |row: &Row| Some(Interval::flops(row)?.divided_by(1e9));
     let rate = |row: &Row| {
-        Figure::flops(row)?
+        Interval::flops(row)?
             .divided_by(1e9)
-            .over(Figure::seconds(row)?)
+            .over(Interval::seconds(row)?)
     };
     let columns = vec![
         column("rank", &parts, |(rank, _)| rank.to_string()),
         column("thr", &parts, |(_, row)| {
             cells.count(row.threads.map(f64::from))
         }),
-        figure("time", Figure::seconds, number::seconds),
+        figure("time", Interval::seconds, number::seconds),
         figure("GFLOP", gflop, number::plain),
         figure("GFLOP/s", rate, number::plain),
-        figure("L1", |row| Figure::bytes(row, Level::L1), number::bytes),
-        figure("DRAM", |row| Figure::bytes(row, Level::Dram), number::bytes),
+        figure("L1", |row| Interval::bytes(row, Level::L1), number::bytes),
+        figure(
+            "DRAM",
+            |row| Interval::bytes(row, Level::Dram),
+            number::bytes,
+        ),
     ];
     let rows: Vec<_> = parts.iter().map(|(_, row)| row).collect();
     grid("by rank", &rows, columns, cells.style)

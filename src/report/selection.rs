@@ -152,7 +152,10 @@ impl Selection {
 
 /// How many of the sorted `rows` make up most of their time; all of them if none was timed.
 fn covering(rows: &[&Row]) -> usize {
-    let seconds = || rows.iter().map(|row| row.seconds.unwrap_or(0.0).max(0.0));
+    let seconds = || {
+        rows.iter()
+            .map(|row| row.seconds.value().unwrap_or(0.0).max(0.0))
+    };
     let mut missing = seconds().sum::<f64>() * DEFAULT_COVERAGE;
     let last = seconds().position(|seconds| {
         missing -= seconds;
@@ -164,7 +167,7 @@ fn covering(rows: &[&Row]) -> usize {
 /// How many of the sorted `rows` come before the first that rests on only a few samples.
 fn well_timed(rows: &[&Row]) -> usize {
     const ALWAYS_SHOWN: usize = 5;
-    let is_vague = |row: &&Row| row.error.get("seconds").is_some_and(|&error| error >= 1.0);
+    let is_vague = |row: &&Row| row.seconds.error().is_some_and(|error| error >= 1.0);
     rows.iter()
         .position(is_vague)
         .map_or(rows.len(), |first| first.max(ALWAYS_SHOWN))

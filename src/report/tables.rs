@@ -5,7 +5,7 @@ use super::grid::{Align, Column, grid};
 use super::number;
 use super::selection::{Judged, Kind, Section};
 use super::text::fit;
-use crate::model::{Figure, Verdict};
+use crate::model::{Interval, Verdict};
 use crate::profile::{Level, Row};
 
 struct Table<'a> {
@@ -46,7 +46,7 @@ pub fn traffic(section: &Section, cells: &Cells) -> String {
 /// Work, time, rate and bound.
 pub fn roofline_columns(section: &Section, cells: &Cells) -> Vec<Column> {
     use Align::{Attached, Left, Right};
-    let in_billions = |figure: Option<Figure>| {
+    let in_billions = |figure: Option<Interval>| {
         cells.figure(figure.map(|figure| figure.divided_by(1e9)), number::plain)
     };
     let mut table = Table {
@@ -64,12 +64,12 @@ pub fn roofline_columns(section: &Section, cells: &Cells) -> Vec<Column> {
         cells.count(row.threads.map(f64::from))
     });
     table.add("time", Right, |row, _| {
-        cells.figure(Figure::own_seconds(row), number::seconds)
+        cells.figure(Interval::own_seconds(row), number::seconds)
     });
-    table.add("GFLOP", Right, |row, _| in_billions(Figure::flops(row)));
+    table.add("GFLOP", Right, |row, _| in_billions(Interval::flops(row)));
     if section.kind == Kind::Region {
         table.add("GB", Right, |row, verdict| {
-            in_billions(verdict.level.and_then(|level| Figure::bytes(row, level)))
+            in_billions(verdict.level.and_then(|level| Interval::bytes(row, level)))
         });
     } else {
         table.add("width", Right, |row, _| dominant_width(row, cells));
@@ -98,17 +98,17 @@ pub fn traffic_columns(section: &Section, cells: &Cells) -> Vec<Column> {
     };
     for level in Level::ALL.into_iter().filter(|&level| exists(level)) {
         table.add(level.name(), Align::Right, |row, _| {
-            cells.value(Figure::bytes(row, level), number::bytes)
+            cells.value(Interval::bytes(row, level), number::bytes)
         });
         table.add("", Align::Attached, |row, _| {
-            cells.error_bar(Figure::bytes(row, level))
+            cells.error_bar(Interval::bytes(row, level))
         });
     }
     table.add("time", Align::Right, |row, _| {
-        cells.value(Figure::own_seconds(row), number::seconds)
+        cells.value(Interval::own_seconds(row), number::seconds)
     });
     table.add("", Align::Attached, |row, _| {
-        cells.error_bar(Figure::own_seconds(row))
+        cells.error_bar(Interval::own_seconds(row))
     });
     table.columns
 }
@@ -121,7 +121,7 @@ fn mean_trips(row: &Row) -> Option<f64> {
 fn dominant_width(row: &Row, cells: &Cells) -> String {
     match row.flops_by_width.iter().max_by_key(|(_, flops)| **flops) {
         Some((width, 1..)) => fit(width, "scalar".len(), cells.style),
-        _ if row.flops == Some(0) => "none".into(),
+        _ if row.flops.value() == Some(0) => "none".into(),
         _ => cells.not_measured(),
     }
 }

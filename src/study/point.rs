@@ -69,7 +69,7 @@ impl Point {
     /// Adds the times of a native run.
     pub fn add_times(&mut self, profile: Profile) {
         self.add(profile, |timed, row| {
-            timed.runs.extend(row.seconds);
+            timed.runs.extend(row.seconds.value());
             if timed.runs.len() == 1 {
                 timed.row = row;
             }
@@ -85,9 +85,12 @@ impl Point {
         let update = |timed: &mut Timed, row| {
             join(timed, row);
             // Where a run's work is not that of the native runs, it keeps the time that goes with it.
-            let source = timed.row.source.get("seconds");
+            let source = timed.row.seconds.source();
             if matches!(source, Some(Source::Native | Source::Counters)) {
-                timed.row.seconds = timed.seconds().or(timed.row.seconds);
+                timed
+                    .row
+                    .seconds
+                    .set_value(timed.seconds().or(timed.row.seconds.value()));
             }
         };
         update(&mut self.total, profile.total);

@@ -36,7 +36,7 @@ pub fn detail(profile: &mut Profile) -> &mut Detail {
 pub fn set_seconds(profile: &mut Profile, seconds: f64) {
     let row = &mut profile.regions[0];
     row.cpu_seconds = Some(seconds * f64::from(row.threads.unwrap()));
-    row.seconds = Some(seconds);
+    row.seconds.set_value(Some(seconds));
 }
 
 /// Each pair's name and flaw.

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use libtest_mimic::Trial;
 use rprof::model::{Analysis, Bound, Cause, Roof};
 use rprof::profile::detail::{Detail, Mix, Part, Placement, Team};
-use rprof::profile::{Level, Profile, Row, Source};
+use rprof::profile::{Figure, Level, Profile, Row, Source};
 use rprof::report::{self, Style};
 
 use crate::profiles::{analysis, detail, kinds, pairs, saved, set_seconds};
@@ -115,22 +115,22 @@ fn triad(_: &Case) {
         flow.streamed = std::mem::take(&mut flow.allocated);
         flow.bytes -= flow.streamed;
     }
-    for level in ["L2", "L3", "DRAM"] {
+    for level in [Level::L2, Level::L3, Level::Dram] {
         profile.regions[0]
             .bytes
-            .entry(level.into())
+            .entry(level)
             .and_modify(|it| *it = it.map(|it| it / 4 * 3));
     }
     let mut profile = saturated(profile, "triad-nt");
     assert_eq!(kinds(&profile), ["at-roof"]);
-    profile.regions[0].error.insert("DRAM".into(), 0.65);
+    profile.regions[0].traffic_mut(Level::Dram).set_error(0.65);
     assert_eq!(kinds(&profile), [""; 0]);
 }
 
 fn at_compute_roof(_: &Case) {
     let mut profile = saved("serial");
     assert_eq!(kinds(&profile), ["at-roof", "use-more-threads"]);
-    let seconds = profile.regions[0].seconds.unwrap();
+    let seconds = profile.regions[0].seconds.value().unwrap();
     set_seconds(&mut profile, 0.7 * seconds);
     assert_eq!(analysis(&profile).above_roof, Some(Cause::LowRoof));
     assert_eq!(kinds(&profile), ["use-more-threads"]);
@@ -139,7 +139,7 @@ fn at_compute_roof(_: &Case) {
 fn numa(_: &Case) {
     let placed = |pages: [f64; 2], slowdown: f64| {
         let mut profile = saturated(saved("triad"), "triad");
-        let seconds = profile.regions[0].seconds.unwrap();
+        let seconds = profile.regions[0].seconds.value().unwrap();
         set_seconds(&mut profile, slowdown * seconds);
         detail(&mut profile).parts[0]
             .memory
@@ -233,7 +233,10 @@ fn walls(_: &Case) {
 
 fn amdahl(_: &Case) {
     let mut profile = saved("divide");
-    profile.total.seconds = profile.regions[0].seconds.map(|it| 2.0 * it);
+    profile
+        .total
+        .seconds
+        .set_value(profile.regions[0].seconds.value().map(|it| 2.0 * it));
     let advice = &analysis(&profile).advice[0];
     let expected = 1.0 / (0.5 + 0.5 / advice.speedup);
     assert!((advice.overall_speedup.unwrap() - expected).abs() < 1e-9);
@@ -247,7 +250,7 @@ fn spinning(_: &Case) {
     ] {
         let mut profile = saved("scalar-saxpy");
         let (seconds, ceilings) = (
-            profile.regions[0].seconds.unwrap(),
+            profile.regions[0].seconds.value().unwrap(),
             analysis(&profile).ceilings,
         );
         set_seconds(&mut profile, 20.0 * seconds);
@@ -275,7 +278,7 @@ fn not_arithmetic(_: &Case) {
         change(&mut profile);
         (analysis(&profile).remarks.join(" "), kinds(&profile))
     };
-    let (text, kinds) = remarks(|it| it.regions[0].seconds = Some(100.0));
+    let (text, kinds) = remarks(|it| it.regions[0].seconds.set_value(Some(100.0)));
     assert!(
         text.contains("No thread ran for 99%") && kinds.is_empty(),
         "{text}"
@@ -303,7 +306,7 @@ fn no_claims(_: &Case) {
     profile.regions[0].distorted = true;
     assert_eq!(kinds(&profile), [""; 0]);
     let mut profile = saved("scalar-saxpy");
-    let seconds = profile.regions[0].seconds.unwrap();
+    let seconds = profile.regions[0].seconds.value().unwrap();
     set_seconds(&mut profile, 50.0 * seconds);
     assert_eq!(kinds(&profile), ["use-more-threads"]);
     let mut profile = saved("structures");
@@ -323,15 +326,12 @@ fn counters(_: &Case) {
     });
     profile.regions[0] = Row {
         threads: Some(2),
-        seconds: Some(1.0),
-        flops: Some(8_000_000_000),
+        seconds: Some(1.0).into(),
+        flops: Figure::new(8_000_000_000, Source::Counters),
         flops_by_precision: [("f64".into(), 8_000_000_000)].into(),
         flops_by_width: [("scalar".into(), 8_000_000_000)].into(),
-        instructions: Some(18_000_000_000),
-        bytes: [("DRAM".into(), Some(1000))].into(),
-        source: ["flops", "DRAM"]
-            .map(|it| (it.into(), Source::Counters))
-            .into(),
+        instructions: Some(18_000_000_000).into(),
+        bytes: [(Level::Dram, Figure::new(1000, Source::Counters))].into(),
         detail: Some(Box::new(Detail {
             team,
             ..Detail::default()
@@ -349,14 +349,16 @@ fn counters(_: &Case) {
 
 fn overstated(_: &Case) {
     let mut profile = saved("matrix-ikj");
-    let seconds = profile.regions[0].seconds.unwrap();
+    let seconds = profile.regions[0].seconds.value().unwrap();
     let roof = profile.machine.bandwidth_roof("L2", 1).unwrap();
     let bytes = (1.78 * roof * 1e9 * seconds) as u64;
     let memory = detail(&mut profile).parts[0].memory.as_mut().unwrap();
     let flow = memory.levels.get_mut("L2").unwrap();
     (flow.bytes, flow.capacity) = (bytes, bytes);
-    profile.regions[0].bytes.insert("L2".into(), Some(bytes));
-    profile.regions[0].error.insert("L2".into(), 0.65);
+    profile.regions[0]
+        .traffic_mut(Level::L2)
+        .set_value(Some(bytes));
+    profile.regions[0].traffic_mut(Level::L2).set_error(0.65);
     let above = analysis(&profile);
     assert_eq!(above.above_roof, Some(Cause::CacheModel));
     assert_eq!((above.advice, above.walls), (Vec::new(), Vec::new()));
@@ -393,7 +395,9 @@ fn imbalance(_: &Case) {
     // Among rows, the gain for the run still decides.
     let mut longer = saved("columns").regions.remove(0);
     longer.name = "longer".into();
-    profile.total.seconds = Some(longer.seconds.unwrap() + profile.regions[0].seconds.unwrap());
+    profile.total.seconds.set_value(Some(
+        longer.seconds.value().unwrap() + profile.regions[0].seconds.value().unwrap(),
+    ));
     profile.regions.push(longer);
     let text = report::terminal(&profile, &Style::for_file());
     let places = [

@@ -145,7 +145,7 @@ fn rings(case: &Case) {
         .functions
         .iter()
         .find(|row| row.name == "marked_sum");
-    assert!(sum.unwrap().seconds > Some(0.0), "{sum:?}");
+    assert!(sum.unwrap().seconds.value() > Some(0.0), "{sum:?}");
     target.finish();
 }
 
@@ -186,7 +186,7 @@ fn endings(case: &Case, options: &[&str]) {
         .wait(case)
         .whole();
     assert_eq!(
-        (run.profile.exit_code, run.profile.total.flops),
+        (run.profile.exit_code, run.profile.total.flops.value()),
         (None, Some(0))
     );
 
@@ -231,14 +231,14 @@ fn unmarked(case: &Case, options: &[&str]) {
     target.work();
     let profile = rprof.interrupt(case).whole().profile;
     assert_eq!(
-        (profile.total.flops, profile.regions.len()),
+        (profile.total.flops.value(), profile.regions.len()),
         (Some(6800), 0)
     );
     let function = profile
         .functions
         .iter()
         .find(|row| row.name == "packed_f64");
-    assert_eq!(function.and_then(|row| row.flops), Some(3000));
+    assert_eq!(function.and_then(|row| row.flops.value()), Some(3000));
     target.finish();
 }
 

@@ -48,7 +48,10 @@ fn column_walk(case: &Case) {
 }
 
 fn dram_range(row: &Row) -> (f64, f64) {
-    let (bytes, error) = (row.bytes_at(Level::Dram).unwrap() as f64, row.error["DRAM"]);
+    let (bytes, error) = (
+        row.bytes_at(Level::Dram).unwrap() as f64,
+        row.traffic(Level::Dram).error().unwrap(),
+    );
     (bytes * (1.0 - error), bytes * (1.0 + error))
 }
 

@@ -86,7 +86,7 @@ fn line_marked(mark: &str) -> Option<u32> {
 fn check_nest(profile: &Profile) {
     let function = named(&profile.functions, RELAX);
     assert_eq!(
-        (function.calls, function.flops, function.threads),
+        (function.calls, function.flops.value(), function.threads),
         (Some(CALLS), Some(NEST_FLOPS), Some(1))
     );
     assert!(
@@ -95,8 +95,8 @@ fn check_nest(profile: &Profile) {
             .as_ref()
             .is_some_and(|file| file.ends_with(NEST))
     );
-    assert_eq!(function.source["seconds"], Source::Sampled);
-    assert!(function.error["seconds"] > 0.0 && function.seconds.is_some());
+    assert_eq!(function.seconds.source().cloned().unwrap(), Source::Sampled);
+    assert!(function.seconds.error().unwrap() > 0.0 && function.seconds.value().is_some());
     assert_eq!(profile.functions[0].name, RELAX);
 
     let inner = named(&profile.loops, &format!("grid::row_sum<double> in {RELAX}"));
@@ -106,14 +106,14 @@ fn check_nest(profile: &Profile) {
         (Some(CALLS * ROWS), Some(elements), line_marked("inner"))
     );
     assert_eq!(
-        (inner.flops, inner.load_bytes, inner.store_bytes),
+        (inner.flops.value(), inner.load_bytes, inner.store_bytes),
         (Some(elements), Some(8 * elements), Some(0))
     );
     assert_eq!(inner.flops_by_width, [("scalar".into(), elements)].into());
 
     let outer = named(&profile.loops, RELAX);
     assert_eq!(
-        (outer.calls, outer.flops, outer.line),
+        (outer.calls, outer.flops.value(), outer.line),
         (Some(CALLS), Some(CALLS * ROWS), line_marked("outer"))
     );
 }
@@ -171,7 +171,7 @@ fn stripped(case: &Case) {
         &format!("nest+0x{}", address.trim_start_matches('0')),
     );
     assert_eq!(
-        (function.calls, function.flops, function.line),
+        (function.calls, function.flops.value(), function.line),
         (Some(CALLS), Some(NEST_FLOPS), None)
     );
 }
@@ -189,7 +189,7 @@ fn fortran(case: &Case) {
         .find(|row| row.name.starts_with("solver::scale_all"))
         .unwrap();
     assert_eq!(
-        (function.calls, function.flops),
+        (function.calls, function.flops.value()),
         (Some(100_000), Some(100_000_000))
     );
 }
@@ -208,7 +208,9 @@ fn generated(case: &Case) {
         .whole();
     fs::remove_file(&run.stdout).unwrap();
     assert_eq!(
-        named(&run.profile.functions, "Sum.run(double)").flops,
+        named(&run.profile.functions, "Sum.run(double)")
+            .flops
+            .value(),
         Some(100_000_000)
     );
     assert_eq!(

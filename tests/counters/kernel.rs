@@ -141,7 +141,10 @@ fn exact(case: &Case) {
     assert_exact(&run);
     let row = run.region("scalar");
     assert_eq!(
-        (&row.source["flops"], &row.source["seconds"]),
+        (
+            &row.flops.source().cloned().unwrap(),
+            &row.seconds.source().cloned().unwrap()
+        ),
         (&Source::Counters, &Source::Native)
     );
     assert!(row.marker_seconds.is_some() && row.cpu_seconds.is_some() && row.threads == Some(1));
@@ -169,10 +172,10 @@ fn functions(case: &Case) {
             .find(|row| row.name == name)
             .expect(name);
         assert_eq!(
-            (row.flops, &row.source["flops"]),
+            (row.flops.value(), &row.flops.source().cloned().unwrap()),
             (Some(flops), &Source::Sampled)
         );
-        assert!(row.error["flops"] > 0.0);
+        assert!(row.flops.error().unwrap() > 0.0);
     }
 }
 
@@ -181,7 +184,7 @@ fn thread_scope(case: &Case) {
     let run =
         case.finish(&mut case.rprof_run_with("counters", &options, weighted::build(case, "")));
     assert_eq!(
-        ["team", "outer", "worker"].map(|it| run.region(it).flops),
+        ["team", "outer", "worker"].map(|it| run.region(it).flops.value()),
         [0, 1000, 3000].map(Some)
     );
 }
@@ -205,7 +208,7 @@ fn descriptors(case: &Case) {
     )
     .whole();
     assert_eq!(
-        (run.profile.total.flops, run.stdout.trim()),
+        (run.profile.total.flops.value(), run.stdout.trim()),
         (Some(2000), "400")
     );
 }
@@ -223,7 +226,10 @@ fn out_of_descriptors(case: &Case) {
 fn both_out_of_descriptors(case: &Case) {
     let run = crowd(case, "both", 400, 400);
     let total = &run.profile.total;
-    assert_eq!((total.flops, total.cycles), (Some(2000), None));
+    assert_eq!(
+        (total.flops.value(), total.cycles.value()),
+        (Some(2000), None)
+    );
     // Runs that took different times are not joined at all.
     let kinds = ["not-counted", "runs-differ"];
     assert!(kinds.iter().any(|kind| !run.warnings(kind).is_empty()));
@@ -234,7 +240,10 @@ fn empty_window(case: &Case) {
     let run =
         case.finish(&mut case.rprof_run_with("counters", &options, weighted::build(case, "")));
     assert_eq!(
-        (run.profile.total.flops, run.warnings("window-empty").len()),
+        (
+            run.profile.total.flops.value(),
+            run.warnings("window-empty").len()
+        ),
         (None, 1)
     );
 }
@@ -248,10 +257,17 @@ fn uncore(case: &Case) {
     assert!(
         bytes("outer") % 64 == 0 && Some(bytes("outer")) < run.profile.total.bytes_at(Level::Dram)
     );
-    assert_eq!(run.region("outer").source["DRAM"], Source::Counters);
+    assert_eq!(
+        run.region("outer")
+            .traffic(Level::Dram)
+            .source()
+            .cloned()
+            .unwrap(),
+        Source::Counters
+    );
     assert!(run.warnings("socket-wide")[0].contains("Idle, it was"));
     // The TSC ticks just as fast when idle, so none of this is known to be the program's.
-    assert!(run.profile.total.error["DRAM"] > 0.1);
+    assert!(run.profile.total.traffic(Level::Dram).error().unwrap() > 0.1);
 }
 
 fn denied_uncore(case: &Case) {
@@ -287,7 +303,7 @@ fn both(case: &Case) {
     let agreeing = run();
     let total = &agreeing.profile.total;
     assert_eq!(
-        (total.flops, &total.source["flops"]),
+        (total.flops.value(), &total.flops.source().cloned().unwrap()),
         (Some(200), &Source::Instrumented)
     );
     assert_eq!(agreeing.profile.passes.len(), 2);
@@ -301,7 +317,7 @@ fn both(case: &Case) {
     )
     .unwrap();
     let differing = run();
-    assert_eq!(differing.profile.total.flops, Some(200));
+    assert_eq!(differing.profile.total.flops.value(), Some(200));
     // Runs that took different times are not compared.
     let kinds = ["backends-disagree", "runs-differ"];
     assert!(
@@ -372,7 +388,10 @@ fn dead_counters(case: &Case) {
     let run = case
         .finish(&mut case.rprof_run_with("auto", &OWN_SET, "true"))
         .whole();
-    assert_eq!(run.profile.total.source["flops"], Source::Instrumented);
+    assert_eq!(
+        run.profile.total.flops.source().cloned().unwrap(),
+        Source::Instrumented
+    );
     assert!(
         run.stderr
             .contains("Back end: instrument, since the counters failed")
@@ -411,7 +430,7 @@ fn lost_samples(case: &Case) {
                 .arg("flood"),
         )
         .whole();
-    assert_eq!(run.profile.total.flops, Some(20_000));
+    assert_eq!(run.profile.total.flops.value(), Some(20_000));
     assert_eq!(run.warnings("samples-lost").len(), 1, "{}", run.stderr);
 }
 
@@ -479,7 +498,7 @@ fn window(case: &Case) {
     rprof.stdin.take().unwrap().write_all(b"!!").unwrap();
     let run = case.collect(rprof.wait_with_output().unwrap());
     assert!(run.status == Some(0) && run.profile.window.is_some());
-    assert!(run.profile.total.flops <= Some(6800));
+    assert!(run.profile.total.flops.value() <= Some(6800));
 }
 
 fn killed(case: &Case) {

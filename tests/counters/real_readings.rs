@@ -110,7 +110,10 @@ fn never_ran(case: &Case) {
         "{readings:?}"
     );
     let (row, misses) = row(case, ONE_KIND, &readings[..1]);
-    assert_eq!((row.flops, misses), (None, vec![("flops", Miss::NeverRan)]));
+    assert_eq!(
+        (row.flops.value(), misses),
+        (None, vec![("flops", Miss::NeverRan)])
+    );
 }
 
 /// Steady work, and then work of which the group sees a hundredth.
@@ -118,10 +121,10 @@ fn turns(case: &Case) {
     for calls in [[CALLS_A_TURN; 2], [1, CALLS_A_TURN]] {
         let (row, _) = row(case, ONE_KIND, &alternating(calls)[..1]);
         let truth = (WEIGHT * TURNS as u64 / 2 * (calls[0] + calls[1])) as f64;
-        let flops = row.flops.unwrap() as f64;
-        assert!(row.coverage["flops"] < 1.0);
+        let flops = row.flops.value().unwrap() as f64;
+        assert!(row.flops.coverage().unwrap() < 1.0);
         assert!(
-            (flops - truth).abs() <= row.error["flops"] * flops,
+            (flops - truth).abs() <= row.flops.error().unwrap() * flops,
             "{row:?}"
         );
     }
@@ -130,7 +133,7 @@ fn turns(case: &Case) {
 fn missed(case: &Case) {
     let (row, misses) = row(case, ONE_KIND, &alternating([0, CALLS_A_TURN])[..1]);
     assert_eq!(
-        (row.flops, misses),
+        (row.flops.value(), misses),
         (None, vec![("flops", Miss::NoneInItsTurns)])
     );
 }
@@ -139,5 +142,8 @@ fn hybrid(case: &Case) {
     let cores = ["cpu_core", "cpu_atom"].map(|pmu| format!("{ONE_KIND}pmu = \"{pmu}\"\n"));
     let (row, _) = row(case, &cores.concat(), &alternating([7, CALLS_A_TURN]));
     let truth = WEIGHT * TURNS as u64 / 2 * (7 + CALLS_A_TURN);
-    assert!(row.flops == Some(truth) && row.error.is_empty(), "{row:?}");
+    assert!(
+        row.flops.value() == Some(truth) && !row.has_error_bars(),
+        "{row:?}"
+    );
 }

@@ -85,7 +85,10 @@ fn no_value(case: &Case) {
         group(&["512B_PACKED"]),
     ];
     let (row, misses) = filled(&plan, &[&groups]);
-    assert_eq!((row.flops, misses), (None, vec![("flops", Miss::NeverRan)]));
+    assert_eq!(
+        (row.flops.value(), misses),
+        (None, vec![("flops", Miss::NeverRan)])
+    );
 }
 
 /// perf printed 837 million cycles for a task on an E core, by scaling each kind's count.
@@ -100,7 +103,10 @@ fn hybrid(case: &Case) {
         readings(&plan, &shares, &[(CYCLES, cycles), (INSTRUCTIONS, cycles)]).remove(kind)
     });
     let (row, misses) = filled(&plan, &[&groups.collect::<Vec<_>>()]);
-    assert_eq!((row.cycles.unwrap() / 100_000, row.flops), (6025, None));
+    assert_eq!(
+        (row.cycles.value().unwrap() / 100_000, row.flops.value()),
+        (6025, None)
+    );
     assert!(misses.contains(&("flops", Miss::OtherCores)));
 }
 
@@ -112,9 +118,11 @@ fn undercount(_: &Case) {
         ..Known::default()
     };
     let row = Row {
-        flops: recorded["counts"]["RETIRED_SSE_AVX_FLOPS_ALL_DP_PACKED"].as_u64(),
-        coverage: [("flops".into(), 0.5)].into(),
-        error: [("flops".into(), 1.0)].into(),
+        flops: rprof::profile::Figure::from(
+            recorded["counts"]["RETIRED_SSE_AVX_FLOPS_ALL_DP_PACKED"].as_u64(),
+        )
+        .with_coverage(0.5)
+        .with_error(1.0),
         ..Row::default()
     };
     let verdict = Verdict::of(&[known], &[row], |_, _| false);

@@ -6,6 +6,7 @@ use libtest_mimic::Trial;
 use rprof::measure::counters::{
     Cpu, EventSet, Known, LOAD_COMMAND, Load, Loops, Obstacle, Pmus, Setup, Uncore, Verdict,
 };
+use rprof::profile::Level;
 use rprof::profile::Row;
 
 use crate::sets::built_in;
@@ -70,15 +71,18 @@ fn verdicts(case: &Case) {
         let verdict = Verdict::of(&loops, &rows, |_, _| true);
         verdict.faults.into_keys().collect::<String>()
     };
-    let too_few = |row: &mut Row| row.flops = row.flops.map(|it| it / 100 * 98);
+    let too_few = |row: &mut Row| {
+        row.flops
+            .set_value(row.flops.value().map(|it| it / 100 * 98))
+    };
     let all_f64 = |row: &mut Row| {
-        row.flops_by_precision = [("f64".into(), row.flops.unwrap())].into();
+        row.flops_by_precision = [("f64".into(), row.flops.value().unwrap())].into();
     };
     assert_eq!(fault_after(&too_few), "flops");
     assert_eq!(fault_after(&all_f64), "flops");
-    assert_eq!(fault_after(&|row| row.flops = None), "flops");
+    assert_eq!(fault_after(&|row| row.flops.set_value(None)), "flops");
     assert_eq!(
-        fault_after(&|row| row.instructions = Some(395)),
+        fault_after(&|row| row.instructions.set_value(Some(395))),
         "instructions"
     );
 
@@ -91,8 +95,11 @@ fn verdicts(case: &Case) {
                 _ => 0.0,
             };
             let factor = reads * (1.0 - written) + writes * written;
-            let bytes = row.bytes["DRAM"].map(|it| (it as f64 * factor) as u64);
-            row.bytes.insert("DRAM".into(), bytes);
+            let bytes = row
+                .traffic(Level::Dram)
+                .value()
+                .map(|it| (it as f64 * factor) as u64);
+            row.traffic_mut(Level::Dram).set_value(bytes);
         };
         assert_eq!(fault_after(&miscount), "DRAM", "{reads} {writes}");
     }
@@ -164,7 +171,7 @@ fn hybrid(case: &Case) {
 fn real_pmu(case: &Case) {
     let (loops, run) = run_load(case, "counters", &[], 500);
     for known in loops.iter().filter(|known| known.flops > 0) {
-        let counted = run.region(&known.region).flops.unwrap() as f64;
+        let counted = run.region(&known.region).flops.value().unwrap() as f64;
         assert!(
             (counted / known.flops as f64 - 1.0).abs() < 0.01,
             "{known:?}: {counted}"

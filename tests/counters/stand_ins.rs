@@ -5,7 +5,7 @@ use std::fs;
 
 use libtest_mimic::Trial;
 use rprof::measure::counters::{Code, EventSet, Miss, Plan, PlanError, Planner, Pmus, Reading};
-use rprof::model::{Figure, Knowledge, judge};
+use rprof::model::{Interval, Knowledge, judge};
 use rprof::profile::{Level, Row, Source, read_machine};
 
 use crate::sets::built_in;
@@ -242,7 +242,7 @@ fn merged(case: &Case) {
     for counters in 6..=9 {
         for (bit, weight) in [1, 1, 2, 4, 4, 8, 8, 16].into_iter().enumerate() {
             let row = row_of(0x6a, counters, &[(0xc7 | 0x100 << bit, 1000)]);
-            assert!(row.flops == Some(1000 * weight) && row.error.is_empty());
+            assert!(row.flops.value() == Some(1000 * weight) && !row.has_error_bars());
         }
     }
     let single = row_of(0x6a, 8, &[(PACKED_512_SINGLE, 1000), (SCALAR_DOUBLE, 500)]);
@@ -252,10 +252,10 @@ fn merged(case: &Case) {
     assert!(scalar.flops_by_precision.is_empty());
 
     let exact = row_of(0x8f, 8, &[(PACKED_512_SINGLE, 1000)]);
-    assert!(exact.flops == Some(16_000) && exact.error.is_empty());
+    assert!(exact.flops.value() == Some(16_000) && !exact.has_error_bars());
     let half = row_of(0x8f, 8, &[(PACKED_512_HALF, 1000)]);
     assert_eq!(
-        Figure::flops(&half).unwrap().knowledge(),
+        Interval::flops(&half).unwrap().knowledge(),
         Knowledge::Below(32_000.0)
     );
 }
@@ -268,9 +268,9 @@ fn taking_turns(case: &Case) -> Plan {
 fn multiplexing(case: &Case) {
     let plan = taking_turns(case);
     let (busy, misses) = row(&plan, &[0.25, 0.75], &BUSY.map(|it| (it.0, 1000 * it.1)));
-    assert_eq!((busy.flops, misses), (Some(8_000_000_000), vec![]));
-    assert_eq!(busy.coverage["flops"], 0.25);
-    assert!((0.01..0.5).contains(&busy.error["flops"]));
+    assert_eq!((busy.flops.value(), misses), (Some(8_000_000_000), vec![]));
+    assert_eq!(busy.flops.coverage().unwrap(), 0.25);
+    assert!((0.01..0.5).contains(&busy.flops.error().unwrap()));
     assert_eq!(
         busy.flops_by_width,
         [
@@ -282,11 +282,11 @@ fn multiplexing(case: &Case) {
 
     // A millisecond of AVX-512 between two turns would be many times what was seen.
     let (sparse, _) = row(&plan, &[0.5, 0.5], &BUSY);
-    let bound = Figure::flops(&sparse).unwrap().knowledge();
+    let bound = Interval::flops(&sparse).unwrap().knowledge();
     assert!(matches!(bound, Knowledge::Below(1e8..)), "{bound:?}");
     let (none, misses) = row(&plan, &[0.5, 0.5], &BUSY[2..]);
     assert_eq!(
-        (none.flops, misses),
+        (none.flops.value(), misses),
         (None, vec![("flops", Miss::NoneInItsTurns)])
     );
 }
@@ -294,15 +294,18 @@ fn multiplexing(case: &Case) {
 fn never_ran(case: &Case) {
     for share in [0.0, 0.001] {
         let (row, misses) = row(&taking_turns(case), &[1.0 - share, share], &BUSY);
-        assert!(row.flops.is_none() && row.flops_by_precision.is_empty());
+        assert!(row.flops.value().is_none() && row.flops_by_precision.is_empty());
         assert!(misses.contains(&("flops", Miss::NeverRan)));
-        assert_eq!(row.instructions, Some((20e6 * (1.0 - share)) as u64));
+        assert_eq!(
+            row.instructions.value(),
+            Some((20e6 * (1.0 - share)) as u64)
+        );
     }
 }
 
 fn reads_zero(case: &Case) {
     let (row, misses) = row(&broadwell(case), &[1.0], &[]);
-    assert_eq!((row.flops, row.bytes_at(Level::Dram)), (None, None));
+    assert_eq!((row.flops.value(), row.bytes_at(Level::Dram)), (None, None));
     assert!(misses.contains(&("flops", Miss::ReadZero)));
 }
 
@@ -311,7 +314,7 @@ fn jumps(case: &Case) {
     let flops_of = |flops| {
         let counts = [(0x0f03, flops), (INSTRUCTIONS, SECOND), (0x0076, SECOND)];
         let (row, misses) = row(&zen3, &[1.0], &counts);
-        (row.flops, misses)
+        (row.flops.value(), misses)
     };
     assert_eq!(flops_of(300 * SECOND), (Some(300 * SECOND), vec![]));
     assert_eq!(flops_of(1 << 47), (None, vec![("flops", Miss::Impossible)]));
@@ -326,7 +329,10 @@ fn uneven_turns(case: &Case) {
         let counts = [(PACKED_512_SINGLE, SECOND), BUSY[2], BUSY[3]];
         let workers = readings(&plan, &[1.0 - share, share], &counts);
         let (row, _) = filled(&plan, &[&main, &workers]);
-        (row.flops.unwrap() as f64, row.error["flops"])
+        (
+            row.flops.value().unwrap() as f64,
+            row.flops.error().unwrap(),
+        )
     };
     let (flops, error) = with_workers(0.125);
     assert!(flops == truth && error < 0.4, "{flops} {error}");
@@ -376,9 +382,9 @@ fn hybrid(case: &Case) {
             &[1.0 / 256.0, 255.0 / 256.0],
             &counts,
         );
-        assert!(row.flops.unwrap().abs_diff(8_000_000) < 4 && row.error.is_empty());
+        assert!(row.flops.value().unwrap().abs_diff(8_000_000) < 4 && !row.has_error_bars());
         assert!(!misses.iter().any(|miss| miss.0 == "flops"));
-        assert_eq!(row.flops_by_precision["f64"], row.flops.unwrap());
+        assert_eq!(row.flops_by_precision["f64"], row.flops.value().unwrap());
         assert!(row.flops_by_width.is_empty());
     }
 }
@@ -386,18 +392,24 @@ fn hybrid(case: &Case) {
 fn hybrid_without_events(case: &Case) {
     let alder_lake = hybrid_plan(case, 0x97);
     let (mixed, misses) = row(&alder_lake, &[0.5, 0.5], &BUSY);
-    assert_eq!((mixed.flops, mixed.cycles), (None, Some(10_000_000)));
+    assert_eq!(
+        (mixed.flops.value(), mixed.cycles.value()),
+        (None, Some(10_000_000))
+    );
     assert!(misses.contains(&("flops", Miss::OtherCores)));
     assert_eq!(
-        row(&alder_lake, &[1.0, 0.0], &BUSY).0.flops,
+        row(&alder_lake, &[1.0, 0.0], &BUSY).0.flops.value(),
         Some(8_000_000)
     );
 }
 
 fn estimated(case: &Case) {
     let (mut row, _) = row(&broadwell(case), &[1.0], &BUSY);
-    row.seconds = Some(0.01);
-    assert_eq!(row.source["DRAM"], Source::Estimated);
+    row.seconds.set_value(Some(0.01));
+    assert_eq!(
+        row.traffic(Level::Dram).source().cloned().unwrap(),
+        Source::Estimated
+    );
     let verdict = judge(&row, &read_machine(machine_file()).unwrap());
     assert_eq!(verdict.level, Some(Level::Dram));
     assert_eq!(

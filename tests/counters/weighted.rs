@@ -58,14 +58,14 @@ pub fn assert_exact(run: &Profiled) {
     ] {
         let row = run.region(name);
         assert_eq!(
-            (row.calls, row.flops),
+            (row.calls, row.flops.value()),
             (Some(calls), Some(flops)),
             "{name}\n{}",
             run.stderr
         );
     }
     let total = &run.profile.total;
-    assert_eq!(total.flops, Some(6800));
+    assert_eq!(total.flops.value(), Some(6800));
     assert_eq!(
         total.flops_by_precision,
         [("f64".into(), 4400), ("f32".into(), 2400)].into()

@@ -20,16 +20,18 @@ pub fn page_works(case: &Case) {
         .profile;
     // The run is too short for its times to be the same twice.
     for row in profile.regions.iter_mut().chain(&mut profile.loops) {
-        (row.seconds, row.cpu_seconds, row.system_seconds) = (Some(0.005), Some(0.005), Some(0.0));
+        row.seconds.set_value(Some(0.005));
+        (row.cpu_seconds, row.system_seconds) = (Some(0.005), Some(0.0));
         row.distorted = false;
-        row.error.clear();
+        row.seconds.set_error(None);
+        row.bytes.values_mut().for_each(|it| it.set_error(None));
     }
-    profile.loops.retain(|row| row.flops > Some(0));
+    profile.loops.retain(|row| row.flops.value() > Some(0));
     let fixture = profile::read(Path::new(ROOT).join("fixtures/profile-regions.json")).unwrap();
-    let copy = |name: String, seconds| Row {
+    let copy = |name: String, seconds: Option<f64>| Row {
         id: name.clone(),
         name,
-        seconds,
+        seconds: seconds.into(),
         ..fixture.regions[0].clone()
     };
     profile.command = vec![NAME.into()];

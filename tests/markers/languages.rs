@@ -30,7 +30,10 @@ fn check_example(case: &Case, command: &[&str]) {
     assert_eq!(case.shell(&command.join(" ")), OUTPUT);
     let run = case.profile(&["--no-cache-model"], command);
     let row = run.region("axpy");
-    assert_eq!((row.calls, row.flops), (Some(100), Some(20_000_000)));
+    assert_eq!(
+        (row.calls, row.flops.value()),
+        (Some(100), Some(20_000_000))
+    );
     assert_eq!(run.stdout, OUTPUT);
 }
 
@@ -111,12 +114,19 @@ fn python(case: &Case) {
         ("by hand", 1, 2),
     ] {
         let row = run.region(name);
-        assert_eq!((row.calls, row.flops), (Some(calls), Some(flops)), "{name}");
+        assert_eq!(
+            (row.calls, row.flops.value()),
+            (Some(calls), Some(flops)),
+            "{name}"
+        );
     }
-    assert!(run.region("parent").flops < Some(1000), "it has a child's");
+    assert!(
+        run.region("parent").flops.value() < Some(1000),
+        "it has a child's"
+    );
     // The interpreter works out timeouts in floating point.
     for (name, flops) in [("threads é", 300), ("coroutine", 1)] {
-        let found = run.region(name).flops.unwrap();
+        let found = run.region(name).flops.value().unwrap();
         assert!((flops..flops + 100).contains(&found), "{name}: {found}");
     }
 }

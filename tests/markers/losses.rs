@@ -52,7 +52,7 @@ fn static_itt(case: &Case) {
     for options in [&[][..], &["--twice"]] {
         let run = case.profile(options, &["./marked"]);
         run.lost("\"marked\"", "ITT cannot load a collector");
-        assert_eq!(run.profile.total.flops, Some(1805));
+        assert_eq!(run.profile.total.flops.value(), Some(1805));
     }
 }
 

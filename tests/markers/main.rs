@@ -107,7 +107,7 @@ impl Profiled {
     fn has_only(&self, expected: Regions) {
         let figures = |&(name, calls, flops)| (name, (Some(calls), Some(flops)));
         let rows = self.profile.regions.iter();
-        let found = rows.map(|row| (row.name.as_str(), (row.calls, row.flops)));
+        let found = rows.map(|row| (row.name.as_str(), (row.calls, row.flops.value())));
         assert_eq!(
             std::collections::BTreeMap::from_iter(found),
             expected.iter().map(figures).collect(),

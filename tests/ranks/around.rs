@@ -98,7 +98,13 @@ fn twice(case: &Case) {
     let profile = case.profile("rprof.json");
     let ranks = ranks_of(&profile, "scalar");
     assert_eq!(ranks.flops.map(|flops| flops.max), Some(1000.0));
-    let is_native = region(&profile, "scalar").source["seconds"].name() == "native";
+    let is_native = region(&profile, "scalar")
+        .seconds
+        .source()
+        .cloned()
+        .unwrap()
+        .name()
+        == "native";
     assert_eq!(is_native, ranks.each[0].seconds.is_none());
 }
 
@@ -109,6 +115,6 @@ fn counters(case: &Case) {
     case.shell(&format!("rprof run {options} -- mpirun ./weighted"))
         .succeeded();
     let profile = case.profile("rprof.json");
-    assert_eq!(region(&profile, "scalar").flops, Some(2000));
+    assert_eq!(region(&profile, "scalar").flops.value(), Some(2000));
     assert_warns(&profile, "ranks-not-split", "mpirun rprof run");
 }

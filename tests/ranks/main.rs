@@ -126,7 +126,10 @@ fn assert_uneven(profile: &Profile, report: &str) {
     assert_eq!((job.size, job.ranks, job.nodes), (Some(2), 2, 1));
     assert!(!profile.partial, "{report}");
     let solve = region(profile, "solve");
-    assert_eq!((solve.calls, solve.flops), (Some(6), Some(9_000_000)));
+    assert_eq!(
+        (solve.calls, solve.flops.value()),
+        (Some(6), Some(9_000_000))
+    );
 
     let ranks = ranks_of(profile, "solve");
     let each: Vec<_> = ranks.each.iter().map(|it| (it.rank, it.flops)).collect();

@@ -80,13 +80,16 @@ fn sums(case: &Case) {
     let profile = merged(case, |_| ());
     for row in [&profile.total, &profile.regions[0], &profile.functions[0]] {
         assert_eq!((row.calls, row.threads), (Some(40), Some(4)));
-        assert_eq!((row.seconds, row.cpu_seconds), (Some(4.0), Some(10.0)));
         assert_eq!(
-            (row.flops, row.flops_by_precision["f64"]),
+            (row.seconds.value(), row.cpu_seconds),
+            (Some(4.0), Some(10.0))
+        );
+        assert_eq!(
+            (row.flops.value(), row.flops_by_precision["f64"]),
             (Some(10_000), 10_000)
         );
         assert_eq!(row.bytes_at(Level::Dram), Some(8e11 as u64));
-        assert!(row.error.is_empty());
+        assert!(!row.has_error_bars());
         let detail = row.detail.as_ref().unwrap();
         let team = detail.team.as_ref().unwrap();
         assert_eq!(
@@ -124,32 +127,43 @@ fn roofs(case: &Case) {
 fn errors(case: &Case) {
     let profile = merged(case, |ranks| {
         let row = &mut ranks[2].regions[0];
-        row.error = [("seconds".into(), 1.0), ("DRAM".into(), 0.4)].into();
-        row.source.insert("DRAM".into(), Source::Estimated);
-        ranks[1].regions[0].error.insert("DRAM".into(), 0.4);
+        row.seconds.set_error(1.0);
+        row.traffic_mut(Level::Dram).set_error(0.4);
+        row.traffic_mut(Level::Dram).set_source(Source::Estimated);
+        ranks[1].regions[0].traffic_mut(Level::Dram).set_error(0.4);
     });
     let row = region(&profile, "solve");
     // Rank 2 may have taken 6 s.
-    assert_eq!((row.seconds, row.error["seconds"]), (Some(4.0), 0.5));
-    assert!((row.error["DRAM"] - 0.2).abs() < 1e-9);
-    assert_eq!(row.source["DRAM"], Source::Estimated);
+    assert_eq!(
+        (row.seconds.value(), row.seconds.error().unwrap()),
+        (Some(4.0), 0.5)
+    );
+    assert!((row.traffic(Level::Dram).error().unwrap() - 0.2).abs() < 1e-9);
+    assert_eq!(
+        row.traffic(Level::Dram).source().cloned().unwrap(),
+        Source::Estimated
+    );
     assert_warns(&profile, "mixed-sources", "\"solve\"");
 }
 
 fn gaps(case: &Case) {
     let profile = merged(case, |ranks| {
-        ranks[1].regions[0].bytes.insert("DRAM".into(), None);
+        ranks[1].regions[0].traffic_mut(Level::Dram).set_value(None);
         ranks[2].regions[0].distorted = true;
         ranks[3].regions.clear();
-        ranks[0].total.flops = Some(u64::MAX);
+        ranks[0].total.flops.set_value(Some(u64::MAX));
     });
     let row = region(&profile, "solve");
     assert_eq!(
-        (row.bytes["DRAM"], row.flops, row.distorted),
+        (
+            row.traffic(Level::Dram).value(),
+            row.flops.value(),
+            row.distorted
+        ),
         (None, Some(6000), true)
     );
     assert_eq!(ranks_of(&profile, "solve").seconds, None);
-    assert_eq!(profile.total.flops, None);
+    assert_eq!(profile.total.flops.value(), None);
     assert_warns(&profile, "not-on-every-rank", "\"solve\"");
     assert_warns(&profile, "region-not-entered", "by rank 3");
     assert_warns(&profile, "sum-too-large", "\"total\"");
@@ -163,8 +177,8 @@ fn node_traffic(case: &Case) {
                 job.rank.as_mut().unwrap().counts_node_traffic = true;
                 ranks[index]
                     .total
-                    .source
-                    .insert("DRAM".into(), Source::Counters);
+                    .traffic_mut(Level::Dram)
+                    .set_source(Source::Counters);
             }
         });
         profile.total.bytes_at(Level::Dram)
@@ -184,7 +198,7 @@ fn roll_call(case: &Case) {
         ranks.pop();
     });
     assert_eq!((profile.partial, profile.exit_code), (true, Some(139)));
-    assert_eq!(profile.total.flops, Some(4000));
+    assert_eq!(profile.total.flops.value(), Some(4000));
     assert_warns(&profile, "ranks-missing", "ranks 1, 3.");
     assert_warns(&profile, "ranks-duplicated", "rank 0.");
     assert_warns(&profile, "ranks-partial", "rank 2.");
@@ -249,7 +263,7 @@ fn order(case: &Case) {
 fn waiting(case: &Case) {
     let profile = merged(case, |ranks| {
         for rank in ranks {
-            rank.total.cpu_seconds = rank.total.seconds.map(|seconds| seconds * 0.25);
+            rank.total.cpu_seconds = rank.total.seconds.value().map(|seconds| seconds * 0.25);
         }
     });
     let analysis = Analyst::new(&profile).analyse(&profile.total);
@@ -271,14 +285,14 @@ fn same_file(case: &Case) {
     paths.push(case.directory.join("link"));
     std::os::unix::fs::symlink(&paths[1], &paths[2]).unwrap();
     let profile = merge(&paths).unwrap();
-    assert_eq!(profile.total.flops, Some(3000));
+    assert_eq!(profile.total.flops.value(), Some(3000));
     assert_warns(&profile, "ranks-duplicated", "rank 1.");
 }
 
 fn rough_lead(case: &Case) {
     let line_of_total = |error: f64| {
         let profile = merged(case, |ranks| {
-            ranks[3].total.error.insert("seconds".into(), error);
+            ranks[3].total.seconds.set_error(error);
         });
         let text = report::markdown(&profile, &Selection::default());
         let mut lines = text.lines().skip_while(|it| !it.starts_with("time of a"));

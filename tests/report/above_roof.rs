@@ -15,11 +15,10 @@ const GBYTES_PER_S: [f64; 4] = [178.0, 89.0, 62.0, 22.0];
 fn at(level: Level, share: f64, error: f64) -> Row {
     let mut gbytes = [1.0; 4];
     gbytes[level as usize] = share * GBYTES_PER_S[level as usize];
-    Row {
-        source: [(level.name().into(), Source::Simulated)].into(),
-        error: [(level.name().into(), error)].into(),
-        ..row(1.0, gbytes)
-    }
+    let mut row = row(1.0, gbytes);
+    row.traffic_mut(level).set_source(Source::Simulated);
+    row.traffic_mut(level).set_error(error);
+    row
 }
 
 fn with_region(row: Row) -> Profile {
@@ -75,13 +74,16 @@ fn only_the_noise_of_the_roof_excuses_a_share_that_is_shown() {
 fn the_least_certain_figure_is_blamed() {
     fn sampled(row: &mut Row, error: f64) {
         row.calls = Some(10_000_000);
-        row.source.insert("seconds".into(), Source::Sampled);
-        row.error.insert("seconds".into(), error);
+        row.seconds.set_source(Source::Sampled);
+        row.seconds.set_error(error);
+    }
+    fn unstated(row: &mut Row) {
+        row.bytes.values_mut().for_each(|it| it.set_source(None));
     }
     type Change = fn(&mut Row);
     let cases: [(f64, Change, Cause); 7] = [
-        (0.0, |it| it.source.clear(), Cause::LowRoof),
-        (0.3, |it| it.source.clear(), Cause::RoughCount),
+        (0.0, unstated, Cause::LowRoof),
+        (0.3, unstated, Cause::RoughCount),
         (
             0.0,
             |it| it.cpu_seconds = Some(2.0),
@@ -136,7 +138,9 @@ fn every_report_names_the_cause_and_none_gives_advice() {
 #[test]
 fn each_exceeded_roof_has_its_own_cause() {
     let mut fast = row(60.0, [1.0, 178.0, 178.0, 1.0]);
-    fast.source = ["L2", "L3"].map(|it| (it.into(), Source::Simulated)).into();
+    for level in [Level::L2, Level::L3] {
+        fast.traffic_mut(level).set_source(Source::Simulated);
+    }
     let text = report::terminal(&with_region(fast), &PLAIN);
     assert_contains(
         &text,

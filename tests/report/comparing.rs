@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use rprof::profile::{Cache, Job, Output, Profile, Row, Source, Window};
+use rprof::profile::{Cache, Job, Level, Output, Profile, Row, Source, Window};
 use rprof::report::{Diff, Selection};
 use serde_json::{Value, json};
 use tempfile::tempdir;
@@ -23,8 +23,9 @@ fn with_triad(change: impl FnOnce(&mut Row)) -> Profile {
 
 fn with_dram(gbytes: f64, error: f64) -> Profile {
     with_triad(|row| {
-        row.bytes.insert("DRAM".into(), Some((gbytes * 1e9) as u64));
-        row.error.insert("DRAM".into(), error);
+        row.traffic_mut(Level::Dram)
+            .set_value(Some((gbytes * 1e9) as u64));
+        row.traffic_mut(Level::Dram).set_error(error);
     })
 }
 
@@ -73,12 +74,12 @@ fn a_profile_passes_against_itself() {
 fn work_may_grow_by_the_tolerance_and_not_one_flop_more() {
     let options = "--baseline old --max-flops-growth 10%";
     assert_gate(
-        &with_triad(|row| row.flops = Some(440_000_000)),
+        &with_triad(|row| row.flops.set_value(Some(440_000_000))),
         options,
         0,
         "6 passed",
     );
-    let over = with_triad(|row| row.flops = Some(440_000_001));
+    let over = with_triad(|row| row.flops.set_value(Some(440_000_001)));
     assert_gate(
         &over,
         options,
@@ -93,7 +94,7 @@ fn work_may_grow_by_the_tolerance_and_not_one_flop_more() {
         "10 passed",
     );
     assert_gate(
-        &changed(|it| it.regions[4].flops = Some(1)),
+        &changed(|it| it.regions[4].flops.set_value(Some(1))),
         "--baseline old",
         1,
         "1 failed",
@@ -130,7 +131,7 @@ fn traffic_needs_the_same_caches_and_source_but_work_does_not() {
         0,
         "6 passed",
     );
-    let counted = with_triad(|row| drop(row.source.insert("DRAM".into(), Source::Counters)));
+    let counted = with_triad(|row| row.traffic_mut(Level::Dram).set_source(Source::Counters));
     assert_gate(&counted, "--baseline old", 3, "use the same --backend");
 }
 
@@ -175,9 +176,12 @@ fn what_is_missing_or_broken_never_passes_on_either_side() {
             changed(|it| drop(it.regions.remove(0))),
             "triad is not in the",
         ),
-        (with_triad(|row| row.flops = None), "FLOPs not measured"),
         (
-            with_triad(|row| _ = row.bytes.insert("L3".into(), None)),
+            with_triad(|row| row.flops.set_value(None)),
+            "FLOPs not measured",
+        ),
+        (
+            with_triad(|row| row.traffic_mut(Level::L3).set_value(None)),
             "L3 bytes not measured",
         ),
     ];
@@ -200,7 +204,7 @@ fn what_is_missing_or_broken_never_passes_on_either_side() {
         "distorted",
     );
     assert_gate(
-        &with_triad(|row| row.seconds = None),
+        &with_triad(|row| row.seconds.set_value(None)),
         "--min-roof 0",
         3,
         "time not measured",
@@ -209,7 +213,10 @@ fn what_is_missing_or_broken_never_passes_on_either_side() {
 
 #[test]
 fn a_failure_outranks_a_doubt() {
-    let both = with_triad(|row| (row.seconds, row.flops) = (None, Some(1 << 40)));
+    let both = with_triad(|row| {
+        row.seconds.set_value(None);
+        row.flops.set_value(Some(1 << 40));
+    });
     assert_gate(
         &both,
         "--baseline old --min-roof 1",
@@ -238,9 +245,10 @@ fn a_check_of_nothing_is_bad_usage() {
 fn reworked() -> Profile {
     let mut profile = with_dram(3.2, 0.02);
     let triad = &mut profile.regions[0];
-    (triad.seconds, triad.flops) = (Some(0.36 * 1.02), Some(1_600_000_000));
-    triad.bytes.insert("L2".into(), Some(6_464_000_000));
-    triad.bytes.insert("L3".into(), Some(19_200_000_000));
+    triad.seconds.set_value(Some(0.36 * 1.02));
+    triad.flops.set_value(Some(1_600_000_000));
+    triad.traffic_mut(Level::L2).set_value(Some(6_464_000_000));
+    triad.traffic_mut(Level::L3).set_value(Some(19_200_000_000));
     profile.regions[1].id = "sgemm".into();
     profile.regions[1].name = "sgemm".into();
     profile
@@ -314,7 +322,7 @@ fn an_unfair_diff_is_said_and_still_shown() {
         ),
         (with_other_caches(), "[caches-differ]"),
         (
-            with_triad(|row| drop(row.source.insert("flops".into(), Source::Counters))),
+            with_triad(|row| row.flops.set_source(Source::Counters)),
             "[sources-differ]",
         ),
         (changed(|it| it.partial = true), "[incomplete-run]"),

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::fs;
 use std::os::unix::fs::symlink;
 
-use rprof::profile::{Profile, Row};
+use rprof::profile::{Level, Profile, Row};
 use rprof::report::{self, Chart, Selection};
 use serde_json::Value;
 use tempfile::tempdir;
@@ -41,7 +41,7 @@ fn with_name(name: &str) -> Profile {
 #[test]
 fn csv_has_whole_figures_and_leaves_empty_what_was_not_measured() {
     let mut profile = fixture("regions");
-    profile.regions[0].bytes.insert("L3".into(), None);
+    profile.regions[0].traffic_mut(Level::L3).set_value(None);
     let records = records(&profile);
     assert_eq!(records.len(), 1 + profile.regions.len());
     let triad = records.iter().find(|it| it["name"] == "triad").unwrap();
@@ -66,7 +66,7 @@ fn csv_has_whole_figures_and_leaves_empty_what_was_not_measured() {
 fn thousands_of_rows_keep_their_order_and_their_own_analysis() {
     let numbered = |index: u32| Row {
         name: index.to_string(),
-        seconds: Some(1.0 + f64::from(index)),
+        seconds: Some(1.0 + f64::from(index)).into(),
         ..streaming_row()
     };
     let profile = Profile {

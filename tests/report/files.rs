@@ -3,7 +3,7 @@ use std::os::unix::fs::{FileTypeExt, PermissionsExt, symlink};
 use std::path::Path;
 
 use nix::sys::stat::Mode;
-use rprof::profile::{self, Machine, Output, Problem, Profile, ReadError};
+use rprof::profile::{self, Level, Machine, Output, Problem, Profile, ReadError};
 use serde_json::json;
 use tempfile::{NamedTempFile, tempdir};
 
@@ -93,12 +93,17 @@ fn a_profile_survives_a_save_and_a_byte_order_mark() {
 #[test]
 fn an_infinite_error_is_not_read_back_as_none() {
     let mut saved = fixture("regions");
-    saved.total.error.insert("DRAM".into(), f64::INFINITY);
+    saved
+        .total
+        .traffic_mut(Level::Dram)
+        .set_error(f64::INFINITY);
     assert!(
         read(serde_json::to_string(&saved).unwrap())
             .unwrap()
             .total
-            .error["DRAM"]
+            .traffic(Level::Dram)
+            .error()
+            .unwrap()
             > 1e300
     );
 }

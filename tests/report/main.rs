@@ -40,15 +40,15 @@ fn fixture(name: &str) -> Profile {
 /// A row of one thread and one second, with no error bars.
 fn row(gflop: f64, gbytes: [f64; 4]) -> Row {
     let flops = (gflop * 1e9) as u64;
-    let bytes = |(level, gbytes): (Level, f64)| (level.name().into(), Some((gbytes * 1e9) as u64));
+    let bytes = |(level, gbytes): (Level, f64)| (level, Some((gbytes * 1e9) as u64).into());
     Row {
         name: "kernel".into(),
         calls: Some(1),
         threads: Some(1),
-        seconds: Some(1.0),
+        seconds: Some(1.0).into(),
         cpu_seconds: Some(1.0),
         system_seconds: Some(0.0),
-        flops: Some(flops),
+        flops: Some(flops).into(),
         flops_by_precision: [("f64".into(), flops)].into(),
         bytes: Level::ALL.into_iter().zip(gbytes).map(bytes).collect(),
         ..Row::default()

@@ -219,8 +219,8 @@ fn each_view_places_dots_at_its_levels() {
 #[test]
 fn an_intensity_that_is_only_a_limit_is_drawn_as_one() {
     let (profile, mut row) = (fixture("regions"), row(4.0, [40.0, 20.0, 16.0, 8.0]));
-    row.source.insert("L2".into(), Source::Estimated);
-    row.error.insert("DRAM".into(), 1.0);
+    row.traffic_mut(Level::L2).set_source(Source::Estimated);
+    row.traffic_mut(Level::Dram).set_error(1.0);
     let mut chart = Chart::new(&profile.machine, [&row]);
     chart.view = View::Hierarchical;
     let svg = chart.svg();

@@ -73,7 +73,7 @@ fn names_of_4_kib_stay_within_80_columns_and_keep_both_ends() {
 fn thousands_of_regions_give_a_short_report_that_counts_the_rest() {
     let region = |index| Row {
         name: format!("part-{index}"),
-        seconds: Some(1.0 + f64::from(index) / 1e4),
+        seconds: Some(1.0 + f64::from(index) / 1e4).into(),
         ..streaming_row()
     };
     let mut profile = with_regions((0..5000).map(region).collect());

@@ -71,7 +71,7 @@ fn a_precision_with_no_roof_gives_no_bound_unless_it_is_a_stray() {
 #[test]
 fn traffic_that_is_only_an_upper_bound_never_binds() {
     let mut bursty = streaming_row();
-    bursty.error.insert("DRAM".into(), 1.0);
+    bursty.traffic_mut(Level::Dram).set_error(1.0);
     assert_eq!(bound(&bursty), None);
     assert_eq!(
         verdict(&bursty).binding.unwrap().rivals,
@@ -83,7 +83,7 @@ fn traffic_that_is_only_an_upper_bound_never_binds() {
 #[test]
 fn an_upper_bound_too_low_to_matter_leaves_no_doubt() {
     let mut cached = row(24.5, [10.0, 1.0, 1.0, 0.1]);
-    cached.error.insert("DRAM".into(), 5.0);
+    cached.traffic_mut(Level::Dram).set_error(5.0);
     assert_binds(&cached, "compute", 0.5);
     assert_eq!(verdict(&cached).binding.unwrap().rivals, []);
 }
@@ -91,7 +91,7 @@ fn an_upper_bound_too_low_to_matter_leaves_no_doubt() {
 #[test]
 fn overlapping_error_bars_give_a_best_guess_and_a_rival() {
     let mut close = row(22.0, [11.0; 4]);
-    close.error.insert("DRAM".into(), 0.4);
+    close.traffic_mut(Level::Dram).set_error(0.4);
     assert_eq!(bound(&close), Some("DRAM"));
     assert_eq!(verdict(&close).binding.unwrap().rivals, [Roof::Compute]);
 }
@@ -99,7 +99,7 @@ fn overlapping_error_bars_give_a_best_guess_and_a_rival() {
 #[test]
 fn without_deeper_traffic_only_a_row_at_a_roof_has_a_bound() {
     let counted_only = |mut row: Row| {
-        row.bytes.retain(|level, _| level == "L1");
+        row.bytes.retain(|level, _| *level == Level::L1);
         bound(&row)
     };
     assert_eq!(counted_only(streaming_row()), None);
@@ -111,7 +111,7 @@ fn without_deeper_traffic_only_a_row_at_a_roof_has_a_bound() {
 #[test]
 fn a_machine_without_an_l3_leaves_no_doubt_about_it() {
     let mut row = streaming_row();
-    row.bytes.remove("L3");
+    row.bytes.remove(&Level::L3);
     assert_binds(&row, "DRAM", 0.5);
 }
 
@@ -125,7 +125,7 @@ fn intensity_is_at_the_deepest_level_with_real_traffic() {
 #[test]
 fn a_time_that_is_only_an_upper_bound_gives_a_least_rate() {
     let mut vague = streaming_row();
-    vague.error.insert("seconds".into(), 3.0);
+    vague.seconds.set_error(3.0);
     assert_eq!(
         verdict(&vague).gflops.unwrap().knowledge(),
         Knowledge::Above(0.25)
@@ -139,8 +139,8 @@ fn a_distorted_or_missing_time_gives_no_rate_or_bound() {
         system_seconds: Some(0.9),
         ..streaming_row()
     };
-    let timed = |seconds| Row {
-        seconds,
+    let timed = |seconds: Option<f64>| Row {
+        seconds: seconds.into(),
         ..streaming_row()
     };
     for row in [distorted, timed(None), timed(Some(0.0)), timed(Some(-1.0))] {
@@ -158,7 +158,7 @@ fn time_spent_mostly_elsewhere_is_named_if_there_is_enough_to_tell() {
     let spent = |seconds, cpu, system| {
         let (seconds, cpu_seconds, system_seconds) = (Some(seconds), Some(cpu), Some(system));
         bound(&Row {
-            seconds,
+            seconds: seconds.into(),
             cpu_seconds,
             system_seconds,
             ..streaming_row()

@@ -6,6 +6,7 @@ use std::fs;
 use libtest_mimic::Trial;
 
 use crate::support::{Case, cpu_has, trial};
+use rprof::profile::Level;
 
 /// Neither is a multiple of an unrolling factor.
 const FEW: u64 = 1003;
@@ -204,7 +205,7 @@ pub fn trials() -> Vec<Trial> {
             let run = case
                 .finish(case.rprof_run(&[], program).arg(workload))
                 .whole();
-            assert_eq!(run.profile.total.flops, Some(flops));
+            assert_eq!(run.profile.total.flops.value(), Some(flops));
         })
     });
     loops.into_iter().chain(workloads).collect()
@@ -237,7 +238,7 @@ fn check_loops(case: &Case, setup: &str, loops: &[Loop]) {
             let [few, many] = ["few", "many"].map(|trips| run.region(&format!("{trips} {number}")));
             let mut words = flops.split_whitespace();
             let flops = MANY * words.next().map_or(0, |count| count.parse().unwrap());
-            assert_eq!(many.flops, Some(flops), "{body} {option}");
+            assert_eq!(many.flops.value(), Some(flops), "{body} {option}");
             for found in [
                 &many.flops_by_precision,
                 &many.flops_by_width,
@@ -249,7 +250,11 @@ fn check_loops(case: &Case, setup: &str, loops: &[Loop]) {
             for (few, many, each) in [
                 (few.load_bytes, many.load_bytes, loaded),
                 (few.store_bytes, many.store_bytes, stored),
-                (few.bytes["L1"], many.bytes["L1"], loaded + stored),
+                (
+                    few.traffic(Level::L1).value(),
+                    many.traffic(Level::L1).value(),
+                    loaded + stored,
+                ),
             ] {
                 assert_eq!(
                     many.unwrap() - few.unwrap(),

@@ -41,7 +41,7 @@ fn a_region_left_open_ends_with_its_thread(case: &Case) {
         run.assert_regions(&[("good", 1, 200_000_000), ("open", 1, 10)]);
         // If its clock ran on, it would span the other region.
         assert!(
-            run.region("open").seconds < run.region("good").seconds,
+            run.region("open").seconds.value() < run.region("good").seconds.value(),
             "{}",
             run.stderr
         );
@@ -61,7 +61,7 @@ fn names_hold_any_text(case: &Case) {
         ("x", 1, 8),
     ]);
     run.assert_no_warning("name-too-long");
-    assert_eq!(run.profile.total.flops, Some(36));
+    assert_eq!(run.profile.total.flops.value(), Some(36));
     assert!(!run.stderr.contains('\x1b'));
 }
 
@@ -74,9 +74,13 @@ fn names_are_cut_at_4096_bytes(case: &Case) {
 fn regions_deeper_than_128_are_null(case: &Case) {
     for options in [&[][..], &["--twice"]] {
         let run = case.scene(options, "too_deep");
-        let flops = ["r0", "r127", "r128", "r129", "after"].map(|name| run.region(name).flops);
+        let flops =
+            ["r0", "r127", "r128", "r129", "after"].map(|name| run.region(name).flops.value());
         assert_eq!(flops, [Some(130), Some(3), None, None, Some(7)]);
-        assert!(run.region("r128").seconds.is_none() && run.region("r128").source.is_empty());
+        assert!(
+            run.region("r128").seconds.value().is_none()
+                && run.region("r128").counts().all(|it| it.source().is_none())
+        );
         run.assert_warns("regions-too-deep", ": \"r128\", \"r129\".");
         run.assert_no_warning("end-without-begin");
     }
@@ -89,7 +93,7 @@ fn names_after_the_4096th_are_left_out(case: &Case) {
         names.iter().map(|name| (name.as_str(), 1, 3)),
     ));
     run.assert_warns("too-many-regions", "4096");
-    assert_eq!(run.profile.total.flops, Some(4100 * 3));
+    assert_eq!(run.profile.total.flops.value(), Some(4100 * 3));
 }
 
 fn regions_nested_in_too_many_orders_are_null(case: &Case) {
@@ -99,15 +103,15 @@ fn regions_nested_in_too_many_orders_are_null(case: &Case) {
             .iter()
             .any(|message| message.contains("16384"))
     );
-    assert_eq!(run.profile.total.flops, Some(130 * 130));
+    assert_eq!(run.profile.total.flops.value(), Some(130 * 130));
     assert_eq!(run.profile.regions.len(), 260);
     assert!(
         run.profile
             .regions
             .iter()
-            .all(|row| matches!(row.flops, None | Some(130)))
+            .all(|row| matches!(row.flops.value(), None | Some(130)))
     );
-    assert_eq!(run.region("r129").flops, None);
+    assert_eq!(run.region("r129").flops.value(), None);
 }
 
 fn a_limit_on_address_space_changes_no_count(case: &Case) {
@@ -127,5 +131,8 @@ fn markers_with_no_room_to_start_are_reported(case: &Case) {
     job.close_input();
     let run = job.finish();
     run.assert_warns("markers-not-connected", "ulimit -v");
-    assert_eq!((run.status, run.profile.total.flops), (Some(0), Some(10)));
+    assert_eq!(
+        (run.status, run.profile.total.flops.value()),
+        (Some(0), Some(10))
+    );
 }

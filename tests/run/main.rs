@@ -106,7 +106,7 @@ impl Profiled {
     fn assert_regions(&self, expected: &[(&str, u64, u64)]) {
         let rows = self.profile.regions.iter();
         let mut found: Vec<_> = rows
-            .map(|row| (row.name.as_str(), row.calls, row.flops))
+            .map(|row| (row.name.as_str(), row.calls, row.flops.value()))
             .collect();
         let mut expected: Vec<_> = expected
             .iter()

@@ -68,7 +68,11 @@ fn markers_need_no_privilege(case: &Case) {
 
 fn a_two_thread_dgemm_does_2n3_flops(case: &Case) {
     let run = as_ordinary_user(&case.program("dgemm.c", &["-lopenblas"]), &["./dgemm"]);
-    assert_within(0.01, run.region("dgemm").flops.unwrap() as f64, FLOPS);
+    assert_within(
+        0.01,
+        run.region("dgemm").flops.value().unwrap() as f64,
+        FLOPS,
+    );
     assert_eq!(run.region("dgemm").threads, Some(2));
 }
 
@@ -76,5 +80,5 @@ fn a_numpy_product_does_2n3_flops(_: &Case) {
     let script = Path::new(ROOT).join("tests/run/programs/matmul.py");
     let run = as_ordinary_user(&script, &[PYTHON, "matmul.py"]);
     assert_eq!(run.stdout, "4000.0\n");
-    assert_within(0.01, run.profile.total.flops.unwrap() as f64, FLOPS);
+    assert_within(0.01, run.profile.total.flops.value().unwrap() as f64, FLOPS);
 }

@@ -29,7 +29,7 @@ pub fn trials() -> Vec<Trial> {
 fn nested_regions_are_inclusive(case: &Case) {
     let run = case.scene(&[], "nesting");
     run.assert_regions(&[("outer", 1, 310), ("inner", 4, 1300)]);
-    assert_eq!(run.profile.total.flops, Some(1311));
+    assert_eq!(run.profile.total.flops.value(), Some(1311));
 }
 
 fn recursion_counts_an_operation_once(case: &Case) {
@@ -64,7 +64,7 @@ fn equal_names_merge_across_processes_and_no_region_covers_a_child(case: &Case) 
     for options in [&[][..], &["--twice"]] {
         let run = case.scene(options, "processes");
         run.assert_regions(&[("parent", 1, 1), ("task", 3, 111)]);
-        assert_eq!(run.profile.total.flops, Some(1111));
+        assert_eq!(run.profile.total.flops.value(), Some(1111));
     }
 }
 

@@ -26,7 +26,10 @@ pub fn trials() -> Vec<Trial> {
         trials.push(trial(&format!("{name}_in_one_run"), true, move |case| {
             let (row, elements) = sweep(case, &[], kernel, [LARGE, 40, 500_000]);
             assert_within(0.1, bytes_at(&row, Level::Dram) / elements, bytes);
-            assert_eq!(row.source["DRAM"], Source::Simulated);
+            assert_eq!(
+                row.traffic(Level::Dram).source().cloned().unwrap(),
+                Source::Simulated
+            );
         }));
     }
     for (level, elements) in [(Level::L1, 512), (Level::L2, 8192), (Level::L3, 131_072)] {
@@ -82,7 +85,7 @@ fn misleading(case: &Case, scene: &str) -> Profiled {
 
 #[track_caller]
 fn assert_covers(row: &Row, level: Level, truth: f64) {
-    let (bytes, error) = (bytes_at(row, level), row.error[level.name()]);
+    let (bytes, error) = (bytes_at(row, level), row.traffic(level).error().unwrap());
     assert!(
         (bytes - truth).abs() <= error * bytes,
         "{}: {bytes} within {error}, not {truth}",
@@ -101,7 +104,7 @@ fn small_cold_arrays_are_within_their_error_however_often_repeated(case: &Case) 
             );
         }
     }
-    assert!(run.region("20000").error["DRAM"] < 0.15);
+    assert!(run.region("20000").traffic(Level::Dram).error().unwrap() < 0.15);
 }
 
 fn sampled_sets_that_alone_overflow_give_only_a_bound(case: &Case) {
@@ -113,7 +116,11 @@ fn sampled_sets_that_alone_overflow_give_only_a_bound(case: &Case) {
 fn an_unrolled_stream_has_a_narrow_error(case: &Case) {
     for row in &misleading(case, "unrolled").profile.regions {
         assert_within(0.02, bytes_at(row, Level::Dram), f64::from(24 << 20));
-        assert!(row.error["DRAM"] < 0.1, "{:?}", row.error);
+        assert!(
+            row.traffic(Level::Dram).error().unwrap() < 0.1,
+            "{:?}",
+            row.bytes
+        );
     }
 }
 
@@ -128,7 +135,7 @@ fn a_sleeping_thread_has_evicted_what_it_did_before(case: &Case) {
 
 fn no_cache_model_gives_null_beyond_l1(case: &Case) {
     let run = case.scene(&["--no-cache-model"], "one_task");
-    let measured = Level::ALL.map(|level| run.region("task").bytes[level.name()].is_some());
+    let measured = Level::ALL.map(|level| run.region("task").traffic(level).value().is_some());
     assert_eq!(measured, [true, false, false, false]);
     run.assert_warns("traffic-not-measured", "--no-cache-model");
 }

@@ -60,10 +60,10 @@ fn time_is_native_and_output_is_the_first_runs(case: &Case) {
             .eq(["native", "instrumented"])
     );
     run.assert_regions(&[("task", 1, 100)]);
-    let source = &run.region("task").source;
+    let row = run.region("task");
     assert_eq!(
-        [&source["seconds"], &source["flops"]],
-        [&Source::Native, &Source::Instrumented]
+        [row.seconds.source(), row.flops.source()],
+        [Some(&Source::Native), Some(&Source::Instrumented)]
     );
 }
 
@@ -122,7 +122,7 @@ fn input_too_long_to_keep_gives_time_alone(case: &Case) {
         &shell(case, "wc -c >>log"),
     ));
     assert_eq!((run.status, log(case).as_str()), (Some(0), "90000000\n"));
-    assert_eq!(run.profile.total.flops, None);
+    assert_eq!(run.profile.total.flops.value(), None);
     run.assert_warns("no-second-run", "Give it as a file");
 }
 
@@ -132,7 +132,9 @@ fn no_second_run_follows_a_signal(case: &Case) {
         (run.status, run.profile.partial, log(case).as_str()),
         (Some(137), true, "ran\n")
     );
-    assert!(run.profile.total.flops.is_none() && run.profile.total.seconds.is_some());
+    assert!(
+        run.profile.total.flops.value().is_none() && run.profile.total.seconds.value().is_some()
+    );
     run.assert_warns("no-second-run", "signal");
 }
 
@@ -160,7 +162,7 @@ fn rerun(case: &Case, how: &str) -> Profiled {
 fn assert_falls_back(run: &Profiled, mention: &str) {
     run.assert_warns("runs-differ", mention);
     for row in run.profile.regions.iter().chain([&run.profile.total]) {
-        assert_eq!(row.source["seconds"], Source::Instrumented);
+        assert_eq!(row.seconds.source().cloned().unwrap(), Source::Instrumented);
     }
 }
 
@@ -190,7 +192,7 @@ fn a_loop_bound_by_the_clock_is_a_difference(case: &Case) {
         // Other load may slow the first run as much, and then there is no difference to find.
         let did_less = |run: &Profiled| {
             let first = 2 * elements * run.stdout.trim().parse::<u64>().unwrap();
-            run.region("sweep").flops.unwrap() < first / 4 * 3
+            run.region("sweep").flops.value().unwrap() < first / 4 * 3
         };
         let mut runs = (0..10).map(|_| case.finish(&mut command).whole());
         assert_falls_back(&runs.find(did_less).unwrap(), "\"sweep\"");
@@ -201,5 +203,5 @@ fn a_first_run_that_waits_is_no_difference(case: &Case) {
     let run = rerun(case, "cold");
     run.assert_no_warning("runs-differ");
     // Whatever held the first run up is in its time, and the error bar says so.
-    assert!(run.region("solve").error.contains_key("seconds"));
+    assert!(run.region("solve").seconds.error().is_some());
 }

@@ -26,7 +26,7 @@ fn past_window(case: &Case, options: &[&str]) -> Profiled {
 
     // A step at either edge is seen in part.
     let step = run.region("step");
-    let (calls, flops) = (step.calls.unwrap(), step.flops.unwrap());
+    let (calls, flops) = (step.calls.unwrap(), step.flops.value().unwrap());
     assert!(
         calls > 2 && flops.abs_diff(calls * STEP_FLOPS) <= 2 * STEP_FLOPS,
         "{calls} calls, {flops} FLOPs"
@@ -35,7 +35,7 @@ fn past_window(case: &Case, options: &[&str]) -> Profiled {
     assert_eq!(
         (
             run.region("throughout").calls,
-            run.region("throughout").flops
+            run.region("throughout").flops.value()
         ),
         (Some(1), Some(flops))
     );
@@ -54,7 +54,10 @@ fn names(run: &Profiled) -> Vec<&str> {
 fn only_the_window_is_measured(case: &Case) {
     let run = past_window(case, &["--delay", "1", "--duration", "1"]);
     assert_eq!(names(&run), ["throughout", "step"]);
-    assert_eq!(run.profile.total.flops, run.region("step").flops);
+    assert_eq!(
+        run.profile.total.flops.value(),
+        run.region("step").flops.value()
+    );
     let window = run.profile.window.unwrap();
     assert!(window.start >= 1.0 && window.end >= 2.0, "{window:?}");
 }
@@ -69,7 +72,10 @@ fn a_delay_longer_than_the_program_measures_nothing(case: &Case) {
     let run = case.finish(&mut case.rprof_run(&["--delay", "1000"], case.program("steady.c", &[])));
     assert_eq!((run.status, run.stdout.as_str()), (Some(0), "0\n"));
     assert_eq!(
-        (run.profile.total.flops, run.profile.total.seconds),
+        (
+            run.profile.total.flops.value(),
+            run.profile.total.seconds.value()
+        ),
         (None, None)
     );
     run.assert_warns("window-empty", "--delay");

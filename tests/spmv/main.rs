@@ -111,9 +111,12 @@ fn formats(case: &Case) {
         assert!(format.predicted_seconds.unwrap() >= least);
         assert_eq!(
             format.seconds,
-            Some(region.seconds.unwrap() / products as f64)
+            Some(region.seconds.value().unwrap() / products as f64)
         );
-        let (flops, floor) = (region.flops.unwrap(), 2 * format.stored_values * products);
+        let (flops, floor) = (
+            region.flops.value().unwrap(),
+            2 * format.stored_values * products,
+        );
         assert!(
             (floor..=floor * 3 / 2).contains(&flops),
             "{format:?} {flops}"

@@ -124,7 +124,7 @@ fn check(case: &Case, program: &Path) {
         let run = mode.profile(case, program, &[]);
         let flops = tallied_flops(case);
         assert!(flops > 0);
-        assert_eq!(run.profile.total.flops, Some(flops), "{mode:?}");
+        assert_eq!(run.profile.total.flops.value(), Some(flops), "{mode:?}");
         check_bytes(&run);
     }
 }
@@ -169,7 +169,7 @@ fn flipped_code(case: &Case) {
     let run = case
         .collect(output(limited.current_dir(&case.directory)))
         .whole();
-    assert_eq!(run.profile.total.flops, Some(tallied_flops(case)));
+    assert_eq!(run.profile.total.flops.value(), Some(tallied_flops(case)));
 }
 
 fn carries_on_natively(case: &Case, how: &str, reason: &str) {
@@ -182,5 +182,5 @@ fn carries_on_natively(case: &Case, how: &str, reason: &str) {
         .iter()
         .any(|message| message.contains(reason));
     assert!(warned && run.profile.partial, "{}", run.stderr);
-    assert_eq!(run.profile.total.flops, Some(tallied_flops(case)));
+    assert_eq!(run.profile.total.flops.value(), Some(tallied_flops(case)));
 }

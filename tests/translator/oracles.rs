@@ -100,7 +100,11 @@ fn matches_valgrind(case: &Case) {
     }
     for mode in Mode::ALL {
         let total = mode.profile(case, &program, &[]).profile.total;
-        let counted = [total.instructions, total.load_bytes, total.store_bytes];
+        let counted = [
+            total.instructions.value(),
+            total.load_bytes,
+            total.store_bytes,
+        ];
         assert_eq!(counted, [instructions, loads, stores].map(Some), "{mode:?}");
     }
 }

@@ -79,7 +79,7 @@ fn same_result(
     let run = Mode::Default.profile(case, Path::new(program), arguments);
     assert_eq!(result(run.stdout), native);
     assert!(
-        run.profile.total.flops >= Some(least_flops),
+        run.profile.total.flops.value() >= Some(least_flops),
         "{}",
         run.stderr
     );

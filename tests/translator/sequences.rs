@@ -45,7 +45,7 @@ fn undisturbed(case: &Case, seed: u64) {
     for mode in Mode::ALL {
         let run = mode.profile(case, &program, &[]);
         assert_eq!(hashes(case), native, "{mode:?}");
-        assert_eq!(run.profile.total.flops, Some(flops), "{mode:?}");
+        assert_eq!(run.profile.total.flops.value(), Some(flops), "{mode:?}");
     }
 }
 
@@ -57,7 +57,7 @@ fn under_a_fast_timer(case: &Case, seed: u64) {
         let run = mode.profile(case, &program, &[SIGNALS]);
         assert_eq!(hashes(case), native, "{mode:?}");
         assert_eq!(
-            run.profile.total.flops,
+            run.profile.total.flops.value(),
             Some(tallied_flops(case)),
             "{mode:?}"
         );

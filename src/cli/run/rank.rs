@@ -123,12 +123,12 @@ impl RankRun {
 
 /// The memory controllers count for every rank of the node. Returns whether they counted here.
 fn share_node_traffic(profile: &mut Profile, ranks: u32) -> bool {
-    let (dram, mut has_counted) = (Level::Dram.name(), false);
+    let mut has_counted = false;
     for row in profile.regions.iter_mut().chain([&mut profile.total]) {
-        if row.source.get(dram) == Some(&Source::Counters)
-            && let Some(Some(bytes)) = row.bytes.get_mut(dram)
+        if let Some(bytes) = row.bytes.get_mut(&Level::Dram)
+            && bytes.is_from(Source::Counters)
         {
-            *bytes /= u64::from(ranks);
+            *bytes = bytes.map(|bytes| bytes / u64::from(ranks));
             has_counted = true;
         }
     }

@@ -3,7 +3,7 @@
 use rprof_kernels::sparse::model::{MOST_FILL, Prediction, Skip};
 use rprof_kernels::sparse::{Entrant, Format, PACE_REGION, Trial};
 
-use crate::profile::{MatrixSummary, Profile, Row, Source, SparseFormat, Warning};
+use crate::profile::{Figure, MatrixSummary, Profile, Row, Source, SparseFormat, Warning};
 use crate::report::number;
 
 /// Leaves one region for each format: the counts of `profile`, with the times of the fastest round
@@ -22,7 +22,8 @@ pub fn annotate(
             let round = |round| find(&timed.regions, entrant, round);
             let mut rounds: Vec<_> = (0..trial.rounds).filter_map(round).collect();
             rounds.sort_by(|a, b| b.longest_first(a));
-            let product = |rank: usize| Some(rounds.get(rank)?.seconds? / trial.repeats as f64);
+            let product =
+                |rank: usize| Some(rounds.get(rank)?.seconds.value()? / trial.repeats as f64);
             (format.seconds, format.median_seconds) = (product(0), product(rounds.len() / 2));
             format.products = Some(trial.repeats);
             if let (Some(counted), Some(fastest)) = (find(&counted, entrant, 0), rounds.first()) {
@@ -74,28 +75,29 @@ fn find<'a>(rows: &'a [Row], entrant: &Entrant, round: u32) -> Option<&'a Row> {
 }
 
 fn region(entrant: &Entrant, counted: &Row, fastest: &Row) -> Row {
-    let mut row = Row {
+    Row {
         id: entrant.name.clone(),
         name: entrant.name.clone(),
-        seconds: fastest.seconds,
+        seconds: Figure::from(fastest.seconds.value()).with_source(Source::Native),
         cpu_seconds: fastest.cpu_seconds,
         system_seconds: fastest.system_seconds,
         marker_seconds: fastest.marker_seconds,
-        cycles: None,
+        cycles: None.into(),
         distorted: false,
         // It would give advice on rprof's own loops, which no user can follow.
         detail: None,
         ..counted.clone()
-    };
-    row.error.remove("seconds");
-    row.source.insert("seconds".into(), Source::Native);
-    row
+    }
 }
 
 fn slowed(trial: &Trial, timed: &Profile) -> Option<Warning> {
     const NOTICEABLE: f64 = 1.3;
     let paces = (timed.regions.iter()).filter(|row| row.name.starts_with(PACE_REGION));
-    let slowdown = trial.slowdown(paces.filter_map(|row| row.seconds).reduce(f64::min)?)?;
+    let slowdown = trial.slowdown(
+        paces
+            .filter_map(|row| row.seconds.value())
+            .reduce(f64::min)?,
+    )?;
     (slowdown > NOTICEABLE).then(|| Warning {
         kind: "cores-slowed".into(),
         message: format!(

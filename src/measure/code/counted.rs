@@ -7,7 +7,7 @@ use super::{CodeRows, Context, ModuleRows, WORTH_LINES, samples};
 use crate::measure::instrument::time_alone;
 use crate::measure::sampling::Hits;
 use crate::measure::symbols::Symbols;
-use crate::profile::{Row, Source};
+use crate::profile::{Figure, Row, Source};
 
 /// With this share of the program's FLOPs in one precision, its functions are taken to have it too.
 const SOLE_PRECISION: f64 = 0.99;
@@ -67,15 +67,12 @@ impl SampledFlops {
 
     /// A function that no sample fell in may have done some, so its FLOPs stay unknown.
     fn set_flops(&self, row: &mut Row, samples: f64, all_samples: f64) {
-        let Some(total) = self.total.flops.filter(|_| samples > 0.0) else {
+        let Some(total) = self.total.flops.value().filter(|_| samples > 0.0) else {
             return;
         };
         let flops = (total as f64 * samples / all_samples).round() as u64;
-        let total_error = self.total.error.get("flops").copied().unwrap_or(0.0);
-        row.flops = Some(flops);
-        row.source.insert("flops".into(), Source::Sampled);
-        row.error
-            .insert("flops".into(), 2.0 / samples.sqrt() + total_error);
+        row.flops = Figure::new(flops, Source::Sampled).with_error(self.total.flops.error());
+        row.flops.widen(2.0 / samples.sqrt());
         let precisions = self.total.flops_by_precision.iter();
         let sole = precisions.filter(|(_, part)| **part as f64 >= SOLE_PRECISION * total as f64);
         row.flops_by_precision = sole

@@ -110,8 +110,8 @@ impl Code {
         rows.attach_parts(total, regions);
         for rows in [&mut rows.functions, &mut rows.loops] {
             rows.sort_by(|a, b| {
-                (b.seconds, b.flops, &a.id)
-                    .partial_cmp(&(a.seconds, a.flops, &b.id))
+                (b.seconds.value(), b.flops.value(), &a.id)
+                    .partial_cmp(&(a.seconds.value(), a.flops.value(), &b.id))
                     .unwrap_or(std::cmp::Ordering::Equal)
             });
             Row::make_ids_unique(rows);

@@ -16,7 +16,7 @@ use crate::measure::place::Module;
 use crate::measure::sampling::Hit;
 use crate::measure::symbols::{Function, SourceLine, Symbols, readable};
 use crate::profile::detail::Part;
-use crate::profile::{Row, Source};
+use crate::profile::{Figure, Row, Source};
 
 /// With less of its work untraced, a row's samples say too little.
 const LEAST_SAMPLED_SHARE: f64 = 0.005;
@@ -115,8 +115,8 @@ impl ModuleRows<'_> {
             details::attach(&mut whole, in_whole_run);
         }
         let is_notable = |row: &Row| {
-            row.source.contains_key("seconds")
-                || row.flops.unwrap_or(0) as f64 >= self.context.notable_flops
+            row.seconds.value().is_some()
+                || row.flops.value().unwrap_or(0) as f64 >= self.context.notable_flops
         };
         rows.loops.extend(loop_rows.into_iter().filter(is_notable));
         rows.functions.push(whole);
@@ -245,11 +245,9 @@ impl ModuleRows<'_> {
         };
         // A thread that was only now and then alone there was not working alone.
         row.threads = Some((hit.threads / hit.samples - 0.25).ceil().max(1.0) as u32);
-        row.seconds = Some(hit.elapsed / sampled_share);
+        row.seconds = Figure::new(hit.elapsed / sampled_share, Source::Sampled)
+            .with_error(2.0 / hit.samples.sqrt() + overhead);
         row.cpu_seconds = Some(cpu_seconds);
-        row.source.insert("seconds".into(), Source::Sampled);
-        row.error
-            .insert("seconds".into(), 2.0 / hit.samples.sqrt() + overhead);
         row
     }
 }

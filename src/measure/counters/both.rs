@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::caveat::Caveat;
 use crate::measure::Concern;
 use crate::measure::backend::Figures;
-use crate::profile::{Level, Row, Source};
+use crate::profile::{Figure, Level, Row, Source};
 
 /// How far honest figures may differ beyond their error bars, and the least that is worth saying.
 const FLOPS_TOLERANCE: (f64, f64) = (0.01, 1e3);
@@ -44,51 +44,43 @@ pub fn take_best(traced: &mut Figures, counted: &Figures) {
 }
 
 fn take_counts(row: &mut Row, counted: &Row) {
-    row.cycles = counted.cycles;
-    let levels = [Level::L2, Level::L3, Level::Dram].map(Level::name);
-    for figure in levels.into_iter().chain(["cycles"]) {
-        let is_sharp = counted
-            .error
-            .get(figure)
-            .is_none_or(|&error| error <= BYTES_TOLERANCE.0);
-        let has_rival = row.bytes.get(figure).is_some_and(Option::is_some);
-        if counted.source.get(figure) == Some(&Source::Counters) && (is_sharp || !has_rival) {
-            row.bytes
-                .extend(counted.bytes.get(figure).map(|&it| (figure.into(), it)));
-            row.source.insert(figure.into(), Source::Counters);
-            row.error.remove(figure);
-            row.error
-                .extend(counted.error.get(figure).map(|&it| (figure.into(), it)));
-            row.coverage
-                .extend(counted.coverage.get(figure).map(|&it| (figure.into(), it)));
+    row.cycles = counted.cycles.clone();
+    for level in [Level::L2, Level::L3, Level::Dram] {
+        let bytes = counted.traffic(level);
+        let is_sharp = bytes.error().is_none_or(|error| error <= BYTES_TOLERANCE.0);
+        if bytes.is_from(Source::Counters) && (is_sharp || row.bytes_at(level).is_none()) {
+            row.bytes.insert(level, bytes.clone());
         }
     }
 }
 
 fn disagreements(traced: &Row, counted: &Row) -> Vec<String> {
-    let flops = ("flops", traced.flops, counted.flops, FLOPS_TOLERANCE);
+    let flops = ("flops", &traced.flops, &counted.flops, FLOPS_TOLERANCE);
     let bytes = Level::ALL.map(|it| {
         (
             it.name(),
-            traced.bytes_at(it),
-            counted.bytes_at(it),
+            traced.traffic(it),
+            counted.traffic(it),
             BYTES_TOLERANCE,
         )
     });
-    let compare = |(figure, ours, theirs, (share, least)): (&str, Option<u64>, Option<u64>, _)| {
-        let (ours, theirs) = (ours? as f64, theirs? as f64);
-        let margin = |row: &Row, value: f64| value * row.error.get(figure).copied().unwrap_or(0.0);
-        let allowed =
-            f64::max(ours * share, least) + margin(traced, ours) + margin(counted, theirs);
-        // An estimate is known to leave traffic out.
-        let difference = match counted.source.get(figure) {
-            Some(Source::Estimated) => theirs - ours,
-            _ => (theirs - ours).abs(),
+    let compare =
+        |(figure, ours, theirs, (share, least)): (&str, &Figure<u64>, &Figure<u64>, _)| {
+            let margin = |it: &Figure<u64>| Some(it.value()? as f64 * it.error().unwrap_or(0.0));
+            let margins = margin(ours)? + margin(theirs)?;
+            // An estimate is known to leave traffic out.
+            let may_be_low = theirs.is_from(Source::Estimated);
+            let (ours, theirs) = (ours.value()? as f64, theirs.value()? as f64);
+            let allowed = f64::max(ours * share, least) + margins;
+            let difference = if may_be_low {
+                theirs - ours
+            } else {
+                (theirs - ours).abs()
+            };
+            let name: String = traced.name.chars().take(40).collect();
+            (difference > allowed)
+                .then(|| format!("{figure} of \"{name}\" {theirs:.3e} against {ours:.3e}"))
         };
-        let name: String = traced.name.chars().take(40).collect();
-        (difference > allowed)
-            .then(|| format!("{figure} of \"{name}\" {theirs:.3e} against {ours:.3e}"))
-    };
     [flops]
         .into_iter()
         .chain(bytes)

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::plan::{Plan, Term};
 use super::reading::{Estimate, Reading, Tally};
 use super::set::Quantity;
-use crate::profile::{Row, Source};
+use crate::profile::{Figure, Row, Source};
 
 /// On a hybrid CPU, a figure is given only if its events saw this share of the time.
 const LEAST_HYBRID_COVERAGE: f64 = 0.99;
@@ -134,23 +134,16 @@ impl Plan {
 }
 
 pub fn set_figure(row: &mut Row, quantity: Quantity, estimate: Estimate, source: Source) {
-    let (figure, value) = (quantity.figure(), Some(estimate.value));
-    match quantity {
-        Quantity::Flops { .. } => row.flops = value,
-        Quantity::Instructions => row.instructions = value,
-        Quantity::Cycles => row.cycles = value,
-        Quantity::Bytes(_) => _ = row.bytes.insert(figure.into(), value),
-    }
-    row.source.insert(figure.into(), source);
-    if estimate.margin > 0.0 {
-        row.error.insert(
-            figure.into(),
-            estimate.margin / estimate.value.max(1) as f64,
-        );
-    }
-    if estimate.coverage < 1.0 {
-        row.coverage.insert(figure.into(), estimate.coverage);
-    }
+    let figure = match quantity {
+        Quantity::Flops { .. } => &mut row.flops,
+        Quantity::Instructions => &mut row.instructions,
+        Quantity::Cycles => &mut row.cycles,
+        Quantity::Bytes(level) => row.traffic_mut(level),
+    };
+    let error = estimate.margin / estimate.value.max(1) as f64;
+    *figure = Figure::new(estimate.value, source)
+        .with_error((error > 0.0).then_some(error))
+        .with_coverage((estimate.coverage < 1.0).then_some(estimate.coverage));
 }
 
 fn total(parts: &[(Quantity, Estimate)]) -> Estimate {

@@ -135,11 +135,11 @@ impl Functions {
             figures.incomplete = true;
         }
         let mut total = figures.total.clone();
-        let coverage = total.coverage.get("flops").copied().unwrap_or(1.0);
+        let coverage = total.flops.coverage().unwrap_or(1.0);
         let sampled = self
             .flops_per_sample
             .map(|each| each as f64 * self.flop_samples as f64);
-        let obstacle = match (sampled, total.flops) {
+        let obstacle = match (sampled, total.flops.value()) {
             _ if self.clock.is_none() => Some("the program could not be sampled"),
             (None, _) => Some("the events for FLOPs cannot be sampled here"),
             (Some(sampled), Some(flops))
@@ -147,13 +147,13 @@ impl Functions {
             {
                 // Each event's last period on each thread has no sample.
                 let unsampled = 1.0 - sampled / (coverage * flops as f64);
-                *total.error.entry("flops".into()).or_default() += unsampled.max(0.0);
+                total.flops.widen(unsampled.max(0.0));
                 None
             }
             _ => Some("too few samples of them were taken"),
         };
         if let Some(why) = obstacle {
-            total.flops = None;
+            total.flops.set_value(None);
             figures
                 .concerns
                 .push(Concern::Counters(Caveat::FunctionsWithoutFlops(why)));

@@ -13,7 +13,7 @@ use crate::measure::backend::Figures;
 use crate::measure::regions::Regions;
 use crate::measure::{Concern, TOTAL};
 use crate::profile::detail::{Detail, Team};
-use crate::profile::{Level, Row, Source};
+use crate::profile::{Figure, Level, Row, Source};
 
 /// A thread with less than this share of the busiest one's CPU time did not work in the row.
 const LEAST_SHARE_OF_WORK: f64 = 0.1;
@@ -102,7 +102,7 @@ impl Rows<'_> {
         let flops_of = |lane: &Lane| {
             let mut row = Row::default();
             self.setup.plan.fill(&mut row, &[&lane.readings]);
-            row.flops.map(|flops| flops as f64)
+            row.flops.value().map(|flops| flops as f64)
         };
         let mut flops: Vec<_> = account.values().filter_map(flops_of).collect();
         let most = flops.iter().copied().fold(0.0, f64::max);
@@ -126,15 +126,12 @@ impl Rows<'_> {
             .zip(markers)
             .map(|(each, n)| each * n as f64);
         row.threads = Some(workers.min(most.unwrap_or(workers)).max(1));
-        row.seconds = Some(stay.seconds);
+        row.seconds =
+            Figure::new(stay.seconds, Source::Native).with_error(stay.was_abandoned.then_some(1.0));
         row.cpu_seconds = cpu().reduce(|sum, it| sum + it);
         row.marker_seconds = marker_seconds
             .map(|it| it.min(stay.seconds))
             .filter(|&it| it > 0.0);
-        row.source.insert("seconds".into(), Source::Native);
-        if stay.was_abandoned {
-            row.error.insert("seconds".into(), 1.0);
-        }
     }
 
     fn set_traffic(
@@ -158,15 +155,19 @@ impl Rows<'_> {
 fn assumed_precision(figures: &Figures) -> Option<Caveat> {
     const NEGLIGIBLE: f64 = 0.01;
     let rows = figures.regions.iter().chain([&figures.total]);
-    let rows = rows
-        .filter(|row| share_left_out(&row.flops_by_precision, row.flops.unwrap_or(0)) > NEGLIGIBLE);
+    let rows = rows.filter(|row| {
+        share_left_out(&row.flops_by_precision, row.flops.value().unwrap_or(0)) > NEGLIGIBLE
+    });
     let names: Vec<_> = rows.map(|row| row.name.clone()).collect();
     (!names.is_empty()).then_some(Caveat::PrecisionAssumed(names))
 }
 
 fn multiplexing(figures: &Figures) -> Option<Caveat> {
     let rows = figures.regions.iter().chain([&figures.total]);
-    let shares = rows.flat_map(|row| row.coverage.values().map(move |&share| (share, row)));
+    let shares = rows.flat_map(|row| {
+        row.counts()
+            .filter_map(move |it| Some((it.coverage()?, row)))
+    });
     let (least, row) = shares.min_by(|a, b| a.0.total_cmp(&b.0))?;
     Some(Caveat::Multiplexed(least, row.name.clone()))
 }

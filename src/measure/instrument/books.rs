@@ -183,7 +183,11 @@ impl Books {
         if self.regions.read(id, || 0).is_open && account.thread_ticks > 0 {
             // The region's clock runs on after a thread has ended inside it.
             let thread_seconds = account.thread_ticks as f64 * self.clock.seconds_per_tick();
-            row.seconds = row.seconds.map(|seconds| seconds.min(thread_seconds));
+            row.seconds.set_value(
+                row.seconds
+                    .value()
+                    .map(|seconds| seconds.min(thread_seconds)),
+            );
         }
         row
     }
@@ -199,7 +203,7 @@ impl Books {
                 .filter(|names| !names.is_empty())
         };
         let lacks_traffic = |row: &Row| {
-            row.flops.is_some()
+            row.flops.value().is_some()
                 && self
                     .levels
                     .iter()

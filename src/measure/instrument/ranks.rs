@@ -147,7 +147,7 @@ impl Ranks {
         let regions = figures.regions.iter_mut();
         let regions = regions.filter_map(|row| Some((Some(*ids.get(&row.name)?), row)));
         let rows = regions.chain([(None, &mut figures.total)]);
-        for (key, whole) in rows.filter(|(_, whole)| whole.flops.is_some()) {
+        for (key, whole) in rows.filter(|(_, whole)| whole.flops.value().is_some()) {
             let part = |(&rank, books): (&u32, &RankBooks)| {
                 Some((rank, row(books.ledger.accounts.get(&key)?)))
             };
@@ -164,14 +164,15 @@ impl Ranks {
 /// All the times are estimates, and no part can be longer than the whole. If one seems so, all
 /// shrink by the same factor, which keeps their imbalance.
 fn tally_within(whole: &Row, parts: Vec<(u32, Row)>) -> Tally {
-    let times = parts.iter().filter_map(|(_, part)| part.seconds);
+    let times = parts.iter().filter_map(|(_, part)| part.seconds.value());
     let longest = times.fold(0.0, f64::max);
     let mut tally = Tally::listing();
     for (rank, mut part) in parts {
         // Calls are counted for all ranks together.
         part.calls = None;
-        let both = part.seconds.zip(whole.seconds);
-        part.seconds = both.map(|(own, whole)| own.min(whole * (own / longest)));
+        let both = part.seconds.value().zip(whole.seconds.value());
+        part.seconds
+            .set_value(both.map(|(own, whole)| own.min(whole * (own / longest))));
         tally.add(rank, &part);
     }
     tally
@@ -184,7 +185,7 @@ mod tests {
     #[test]
     fn ranks_that_seem_longer_than_the_whole_keep_their_imbalance() {
         let row = |seconds| Row {
-            seconds: Some(seconds),
+            seconds: Some(seconds).into(),
             ..Row::default()
         };
         for (whole, expected) in [(1.0, [0.75, 1.0]), (8.0, [3.0, 4.0])] {

@@ -7,7 +7,7 @@ use rprof_translator::{Cost, FlopKind, Operation, Precision, Width};
 use super::ledger::Account;
 use super::traffic::{Traffic, UNSAMPLED_BYTES};
 use crate::profile::detail::{Arithmetic, Detail};
-use crate::profile::{Level, Row, Source};
+use crate::profile::{Figure, Level, Row, Source};
 
 /// How much a run's time differs from the next one's, and a loop's with where its code lies.
 pub const TIME_NOISE: f64 = 0.1;
@@ -37,11 +37,11 @@ impl Modelled {
 
 pub fn row(name: String, account: &Account, levels: &[Modelled], seconds_per_marker: f64) -> Row {
     let timing = account.timeline.timing(seconds_per_marker, TIME_NOISE);
-    let mut row = Row {
+    Row {
         id: name.clone(),
         name,
         threads: Some(timing.threads),
-        seconds: Some(timing.seconds),
+        seconds: Figure::new(timing.seconds, Source::Instrumented).with_error(timing.error),
         cpu_seconds: Some(timing.cpu_seconds),
         system_seconds: Some(timing.system_seconds),
         marker_seconds: Some(timing.marker_seconds).filter(|&seconds| seconds > 0.0),
@@ -60,10 +60,7 @@ pub fn row(name: String, account: &Account, levels: &[Modelled], seconds_per_mar
             levels,
             account.timeline.unexplained_seconds(),
         )
-    };
-    row.source.insert("seconds".into(), Source::Instrumented);
-    row.error.insert("seconds".into(), timing.error);
-    row
+    }
 }
 
 /// A row with no name and no time.
@@ -78,28 +75,24 @@ pub fn work_row(
         calls,
         ..work(cost)
     };
-    row.source = ["flops", Level::L1.name()]
-        .map(|figure| (figure.into(), Source::Instrumented))
-        .into();
     for (index, modelled) in levels.iter().enumerate() {
         let Some((bytes, error)) = traffic.at(index) else {
             continue;
         };
-        let (name, figure) = (modelled.level.name(), bytes.max(1) as f64);
+        let figure = bytes.max(1) as f64;
         let burst = unexplained_seconds * modelled.unseen_bytes_per_second;
         let unsampled = modelled.unsampled_bytes(calls.unwrap_or(1)) - figure;
-        row.bytes.insert(name.into(), Some(bytes));
-        row.source.insert(name.into(), Source::Simulated);
-        row.error
-            .insert(name.into(), error.max(burst.max(unsampled) / figure));
+        let error = error.max(burst.max(unsampled) / figure);
+        row.bytes.insert(
+            modelled.level,
+            Figure::new(bytes, Source::Simulated).with_error(error),
+        );
     }
     row
 }
 
 /// Keeps only what does not depend on counting.
-pub fn time_alone(mut row: Row) -> Row {
-    row.source.retain(|figure, _| figure == "seconds");
-    row.error.retain(|figure, _| figure == "seconds");
+pub fn time_alone(row: Row) -> Row {
     Row {
         id: row.id,
         name: row.name,
@@ -109,23 +102,23 @@ pub fn time_alone(mut row: Row) -> Row {
         calls: row.calls,
         seconds: row.seconds,
         distorted: row.distorted,
-        source: row.source,
-        error: row.error,
+
         ..Row::default()
     }
 }
 
 fn work(cost: &Cost) -> Row {
     let count = |value: i64| Some(value.max(0) as u64);
+    let exact = |value| Figure::from(count(value)).with_source(Source::Instrumented);
     Row {
-        flops: count(cost.total_flops()),
+        flops: exact(cost.total_flops()),
         flops_by_precision: flops_by(cost, |kind| precision_name(kind.precision).into()),
         flops_by_width: flops_by(cost, |kind| width_name(kind.width)),
         flops_by_operation: flops_by(cost, |kind| operation_name(kind.operation).into()),
-        instructions: count(cost.instructions),
+        instructions: count(cost.instructions).into(),
         load_bytes: count(cost.load_bytes),
         store_bytes: count(cost.store_bytes),
-        bytes: [(Level::L1.name().into(), count(cost.bytes()))].into(),
+        bytes: [(Level::L1, exact(cost.bytes()))].into(),
         ..Row::default()
     }
 }

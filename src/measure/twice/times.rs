@@ -79,12 +79,12 @@ impl Times {
     pub fn of(native: &Row, traced: &Row, whole: Cpu) -> Option<Self> {
         let error = match traced.distorted {
             true => 1.0,
-            false => traced.error.get("seconds").copied().unwrap_or(0.0),
+            false => traced.seconds.error().unwrap_or(0.0),
         };
-        let (estimated, user) = (traced.seconds?, user_seconds(traced));
+        let (estimated, user) = (traced.seconds.value()?, user_seconds(traced));
         let running = user / f64::from(traced.threads.unwrap_or(1).max(1));
         Some(Self {
-            native: native.seconds?,
+            native: native.seconds.value()?,
             estimated,
             running: estimated.min(running),
             error,
@@ -153,9 +153,9 @@ mod tests {
     /// A whole program. Each run is its seconds and its CPU seconds, the second's as estimated.
     fn times(first: (f64, f64), second: (f64, f64)) -> Times {
         let [first, second] = [first, second].map(|(seconds, cpu)| Row {
-            seconds: Some(seconds),
+            seconds: crate::profile::Figure::from(Some(seconds)).with_error(0.25),
             cpu_seconds: Some(cpu),
-            error: [("seconds".into(), 0.25)].into(),
+
             ..Row::default()
         });
         Times::of(&first, &second, Cpu::of(&first, &second)).unwrap()

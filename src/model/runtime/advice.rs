@@ -47,7 +47,10 @@ fn times(speedup: f64) -> String {
 fn in_words(finding: &Finding, split: &Split, total: &Row) -> Advice {
     let amdahl = |share: f64| 1.0 / (1.0 - share.min(0.99));
     let (row, speedup) = (split.row, amdahl(finding.saved));
-    let whole = total.seconds.filter(|&it| it > 0.0 && !total.distorted);
+    let whole = total
+        .seconds
+        .value()
+        .filter(|&it| it > 0.0 && !total.distorted);
     let overall_speedup =
         whole.map(|whole| amdahl(finding.saved * (split.seconds / whole).min(1.0)));
     let (name, file, line) = match finding.place {

@@ -6,7 +6,7 @@ use super::times::Resource;
 use super::work::Operation::{Add, Fma, Multiply};
 use super::work::chain::links;
 use super::work::{Traffic, Work};
-use crate::model::{Ceiling, Figure, Roof, Verdict};
+use crate::model::{Ceiling, Interval, Roof, Verdict};
 use crate::profile::Level;
 use crate::words::number::{percent, rough};
 
@@ -28,7 +28,7 @@ struct Ladder {
 
 impl Ladder {
     fn new(split: &Split, roof: Roof, amount: f64, at_roof: f64) -> Self {
-        let longest = Figure::seconds(split.row).map_or(0.0, |it| it.high);
+        let longest = Interval::seconds(split.row).map_or(0.0, |it| it.high);
         Self {
             roof,
             amount: amount / 1e9,

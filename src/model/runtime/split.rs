@@ -18,8 +18,8 @@ const WELL_SAMPLED_SECONDS: f64 = 0.01;
 
 /// Samples do not tell who shares a function's work, but one that is most of the run has the run's team.
 fn recorded_team<'a>(row: &'a Row, total: &'a Row) -> Option<&'a Team> {
-    let is_sampled = row.source.get("seconds") == Some(&Source::Sampled);
-    let is_most = row.seconds >= total.seconds.map(|seconds| 0.75 * seconds);
+    let is_sampled = row.seconds.is_from(Source::Sampled);
+    let is_most = row.seconds.value() >= total.seconds.value().map(|seconds| 0.75 * seconds);
     let owner = if is_sampled && is_most { total } else { row };
     owner.detail.as_ref()?.team.as_ref()
 }
@@ -69,6 +69,7 @@ impl<'a> Split<'a> {
     pub fn new(row: &'a Row, total: &'a Row, rates: &'a Rates) -> Option<Self> {
         let seconds = row
             .seconds
+            .value()
             .filter(|it| it.is_normal() && *it > 0.0 && !row.distorted)?;
         let cpu = row
             .cpu_seconds
@@ -100,7 +101,7 @@ impl<'a> Split<'a> {
         let busy = cpu * (1.0 - spinning).max(0.01);
         let elapsed_share = |cpu_seconds: f64| (1.0 - split.asleep) * cpu_seconds / busy;
         split.kernel = elapsed_share(system);
-        let is_translated = row.source.get("seconds") == Some(&Source::Instrumented);
+        let is_translated = row.seconds.is_from(Source::Instrumented);
         for slice in &mut split.slices {
             slice.cpu_seconds *= scale;
             slice.share = elapsed_share(slice.cpu_seconds);
@@ -121,7 +122,7 @@ impl<'a> Split<'a> {
         if self.is_counted() {
             return self.add_slice(None, Work::of_counts(self.row));
         }
-        let executed = self.row.instructions.unwrap_or(0);
+        let executed = self.row.instructions.value().unwrap_or(0);
         let (mut all, mut instructions) = (0.0, executed);
         for part in parts(self.row) {
             instructions = instructions.saturating_sub(part.mix.instructions);
@@ -165,7 +166,7 @@ impl<'a> Split<'a> {
 
     /// Hardware counters are all that is known of it.
     pub fn is_counted(&self) -> bool {
-        parts(self.row).is_empty() && self.row.source.get("flops") == Some(&Source::Counters)
+        parts(self.row).is_empty() && self.row.flops.is_from(Source::Counters)
     }
 
     /// Spinning at barriers shows an imbalance that evens out over the run, and so in the counts.

@@ -2,37 +2,7 @@
 
 use super::parts;
 use crate::profile::Row;
-use crate::profile::detail::Part;
-use crate::words::file_name;
-
-/// The libraries that wait by spinning, by the start of their file names.
-const WAITERS: [(&str, &[&str]); 3] = [
-    ("OpenMP", &["libgomp", "libomp", "libiomp", "libnvomp"]),
-    (
-        "MPI",
-        &[
-            "libmpi",
-            "libopen-pal",
-            "libucp",
-            "libuct",
-            "libucs",
-            "libfabric",
-            "libpsm",
-            "mca_",
-        ],
-    ),
-    (
-        "a GPU",
-        &[
-            "libcuda",
-            "libamdhip",
-            "libhsa-runtime",
-            "libze_",
-            "libOpenCL",
-            "libnvidia",
-        ],
-    ),
-];
+use crate::profile::detail::{Part, Role};
 
 /// What a part waits for, if it does nothing else.
 pub fn waits_for(part: &Part) -> Option<&'static str> {
@@ -45,12 +15,10 @@ pub fn waits_for(part: &Part) -> Option<&'static str> {
     if arithmetic > 0.01 * part.mix.instructions as f64 {
         return None;
     }
-    let module = part.module.as_deref().map_or("", file_name);
-    let known = WAITERS
-        .iter()
-        .find(|(_, names)| names.iter().any(|it| module.starts_with(it)));
-    let spins = part.mix.pauses > part.mix.instructions / 100;
-    known.map(|it| it.0).or(spins.then_some("another thread"))
+    match part.role() {
+        Role::Runtime(awaited) => Some(awaited),
+        _ => (part.mix.pauses > part.mix.instructions / 100).then_some("another thread"),
+    }
 }
 
 /// The share of the row's CPU time that samples found in spinning.

@@ -2,7 +2,7 @@
 
 use super::split::Split;
 use super::work::Traffic;
-use crate::model::{Figure, Verdict, Wall};
+use crate::model::{Interval, Verdict, Wall};
 use crate::profile::Level;
 
 /// A cause with less of the traffic gets no wall.
@@ -16,7 +16,7 @@ pub fn walls(split: &Split, verdict: &Verdict) -> Vec<Wall> {
 }
 
 fn walls_at(split: &Split, level: Level) -> Option<Vec<Wall>> {
-    let bytes = Figure::bytes(split.row, level)?.estimate()?;
+    let bytes = Interval::bytes(split.row, level)?.estimate()?;
     let sum = |amount: fn(&Traffic) -> f64| split.traffic(level, amount);
     let described =
         Some(sum(|it| it.bytes)).filter(|&it| it > bytes / 2.0 && !split.is_counted())?;
@@ -30,7 +30,7 @@ fn walls_at(split: &Split, level: Level) -> Option<Vec<Wall>> {
     ];
     let (mut walls, mut share) = (Vec::new(), 1.0);
     let mut add = |name, share: f64| {
-        let flops = split.row.flops.filter(|&it| it > 0);
+        let flops = split.row.flops.value().filter(|&it| it > 0);
         let bytes = (bytes * share).max(1.0);
         walls.insert(
             0,

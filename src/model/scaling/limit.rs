@@ -1,12 +1,12 @@
 //! Why more threads gave less than they might. Times alone cannot tell: a saturated memory bus
 //! bends the curve just as serial code does. The roofline can.
 
-use rprof_probes::roof_at;
+use rprof_machine::roof_at;
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Law;
-use crate::model::Figure;
+use crate::model::Interval;
 use crate::profile::{Level, Machine, Row};
 
 const GOOD_EFFICIENCY: f64 = 0.8;
@@ -97,8 +97,8 @@ fn saturation(machine: &Machine, level: Level, threads: u32) -> f64 {
     })
 }
 
-fn share_of_roof(row: &Row, level: Level, gbytes_per_s: f64) -> Option<Figure> {
-    let seconds = Figure::seconds(row).filter(|_| !row.distorted)?;
-    let least_seconds = Figure::bytes(row, level)?.divided_by(gbytes_per_s * 1e9);
+fn share_of_roof(row: &Row, level: Level, gbytes_per_s: f64) -> Option<Interval> {
+    let seconds = Interval::seconds(row).filter(|_| !row.distorted)?;
+    let least_seconds = Interval::bytes(row, level)?.divided_by(gbytes_per_s * 1e9);
     least_seconds.over(seconds)
 }

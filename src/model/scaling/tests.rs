@@ -1,4 +1,4 @@
-use rprof_probes::BandwidthRoof;
+use rprof_machine::BandwidthRoof;
 
 use super::Shape::{Amdahl, AmdahlLinear, AmdahlLog, Gustafson};
 use super::*;
@@ -122,11 +122,11 @@ fn the_same_times_are_saturation_near_a_flat_roof_and_serial_code_far_below_it()
         bandwidth: vec![roof(1, 10.0), roof(16, 40.0)],
         ..Machine::default()
     };
-    let limit_at = |threads, speedup, dram_bytes| {
+    let limit_at = |threads, speedup, dram_bytes: Option<u64>| {
         let row = Row {
-            seconds: Some(1.0),
+            seconds: Some(1.0).into(),
             threads: Some(threads),
-            bytes: [("DRAM".into(), dram_bytes)].into(),
+            bytes: [(crate::profile::Level::Dram, dram_bytes.into())].into(),
             ..Row::default()
         };
         limit(&row, (1, threads), speedup, None, &machine)

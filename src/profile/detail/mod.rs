@@ -1,8 +1,11 @@
 //! What a row's code executed and how it used memory: the evidence for its own ceilings.
 
+mod role;
 mod sums;
 
 use std::collections::BTreeMap;
+
+pub use role::Role;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

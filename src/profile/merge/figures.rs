@@ -1,7 +1,7 @@
 //! Joins one figure over ranks, with its error and its source.
 
 use crate::profile::detail::Team;
-use crate::profile::{Row, Source};
+use crate::profile::{Absence, Figure, Row, Source};
 
 /// What a joined figure rests on.
 #[derive(Clone, Default)]
@@ -13,25 +13,24 @@ pub struct Basis {
 }
 
 impl Basis {
-    fn add(&mut self, row: &Row, figure: &str) {
-        if let Some(source) = row.source.get(figure) {
+    fn add<T: Copy>(&mut self, part: &Figure<T>) {
+        if let Some(source) = part.source() {
             self.is_mixed |= self.source.as_ref().is_some_and(|known| known != source);
             if (self.source.as_ref()).is_none_or(|known| trust(source) < trust(known)) {
                 self.source = Some(source.clone());
             }
         }
-        if let Some(&coverage) = row.coverage.get(figure) {
+        if let Some(coverage) = part.coverage() {
             self.coverage = Some(self.coverage.map_or(coverage, |least| least.min(coverage)));
         }
     }
 
-    fn write(&self, row: &mut Row, figure: &str, error: f64) {
-        let key = || figure.to_owned();
-        row.source.extend(self.source.clone().map(|it| (key(), it)));
-        row.coverage.extend(self.coverage.map(|it| (key(), it)));
-        // JSON has no infinity.
-        row.error
-            .extend((error > 0.0).then(|| (key(), error.min(f64::MAX))));
+    fn figure<T: Copy>(&self, value: T, error: f64) -> Figure<T> {
+        Figure::from(Some(value))
+            .with_source(self.source.clone())
+            .with_coverage(self.coverage)
+            // JSON has no infinity.
+            .with_error((error > 0.0).then(|| error.min(f64::MAX)))
     }
 }
 
@@ -48,36 +47,33 @@ fn trust(source: &Source) -> u8 {
     }
 }
 
-fn error_of(row: &Row, figure: &str) -> f64 {
-    row.error.get(figure).map_or(0.0, |error| error.abs())
-}
-
 /// A sum of counts. Their errors add in full, as ranks that run the same code err the same way.
 #[derive(Clone, Default)]
 pub struct Sum {
-    pub value: u128,
+    value: u128,
     margin: f64,
     /// How many ranks had the figure.
-    pub parts: usize,
+    parts: usize,
     pub basis: Basis,
 }
 
 impl Sum {
-    pub fn add(&mut self, value: Option<u64>, row: &Row, figure: &str) {
-        let Some(value) = value else { return };
+    pub fn add(&mut self, part: &Figure<u64>) {
+        let Some(value) = part.value() else { return };
         self.value += u128::from(value);
-        self.margin += value as f64 * error_of(row, figure);
+        self.margin += value as f64 * part.error().map_or(0.0, f64::abs);
         self.parts += 1;
-        self.basis.add(row, figure);
+        self.basis.add(part);
     }
 
-    /// `None` unless all `parts` had the figure: a part of the sum would pass for the whole.
-    pub fn write(&self, row: &mut Row, figure: &str, parts: usize) -> Option<u64> {
-        let value = u64::try_from(self.value).ok();
-        let value = value.filter(|_| self.parts == parts)?;
-        self.basis
-            .write(row, figure, self.margin / value.max(1) as f64);
-        Some(value)
+    /// Absent unless all `parts` had the figure.
+    pub fn figure(&self, parts: usize) -> Figure<u64> {
+        match u64::try_from(self.value) {
+            _ if self.parts == 0 => Figure::default(),
+            _ if self.parts != parts => Figure::Absent(Absence::NotOnEveryRank),
+            Ok(value) => self.basis.figure(value, self.margin / value.max(1) as f64),
+            Err(_) => Figure::Absent(Absence::TooLarge),
+        }
     }
 }
 
@@ -95,16 +91,18 @@ pub struct Longest {
 
 impl Longest {
     pub fn add(&mut self, row: &Row) {
-        let Some(seconds) = row.seconds else { return };
+        let Some(seconds) = row.seconds.value() else {
+            return;
+        };
         if seconds >= self.seconds {
             (self.seconds, self.marker_seconds) = (seconds, row.marker_seconds);
         }
-        let margin = seconds * error_of(row, "seconds");
+        let margin = seconds * row.seconds.error().map_or(0.0, f64::abs);
         self.low = self.low.max(seconds - margin);
         self.high = self.high.max(seconds + margin);
         self.is_distorted |= row.distorted;
         self.parts += 1;
-        self.basis.add(row, "seconds");
+        self.basis.add(&row.seconds);
     }
 
     /// A rank that no sample hit was there for less time than one that some did.
@@ -114,11 +112,10 @@ impl Longest {
 
     pub fn write(&self, row: &mut Row, parts: usize) {
         if self.is_known(parts) {
-            row.seconds = Some(self.seconds);
             row.marker_seconds = self.marker_seconds;
             row.distorted = self.is_distorted;
             let margin = (self.high - self.seconds).max(self.seconds - self.low);
-            self.basis.write(row, "seconds", margin / self.seconds);
+            row.seconds = self.basis.figure(self.seconds, margin / self.seconds);
         }
     }
 }
@@ -136,7 +133,7 @@ impl Workers {
             Some(team) => (team.threads.max(1), team.busiest_over_mean),
             None => (row.threads.unwrap_or(1).max(1), 1.0),
         };
-        let busiest = row.flops.unwrap_or(0) as f64 * imbalance / f64::from(threads);
+        let busiest = row.flops.value().unwrap_or(0) as f64 * imbalance / f64::from(threads);
         self.threads = self.threads.saturating_add(threads);
         self.most_flops = self.most_flops.max(busiest);
     }

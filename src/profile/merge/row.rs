@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::figures::{Longest, Sum, Workers};
 use super::tally::Tally;
-use crate::profile::{Level, Rank, Row, Source};
+use crate::profile::{Absence, Figure, Level, Rank, Row, Source};
 
 /// Why a joined row says less than its ranks' rows.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -21,9 +21,11 @@ pub struct RowSum {
     seconds: Longest,
     flops: Sum,
     workers: Workers,
-    bytes: BTreeMap<String, Sum>,
+    instructions: Sum,
+    cycles: Sum,
+    bytes: BTreeMap<Level, Sum>,
     /// By host, the DRAM traffic that one rank counted for its whole node.
-    node_traffic: BTreeMap<String, Row>,
+    node_traffic: BTreeMap<String, Figure<u64>>,
 }
 
 impl RowSum {
@@ -38,8 +40,7 @@ impl RowSum {
                 threads: Some(0),
                 cpu_seconds: Some(0.0),
                 system_seconds: Some(0.0),
-                instructions: Some(0),
-                cycles: Some(0),
+
                 load_bytes: Some(0),
                 store_bytes: Some(0),
                 ..Row::default()
@@ -48,6 +49,8 @@ impl RowSum {
             seconds: Longest::default(),
             flops: Sum::default(),
             workers: Workers::default(),
+            instructions: Sum::default(),
+            cycles: Sum::default(),
             bytes: BTreeMap::new(),
             node_traffic: BTreeMap::new(),
         }
@@ -61,21 +64,22 @@ impl RowSum {
         self.tally.add(rank.number, part);
         self.seconds.add(part);
         self.workers.add(part);
-        self.flops.add(part.flops, part, "flops");
-        for (level, &bytes) in &part.bytes {
-            entry(&mut self.bytes, level).add(bytes, part, level);
+        self.flops.add(&part.flops);
+        self.instructions.add(&part.instructions);
+        self.cycles.add(&part.cycles);
+        for (&level, bytes) in &part.bytes {
+            self.bytes.entry(level).or_default().add(bytes);
         }
         self.add_plain(part);
-        let dram = Level::Dram.name();
-        if rank.counts_node_traffic && part.source.get(dram) == Some(&Source::Counters) {
-            let bytes = (part.bytes_at(Level::Dram))
+        let share = part.traffic(Level::Dram);
+        if rank.counts_node_traffic && share.is_from(Source::Counters) {
+            let bytes = share
+                .value()
                 .and_then(|share| share.checked_mul(rank.ranks_on_node.into()));
             // Where several ranks of a node counted, they all saw the same traffic.
             let most = entry(&mut self.node_traffic, &rank.host);
-            if bytes > most.bytes_at(Level::Dram) {
-                most.bytes.insert(dram.into(), bytes);
-                (most.source, most.error) = (part.source.clone(), part.error.clone());
-                most.coverage = part.coverage.clone();
+            if let Some(bytes) = bytes.filter(|_| bytes > most.value()) {
+                *most = share.map(|_| bytes);
             }
         }
     }
@@ -88,8 +92,6 @@ impl RowSum {
         for (sum, count) in [
             (&mut row.calls, part.calls),
             (&mut row.iterations, part.iterations),
-            (&mut row.instructions, part.instructions),
-            (&mut row.cycles, part.cycles),
             (&mut row.load_bytes, part.load_bytes),
             (&mut row.store_bytes, part.store_bytes),
         ] {
@@ -107,7 +109,7 @@ impl RowSum {
             (Some(_), None) => {}
         }
         // A rank that was not timed in the row still had a thread in it.
-        let threads = part.threads.or(part.seconds.is_none().then_some(1));
+        let threads = part.threads.or(part.seconds.value().is_none().then_some(1));
         row.threads = (row.threads.zip(threads)).and_then(|(sum, it)| sum.checked_add(it));
         for (sums, flops) in [
             (&mut row.flops_by_precision, &part.flops_by_precision),
@@ -130,38 +132,36 @@ impl RowSum {
         } else if self.seconds.basis.is_mixed {
             note(Loss::MixedSources);
         }
-        let mut write = |row: &mut Row, sum: &Sum, figure: &str, parts| {
-            let value = sum.write(row, figure, parts);
-            match value {
-                None if sum.parts == parts => note(Loss::TooLarge),
-                None if sum.parts > 0 => note(Loss::NotOnEveryRank),
-                Some(_) if sum.basis.is_mixed => note(Loss::MixedSources),
+        let mut figure = |sum: &Sum, parts| {
+            let figure = sum.figure(parts);
+            match figure {
+                Figure::Absent(Absence::TooLarge) => note(Loss::TooLarge),
+                Figure::Absent(Absence::NotOnEveryRank) => note(Loss::NotOnEveryRank),
+                Figure::Measured(_) if sum.basis.is_mixed => note(Loss::MixedSources),
                 _ => {}
             }
-            value
+            figure
         };
-        row.flops = write(&mut row, &self.flops, "flops", ranks);
+        row.flops = figure(&self.flops, ranks);
+        row.instructions = self.instructions.figure(ranks);
+        row.cycles = self.cycles.figure(ranks);
         if !self.node_traffic.is_empty() {
-            let (dram, mut sum) = (Level::Dram.name(), Sum::default());
-            for node in self.node_traffic.values() {
-                sum.add(node.bytes_at(Level::Dram), node, dram);
-            }
-            let bytes = write(&mut row, &sum, dram, nodes);
-            row.bytes.insert(dram.into(), bytes);
-            self.bytes.remove(dram);
+            let mut sum = Sum::default();
+            self.node_traffic.values().for_each(|node| sum.add(node));
+            row.bytes.insert(Level::Dram, figure(&sum, nodes));
+            self.bytes.remove(&Level::Dram);
         }
-        for (level, sum) in &self.bytes {
-            let bytes = write(&mut row, sum, level, ranks);
-            row.bytes.insert(level.clone(), bytes);
+        for (&level, sum) in &self.bytes {
+            row.bytes.insert(level, figure(sum, ranks));
         }
-        if row.flops.is_none() {
+        if row.flops.value().is_none() {
             row.flops_by_precision.clear();
             row.flops_by_width.clear();
             row.flops_by_operation.clear();
         }
         row.threads = row.threads.filter(|_| self.seconds.parts > 0);
         if let Some(detail) = &mut row.detail {
-            detail.team = self.workers.team(row.flops);
+            detail.team = self.workers.team(row.flops.value());
         }
         row.ranks = Some(self.tally.finish());
         row

@@ -29,11 +29,15 @@ impl Tally {
 
     pub fn add(&mut self, rank: u32, row: &Row) {
         self.ranks.push(rank);
-        let error = |figure| row.error.get(figure).copied().unwrap_or(0.0);
-        let seconds = row.seconds.filter(|_| !row.distorted);
-        self.seconds.add(rank, seconds, error("seconds"));
-        self.flops
-            .add(rank, row.flops.map(|flops| flops as f64), error("flops"));
+
+        let seconds = row.seconds.value().filter(|_| !row.distorted);
+        self.seconds
+            .add(rank, seconds, row.seconds.error().unwrap_or(0.0));
+        self.flops.add(
+            rank,
+            row.flops.value().map(|flops| flops as f64),
+            row.flops.error().unwrap_or(0.0),
+        );
         match &mut self.each {
             Some(each) if each.len() < MOST_LISTED_RANKS => each.push(RankRow::of(rank, row)),
             _ => self.each = None,

@@ -79,8 +79,8 @@ impl<'a> Diff<'a> {
             } else {
                 "new"
             }),
-            seconds: figure(pair, Quantity::Seconds, |row| row.seconds),
-            flops: figure(pair, Quantity::Flops, |row| row.flops),
+            seconds: figure(pair, Quantity::Seconds, |row| row.seconds.value()),
+            flops: figure(pair, Quantity::Flops, |row| row.flops.value()),
             bytes: bytes.collect(),
             bound: Both {
                 old: bound(pair.old, self.old),

@@ -91,7 +91,7 @@ impl<'a> Diff<'a> {
             .collect();
         let longest = |pair: &Pair| {
             pair.rows()
-                .filter_map(|row| row.seconds)
+                .filter_map(|row| row.seconds.value())
                 .fold(0.0, f64::max)
         };
         pairs.sort_by(|a, b| longest(b).total_cmp(&longest(a)));

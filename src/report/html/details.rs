@@ -49,7 +49,8 @@ impl Details {
     ) -> Self {
         let row = judged.row;
         let figure = |quantity: Quantity| {
-            let source = row.source.get(quantity.key()).map_or("", |it| it.name());
+            let figure = quantity.figure(row);
+            let source = figure.source().map_or("", |it| it.name());
             [
                 quantity.title().into(),
                 cells.with_error(quantity.of(row), quantity),

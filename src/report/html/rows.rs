@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::STYLE;
-use crate::model::{Figure, precision_shares};
+use crate::model::{Interval, precision_shares};
 use crate::profile::Level;
 use crate::report::cells::Cells;
 use crate::report::grid::place;
@@ -43,7 +43,7 @@ pub struct Line<'a>(
 struct Span(f32, f32, f32, i8);
 
 impl Span {
-    fn new((figure, truth): (Figure, Option<Edge>)) -> Self {
+    fn new((figure, truth): (Interval, Option<Edge>)) -> Self {
         let side = truth.map_or(0, |edge| if edge == Edge::Left { -1 } else { 1 });
         Self(
             figure.value as f32,
@@ -61,10 +61,10 @@ impl<'a> Line<'a> {
             row.threads.map(f64::from),
         );
         let (seconds, gflop) = (
-            Figure::own_seconds(row),
-            Figure::flops(row).map(|it| it.divided_by(1e9)),
+            Interval::own_seconds(row),
+            Interval::flops(row).map(|it| it.divided_by(1e9)),
         );
-        let value = |figure: Option<Figure>| figure.map(|figure| figure.value);
+        let value = |figure: Option<Interval>| figure.map(|figure| figure.value);
         let share = verdict
             .elsewhere
             .map(|it| it.1)

@@ -9,7 +9,7 @@ use super::grid::{Align, Column, grid};
 use super::style::{ALERT, BOLD, PLAIN};
 use super::text::{fit, paragraph};
 use super::{Style, number};
-use crate::model::{Figure, attained};
+use crate::model::{Interval, attained};
 use crate::profile::{Declaration, KernelRun, Level, Profile, Row};
 
 const UNKNOWN: &str = "-";
@@ -38,12 +38,14 @@ pub(super) fn declarations(profile: &Profile, style: &Style) -> String {
         let Some(first) = path.and_then(|path| row_of(path.first()?)) else {
             return Some(String::new());
         };
-        let gain = first.seconds? / row.seconds?;
+        let gain = first.seconds.value()? / row.seconds.value()?;
         (gain.is_finite() && !row.distorted).then(|| number::plain(gain) + "x")
     };
     let columns = vec![
         column("FLOPs", &|d, _| Some(number::count(d.flops as f64))),
-        column("counted", &|d, row| Some(counted(d, row.flops?, style))),
+        column("counted", &|d, row| {
+            Some(counted(d, row.flops.value()?, style))
+        }),
         column("bytes", &|d, _| Some(number::bytes(d.bytes as f64))),
         column("DRAM", &|d, row| traffic(d, row, style)),
         column("speedup", &gain),
@@ -76,7 +78,8 @@ fn counted(declared: &Declaration, flops: u64, style: &Style) -> String {
 
 /// The measured share of the declared bytes, no surer than the measurement.
 fn traffic(declared: &Declaration, row: &Row, style: &Style) -> Option<String> {
-    let share = Figure::bytes(row, Level::Dram)?.over(Figure::new(declared.bytes as f64, 0.0))?;
+    let share =
+        Interval::bytes(row, Level::Dram)?.over(Interval::new(declared.bytes as f64, 0.0))?;
     Some(match share.high {
         // `percent` has its own "<" for these.
         ..0.001 => number::percent(share.high),

@@ -40,7 +40,7 @@ pub fn caveats_of(
 fn of_rivals(row: &Row, binding: &Binding) -> Option<String> {
     let rivals: Vec<_> = binding.rivals.iter().map(|roof| roof.name()).collect();
     let lacks_traffic = binding.blind && binding.rivals != [Roof::Compute];
-    let remedy = match row.source.get("flops") {
+    let remedy = match row.flops.source() {
         _ if !lacks_traffic => "",
         Some(Source::Counters) => "; `rprof run --backend both` gives the traffic at every level",
         _ => "; `rprof run --twice` measures traffic in full",
@@ -73,7 +73,7 @@ fn of_roofs(row: &Row, roof: Roof, machine: &Machine, threads: u32) -> Vec<Strin
 }
 
 fn of_precisions(row: &Row, machine: &Machine, threads: u32, style: &Style) -> Vec<String> {
-    let Some(flops @ 1..) = row.flops else {
+    let Some(flops @ 1..) = row.flops.value() else {
         return Vec::new();
     };
     let mut caveats = Vec::new();

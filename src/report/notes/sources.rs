@@ -23,14 +23,20 @@ pub fn sources_of(rows: &[&Row], style: &Style) -> Option<Note> {
 fn source_of(quantity: Quantity, rows: &[&Row], style: &Style) -> Option<String> {
     let measured = rows.iter().filter(|row| quantity.of(row).is_some());
     let mut groups = grouped(measured.map(|&row| {
-        let source = row.source.get(quantity.key());
-        (source.map_or("unstated", |it| it.name()), row)
+        let figure = quantity.figure(row);
+        (
+            figure
+                .source()
+                .map_or("unstated", |it| it.name())
+                .to_owned(),
+            row,
+        )
     }));
     groups.sort_by_key(|(_, rows)| std::cmp::Reverse(rows.len()));
     let mut groups = groups.into_iter();
-    let mut text = fit(groups.next()?.0, 20, style);
+    let mut text = fit(&groups.next()?.0, 20, style);
     for (other, rows) in groups {
-        text += &format!(" ({} for {})", fit(other, 20, style), names(rows, style));
+        text += &format!(" ({} for {})", fit(&other, 20, style), names(rows, style));
     }
     Some(text)
 }

@@ -95,19 +95,20 @@ fn plotted<'a>([regions, functions, loops]: &[Section<'a>; 3]) -> Vec<&'a Row> {
                 .id
                 .rsplit_once('#')
                 .map_or(row.id.as_str(), |(function, _)| function);
-            *in_loops.entry(function).or_default() += row.flops.unwrap_or(0) as f64;
+            *in_loops.entry(function).or_default() += row.flops.value().unwrap_or(0) as f64;
         }
         let stands_out = |Judged { row, .. }: &&Judged| {
             in_loops
                 .get(row.id.as_str())
-                .is_none_or(|&flops| flops < 0.9 * row.flops.unwrap_or(0) as f64)
+                .is_none_or(|&flops| flops < 0.9 * row.flops.value().unwrap_or(0) as f64)
         };
         let code = functions.rows.iter().filter(stands_out).chain(&loops.rows);
         rows.extend(code.map(|judged| judged.row));
         rows.sort_by(|a, b| {
             b.seconds
+                .value()
                 .unwrap_or(0.0)
-                .total_cmp(&a.seconds.unwrap_or(0.0))
+                .total_cmp(&a.seconds.value().unwrap_or(0.0))
         });
     }
     rows

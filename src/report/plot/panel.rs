@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::layout::{Edge, Layout};
 use super::{Chart, MOST_DOTS, View};
-use crate::model::{Analysis, Figure, Knowledge, Verdict, judge};
+use crate::model::{Analysis, Interval, Knowledge, Verdict, judge};
 use crate::profile::{Level, Machine, Row};
 use crate::report::Style;
 use crate::report::text::names;
@@ -17,8 +17,8 @@ pub struct Point<'a> {
     pub index: usize,
     /// The level whose intensity places it.
     pub level: Level,
-    pub intensity: Figure,
-    pub gflops: Figure,
+    pub intensity: Interval,
+    pub gflops: Interval,
     /// The intensity is only a limit, and the truth lies to this side.
     pub truth: Option<Edge>,
     pub role: Role,
@@ -216,8 +216,8 @@ fn points<'a>(
 }
 
 /// With no error bar if it is only a limit.
-pub fn intensity(row: &Row, level: Level) -> Option<(Figure, Option<Edge>)> {
-    let exactly = |value| Figure {
+pub fn intensity(row: &Row, level: Level) -> Option<(Interval, Option<Edge>)> {
+    let exactly = |value| Interval {
         value,
         low: value,
         high: value,
@@ -225,7 +225,7 @@ pub fn intensity(row: &Row, level: Level) -> Option<(Figure, Option<Edge>)> {
     if row.bytes_at(level)? == 0 {
         return Some((exactly(f64::INFINITY), None));
     }
-    let intensity = Figure::flops(row)?.over(Figure::bytes(row, level)?)?;
+    let intensity = Interval::flops(row)?.over(Interval::bytes(row, level)?)?;
     match intensity.knowledge() {
         Knowledge::About(_) => Some((intensity, None)),
         Knowledge::Below(high) => Some((exactly(high), Some(Edge::Left))),

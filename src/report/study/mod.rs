@@ -167,7 +167,7 @@ impl<'a> Report<'a> {
         let mut chart = Chart::new(&self.study.machine, []);
         for part in parts
             .iter()
-            .filter(|part| part.path.iter().any(|row| row.flops.is_some()))
+            .filter(|part| part.path.iter().any(|row| row.flops.value().is_some()))
         {
             let first = chart.rows.len();
             chart.rows.extend(&part.path);

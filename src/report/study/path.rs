@@ -1,7 +1,7 @@
 //! The dots of a region's path on the roofline.
 
 use super::named;
-use crate::model::{Figure, judge};
+use crate::model::{Interval, judge};
 use crate::profile::Row;
 use crate::study::{Study, Timed};
 
@@ -19,7 +19,7 @@ pub fn path(
         let verdict = judge(&timed.row, &study.machine);
         let has_dot = [verdict.gflops, verdict.intensity]
             .iter()
-            .all(|it| it.and_then(Figure::estimate) > Some(0.0));
+            .all(|it| it.and_then(Interval::estimate) > Some(0.0));
         // A dot with the name of the next is drawn as an earlier state of it.
         let label = match later.filter(|_| has_dot && index > 0 && !stand_out(index)) {
             Some(_) if index % stride != 0 => continue,

@@ -21,7 +21,9 @@ pub fn axes(study: &Study) -> Curves {
 
 fn has_flops(study: &Study) -> bool {
     let totals = study.points.iter().map(|point| &point.total.row);
-    totals.filter_map(|row| row.flops).any(|flops| flops > 0)
+    totals
+        .filter_map(|row| row.flops.value())
+        .any(|flops| flops > 0)
 }
 
 pub fn part<'a>(track: &Track<'a>, study: &Study) -> Part<'a> {

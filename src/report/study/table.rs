@@ -38,7 +38,7 @@ pub fn table(part: &Part, study: &Study, cells: &Cells) -> String {
             cells,
         });
     };
-    if all().any(|timed| timed.row.flops.is_some()) {
+    if all().any(|timed| timed.row.flops.value().is_some()) {
         add("GFLOP/s", Align::Right, &|row, it| cells.rate(row, it));
         if study.kind == Kind::Sweep {
             add("FLOP/B", Align::Right, &|row, it| cells.intensity(row, it));

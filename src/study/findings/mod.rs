@@ -12,7 +12,7 @@ pub use sweep::{Outgrown, Sweep};
 
 use super::{Kind, Study, Timed};
 use crate::model::spread::Quartiles;
-use crate::model::{Figure, judge};
+use crate::model::{Interval, judge};
 use crate::profile::Machine;
 
 /// A study with its analysis, as a finished one is saved. Readers work the analysis out anew.
@@ -60,7 +60,7 @@ impl Summary {
         let verdict = judge(&timed.row, machine);
         Self {
             seconds: timed.quartiles(),
-            gflops: verdict.gflops.and_then(Figure::estimate),
+            gflops: verdict.gflops.and_then(Interval::estimate),
             bound: verdict.bound().map(|bound| bound.name()),
         }
     }
@@ -68,6 +68,6 @@ impl Summary {
 
 /// The FLOPs of `timed` over those of `base`, if both did some.
 fn work_ratio(timed: &Timed, base: &Timed) -> Option<f64> {
-    let flops = |timed: &Timed| Some(timed.row.flops.filter(|&flops| flops > 0)? as f64);
+    let flops = |timed: &Timed| Some(timed.row.flops.value().filter(|&flops| flops > 0)? as f64);
     Some(flops(timed)? / flops(base)?)
 }

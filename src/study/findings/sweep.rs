@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Summary;
-use crate::model::Figure;
+use crate::model::Interval;
 use crate::profile::{Level, Row};
 use crate::study::{Study, Track};
 
@@ -56,7 +56,7 @@ impl Sweep {
 
 /// The step from which traffic to the level beyond `cache` stays above half its final share.
 fn outgrown(track: &Track, cache: Level, beyond: Level) -> Option<Outgrown> {
-    let share = |row: &Row| Figure::bytes(row, beyond)?.over(Figure::bytes(row, Level::L1)?);
+    let share = |row: &Row| Interval::bytes(row, beyond)?.over(Interval::bytes(row, Level::L1)?);
     let shares: Vec<_> = (track.steps.iter())
         .filter_map(|(point, timed)| Some((point.value(), share(&timed.row)?)))
         .collect();

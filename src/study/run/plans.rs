@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::{LONG_TIMEOUT, Runner};
-use crate::model::{Bound, Figure, judge};
+use crate::model::{Bound, Interval, judge};
 use crate::study::findings::Ranking;
 use crate::study::search::{Bench, Halt, Tuning, search};
 use crate::study::{Ending, Setting, Timed};
@@ -92,7 +92,7 @@ impl Tuner<'_, '_> {
     }
 
     /// Of the roof that binds it.
-    fn share(&self, setting: &Setting) -> Option<Figure> {
+    fn share(&self, setting: &Setting) -> Option<Interval> {
         let verdict = judge(
             &self.timed(setting)?.row,
             &self.runner.journal.study.machine,
@@ -110,7 +110,7 @@ impl Tuner<'_, '_> {
             .last()
             .and_then(compared)
             .is_none_or(|(gain, share)| {
-                let may_reach = |(share, goal): (Figure, f64)| share.value * gain >= goal;
+                let may_reach = |(share, goal): (Interval, f64)| share.value * gain >= goal;
                 gain >= NOTABLE_GAIN || share.zip(self.tuning.stop_at).is_some_and(may_reach)
             })
     }
@@ -151,7 +151,7 @@ impl Bench for Tuner<'_, '_> {
             self.count(setting)?;
         }
         let reached =
-            |(share, goal): (Figure, f64)| share.low >= goal && share.value <= HIGHEST_SHARE;
+            |(share, goal): (Interval, f64)| share.low >= goal && share.value <= HIGHEST_SHARE;
         Ok((self.share(setting).zip(self.tuning.stop_at)).is_some_and(reached))
     }
 

@@ -68,19 +68,16 @@ impl Verdict {
     }
 
     fn flops_fault(&mut self, known: &Known, row: &Row) -> Option<String> {
-        let Some(counted) = row.flops else {
+        let Some(counted) = row.flops.value() else {
             // Events that take turns give no figure where they see nothing.
             return (known.flops > 0).then(|| "was not counted".into());
         };
-        let tolerance = match row.coverage.contains_key("flops") {
+        let tolerance = match row.flops.coverage().is_some() {
             true => MULTIPLEXED_FLOPS_TOLERANCE,
             false => FLOPS_TOLERANCE,
         };
         // Events that count all the time have an error only if unequal weights were merged.
-        let error = row
-            .error
-            .get("flops")
-            .filter(|_| !row.coverage.contains_key("flops"));
+        let error = row.flops.error().filter(|_| row.flops.coverage().is_none());
         let margin = error.map_or(0.0, |error| error * counted as f64);
         let expected = known.flops as f64;
         let is_wrong = |flops: u64| {
@@ -110,7 +107,10 @@ impl Verdict {
 
 /// No instruction does more than 64 FLOPs.
 fn instructions_fault(known: &Known, row: &Row) -> Option<String> {
-    let instructions = row.instructions.filter(|&it| it < known.flops / 64)?;
+    let instructions = row
+        .instructions
+        .value()
+        .filter(|&it| it < known.flops / 64)?;
     Some(format!(
         "counted {instructions} instructions for {} FLOPs",
         known.flops
@@ -122,7 +122,7 @@ fn traffic_fault(known: &Known, row: &Row, level: Level) -> Option<String> {
     let Some(counted) = row.bytes_at(level) else {
         return Some("was not counted".into());
     };
-    let range = match row.source.get(level.name()) {
+    let range = match row.traffic(level).source() {
         Some(Source::Estimated) => ESTIMATE_RANGE,
         _ => TRAFFIC_RANGE,
     };

@@ -125,7 +125,7 @@ pub fn fewer_instructions(slice: &Slice, split: &Split) -> Option<Fix> {
     };
     let has_calls = work.calls > 0.02 * work.issued;
     let is_bloated = work.issued - LOOP_OVERHEAD * work.iterations > 1.5 * needed;
-    let computes = split.row.flops? > 0 && (work.arithmetic_count() > 0.0 || has_calls);
+    let computes = split.row.flops.value()? > 0 && (work.arithmetic_count() > 0.0 || has_calls);
     let calls_library = has_calls && split.slices.iter().any(is_in_library);
     if !computes || !(is_bloated || has_calls) || calls_library {
         return None;

@@ -2,14 +2,15 @@
 
 use super::Finding;
 use crate::model::runtime::split::{Slice, Split};
-use crate::words::file_name;
+use crate::profile::detail::{Part, Role};
 use crate::words::number::percent;
 
+fn role(slice: &Slice) -> Role {
+    slice.part.map_or(Role::Program, Part::role)
+}
+
 pub fn is_in_library(slice: &Slice) -> bool {
-    let module = slice.part.and_then(|part| part.module.as_deref());
-    module
-        .map(file_name)
-        .is_some_and(|it| it.starts_with("libm.so") || it.starts_with("libm-"))
+    matches!(role(slice), Role::Math | Role::Pow)
 }
 
 /// The loop that calls the library, and the share of the time in the calls and in the library.
@@ -18,7 +19,7 @@ fn calls<'a>(split: &'a Split) -> Option<(Option<&'a Slice<'a>>, f64)> {
         split.sum(|it| if is_chosen(it) { it.share } else { 0.0 })
     };
     let inside = share_of(&is_in_library);
-    let is_stub = |slice: &Slice| slice.part.is_some_and(|part| part.name.ends_with(".plt"));
+
     let callers = split
         .slices
         .iter()
@@ -26,7 +27,7 @@ fn calls<'a>(split: &'a Split) -> Option<(Option<&'a Slice<'a>>, f64)> {
     let caller = callers.max_by(|a, b| a.work.calls.total_cmp(&b.work.calls));
     // Saving registers round each call takes much of a short caller's time.
     let around =
-        share_of(&|it| is_stub(it) && !is_in_library(it)) + caller.map_or(0.0, |it| it.share / 2.0);
+        share_of(&|it| role(it) == Role::LinkageTable) + caller.map_or(0.0, |it| it.share / 2.0);
     (inside > 0.0).then_some((caller, inside + around.min(inside)))
 }
 
@@ -57,10 +58,7 @@ pub fn vectorize<'a>(split: &'a Split) -> Option<Finding<'a>> {
 pub fn avoid_pow<'a>(split: &'a Split) -> Option<Finding<'a>> {
     const MULTIPLY_OVER_POW: f64 = 0.02;
     let (caller, share) = calls(split)?;
-    let mut library = split.slices.iter().filter(|it| is_in_library(it));
-    library.find(|it| {
-        it.share > 0.05 * share && it.part.is_some_and(|part| part.name.contains("pow"))
-    })?;
+    (split.slices.iter()).find(|it| it.share > 0.05 * share && role(it) == Role::Pow)?;
     Some(Finding {
         kind: "fewer-instructions",
         saved: share * (1.0 - MULTIPLY_OVER_POW),

@@ -5,7 +5,7 @@ use crate::model::runtime::rates::Rates;
 use crate::model::runtime::split::{Slice, Split};
 use crate::model::runtime::times::Resource;
 use crate::model::time::{LEAST_ACCOUNTED_SECONDS, is_faulting};
-use crate::model::{Figure, Roof, Stage, Verdict};
+use crate::model::{Interval, Roof, Stage, Verdict};
 use crate::profile::Level;
 use crate::words::number::{percent, rough};
 
@@ -136,7 +136,7 @@ pub fn at_roof<'a>(split: &'a Split, verdict: &Verdict) -> Option<Finding<'a>> {
         Roof::Compute | Roof::Bandwidth(Level::L1) => binding.share.estimate()?,
         Roof::Bandwidth(level) => {
             let share = necessary_seconds(split, level) / split.seconds;
-            let bytes = Figure::bytes(split.row, level)?;
+            let bytes = Interval::bytes(split.row, level)?;
             Some(share).filter(|it| it * bytes.low / bytes.value >= SURELY_NEAR)?
         }
     };

@@ -1,7 +1,7 @@
 //! What one level of memory gives one thread of a team, by mix and pattern of accesses. Usual
 //! ratios stand in for those not measured.
 
-use rprof_probes::roof_at;
+use rprof_machine::roof_at;
 
 use crate::model::Roof;
 use crate::model::above_roof::noise;

@@ -1,6 +1,6 @@
 //! What one core of a machine does in a cycle. Usual values stand in for those not measured.
 
-use rprof_probes::InstructionTiming;
+use rprof_machine::InstructionTiming;
 
 use crate::model::limits::pattern_roof;
 use crate::profile::{Level, Machine};
@@ -48,12 +48,7 @@ impl CoreRates {
     pub fn of(machine: &Machine, threads: u32) -> Option<Self> {
         let [alone, team] = [1, threads].map(|threads| machine.compute_roof("f64", threads));
         let each = team? / f64::from(threads);
-        let named = |isa| {
-            machine
-                .compute
-                .iter()
-                .any(|it| it.name.split(' ').next() == Some(isa))
-        };
+        let named = |isa| machine.compute.iter().any(|it| it.isa() == isa);
         let widest = WIDTHS.iter().rfind(|(isa, _)| named(*isa));
         let widest_bytes = widest.map_or(32, |it| it.1);
         let clocks = machine.clocks.iter().map(|clock| clock.ghz * 1e9);
@@ -79,7 +74,7 @@ impl CoreRates {
             multiply_cycles: cycles("multiply"),
             fma_cycles: cycles("fma"),
             widest_bytes,
-            has_fma: widest.is_none() || machine.compute.iter().any(|it| it.name.contains("fma")),
+            has_fma: widest.is_none() || machine.compute.iter().any(|it| it.mix() == Some("fma")),
             is_measured: machine.issue_width.is_some(),
             units: [8, 16, 32, 64].map(|bytes| reader.unit(bytes)),
         })
@@ -144,12 +139,10 @@ impl Reader<'_> {
     /// Instructions a second, from the f64 ceiling of that mix.
     fn ceiling(&self, bytes: u32, mix: &str, flops_a_lane: f64) -> Option<f64> {
         let ceilings = self.machine.compute.iter().filter(|it| {
-            let name = it.name.split_once(' ');
-            it.precision == "f64"
-                && name.is_some_and(|(isa, own)| own == mix && WIDTHS.contains(&(isa, bytes)))
+            it.precision == "f64" && it.mix() == Some(mix) && WIDTHS.contains(&(it.isa(), bytes))
         });
         let gflops =
-            rprof_probes::roof_at(ceilings.map(|it| (it.threads, it.gflops)), self.threads)?;
+            rprof_machine::roof_at(ceilings.map(|it| (it.threads, it.gflops)), self.threads)?;
         Some(gflops * 1e9 / f64::from(self.threads) / flops_a_lane / f64::from(bytes / 8))
     }
 

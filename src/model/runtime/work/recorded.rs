@@ -93,13 +93,13 @@ impl Work {
         };
         Self {
             arithmetic: arithmetic.collect(),
-            issued: row.instructions.unwrap_or(0) as f64,
+            issued: row.instructions.value().unwrap_or(0) as f64,
             traffic: Level::ALL[1..]
                 .iter()
                 .copied()
                 .filter_map(traffic)
                 .collect(),
-            has_all_traffic: row.source.get(Level::Dram.name()) == Some(&Source::Counters),
+            has_all_traffic: row.traffic(Level::Dram).is_from(Source::Counters),
             line_use: 1.0,
             ..Self::default()
         }

@@ -1,7 +1,12 @@
 //! A machine as it is saved in profiles and machine files.
 //!
 //! Only `compute` and `bandwidth` are required, so that a machine can be typed by hand.
+//!
+//! This crate is internal to rprof: its API may change in any release.
 
+mod lookup;
+
+pub use lookup::roof_at;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -58,6 +63,18 @@ pub struct ComputeRoof {
     /// Set when only one kind of core of a hybrid CPU was used.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub core_type: Option<String>,
+}
+
+impl ComputeRoof {
+    /// Such as `avx2`.
+    pub fn isa(&self) -> &str {
+        self.name.split(' ').next().unwrap_or_default()
+    }
+
+    /// Such as `fma`. A roof that was typed by hand may have none.
+    pub fn mix(&self) -> Option<&str> {
+        Some(self.name.split_once(' ')?.1)
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -1,10 +1,10 @@
 //! A measurement with its error bar.
 
-use crate::profile::{Level, Row, Source};
+use crate::profile::{Figure, Level, Row, Source};
 
 /// A value that is not negative, and the range that holds the truth at 95%.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Figure {
+pub struct Interval {
     pub value: f64,
     pub low: f64,
     pub high: f64,
@@ -19,8 +19,8 @@ pub enum Knowledge {
     Nothing,
 }
 
-impl Figure {
-    /// `error` is relative, as in [`Row::error`].
+impl Interval {
+    /// `error` is relative, as in a [`Figure`].
     pub fn new(value: f64, error: f64) -> Self {
         let error = error.abs().min(f64::MAX);
         Self {
@@ -31,10 +31,7 @@ impl Figure {
     }
 
     pub fn seconds(row: &Row) -> Option<Self> {
-        let seconds = row
-            .seconds
-            .filter(|seconds| seconds.is_finite() && *seconds >= 0.0)?;
-        Some(Self::of(row, "seconds", seconds))
+        Self::of(&row.seconds).filter(|it| it.value.is_finite() && it.value >= 0.0)
     }
 
     /// The time without tracing. That only slows a program, so a distorted time is an upper bound.
@@ -45,20 +42,20 @@ impl Figure {
     }
 
     pub fn flops(row: &Row) -> Option<Self> {
-        Some(Self::of(row, "flops", row.flops? as f64))
+        Self::of(&row.flops.map(|flops| flops as f64))
     }
 
     /// An `estimated` count misses traffic, so it is only a lower limit.
     pub fn bytes(row: &Row, level: Level) -> Option<Self> {
-        let mut bytes = Self::of(row, level.name(), row.bytes_at(level)? as f64);
-        if row.source.get(level.name()) == Some(&Source::Estimated) {
+        let mut bytes = Self::of(&row.traffic(level).map(|bytes| bytes as f64))?;
+        if row.traffic(level).is_from(Source::Estimated) {
             bytes.high = f64::INFINITY;
         }
         Some(bytes)
     }
 
-    fn of(row: &Row, key: &str, value: f64) -> Self {
-        Self::new(value, row.error.get(key).copied().unwrap_or(0.0))
+    fn of(figure: &Figure<f64>) -> Option<Self> {
+        Some(Self::new(figure.value()?, figure.error().unwrap_or(0.0)))
     }
 
     pub fn knowledge(self) -> Knowledge {
