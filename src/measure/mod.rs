@@ -12,6 +12,7 @@ mod native;
 mod place;
 mod regions;
 mod sampling;
+mod scopes;
 mod subject;
 mod supervise;
 mod symbols;

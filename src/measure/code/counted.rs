@@ -65,7 +65,7 @@ impl SampledFlops {
         rows
     }
 
-    /// A function that no sample fell in may have done some, so its FLOPs stay unknown.
+    /// A function that no sample fell in may have done some, so its FLOPs count unknown.
     fn set_flops(&self, row: &mut Row, samples: f64, all_samples: f64) {
         let Some(total) = self.total.flops.value().filter(|_| samples > 0.0) else {
             return;

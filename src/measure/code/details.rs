@@ -19,10 +19,10 @@ pub type Weights<'a> = FxHashMap<Option<&'a str>, f64>;
 pub fn weights<'a>(blocks: impl Iterator<Item = &'a BlockAccount>) -> Weights<'a> {
     let (mut weights, mut whole_run) = (Weights::default(), 0.0);
     for block in blocks {
-        for stay in &block.stays {
-            let weight = stay.executions as f64 * block.bytes.len() as f64;
+        for count in &block.by_region {
+            let weight = count.executions as f64 * block.bytes.len() as f64;
             whole_run += weight;
-            for region in stay.regions.iter() {
+            for region in count.regions.iter() {
                 *weights.entry(Some(region)).or_default() += weight;
             }
         }

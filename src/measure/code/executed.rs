@@ -38,7 +38,8 @@ impl Work {
 
 /// What a block did while one set of regions was open.
 #[derive(Clone)]
-pub struct Stay {
+pub struct RegionCount {
+    /// Outermost first.
     pub regions: Arc<[String]>,
     pub executions: i64,
     pub traffic: Traffic,
@@ -48,7 +49,7 @@ pub struct Stay {
 #[derive(Clone, Default)]
 pub struct BlockAccount {
     pub bytes: Arc<[u8]>,
-    pub stays: Vec<Stay>,
+    pub by_region: Vec<RegionCount>,
     pub flops: f64,
     /// By mode.
     executions: [i64; 2],
@@ -70,25 +71,26 @@ impl BlockAccount {
 
     pub fn traffic(&self) -> Traffic {
         let mut traffic = Traffic::default();
-        self.stays
+        self.by_region
             .iter()
-            .for_each(|stay| traffic.add(&stay.traffic));
+            .for_each(|count| traffic.add(&count.traffic));
         traffic
     }
 
-    /// Of stays in the same regions, the causes of the one with most traffic stand for all.
-    pub fn add_stay(&mut self, stay: Stay) {
+    /// Of counts in the same regions, the causes of the one with most traffic stand for all.
+    pub fn add_region_count(&mut self, count: RegionCount) {
         const MOST_SEARCHED: usize = 64;
-        let mut latest = self.stays.iter_mut().rev().take(MOST_SEARCHED);
-        let Some(own) = latest.find(|own| own.regions == stay.regions) else {
-            self.stays.reserve_exact(usize::from(self.stays.is_empty()));
-            return self.stays.push(stay);
+        let mut latest = self.by_region.iter_mut().rev().take(MOST_SEARCHED);
+        let Some(own) = latest.find(|own| own.regions == count.regions) else {
+            self.by_region
+                .reserve_exact(usize::from(self.by_region.is_empty()));
+            return self.by_region.push(count);
         };
-        if stay.traffic.seen_bytes(0) > own.traffic.seen_bytes(0) {
-            own.causes = stay.causes;
+        if count.traffic.seen_bytes(0) > own.traffic.seen_bytes(0) {
+            own.causes = count.causes;
         }
-        own.executions = own.executions.saturating_add(stay.executions);
-        own.traffic.add(&stay.traffic);
+        own.executions = own.executions.saturating_add(count.executions);
+        own.traffic.add(&count.traffic);
     }
 
     /// Adds all that the block's instruction `index`, of fixed cost `each`, has done.
@@ -126,7 +128,10 @@ impl BlockAccount {
     /// Takes in a block that ran at the same place. If the code had been rewritten, its work is
     /// booked to this block's first instruction.
     fn absorb(&mut self, other: Self) {
-        other.stays.into_iter().for_each(|stay| self.add_stay(stay));
+        other
+            .by_region
+            .into_iter()
+            .for_each(|count| self.add_region_count(count));
         self.flops += other.flops;
         let is_same = self.bytes == other.bytes;
         for (index, mode, cost) in &other.extras {

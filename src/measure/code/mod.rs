@@ -14,7 +14,7 @@ use std::collections::{BTreeMap, HashMap};
 
 pub use counted::SampledFlops;
 use details::{NOTABLE_SHARE, Scopes};
-pub use executed::{BlockAccount, Executed, Stay};
+pub use executed::{BlockAccount, Executed, RegionCount};
 use module_rows::{Context, ModuleRows};
 use rustc_hash::FxHashMap;
 

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use rprof_translator::Effect;
 
 use super::dataflow;
-use super::executed::{BlockAccount, Stay};
+use super::executed::{BlockAccount, RegionCount};
 use super::flow::{Flow, Loop};
 use super::mix::mix_of;
 use super::pieces::Piece;
@@ -17,7 +17,7 @@ use crate::profile::detail::{Memory, Mix, Part, Recurrence};
 const MOST_FOLLOWED: usize = 5_000;
 const NOTABLE_BYTES: f64 = 4e6;
 
-/// The stays that count: those in a region, or all.
+/// The counts that matter: those in a region, or all.
 #[derive(Clone, Copy)]
 pub struct Scope<'a> {
     pub region: Option<&'a str>,
@@ -30,9 +30,9 @@ impl Scope<'_> {
         calls: 1,
     };
 
-    fn holds(&self, stay: &Stay) -> bool {
+    fn holds(&self, count: &RegionCount) -> bool {
         self.region
-            .is_none_or(|name| stay.regions.iter().any(|it| it == name))
+            .is_none_or(|name| count.regions.iter().any(|it| it == name))
     }
 }
 
@@ -101,16 +101,20 @@ impl<'a> Anatomy<'a> {
             .collect()
     }
 
-    /// The stays of the blocks that cover a piece, each with the piece's share of its traffic.
-    fn stays(&self, node: usize, scope: Scope) -> impl Iterator<Item = (&'a Stay, f64)> {
+    /// The counts of the blocks that cover a piece, each with the piece's share of its traffic.
+    fn counts(&self, node: usize, scope: Scope) -> impl Iterator<Item = (&'a RegionCount, f64)> {
         let blocks = self.pieces[node].blocks.iter();
-        let stays = blocks
-            .flat_map(|(start, share)| self.blocks[start].stays.iter().map(|stay| (stay, *share)));
-        stays.filter(move |(stay, _)| scope.holds(stay))
+        let counts = blocks.flat_map(|(start, share)| {
+            self.blocks[start]
+                .by_region
+                .iter()
+                .map(|count| (count, *share))
+        });
+        counts.filter(move |(count, _)| scope.holds(count))
     }
 
     fn executions(&self, node: usize, scope: Scope) -> u64 {
-        let executions = self.stays(node, scope).map(|(stay, _)| stay.executions);
+        let executions = self.counts(node, scope).map(|(count, _)| count.executions);
         executions.fold(0, i64::saturating_add).max(0) as u64
     }
 
@@ -196,16 +200,16 @@ impl<'a> Anatomy<'a> {
         scope: Scope,
         passes: impl FnOnce() -> f64,
     ) -> Option<Memory> {
-        let mut stays: Vec<_> = nodes
+        let mut counts: Vec<_> = nodes
             .iter()
-            .flat_map(|&node| self.stays(node, scope))
-            .map(|(stay, share)| (stay.traffic.scaled(share), stay.causes.as_deref()))
+            .flat_map(|&node| self.counts(node, scope))
+            .map(|(count, share)| (count.traffic.scaled(share), count.causes.as_deref()))
             .collect();
-        stays.sort_by(|a, b| b.0.seen_bytes(0).total_cmp(&a.0.seen_bytes(0)));
+        counts.sort_by(|a, b| b.0.seen_bytes(0).total_cmp(&a.0.seen_bytes(0)));
         let mut all = Traffic::default();
-        stays.iter().for_each(|(traffic, _)| all.add(traffic));
+        counts.iter().for_each(|(traffic, _)| all.add(traffic));
         let explained = || {
-            stays
+            counts
                 .iter()
                 .filter_map(|(traffic, causes)| Some((traffic, (*causes)?)))
         };

@@ -13,7 +13,7 @@ use super::ledger::Ledger;
 use super::reader::{Reader, lock};
 use super::rows::Rows;
 use super::setup::Setup;
-use super::stays::Start;
+
 use crate::measure::Concern;
 use crate::measure::backend::{Backend, Figures, children_cpu_seconds};
 use crate::measure::regions::Regions;
@@ -22,7 +22,6 @@ use crate::measure::sampling::DRAIN_INTERVAL;
 enum Stage {
     Waiting,
     Measuring {
-        start: Start,
         /// The system time of rprof's earlier children, if this one is measured from its start.
         system_seconds_before: Option<f64>,
     },
@@ -115,14 +114,14 @@ impl Counters {
 
     fn figures_so_far(&mut self) -> Figures {
         let Stage::Measuring {
-            start,
             system_seconds_before,
         } = &self.stage
         else {
             return Figures::before_the_window();
         };
         let mut ledger = lock(&self.ledger);
-        let stays = start.stays(&self.regions, self.clock, self.exited_at);
+        let now = self.exited_at.unwrap_or_else(|| self.clock.now());
+        ledger.accounts.read_clocks(&self.regions, now, |_, _| {});
         ledger.book_all();
 
         let (ticks, markers) = self.regions.request_cost();
@@ -130,10 +129,12 @@ impl Counters {
             setup: &self.setup,
             regions: &self.regions,
             ledger: &ledger,
+            seconds_per_tick: self.clock.seconds_per_tick(),
+            has_exited: self.exited_at.is_some(),
             seconds_per_marker: (markers > 0)
                 .then(|| ticks as f64 * self.clock.seconds_per_tick() / markers as f64),
         };
-        let mut figures = rows.figures(stays);
+        let mut figures = rows.figures();
         self.functions.add_to(&mut figures);
         let has_exited = self.exited_at.is_some();
         figures.concerns.extend(self.regions.concerns(has_exited));
@@ -166,10 +167,9 @@ impl Backend for Counters {
 
     fn begin(&mut self) {
         let mut ledger = lock(&self.ledger);
-        ledger.restart();
+        ledger.restart(self.clock.now());
         self.functions.restart();
         self.stage = Stage::Measuring {
-            start: Start::now(&self.regions, self.clock),
             system_seconds_before: children_system_seconds().filter(|_| !self.has_started),
         };
     }
@@ -194,10 +194,9 @@ impl Backend for Counters {
                     }
                     // The whole program's time starts at its first `exec`.
                     if !std::mem::replace(&mut self.has_started, true)
-                        && let Stage::Measuring { start, .. } = &mut self.stage
+                        && matches!(self.stage, Stage::Measuring { .. })
                     {
-                        ledger.restart();
-                        start.tick = self.clock.now();
+                        ledger.restart(self.clock.now());
                     }
                 }
                 Change::Ended(tid) => {

@@ -3,30 +3,32 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use crate::measure::scopes::{Accounts, Scope};
 use nix::unistd::Pid;
 use rprof_process::proc;
 use rprof_resident::Labels;
-use rustc_hash::FxHashMap;
 
 use super::perf::Group;
 use super::plan::Plan;
 use super::reading::{Reading, add_changes};
 use super::uncore::read_all;
-use crate::measure::regions::{RegionId, Regions, Relabelling};
-
-/// A region, or `None` for the whole program.
-pub type RowKey = Option<RegionId>;
-
-/// By lane, which is a number that a thread has to itself while it lives.
-pub type Account = BTreeMap<usize, Lane>;
+use crate::measure::regions::{Regions, Relabelling};
 
 #[derive(Clone, Default)]
-pub struct Lane {
+pub struct Counts {
+    /// By slot, which is a number that a thread has to itself while it lives.
+    pub threads: BTreeMap<usize, ThreadCounts>,
+    /// Of the memory controllers.
+    pub uncore: Vec<Reading>,
+}
+
+#[derive(Clone, Default)]
+pub struct ThreadCounts {
     pub readings: Vec<Reading>,
     pub markers: u64,
 }
 
-impl Lane {
+impl ThreadCounts {
     pub fn cpu_seconds(&self) -> Option<f64> {
         Some(self.readings.first()?.enabled as f64 * 1e-9)
     }
@@ -45,11 +47,11 @@ struct Thread {
 pub struct Ledger {
     regions: Arc<Regions>,
     plan: Plan,
-    lanes: Vec<Option<Thread>>,
-    accounts: FxHashMap<Labels, Account>,
+    slots: Vec<Option<Thread>>,
+    pub accounts: Accounts<Counts>,
     uncore: Vec<Group>,
     uncore_last: Vec<Reading>,
-    pub uncore_accounts: BTreeMap<RowKey, Vec<Reading>>,
+
     /// The first reason why some work went uncounted.
     pub failure: Option<String>,
 }
@@ -59,11 +61,11 @@ impl Ledger {
         Self {
             regions,
             plan,
-            lanes: Vec::new(),
-            accounts: FxHashMap::default(),
+            slots: Vec::new(),
+            accounts: Accounts::default(),
             uncore,
             uncore_last: Vec::new(),
-            uncore_accounts: BTreeMap::new(),
+
             failure: None,
         }
     }
@@ -112,34 +114,34 @@ impl Ledger {
             groups,
             last: Vec::new(),
         });
-        match self.lanes.iter_mut().find(|lane| lane.is_none()) {
+        match self.slots.iter_mut().find(|slot| slot.is_none()) {
             Some(free) => *free = thread,
-            None => self.lanes.push(thread),
+            None => self.slots.push(thread),
         }
     }
 
     /// The counters of a thread that has ended still hold its last counts.
     pub fn remove_thread(&mut self, tid: Pid) {
-        if let Some(lane) = self.lanes_where(|thread| thread.tid == tid).pop() {
+        if let Some(slot) = self.slots_where(|thread| thread.tid == tid).pop() {
             self.book_uncore();
-            self.book(lane, 0);
-            self.lanes[lane] = None;
+            self.book(slot, 0);
+            self.slots[slot] = None;
         }
     }
 
     pub fn relabel(&mut self, change: Relabelling) {
-        let &[caller] = &self.lanes_where(|thread| thread.own_tid == change.tid)[..] else {
+        let &[caller] = &self.slots_where(|thread| thread.own_tid == change.tid)[..] else {
             return self.fail("a marker came from a thread that rprof could not identify".into());
         };
         self.book_uncore();
-        let process = self.lanes[caller].as_ref().map(|thread| thread.process);
+        let process = self.slots[caller].as_ref().map(|thread| thread.process);
         let covered = match change.is_shared {
-            true => self.lanes_where(|thread| Some(thread.process) == process),
+            true => self.slots_where(|thread| Some(thread.process) == process),
             false => vec![caller],
         };
-        for lane in covered {
-            self.book(lane, (lane == caller).into());
-            match &mut self.lanes[lane] {
+        for slot in covered {
+            self.book(slot, (slot == caller).into());
+            match &mut self.slots[slot] {
                 Some(thread) if change.is_shared => thread.labels.shared = change.label,
                 Some(thread) => thread.labels.own = change.label,
                 None => {}
@@ -149,21 +151,20 @@ impl Ledger {
 
     pub fn book_all(&mut self) {
         self.book_uncore();
-        (0..self.lanes.len()).for_each(|lane| self.book(lane, 0));
+        (0..self.slots.len()).for_each(|slot| self.book(slot, 0));
     }
 
-    /// Forgets all that has been counted so far.
-    pub fn restart(&mut self) {
+    /// Forgets all that has been counted before tick `now`.
+    pub fn restart(&mut self, now: u64) {
         self.book_all();
-        self.accounts.clear();
-        self.uncore_accounts.clear();
+        self.accounts = Accounts::open(&self.regions, now);
     }
 
     /// Frees the counters, and opens none for later threads.
     pub fn close(&mut self) {
         self.plan.groups.clear();
         self.uncore.clear();
-        self.lanes
+        self.slots
             .iter_mut()
             .flatten()
             .for_each(|thread| thread.groups.clear());
@@ -174,45 +175,19 @@ impl Ledger {
             .map(|thread| Pid::from_raw(thread.process as i32))
     }
 
-    pub fn accounts_by_row(&self) -> BTreeMap<RowKey, Account> {
-        let mut rows = BTreeMap::<_, Account>::new();
-        for (&labels, account) in &self.accounts {
-            for row in self.rows_under([labels]) {
-                for (&number, lane) in account {
-                    let sum = rows.entry(row).or_default().entry(number).or_default();
-                    sum.markers += lane.markers;
-                    add_changes(&mut sum.readings, &[], &lane.readings);
-                }
-            }
-        }
-        rows
-    }
-
-    /// An operation counts once in each region that is open, however that came about.
-    fn rows_under(&self, labels: impl IntoIterator<Item = Labels>) -> BTreeSet<RowKey> {
-        let labels: BTreeSet<_> = labels
-            .into_iter()
-            .flat_map(|it| [it.own, it.shared])
-            .collect();
-        let regions = labels
-            .into_iter()
-            .flat_map(|label| self.regions.under(label));
-        regions.map(Some).chain([None]).collect()
-    }
-
     fn threads(&self) -> impl Iterator<Item = &Thread> {
-        self.lanes.iter().flatten()
+        self.slots.iter().flatten()
     }
 
-    fn lanes_where(&self, is_so: impl Fn(&Thread) -> bool) -> Vec<usize> {
-        let lanes = 0..self.lanes.len();
-        lanes
-            .filter(|&lane| self.lanes[lane].as_ref().is_some_and(&is_so))
+    fn slots_where(&self, is_so: impl Fn(&Thread) -> bool) -> Vec<usize> {
+        let slots = 0..self.slots.len();
+        slots
+            .filter(|&slot| self.slots[slot].as_ref().is_some_and(&is_so))
             .collect()
     }
 
-    fn book(&mut self, lane: usize, markers: u64) {
-        let Some(thread) = &mut self.lanes[lane] else {
+    fn book(&mut self, slot: usize, markers: u64) {
+        let Some(thread) = &mut self.slots[slot] else {
             return;
         };
         let now = match read_all(&thread.groups) {
@@ -221,10 +196,12 @@ impl Ledger {
                 return self.fail(format!("a thread's counters could not be read: {error}"));
             }
         };
-        let account = self.accounts.entry(thread.labels).or_default();
-        let lane = account.entry(lane).or_default();
-        lane.markers += markers;
-        add_changes(&mut lane.readings, &thread.last, &now);
+        self.accounts
+            .charge(&self.regions, thread.labels, |counts| {
+                let own = counts.threads.entry(slot).or_default();
+                own.markers += markers;
+                add_changes(&mut own.readings, &thread.last, &now);
+            });
         thread.last = now;
     }
 
@@ -237,9 +214,13 @@ impl Ledger {
             Ok(now) => now,
             Err(error) => return self.fail(format!("the uncore could not be read: {error}")),
         };
-        for row in self.rows_under(self.threads().map(|thread| thread.labels)) {
+        let labels: BTreeSet<_> = self.threads().map(|thread| thread.labels).collect();
+        let open = labels
+            .iter()
+            .flat_map(|&it| Scope::open_under(&self.regions, it));
+        for scope in BTreeSet::from_iter(open.chain([Scope::Program])) {
             add_changes(
-                self.uncore_accounts.entry(row).or_default(),
+                &mut self.accounts.of(scope).counts.uncore,
                 &self.uncore_last,
                 &now,
             );

@@ -22,7 +22,7 @@ mod rows;
 mod self_check;
 mod set;
 mod setup;
-mod stays;
+
 mod this_machine;
 mod uncore;
 

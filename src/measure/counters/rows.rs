@@ -4,14 +4,15 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::caveat::Caveat;
 use super::figures::{Miss, set_figure, share_left_out};
-use super::ledger::{Account, Lane, Ledger};
-use super::reading::Reading;
+use super::ledger::{Counts, Ledger, ThreadCounts};
+
 use super::set::Quantity;
 use super::setup::Setup;
-use super::stays::Stay;
+
+use crate::measure::Concern;
 use crate::measure::backend::Figures;
 use crate::measure::regions::Regions;
-use crate::measure::{Concern, TOTAL};
+use crate::measure::scopes::{Account, Scope};
 use crate::profile::detail::{Detail, Team};
 use crate::profile::{Figure, Level, Row, Source};
 
@@ -22,29 +23,32 @@ pub struct Rows<'a> {
     pub setup: &'a Setup,
     pub regions: &'a Regions,
     pub ledger: &'a Ledger,
+    pub seconds_per_tick: f64,
+    pub has_exited: bool,
     pub seconds_per_marker: Option<f64>,
 }
 
 impl Rows<'_> {
-    pub fn figures(&self, stays: Vec<Stay>) -> Figures {
-        let mut accounts = self.ledger.accounts_by_row();
+    pub fn figures(&self) -> Figures {
         let mut figures = Figures {
             incomplete: self.ledger.failure.is_some(),
             seconds_per_marker: self.seconds_per_marker,
             ..Figures::default()
         };
         let mut misses = BTreeMap::<Miss, (BTreeSet<_>, Vec<_>)>::new();
-        for stay in stays {
-            let (row, missed) = self.row(&stay, &accounts.remove(&stay.key).unwrap_or_default());
+        let mut entered: Vec<_> = self.ledger.accounts.entered().collect();
+        entered.sort_by_key(|(scope, _)| *scope == Scope::Program);
+        for (scope, account) in entered {
+            let (row, missed) = self.row(scope, account);
             for (figure, miss) in missed {
                 let (figures, names) = misses.entry(miss).or_default();
                 figures.insert(figure);
                 names.push(row.name.clone());
                 names.dedup();
             }
-            match stay.key {
-                Some(_) => figures.regions.push(row),
-                None => figures.total = row,
+            match scope {
+                Scope::Region(_) => figures.regions.push(row),
+                Scope::Program => figures.total = row,
             }
         }
         let misses = misses
@@ -66,45 +70,44 @@ impl Rows<'_> {
         figures
     }
 
-    fn row(&self, stay: &Stay, account: &Account) -> (Row, Vec<(&'static str, Miss)>) {
-        let name = stay
-            .key
-            .map_or_else(|| TOTAL.into(), |id| self.regions.name(id));
-        let mut row = Row {
-            id: name.clone(),
-            name,
-            calls: Some(stay.calls),
-            ..Row::default()
-        };
-        if stay.key.is_some_and(|id| self.regions.is_incomplete(id)) {
+    fn row(&self, scope: Scope, account: &Account<Counts>) -> (Row, Vec<(&'static str, Miss)>) {
+        let mut row = account.row(scope, self.regions);
+        if scope
+            .region()
+            .is_some_and(|id| self.regions.is_incomplete(id))
+        {
             return (row, Vec::new());
         }
-        self.set_time(&mut row, stay, account);
+        self.set_time(&mut row, scope, account);
         if row.cpu_seconds.is_none() {
             return (row, vec![("flops", Miss::NeverRan)]);
         }
-        let threads: Vec<_> = account.values().map(|lane| &lane.readings[..]).collect();
+        let threads: Vec<_> = account
+            .counts
+            .threads
+            .values()
+            .map(|it| &it.readings[..])
+            .collect();
         let mut misses = self.setup.plan.fill(&mut row, &threads);
-        row.detail = self.team(account).map(|team| {
+        row.detail = self.team(&account.counts).map(|team| {
             Box::new(Detail {
                 team: Some(team),
                 ..Detail::default()
             })
         });
-        let channels = self.ledger.uncore_accounts.get(&stay.key);
-        misses.extend(self.set_traffic(&mut row, stay, channels.map_or(&[], Vec::as_slice)));
+        misses.extend(self.set_traffic(&mut row, &account.counts));
         (row, misses)
     }
 
     /// Threads that wait by spinning take as much CPU time as the rest, so FLOPs tell their shares.
-    fn team(&self, account: &Account) -> Option<Team> {
+    fn team(&self, counts: &Counts) -> Option<Team> {
         const IDLE_SHARE: f64 = 0.05;
-        let flops_of = |lane: &Lane| {
+        let flops_of = |thread: &ThreadCounts| {
             let mut row = Row::default();
-            self.setup.plan.fill(&mut row, &[&lane.readings]);
+            self.setup.plan.fill(&mut row, &[&thread.readings]);
             row.flops.value().map(|flops| flops as f64)
         };
-        let mut flops: Vec<_> = account.values().filter_map(flops_of).collect();
+        let mut flops: Vec<_> = counts.threads.values().filter_map(flops_of).collect();
         let most = flops.iter().copied().fold(0.0, f64::max);
         flops.retain(|&own| own > IDLE_SHARE * most);
         (flops.len() > 1).then(|| Team {
@@ -113,40 +116,42 @@ impl Rows<'_> {
         })
     }
 
-    fn set_time(&self, row: &mut Row, stay: &Stay, account: &Account) {
-        let cpu = || account.values().filter_map(Lane::cpu_seconds);
+    fn set_time(&self, row: &mut Row, scope: Scope, account: &Account<Counts>) {
+        let (threads, seconds) = (
+            &account.counts.threads,
+            account.ticks() as f64 * self.seconds_per_tick,
+        );
+        let cpu = || threads.values().filter_map(ThreadCounts::cpu_seconds);
         let busiest = cpu().fold(0.0, f64::max);
         let workers = cpu()
             .filter(|&it| it >= busiest * LEAST_SHARE_OF_WORK)
             .count() as u32;
-        let most = stay.key.and_then(|id| self.regions.most_threads(id));
-        let markers = account.values().map(|lane| lane.markers).max();
+        let most = scope.region().and_then(|id| self.regions.most_threads(id));
+        let markers = threads.values().map(|it| it.markers).max();
         let marker_seconds = self
             .seconds_per_marker
             .zip(markers)
             .map(|(each, n)| each * n as f64);
         row.threads = Some(workers.min(most.unwrap_or(workers)).max(1));
-        row.seconds =
-            Figure::new(stay.seconds, Source::Native).with_error(stay.was_abandoned.then_some(1.0));
+        // A region's clock runs on after its thread has ended inside it, so its time is an upper limit.
+        let was_abandoned = self.has_exited && account.last.is_open && most.is_some();
+        row.seconds = Figure::new(seconds, Source::Native).with_error(was_abandoned.then_some(1.0));
         row.cpu_seconds = cpu().reduce(|sum, it| sum + it);
         row.marker_seconds = marker_seconds
-            .map(|it| it.min(stay.seconds))
+            .map(|it| it.min(seconds))
             .filter(|&it| it > 0.0);
     }
 
-    fn set_traffic(
-        &self,
-        row: &mut Row,
-        stay: &Stay,
-        channels: &[Reading],
-    ) -> Option<(&'static str, Miss)> {
-        let Some(mut bytes) = self.setup.uncore.as_ref().ok()?.bytes(channels) else {
+    fn set_traffic(&self, row: &mut Row, counts: &Counts) -> Option<(&'static str, Miss)> {
+        let Some(mut bytes) = self.setup.uncore.as_ref().ok()?.bytes(&counts.uncore) else {
             return Some((Level::Dram.name(), Miss::NeverRan));
         };
         // What others move is not taken off, since it need not have stayed the same.
         // Where it was not measured, all of the traffic may be theirs.
         let idle = self.setup.idle_bytes_per_second;
-        bytes.margin += idle.map_or(bytes.value as f64, |rate| rate * stay.seconds);
+        bytes.margin += idle.map_or(bytes.value as f64, |rate| {
+            rate * row.seconds.value().unwrap_or(0.0)
+        });
         set_figure(row, Quantity::Bytes(Level::Dram), bytes, Source::Counters);
         None
     }

@@ -1,37 +1,44 @@
-//! Books what threads did to the rows that they were in.
+//! Recorder what threads did to the rows that they were in.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use rprof_translator::{Activity, BlockId, Cost, Labels, Mode, Space};
 use rustc_hash::FxHashMap;
 
 use super::evidence::SpaceEvidence;
-use super::timeline::{Lane, Timeline};
+use super::timeline::{ThreadWork, Timeline};
 use super::traffic::{Traffic, Use};
-use crate::measure::code::{BlockAccount, Executed, Stay};
-use crate::measure::regions::{Reading, RegionId, Regions};
-
-/// A region, or `None` for the whole program.
-pub type RowKey = Option<RegionId>;
+use crate::measure::code::{BlockAccount, Executed, RegionCount};
+use crate::measure::regions::Regions;
+use crate::measure::scopes::{Accounts, Scope, region_path};
 
 #[derive(Clone, Default)]
-pub struct Account {
+pub struct Counts {
     pub cost: Cost,
     pub timeline: Timeline,
     pub traffic: Traffic,
-    pub calls: u64,
+
     /// Summed over threads.
     pub thread_ticks: u64,
     traced_bytes: i64,
     pub paused_ticks: u64,
     pub page_faults: u64,
-    /// The row's clock at the end of the last phase.
-    read: Reading,
-    lanes: BTreeMap<u32, Lane>,
+    /// In the present phase, by thread.
+    threads: BTreeMap<u32, ThreadWork>,
 }
 
-impl Account {
+impl Counts {
+    /// Returns the share of the phase's time that tracing seems to have added.
+    pub fn close_phase(&mut self, elapsed: f64) -> f64 {
+        let threads: Vec<_> = std::mem::take(&mut self.threads).into_values().collect();
+        if elapsed == 0.0 && threads.is_empty() {
+            0.0
+        } else {
+            self.timeline.add_phase(elapsed, &threads)
+        }
+    }
+
     /// See [`Timeline::unexplained_seconds`].
     pub fn unexplained_per_byte(&self) -> f64 {
         self.timeline.unexplained_seconds() / self.cost.bytes().max(1) as f64
@@ -40,47 +47,17 @@ impl Account {
 
 #[derive(Clone, Default)]
 pub struct Ledger {
-    pub accounts: BTreeMap<RowKey, Account>,
+    pub accounts: Accounts<Counts>,
     pub executed: Executed,
-    rows: FxHashMap<Labels, Vec<RowKey>>,
 }
 
 impl Ledger {
-    /// Starts from the regions as they are at tick `now`.
-    pub fn open(regions: &Regions, now: u64) -> Self {
-        let account = |read: Reading| Account {
-            read,
-            calls: read.is_open.into(),
-            ..Account::default()
-        };
-        let accounts = regions
-            .ids()
-            .map(|id| (Some(id), account(regions.read(id, || now))));
-        Self {
-            accounts: accounts.chain([(None, account(whole(now)))]).collect(),
-            ..Self::default()
-        }
-    }
-
-    pub fn total(&self) -> Option<&Account> {
-        self.accounts.get(&None)
-    }
-
-    /// The whole program's time starts at its `exec`.
-    pub fn start_total_at(&mut self, tick: u64) {
-        self.accounts.entry(None).or_default().read = whole(tick);
-    }
-
-    fn for_rows(&mut self, regions: &Regions, labels: Labels, mut book: impl FnMut(&mut Account)) {
-        let rows = self.rows.entry(labels);
-        let rows = rows.or_insert_with(|| Vec::from_iter(open_rows(regions, labels)));
-        for row in rows {
-            book(self.accounts.entry(*row).or_default());
-        }
+    pub fn total(&self) -> Option<&Counts> {
+        Some(&self.accounts.get(Scope::Program)?.counts)
     }
 
     pub fn book_activity(&mut self, regions: &Regions, activity: &Activity, seconds_per_tick: f64) {
-        self.for_rows(regions, activity.labels, |account| {
+        self.accounts.charge(regions, activity.labels, |account| {
             activity
                 .cost
                 .iter()
@@ -92,7 +69,7 @@ impl Ledger {
             account.page_faults = account.page_faults.saturating_add(activity.page_faults);
             account.paused_ticks = account.paused_ticks.saturating_add(activity.paused_ticks);
             account
-                .lanes
+                .threads
                 .entry(activity.lane)
                 .or_default()
                 .add(activity, seconds_per_tick);
@@ -102,30 +79,18 @@ impl Ledger {
     /// Whether a region that keeps being called has had too little traced for a figure.
     pub fn has_neglected_region(&self) -> bool {
         const ENOUGH_BYTES: i64 = 16 << 20;
-        self.accounts.values().any(|account| {
-            account.calls > 1 && account.traced_bytes < ENOUGH_BYTES.min(account.cost.bytes() / 4)
+        self.accounts.entered().any(|(_, it)| {
+            it.calls > 1 && it.counts.traced_bytes < ENOUGH_BYTES.min(it.counts.cost.bytes() / 4)
         })
     }
 
     /// Ends a phase at tick `now`. Returns the share of its time that tracing seems to have added.
     pub fn close_phase(&mut self, regions: &Regions, now: u64, seconds_per_tick: f64) -> f64 {
-        for id in regions.ids() {
-            self.close_row(Some(id), regions.read(id, || now), seconds_per_tick);
-        }
-        self.close_row(None, whole(now), seconds_per_tick)
-    }
-
-    pub fn close_row(&mut self, row: RowKey, reading: Reading, seconds_per_tick: f64) -> f64 {
-        let account = self.accounts.entry(row).or_default();
-        let lanes: Vec<_> = std::mem::take(&mut account.lanes).into_values().collect();
-        let elapsed = (reading.ticks as f64 - account.read.ticks as f64) * seconds_per_tick;
-        account.calls += reading.calls.saturating_sub(account.read.calls);
-        account.read = reading;
-        if elapsed == 0.0 && lanes.is_empty() {
-            0.0
-        } else {
-            account.timeline.add_phase(elapsed, &lanes)
-        }
+        let mut overhead = 0.0;
+        self.accounts.read_clocks(regions, now, |counts, ticks| {
+            overhead = counts.close_phase(ticks * seconds_per_tick)
+        });
+        overhead
     }
 
     /// Books an address space's blocks and their traffic, once.
@@ -151,41 +116,32 @@ impl Ledger {
         }
         let mut by_labels = FxHashMap::<_, (Arc<[String]>, Traffic)>::default();
         for &key @ (labels, block) in uses.keys() {
-            let (names, traffic) = by_labels.entry(labels).or_insert_with(|| {
-                let open = open_rows(regions, labels).into_iter().flatten();
-                let names: BTreeSet<_> = open.map(|id| regions.name(id)).collect();
-                (names.into_iter().collect(), Traffic::default())
-            });
-            let stay = stay(key, names.clone(), &uses, evidence);
-            traffic.add(&stay.traffic);
+            let (names, traffic) = by_labels
+                .entry(labels)
+                .or_insert_with(|| (region_path(regions, labels), Traffic::default()));
+            let count = region_count(key, names.clone(), &uses, evidence);
+            traffic.add(&count.traffic);
             blocks
                 .entry(block)
-                .and_modify(|(.., account)| account.add_stay(stay));
+                .and_modify(|(.., account)| account.add_region_count(count));
         }
         self.executed
             .add_all(space.pid.as_raw(), blocks.into_values());
         for (labels, (_, traffic)) in by_labels {
-            self.for_rows(regions, labels, |account| account.traffic.add(&traffic));
+            self.accounts
+                .charge(regions, labels, |account| account.traffic.add(&traffic));
         }
     }
 }
 
-/// An operation counts once in each region that is open, however that came about.
-pub fn open_rows(regions: &Regions, labels: Labels) -> BTreeSet<RowKey> {
-    let open = regions
-        .under(labels.own)
-        .chain(regions.under(labels.shared));
-    open.map(Some).chain([None]).collect()
-}
-
 type Uses = FxHashMap<(Labels, BlockId), Use>;
 
-fn stay(
+fn region_count(
     key: (Labels, BlockId),
     regions: Arc<[String]>,
     uses: &Uses,
     evidence: &SpaceEvidence,
-) -> Stay {
+) -> RegionCount {
     let (used, evidence, mut traffic) = (uses[&key], evidence.blocks.get(&key), Traffic::default());
     traffic.add_block(used, evidence);
     let l1_bytes = |block| uses.get(&(key.0, block)).map_or(0.0, |it| it.bytes);
@@ -194,19 +150,10 @@ fn stay(
         evidence.map_or(0, |it| it.moments().windows),
     );
     let causes = evidence.and_then(|it| it.causes.as_deref());
-    Stay {
+    RegionCount {
         regions,
         executions: used.executions,
         causes: causes.map(|it| Arc::new(it.clone().settled(key.1, traced, l1_bytes))),
         traffic,
-    }
-}
-
-/// The whole program, as a region that opened at tick 0.
-fn whole(now: u64) -> Reading {
-    Reading {
-        calls: 1,
-        ticks: now,
-        is_open: true,
     }
 }

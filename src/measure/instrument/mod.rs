@@ -1,6 +1,5 @@
 //! The back end that counts by translation, and simulates the caches.
 
-mod books;
 mod causes;
 mod evidence;
 mod footprint;
@@ -9,6 +8,7 @@ mod ledger;
 mod phases;
 mod placement;
 mod ranks;
+mod recorder;
 mod rows;
 mod sampled;
 mod samples;
@@ -18,11 +18,12 @@ mod traffic;
 
 use std::time::{Duration, Instant};
 
-use books::Books;
+use super::scopes::Accounts;
 pub use causes::Causes;
-use ledger::{Account, Ledger};
+use ledger::{Counts, Ledger};
 use nix::unistd::Pid;
 use placement::Surveyor;
+use recorder::Recorder;
 pub use rows::{Modelled, TIME_NOISE, arithmetic_kind, time_alone, work_row};
 use rprof_process::{Change, ExecHook, Halted};
 use rprof_resident::Clock;
@@ -53,7 +54,7 @@ pub struct Instrument {
     tracer: Tracer,
     tracing: Tracing,
     schedule: Schedule,
-    books: Books,
+    recorder: Recorder,
     sampled: Sampled,
     surveyor: Surveyor,
     stage: Stage,
@@ -72,8 +73,8 @@ impl Instrument {
         machine: &Machine,
     ) -> anyhow::Result<Self> {
         let trace = |config| Ok(Tracer::seize(pid, config)?);
-        let books = Books::new(regions, clock, tracing, machine);
-        Self::new(pid, books, tracing, trace, Sampled::new(pid))
+        let recorder = Recorder::new(regions, clock, tracing, machine);
+        Self::new(pid, recorder, tracing, trace, Sampled::new(pid))
     }
 
     /// Measures a process that is already running.
@@ -86,28 +87,29 @@ impl Instrument {
     ) -> anyhow::Result<Self> {
         let (pid, threads) = (halted.pid(), halted.threads().collect::<Vec<_>>());
         let trace = |config| Ok(Tracer::adopt(halted, config)?);
-        let books = Books::new(regions, clock, tracing, machine);
-        let mut instrument = Self::new(pid, books, tracing, trace, Sampled::of_running(&threads))?;
+        let recorder = Recorder::new(regions, clock, tracing, machine);
+        let mut instrument =
+            Self::new(pid, recorder, tracing, trace, Sampled::of_running(&threads))?;
         instrument.has_started = true;
         Ok(instrument)
     }
 
     fn new(
         pid: Pid,
-        books: Books,
+        recorder: Recorder,
         tracing: Tracing,
         trace: impl FnOnce(Config) -> anyhow::Result<Tracer>,
         sampled: Sampled,
     ) -> anyhow::Result<Self> {
         let schedule = Schedule::new(tracing);
         let config = Config {
-            clock: books.clock,
+            clock: recorder.clock,
             hook: Hook {
                 entry: GuestAddr(Regions::HOOK),
                 code: GuestAddr(Regions::CODE.start)..GuestAddr(Regions::CODE.end),
                 shared_label: GuestAddr(Regions::SHARED_LABEL),
             },
-            observer: books.samples.clone(),
+            observer: recorder.samples.clone(),
             order_for_new_labels: schedule.order_for_new_regions(),
             fast_paths: std::env::var_os("RPROF_FAST_PATHS").is_none_or(|value| value != "off"),
         };
@@ -116,7 +118,7 @@ impl Instrument {
             tracer: trace(config)?,
             tracing,
             schedule,
-            books,
+            recorder,
             sampled,
             surveyor: Surveyor::new(),
             stage: Stage::Waiting,
@@ -131,16 +133,16 @@ impl Instrument {
         let is_measuring = matches!(self.stage, Stage::Measuring { .. });
         match event {
             Event::Started(tick) => {
-                self.books.regions.watch_exit_of(self.pid);
+                self.recorder.regions.watch_exit_of(self.pid);
                 if !std::mem::replace(&mut self.has_started, true) {
-                    self.books.ledger.start_total_at(tick);
+                    self.recorder.ledger.accounts.start_program_at(tick);
                 }
             }
             Event::Ended(space) if is_measuring => {
-                self.books.harvest(&space);
-                self.books.settle(&space, true);
+                self.recorder.harvest(&space);
+                self.recorder.settle(&space, true);
             }
-            Event::Missed(gap) if is_measuring => self.books.note(gap),
+            Event::Missed(gap) if is_measuring => self.recorder.note(gap),
             Event::Sampled(space, tid, address) => {
                 self.sampled.add_interruption(&space, tid, address)
             }
@@ -157,29 +159,31 @@ impl Instrument {
 
     fn figures_from(&mut self, ledger: Ledger) -> Figures {
         self.sampled.drain(self.tracer.spaces());
-        let mut books = self.books.with_ledger(ledger);
+        let mut recorder = self.recorder.with_ledger(ledger);
         self.tracer
             .spaces()
-            .for_each(|space| books.settle(space, false));
-        books.count_refills();
-        let mut figures = books.figures();
+            .for_each(|space| recorder.settle(space, false));
+        recorder.count_refills();
+        let mut figures = recorder.figures();
         figures.code = Code {
-            unexplained_per_byte: books
+            unexplained_per_byte: recorder
                 .ledger
                 .total()
-                .map_or(0.0, Account::unexplained_per_byte),
-            executed: books.ledger.executed,
+                .map_or(0.0, Counts::unexplained_per_byte),
+            executed: recorder.ledger.executed,
             hits: self.sampled.hits.clone(),
-            levels: books.levels,
+            levels: recorder.levels,
             sampled_flops: None,
         };
         let has_exited = self.exited_at.is_some();
-        figures.concerns.extend(books.regions.concerns(has_exited));
+        figures
+            .concerns
+            .extend(recorder.regions.concerns(has_exited));
         figures.concerns.extend(
             (has_exited && self.tracer.spaces().next().is_some())
                 .then_some(Concern::ChildrenOutlived),
         );
-        figures.incomplete |= has_exited && books.regions.was_cut_short();
+        figures.incomplete |= has_exited && recorder.regions.was_cut_short();
         figures
     }
 }
@@ -194,7 +198,8 @@ impl Backend for Instrument {
     }
 
     fn begin(&mut self) {
-        self.books.ledger = Ledger::open(&self.books.regions, self.books.clock.now());
+        self.recorder.ledger.accounts =
+            Accounts::open(&self.recorder.regions, self.recorder.clock.now());
         let first = self.schedule.restart();
         self.start(first);
     }
@@ -202,14 +207,14 @@ impl Backend for Instrument {
     fn end(&mut self) {
         if let Stage::Measuring { phase, .. } = self.stage {
             self.finish(phase);
-            let ledger = std::mem::take(&mut self.books.ledger);
+            let ledger = std::mem::take(&mut self.recorder.ledger);
             self.stage = Stage::Done(Box::new(self.figures_from(ledger)));
         }
     }
 
     fn attend(&mut self, changes: &mut Vec<Change>) -> Duration {
         let (events, has_more) = self.tracer.handle_stops();
-        (self.tracer.spaces()).for_each(|space| self.books.ranks.meet(space));
+        (self.tracer.spaces()).for_each(|space| self.recorder.ranks.meet(space));
         let ended = events.iter().filter_map(|event| match event {
             Event::Ended(space) => Some(space),
             _ => None,
@@ -221,7 +226,7 @@ impl Backend for Instrument {
         if self.nudged.elapsed() >= NUDGE_INTERVAL {
             self.sampled.tick(&mut self.tracer);
             self.tracer.nudge();
-            self.surveyor.survey(&self.books.samples, &self.tracer);
+            self.surveyor.survey(&self.recorder.samples, &self.tracer);
             self.nudged = Instant::now();
         }
         let pause = match self.stage {
@@ -242,7 +247,7 @@ impl Backend for Instrument {
             Stage::Waiting => Figures::before_the_window(),
             Stage::Measuring { .. } => {
                 self.close_phase();
-                self.figures_from(self.books.ledger.clone())
+                self.figures_from(self.recorder.ledger.clone())
             }
             Stage::Done(figures) if self.exited_at.is_some() => std::mem::take(figures),
             Stage::Done(figures) => (**figures).clone(),

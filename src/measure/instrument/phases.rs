@@ -17,9 +17,9 @@ impl Instrument {
     pub(super) fn close_phase(&mut self) -> f64 {
         self.tracer
             .spaces()
-            .for_each(|space| self.books.harvest(space));
-        self.books
-            .close_phase(self.exited_at.unwrap_or_else(|| self.books.clock.now()))
+            .for_each(|space| self.recorder.harvest(space));
+        self.recorder
+            .close_phase(self.exited_at.unwrap_or_else(|| self.recorder.clock.now()))
     }
 
     /// An untraced phase must hold no traced work, so tracing stops before one starts.
@@ -33,7 +33,7 @@ impl Instrument {
     pub(super) fn start(&mut self, phase: Phase) {
         let since = Instant::now();
         if let (Tracing::Windows, Order::Trace { window }) = (self.tracing, phase.order) {
-            self.books
+            self.recorder
                 .samples
                 .open_window(window, since + phase.length / 3);
         }
@@ -45,7 +45,7 @@ impl Instrument {
     pub(super) fn keep_schedule(&mut self, mut phase: Phase, since: Instant) -> Duration {
         let mut left = phase.length.saturating_sub(since.elapsed());
         // A new region should not have to wait through a long gap for its first window.
-        let regions = self.books.regions.ids().len();
+        let regions = self.recorder.regions.ids().len();
         if std::mem::replace(&mut self.regions_seen, regions) < regions
             && self.tracing == Tracing::Windows
         {
@@ -57,9 +57,9 @@ impl Instrument {
             self.stop_tracing(phase, Order::Count);
             let feedback = Feedback {
                 overhead: self.close_phase(),
-                doubt: self.books.samples.doubt(),
-                wants_more: self.books.samples.is_bursty()
-                    || self.books.ledger.has_neglected_region(),
+                doubt: self.recorder.samples.doubt(),
+                wants_more: self.recorder.samples.is_bursty()
+                    || self.recorder.ledger.has_neglected_region(),
             };
             let next = self.schedule.after(phase.order, feedback);
             self.start(next);

@@ -6,11 +6,12 @@ use rprof_translator::{Activity, Space, SpaceId};
 use rustc_hash::FxHashMap;
 
 use super::evidence::SpaceEvidence;
-use super::ledger::{Account, Ledger, RowKey, open_rows};
+use super::ledger::{Counts, Ledger};
 use crate::launcher::{Placement, is_scheduler_launcher};
 use crate::measure::Concern;
 use crate::measure::backend::Figures;
 use crate::measure::regions::{Reading, Regions};
+use crate::measure::scopes::Scope;
 use crate::profile::merge::Tally;
 use crate::profile::{Job, Row};
 
@@ -19,28 +20,28 @@ pub struct Ranks {
     /// If rprof is itself a rank, all its children look like that one.
     is_inside_a_rank: bool,
     of_spaces: FxHashMap<SpaceId, Option<u32>>,
-    ranks: BTreeMap<u32, RankBooks>,
+    ranks: BTreeMap<u32, RankLedger>,
     size: Option<u32>,
     /// A launcher that the program ran, whose ranks are not its children.
     scheduler: Option<String>,
 }
 
 #[derive(Clone, Default)]
-struct RankBooks {
+struct RankLedger {
     ledger: Ledger,
-    clocks: BTreeMap<RowKey, Clock>,
+    clocks: BTreeMap<Scope, Clock>,
 }
 
 /// A region's own clock runs while any rank is in it, so a rank's time comes from its threads.
 #[derive(Clone, Default)]
 struct Clock {
-    stays: BTreeMap<u32, Stay>,
+    threads: BTreeMap<u32, ThreadTime>,
     ticks: u64,
 }
 
 /// All that one thread has done in a row.
 #[derive(Clone, Copy, Default)]
-struct Stay {
+struct ThreadTime {
     ticks: u64,
     instructions: i64,
     has_marked: bool,
@@ -49,12 +50,12 @@ struct Stay {
 impl Clock {
     /// A thread that sleeps through the end of a region, as MPI's helpers do, charges all its sleep
     /// to that region. So only threads with markers count, or until one has ended, the busiest.
-    fn read(&mut self, row: RowKey) -> u64 {
-        let stays = || self.stays.values();
-        let telling = stays().filter(|stay| stay.has_marked || row.is_none());
-        let longest = telling.max_by_key(|stay| stay.ticks);
-        let stay = longest.or_else(|| stays().max_by_key(|stay| stay.instructions));
-        self.ticks = self.ticks.max(stay.map_or(0, |stay| stay.ticks));
+    fn read(&mut self, row: Scope) -> u64 {
+        let threads = || self.threads.values();
+        let telling = threads().filter(|thread| thread.has_marked || row == Scope::Program);
+        let longest = telling.max_by_key(|thread| thread.ticks);
+        let thread = longest.or_else(|| threads().max_by_key(|thread| thread.instructions));
+        self.ticks = self.ticks.max(thread.map_or(0, |thread| thread.ticks));
         self.ticks
     }
 }
@@ -84,7 +85,7 @@ impl Ranks {
         }
     }
 
-    fn of(&mut self, space: &Space) -> Option<&mut RankBooks> {
+    fn of(&mut self, space: &Space) -> Option<&mut RankLedger> {
         let rank = (*self.of_spaces.get(&space.id)?)?;
         Some(self.ranks.entry(rank).or_default())
     }
@@ -99,25 +100,27 @@ impl Ranks {
         let Some(rank) = self.of(space) else { return };
         rank.ledger
             .book_activity(regions, activity, seconds_per_tick);
-        for row in open_rows(regions, activity.labels) {
-            let stays = &mut rank.clocks.entry(row).or_default().stays;
-            let stay = stays.entry(activity.lane).or_default();
-            stay.ticks = stay.ticks.saturating_add(activity.ticks);
-            stay.has_marked |= activity.hook_calls > 0;
+        for row in Scope::open_under(regions, activity.labels) {
+            let threads = &mut rank.clocks.entry(row).or_default().threads;
+            let thread = threads.entry(activity.lane).or_default();
+            thread.ticks = thread.ticks.saturating_add(activity.ticks);
+            thread.has_marked |= activity.hook_calls > 0;
             for cost in &activity.cost {
-                stay.instructions = stay.instructions.saturating_add(cost.instructions);
+                thread.instructions = thread.instructions.saturating_add(cost.instructions);
             }
         }
     }
 
     pub fn close_phase(&mut self, seconds_per_tick: f64) {
-        for RankBooks { ledger, clocks } in self.ranks.values_mut() {
+        for RankLedger { ledger, clocks } in self.ranks.values_mut() {
             for (&row, clock) in clocks {
                 let reading = Reading {
                     ticks: clock.read(row),
                     ..Reading::default()
                 };
-                ledger.close_row(row, reading, seconds_per_tick);
+                let account = ledger.accounts.of(row);
+                let ticks = account.advance(reading);
+                account.counts.close_phase(ticks * seconds_per_tick);
             }
         }
     }
@@ -130,7 +133,7 @@ impl Ranks {
         }
     }
 
-    pub fn add_to(&self, figures: &mut Figures, regions: &Regions, row: impl Fn(&Account) -> Row) {
+    pub fn add_to(&self, figures: &mut Figures, regions: &Regions, row: impl Fn(&Counts) -> Row) {
         let scheduler = self.scheduler.clone();
         figures.concerns.extend(scheduler.map(Concern::Scheduler));
         if self.ranks.is_empty() {
@@ -145,11 +148,11 @@ impl Ranks {
         let all = self.ranks.keys().copied().collect();
         let ids: BTreeMap<_, _> = regions.ids().map(|id| (regions.name(id), id)).collect();
         let regions = figures.regions.iter_mut();
-        let regions = regions.filter_map(|row| Some((Some(*ids.get(&row.name)?), row)));
-        let rows = regions.chain([(None, &mut figures.total)]);
+        let regions = regions.filter_map(|row| Some((Scope::Region(*ids.get(&row.name)?), row)));
+        let rows = regions.chain([(Scope::Program, &mut figures.total)]);
         for (key, whole) in rows.filter(|(_, whole)| whole.flops.value().is_some()) {
-            let part = |(&rank, books): (&u32, &RankBooks)| {
-                Some((rank, row(books.ledger.accounts.get(&key)?)))
+            let part = |(&rank, own): (&u32, &RankLedger)| {
+                Some((rank, row(&own.ledger.accounts.get(key)?.counts)))
             };
             let tally = tally_within(whole, self.ranks.iter().filter_map(part).collect());
             if !tally.ranks().is_empty() {

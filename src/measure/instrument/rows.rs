@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use rprof_translator::{Cost, FlopKind, Operation, Precision, Width};
 
-use super::ledger::Account;
+use super::ledger::Counts;
 use super::traffic::{Traffic, UNSAMPLED_BYTES};
 use crate::profile::detail::{Arithmetic, Detail};
 use crate::profile::{Figure, Level, Row, Source};
@@ -35,11 +35,12 @@ impl Modelled {
     }
 }
 
-pub fn row(name: String, account: &Account, levels: &[Modelled], seconds_per_marker: f64) -> Row {
+/// `named` has the name and the calls.
+pub fn row(named: Row, account: &Counts, levels: &[Modelled], seconds_per_marker: f64) -> Row {
     let timing = account.timeline.timing(seconds_per_marker, TIME_NOISE);
     Row {
-        id: name.clone(),
-        name,
+        id: named.id,
+        name: named.name,
         threads: Some(timing.threads),
         seconds: Figure::new(timing.seconds, Source::Instrumented).with_error(timing.error),
         cpu_seconds: Some(timing.cpu_seconds),
@@ -56,7 +57,7 @@ pub fn row(name: String, account: &Account, levels: &[Modelled], seconds_per_mar
         ..work_row(
             &account.cost,
             &account.traffic,
-            Some(account.calls),
+            named.calls,
             levels,
             account.timeline.unexplained_seconds(),
         )

@@ -4,12 +4,12 @@
 //! side. The result is kept between the time really taken and that time less the most that tracing
 //! can have cost, which keeps a sleep in a window from vanishing.
 
-mod crew;
-mod lane;
+mod concurrency;
+mod thread;
 
-use crew::Crew;
-pub use lane::{Lane, MOST_OVERHEAD, counting_overhead};
-use lane::{most, sum};
+use concurrency::Concurrency;
+pub use thread::{MOST_OVERHEAD, ThreadWork, counting_overhead};
+use thread::{most, sum};
 
 use crate::profile::detail::Team;
 
@@ -52,7 +52,7 @@ pub struct Timeline {
     last_mix: f64,
     /// Traced phases that wait for an untraced one to follow.
     pending: Option<Stretch>,
-    crew: Crew,
+    concurrency: Concurrency,
 }
 
 pub struct Timing {
@@ -71,33 +71,35 @@ pub struct Timing {
 impl Timeline {
     /// `elapsed` is how long some thread was in the row. Returns the share of that which tracing
     /// and translating seem to have added.
-    pub fn add_phase(&mut self, elapsed: f64, lanes: &[Lane]) -> f64 {
-        let busy = crew::busy(lanes);
-        let held_up = most(busy.iter().copied(), |lane| lane.paused + lane.stalled);
+    pub fn add_phase(&mut self, elapsed: f64, threads: &[ThreadWork]) -> f64 {
+        let busy = concurrency::busy(threads);
+        let held_up = most(busy.iter().copied(), |thread| {
+            thread.paused + thread.stalled
+        });
         let mut phase = Stretch {
             seconds: elapsed - held_up,
-            work: sum(lanes, |lane| lane.work),
+            work: sum(threads, |thread| thread.work),
             excess: 0.0,
-            user: sum(lanes, |lane| lane.cpu - lane.system),
+            user: sum(threads, |thread| thread.cpu - thread.system),
         };
-        self.crew.add_phase(phase.seconds, lanes, &busy);
-        self.starved += sum(lanes, |lane| lane.starved);
-        self.system += sum(lanes, |lane| lane.system);
-        self.counting_overhead += most(lanes, |lane| lane.counting_overhead);
-        self.markers += most(lanes, |lane| lane.markers);
+        self.concurrency.add_phase(phase.seconds, threads, &busy);
+        self.starved += sum(threads, |thread| thread.starved);
+        self.system += sum(threads, |thread| thread.system);
+        self.counting_overhead += most(threads, |thread| thread.counting_overhead);
+        self.markers += most(threads, |thread| thread.markers);
         // A pause also leaves caches and predictors cold, and those of other threads may add up.
-        self.uncertainty += 0.25 * sum(lanes, |lane| lane.paused);
+        self.uncertainty += 0.25 * sum(threads, |thread| thread.paused);
         // Another run need not wait for a CPU as this one did.
-        self.uncertainty += most(busy, |lane| lane.starved);
+        self.uncertainty += most(busy, |thread| thread.starved);
 
-        if sum(lanes, |lane| lane.traced_work) <= 0.01 * phase.work {
-            self.add_untraced(phase, sum(lanes, |lane| lane.flops));
+        if sum(threads, |thread| thread.traced_work) <= 0.01 * phase.work {
+            self.add_untraced(phase, sum(threads, |thread| thread.flops));
             return held_up / elapsed;
         }
-        let others_stalled = (sum(lanes, |lane| lane.stalled) - held_up).max(0.0);
-        phase.excess = sum(lanes, |lane| lane.tracing_overhead)
+        let others_stalled = (sum(threads, |thread| thread.stalled) - held_up).max(0.0);
+        phase.excess = sum(threads, |thread| thread.tracing_overhead)
             + others_stalled
-            + CONTENTION * most(lanes, |lane| lane.cpu);
+            + CONTENTION * most(threads, |thread| thread.cpu);
         (1.0 - self.add_traced(phase) / elapsed).max(0.0)
     }
 
@@ -196,8 +198,8 @@ impl Timeline {
             system_seconds: done.system,
             starved_seconds: done.starved,
             marker_seconds,
-            threads: done.crew.threads(FAIR_PART),
-            team: done.crew.team(),
+            threads: done.concurrency.threads(FAIR_PART),
+            team: done.concurrency.team(),
         }
     }
 }

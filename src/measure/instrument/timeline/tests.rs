@@ -1,27 +1,27 @@
 use super::*;
 
-fn counted(work: f64, cpu: f64) -> Lane {
-    Lane {
+fn counted(work: f64, cpu: f64) -> ThreadWork {
+    ThreadWork {
         work,
         flops: work / 2.0,
         cpu,
-        ..Lane::default()
+        ..ThreadWork::default()
     }
 }
 
-fn traced(work: f64, cpu: f64, tracing_overhead: f64) -> Lane {
-    Lane {
+fn traced(work: f64, cpu: f64, tracing_overhead: f64) -> ThreadWork {
+    ThreadWork {
         traced_work: work,
         tracing_overhead,
         ..counted(work, cpu)
     }
 }
 
-fn timing(phases: &[(f64, &[Lane])]) -> Timing {
+fn timing(phases: &[(f64, &[ThreadWork])]) -> Timing {
     let mut timeline = Timeline::default();
     phases
         .iter()
-        .for_each(|(elapsed, lanes)| _ = timeline.add_phase(*elapsed, lanes));
+        .for_each(|(elapsed, threads)| _ = timeline.add_phase(*elapsed, threads));
     timeline.timing(0.0, 0.0)
 }
 
@@ -61,7 +61,7 @@ fn neighbours_that_disagree_widen_the_error_to_cover_both() {
 
 #[test]
 fn only_the_same_code_running_slower_hints_at_a_burst() {
-    let unexplained = |second: Lane| {
+    let unexplained = |second: ThreadWork| {
         let mut timeline = Timeline::default();
         timeline.add_phase(1.0, &[counted(100.0, 1.0)]);
         timeline.add_phase(2.0, &[second]);
@@ -69,7 +69,7 @@ fn only_the_same_code_running_slower_hints_at_a_burst() {
     };
     assert_eq!(unexplained(counted(100.0, 2.0)), 0.75);
     assert_eq!(
-        unexplained(Lane {
+        unexplained(ThreadWork {
             flops: 5.0,
             ..counted(100.0, 2.0)
         }),
@@ -87,7 +87,7 @@ fn pauses_are_left_out() {
     assert_eq!(
         timing(&[(
             1.0,
-            &[Lane {
+            &[ThreadWork {
                 paused: 0.25,
                 ..counted(1.0, 0.75)
             }]
@@ -101,7 +101,7 @@ fn pauses_are_left_out() {
 fn threads_that_take_turns_are_one_unless_they_waited_for_a_cpu() {
     let (half, starved) = (
         counted(50.0, 0.5),
-        Lane {
+        ThreadWork {
             starved: 0.5,
             ..counted(50.0, 0.5)
         },
@@ -112,7 +112,7 @@ fn threads_that_take_turns_are_one_unless_they_waited_for_a_cpu() {
 
 #[test]
 fn an_idle_pool_is_no_thread() {
-    let spinner = Lane {
+    let spinner = ThreadWork {
         flops: 0.0,
         ..counted(90.0, 1.0)
     };

@@ -5,15 +5,16 @@ use std::sync::Arc;
 use rprof_resident::Clock;
 use rprof_translator::{Gap, Space};
 
-use super::ledger::{Account, Ledger};
+use super::ledger::{Counts, Ledger};
 use super::ranks::Ranks;
 use super::rows::{Modelled, row, time_alone};
 use super::samples::Samples;
 use super::schedule::Tracing;
 use crate::cache::levels_beyond_l1;
+use crate::measure::Concern;
 use crate::measure::backend::Figures;
 use crate::measure::regions::{RegionId, Regions};
-use crate::measure::{Concern, TOTAL};
+use crate::measure::scopes::{Account, Scope};
 use crate::profile::{Machine, Row};
 
 /// Until markers have been timed.
@@ -21,7 +22,7 @@ const SECONDS_PER_MARKER: f64 = 40e-9;
 /// The cache model alone takes less from a program that uses every CPU.
 const NOTABLE_STARVATION: f64 = 0.3;
 
-pub struct Books {
+pub struct Recorder {
     pub regions: Arc<Regions>,
     pub samples: Arc<Samples>,
     pub clock: Clock,
@@ -33,7 +34,7 @@ pub struct Books {
     marker_cost: (u64, u64),
 }
 
-impl Books {
+impl Recorder {
     pub fn new(regions: Regions, clock: Clock, tracing: Tracing, machine: &Machine) -> Self {
         let has_gaps = tracing == Tracing::Windows;
         let levels = levels_beyond_l1(machine).zip(&machine.caches);
@@ -88,7 +89,7 @@ impl Books {
             .close_phase(&self.regions, now, self.clock.seconds_per_tick())
     }
 
-    /// Books what is not harvested in phases. A space that has not `ended` keeps its samples.
+    /// Recorder what is not harvested in phases. A space that has not `ended` keeps its samples.
     pub fn settle(&mut self, space: &Space, ended: bool) {
         let evidence = if ended {
             self.samples.take(space.id)
@@ -135,54 +136,46 @@ impl Books {
             wall_seconds: self.regions.wall_seconds(&self.clock),
             ..Figures::default()
         };
-        for (key, account) in self
-            .ledger
-            .accounts
-            .iter()
-            .filter(|(_, account)| account.calls > 0)
-        {
-            match *key {
-                Some(id) => figures
-                    .regions
-                    .push(self.region_row(id, account, seconds_per_marker)),
-                None => {
+        for (scope, account) in self.ledger.accounts.entered() {
+            let named = account.row(scope, &self.regions);
+            let row = row(named, &account.counts, &self.levels, seconds_per_marker);
+            match scope {
+                Scope::Region(id) => figures.regions.push(self.region_row(id, account, row)),
+                Scope::Program => {
                     figures.paused_seconds =
-                        account.paused_ticks as f64 * self.clock.seconds_per_tick();
-                    figures.total = row(TOTAL.into(), account, &self.levels, seconds_per_marker)
+                        account.counts.paused_ticks as f64 * self.clock.seconds_per_tick();
+                    figures.total = row;
                 }
             }
         }
         figures.incomplete = self.gaps.iter().any(|gap| *gap != Gap::TooManyBanks);
         figures.concerns = self.concerns(&figures);
         self.ranks.add_to(&mut figures, &self.regions, |account| {
-            row(String::new(), account, &self.levels, seconds_per_marker)
+            row(
+                Row {
+                    calls: Some(0),
+                    ..Row::default()
+                },
+                account,
+                &self.levels,
+                seconds_per_marker,
+            )
         });
         figures
     }
 
-    fn region_row(&self, id: RegionId, account: &Account, seconds_per_marker: f64) -> Row {
-        let mut row = row(
-            self.regions.name(id),
-            account,
-            &self.levels,
-            seconds_per_marker,
-        );
+    fn region_row(&self, id: RegionId, account: &Account<Counts>, mut row: Row) -> Row {
         if self.regions.is_incomplete(id) {
-            return Row {
-                id: row.id,
-                name: row.name,
-                calls: row.calls,
-                ..Row::default()
-            };
+            return account.row(Scope::Region(id), &self.regions);
         } else if self.gaps.contains(&Gap::TooManyBanks) {
             return time_alone(row);
         }
         row.threads = row
             .threads
             .min(self.regions.most_threads(id).or(row.threads));
-        if self.regions.read(id, || 0).is_open && account.thread_ticks > 0 {
+        if self.regions.read(id, || 0).is_open && account.counts.thread_ticks > 0 {
             // The region's clock runs on after a thread has ended inside it.
-            let thread_seconds = account.thread_ticks as f64 * self.clock.seconds_per_tick();
+            let thread_seconds = account.counts.thread_ticks as f64 * self.clock.seconds_per_tick();
             row.seconds.set_value(
                 row.seconds
                     .value()

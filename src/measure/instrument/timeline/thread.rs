@@ -17,7 +17,7 @@ pub fn counting_overhead(cost: &Cost) -> f64 {
 
 /// What one thread did in a row during one phase.
 #[derive(Clone, Default)]
-pub struct Lane {
+pub struct ThreadWork {
     pub(super) work: f64,
     pub(super) traced_work: f64,
     pub(super) flops: f64,
@@ -31,7 +31,7 @@ pub struct Lane {
     pub(super) markers: f64,
 }
 
-impl Lane {
+impl ThreadWork {
     pub fn add(&mut self, activity: &Activity, seconds_per_tick: f64) {
         let [counted, traced] = &activity.cost;
         let work = |cost: &Cost| {
@@ -56,10 +56,13 @@ impl Lane {
     }
 }
 
-pub fn sum(lanes: &[Lane], field: fn(&Lane) -> f64) -> f64 {
-    lanes.iter().map(field).sum()
+pub fn sum(threads: &[ThreadWork], field: fn(&ThreadWork) -> f64) -> f64 {
+    threads.iter().map(field).sum()
 }
 
-pub fn most<'a>(lanes: impl IntoIterator<Item = &'a Lane>, field: fn(&Lane) -> f64) -> f64 {
-    lanes.into_iter().map(field).fold(0.0, f64::max)
+pub fn most<'a>(
+    threads: impl IntoIterator<Item = &'a ThreadWork>,
+    field: fn(&ThreadWork) -> f64,
+) -> f64 {
+    threads.into_iter().map(field).fold(0.0, f64::max)
 }

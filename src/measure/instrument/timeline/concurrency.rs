@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::lane::{Lane, most, sum};
+use super::thread::{ThreadWork, most, sum};
 use crate::profile::detail::Team;
 
 /// A thread with less of the busiest one's work than this is idle.
@@ -11,7 +11,7 @@ const IDLE_SHARE: f64 = 0.05;
 const SHORTEST_TELLING_PHASE: f64 = 0.015;
 
 #[derive(Clone, Default)]
-pub struct Crew {
+pub struct Concurrency {
     /// The FLOPs and the work done by each number of threads.
     by_threads: BTreeMap<u32, (f64, f64)>,
     /// The work of each phase's busiest thread, summed.
@@ -21,35 +21,39 @@ pub struct Crew {
 }
 
 /// The threads that set a phase's pace. The others' waits hold nobody up.
-pub fn busy(lanes: &[Lane]) -> Vec<&Lane> {
-    let computes = sum(lanes, |lane| lane.flops) > 0.02 * sum(lanes, |lane| lane.work);
-    let measure: fn(&Lane) -> f64 = if computes {
-        |lane| lane.flops
+pub fn busy(threads: &[ThreadWork]) -> Vec<&ThreadWork> {
+    let computes = sum(threads, |thread| thread.flops) > 0.02 * sum(threads, |thread| thread.work);
+    let measure: fn(&ThreadWork) -> f64 = if computes {
+        |thread| thread.flops
     } else {
-        |lane| lane.work
+        |thread| thread.work
     };
-    let most = most(lanes, measure);
-    lanes
+    let most = most(threads, measure);
+    threads
         .iter()
-        .filter(|lane| measure(lane) >= IDLE_SHARE * most && (most > 0.0 || lanes.len() == 1))
+        .filter(|thread| measure(thread) >= IDLE_SHARE * most && (most > 0.0 || threads.len() == 1))
         .collect()
 }
 
-impl Crew {
-    pub fn add_phase(&mut self, seconds: f64, lanes: &[Lane], busy: &[&Lane]) {
-        let ready = |lane: &&Lane| lane.cpu + lane.starved + lane.paused + lane.stalled;
+impl Concurrency {
+    pub fn add_phase(&mut self, seconds: f64, threads: &[ThreadWork], busy: &[&ThreadWork]) {
+        let ready =
+            |thread: &&ThreadWork| thread.cpu + thread.starved + thread.paused + thread.stalled;
         let took_turns =
             seconds > SHORTEST_TELLING_PHASE && busy.iter().map(ready).sum::<f64>() < 1.1 * seconds;
-        let work = sum(lanes, |lane| lane.work);
-        let (threads, longest) = match took_turns {
+        let work = sum(threads, |thread| thread.work);
+        let (at_once, longest) = match took_turns {
             true => (1, work),
-            false => (busy.len() as u32, most(lanes, |lane| lane.work)),
+            false => (busy.len() as u32, most(threads, |thread| thread.work)),
         };
-        let weights = self.by_threads.entry(threads).or_default();
-        *weights = (weights.0 + sum(lanes, |lane| lane.flops), weights.1 + work);
+        let weights = self.by_threads.entry(at_once).or_default();
+        *weights = (
+            weights.0 + sum(threads, |thread| thread.flops),
+            weights.1 + work,
+        );
         self.longest_share += longest;
-        let least_flops = (0.002 * most(lanes, |lane| lane.flops)).max(1e4);
-        let computing = lanes.iter().filter(|lane| lane.flops >= least_flops);
+        let least_flops = (0.002 * most(threads, |thread| thread.flops)).max(1e4);
+        let computing = threads.iter().filter(|thread| thread.flops >= least_flops);
         self.most_computing = self.most_computing.max(computing.count() as u32);
     }
 

@@ -1,0 +1,154 @@
+//! The calls, time and counts of the whole program and of each region.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use rprof_resident::Labels;
+use rustc_hash::FxHashMap;
+
+use crate::measure::TOTAL;
+use crate::measure::regions::{Reading, RegionId, Regions};
+use crate::profile::Row;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Scope {
+    Program,
+    Region(RegionId),
+}
+
+impl Scope {
+    /// Outermost first. An operation counts once in each, however it came to be open.
+    pub fn open_under(regions: &Regions, labels: Labels) -> Vec<Self> {
+        let open = regions
+            .under(labels.own)
+            .chain(regions.under(labels.shared));
+        let mut scopes = vec![Self::Program];
+        for id in Vec::from_iter(open).into_iter().rev() {
+            scopes.extend(Some(Self::Region(id)).filter(|it| !scopes.contains(it)));
+        }
+        scopes
+    }
+
+    pub fn region(self) -> Option<RegionId> {
+        match self {
+            Self::Program => None,
+            Self::Region(id) => Some(id),
+        }
+    }
+}
+
+/// The names of the open regions, outermost first.
+pub fn region_path(regions: &Regions, labels: Labels) -> Arc<[String]> {
+    let open = Scope::open_under(regions, labels).into_iter();
+    open.filter_map(|it| Some(regions.name(it.region()?)))
+        .collect()
+}
+
+/// `T` is what the back end counts.
+#[derive(Clone, Default)]
+pub struct Account<T> {
+    pub calls: u64,
+    pub counts: T,
+    /// The scope's clock when measuring began, and when it was last read.
+    first_tick: u64,
+    pub last: Reading,
+}
+
+impl<T> Account<T> {
+    /// For how long some thread has been in the scope.
+    pub fn ticks(&self) -> u64 {
+        self.last.ticks.saturating_sub(self.first_tick)
+    }
+
+    /// Returns the ticks since the last reading.
+    pub fn advance(&mut self, reading: Reading) -> f64 {
+        let last = std::mem::replace(&mut self.last, reading);
+        self.calls += reading.calls.saturating_sub(last.calls);
+        reading.ticks as f64 - last.ticks as f64
+    }
+
+    /// A row with the name and the calls alone.
+    pub fn row(&self, scope: Scope, regions: &Regions) -> Row {
+        let name = (scope.region()).map_or_else(|| TOTAL.into(), |id| regions.name(id));
+        Row {
+            id: name.clone(),
+            name,
+            calls: Some(self.calls),
+            ..Row::default()
+        }
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct Accounts<T> {
+    by_scope: BTreeMap<Scope, Account<T>>,
+    open_under: FxHashMap<Labels, Vec<Scope>>,
+}
+
+impl<T: Default> Accounts<T> {
+    /// Starts from the regions as they are at tick `now`.
+    pub fn open(regions: &Regions, now: u64) -> Self {
+        let mut accounts = Self::default();
+        for (scope, reading) in readings(regions, now) {
+            accounts.start(scope, reading);
+        }
+        accounts
+    }
+
+    /// The whole program's time starts at its `exec`.
+    pub fn start_program_at(&mut self, tick: u64) {
+        self.start(Scope::Program, program_at(tick));
+    }
+
+    fn start(&mut self, scope: Scope, reading: Reading) {
+        let account = self.of(scope);
+        (account.first_tick, account.last) = (reading.ticks, reading);
+        account.calls = reading.is_open.into();
+    }
+
+    pub fn get(&self, scope: Scope) -> Option<&Account<T>> {
+        self.by_scope.get(&scope)
+    }
+
+    pub fn of(&mut self, scope: Scope) -> &mut Account<T> {
+        self.by_scope.entry(scope).or_default()
+    }
+
+    /// Has `add` add to the counts of every scope that is open under `labels`.
+    pub fn charge(&mut self, regions: &Regions, labels: Labels, mut add: impl FnMut(&mut T)) {
+        let open = self.open_under.entry(labels);
+        for &scope in &*open.or_insert_with(|| Scope::open_under(regions, labels)) {
+            add(&mut self.by_scope.entry(scope).or_default().counts);
+        }
+    }
+
+    /// Reads every clock at tick `now`, and visits each scope's counts with the ticks since the last
+    /// reading. The whole program comes last.
+    pub fn read_clocks(&mut self, regions: &Regions, now: u64, mut visit: impl FnMut(&mut T, f64)) {
+        for (scope, reading) in readings(regions, now) {
+            let account = self.of(scope);
+            let ticks = account.advance(reading);
+            visit(&mut account.counts, ticks);
+        }
+    }
+
+    /// The scopes that some thread has been in.
+    pub fn entered(&self) -> impl Iterator<Item = (Scope, &Account<T>)> {
+        let all = self.by_scope.iter().map(|(&scope, it)| (scope, it));
+        all.filter(|(_, account)| account.calls > 0)
+    }
+}
+
+fn readings(regions: &Regions, now: u64) -> impl Iterator<Item = (Scope, Reading)> {
+    let read = move |id| (Scope::Region(id), regions.read(id, || now));
+    (regions.ids().map(read)).chain([(Scope::Program, program_at(now))])
+}
+
+/// The whole program, as a region that opened at tick 0.
+fn program_at(now: u64) -> Reading {
+    Reading {
+        calls: 1,
+        ticks: now,
+        is_open: true,
+    }
+}
