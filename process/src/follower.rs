@@ -16,6 +16,8 @@ pub enum Change {
     Began(Pid),
     /// A thread has ended or run `exec`.
     Ended(Pid),
+    /// A process runs on unfollowed, and has work left to do.
+    Escaped,
     /// The first process has been sent this signal.
     Signalled(i32),
     /// The first process was stopped by job control.
@@ -31,6 +33,8 @@ pub struct Follower {
     #[cfg(target_arch = "x86_64")]
     restarts: std::collections::HashMap<Pid, crate::x86::Restarts>,
     exec_hook: Option<ExecHook>,
+    /// Some program of the job checks for leaks, so threads stop at system calls.
+    watches_calls: bool,
 }
 
 impl Follower {
@@ -52,6 +56,7 @@ impl Follower {
             #[cfg(target_arch = "x86_64")]
             restarts: Default::default(),
             exec_hook: None,
+            watches_calls: false,
         }
     }
 
@@ -76,8 +81,8 @@ impl Follower {
             }
             return;
         } else if status == Status::Exec {
-            // It fails only if the thread has died.
-            let _ = thread.run_exec_hook(&mut self.exec_hook);
+            let start = thread.run_exec_hook(&mut self.exec_hook);
+            self.watches_calls |= start.is_ok_and(|it| it.checks_leaks);
             self.forget(thread.other_tid().unwrap_or(tid), report);
             self.forget(tid, report);
         }
@@ -93,7 +98,7 @@ impl Follower {
                 // It fails only if the thread has died.
                 #[cfg(target_arch = "x86_64")]
                 let _ = self.restarts.entry(tid).or_default().hide_signal(&thread);
-                thread.resume(signal);
+                self.resume(thread, signal);
             }
             Status::GroupStop => {
                 if is_first {
@@ -101,7 +106,24 @@ impl Follower {
                 }
                 thread.listen();
             }
-            _ => thread.resume(0),
+            Status::Syscall if thread.is_cloning_untraced() => {
+                // It fails only if the process has died.
+                let Ok(released) = thread.release() else {
+                    return;
+                };
+                if !released.was_exiting {
+                    report(Change::Escaped);
+                }
+                (released.threads.into_iter()).for_each(|tid| self.forget(tid, report));
+            }
+            _ => self.resume(thread, 0),
+        }
+    }
+
+    fn resume(&self, thread: Stopped, signal: i32) {
+        match self.watches_calls {
+            true => thread.resume_until_syscall(signal),
+            false => thread.resume(signal),
         }
     }
 

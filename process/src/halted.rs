@@ -98,11 +98,15 @@ impl Halted {
 
     /// The threads run untraced, since each signal would otherwise stop one for the rest of the time.
     pub fn run_for(&mut self, time: Duration) -> io::Result<()> {
+        self.detach();
+        thread::sleep(time);
+        self.halt()
+    }
+
+    pub(crate) fn detach(&mut self) {
         for tid in std::mem::take(&mut self.threads).into_keys() {
             Stopped(tid).detach();
         }
-        thread::sleep(time);
-        self.halt()
     }
 
     /// A running thread can start another, so this goes on until all are stopped and none is new.
@@ -143,7 +147,10 @@ fn await_stop(tid: Pid, deadline: Instant) -> io::Result<Option<Status>> {
     loop {
         match ptrace::peek_status(tid) {
             Ok(Some(Status::Exited(_))) => {
-                ptrace::collect(tid);
+                // The status of a whole process is for whoever waits for that.
+                if proc::status(tid).is_some_and(|it| it.pid != it.tgid) {
+                    ptrace::collect(tid);
+                }
                 return Ok(None);
             }
             Err(_) => return Ok(None),

@@ -14,8 +14,16 @@ use crate::privileges::explain_refusal;
 /// So that a flood of signals cannot keep the caller from its other work.
 pub const STOPS_AT_ONCE: usize = 256;
 
-/// Is given a process that has stopped at `exec`, and its stack pointer. It may return a new one.
-pub type ExecHook = Box<dyn FnMut(Pid, u64) -> Option<u64> + Send>;
+/// Is given each process that has stopped at `exec`.
+pub type ExecHook = Box<dyn FnMut(Pid, &mut Start) + Send>;
+
+/// How a new program starts, as far as an [`ExecHook`] decides it.
+#[derive(Default)]
+pub struct Start {
+    pub stack_pointer: u64,
+    /// Its system calls must be watched: see [`crate::leak_check`].
+    pub checks_leaks: bool,
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Status {
@@ -120,17 +128,19 @@ impl Stopped {
         Ok(ptrace::setregs(self.0, *regs)?)
     }
 
-    pub fn run_exec_hook(&self, hook: &mut Option<ExecHook>) -> io::Result<()> {
-        let Some(hook) = hook else {
-            return Ok(());
-        };
-        let mut regs = self.regs()?;
-        #[cfg(target_arch = "x86_64")]
-        let pointer = &mut regs.rsp;
-        #[cfg(target_arch = "aarch64")]
-        let pointer = &mut regs.sp;
-        *pointer = hook(self.0, *pointer).unwrap_or(*pointer);
-        self.set_regs(&regs)
+    pub fn stack_pointer(&self) -> io::Result<u64> {
+        Ok(*stack_pointer(&mut self.regs()?))
+    }
+
+    pub fn run_exec_hook(&self, hook: &mut Option<ExecHook>) -> io::Result<Start> {
+        let (mut start, mut regs) = (Start::default(), self.regs()?);
+        if let Some(hook) = hook {
+            start.stack_pointer = *stack_pointer(&mut regs);
+            hook(self.0, &mut start);
+            *stack_pointer(&mut regs) = start.stack_pointer;
+            self.set_regs(&regs)?;
+        }
+        Ok(start)
     }
 
     pub fn read_word(&self, address: u64) -> io::Result<u64> {
@@ -208,6 +218,13 @@ impl Stopped {
             };
         }
     }
+}
+
+fn stack_pointer(regs: &mut user_regs_struct) -> &mut u64 {
+    #[cfg(target_arch = "x86_64")]
+    return &mut regs.rsp;
+    #[cfg(target_arch = "aarch64")]
+    return &mut regs.sp;
 }
 
 fn checked(result: libc::c_long) -> io::Result<()> {

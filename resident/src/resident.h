@@ -22,6 +22,7 @@ enum {
     SYS_mremap = 25,
     SYS_madvise = 28,
     SYS_getpid = 39,
+    SYS_clone = 56,
     SYS_mlockall = 151,
     SYS_arch_prctl = 158,
     SYS_setrlimit = 160,

@@ -11,6 +11,7 @@ mod limits;
 mod markers;
 mod real_programs;
 mod regions;
+mod sanitizers;
 mod signals;
 mod terminal;
 mod traffic;
@@ -43,6 +44,7 @@ fn main() {
         markers::trials,
         real_programs::trials,
         regions::trials,
+        sanitizers::trials,
         signals::trials,
         terminal::trials,
         traffic::trials,

@@ -13,7 +13,7 @@ __asm__(".pushsection .entries, \"ax\"\n"
         "jmp call_hook\n"
         ".popsection");
 
-enum { RAX = 0, RDX = 2, RSI = 6, RDI = 7, R8 = 8, R9 = 9, R10 = 10 };
+enum { RAX = 0, RDX = 2, RSP = 4, RSI = 6, RDI = 7, R8 = 8, R9 = 9, R10 = 10 };
 enum { SYSCALL_BYTES = 2, FUTEX_WAIT = 0, FUTEX_WAKE = 1, FUTEX_TID_MASK = 0x3fffffff };
 enum { ARCH_SET_GS = 0x1001, RLIMIT_AS = 9 };
 
@@ -356,8 +356,20 @@ static int limit_address_space(Control *control, const u64 *wanted, u64 old_limi
     return syscall6(SYS_prlimit64, 0, RLIMIT_AS, (u64)limits, old_limits, 0, 0) == 0;
 }
 
+/* The new task would trace this process, and would run here with no `Thread` of its own. */
+static COLD u64 leave_before_untraced_clone(Thread *thread) {
+    volatile u32 never = 0;
+    thread->clocks_due_at = 0;
+    charge_time(thread, now_for(thread));
+    control_of(thread)->release_stack = thread->registers[RSP];
+    control_of(thread)->release_tid = thread->tid;
+    await(thread, &never, 0);
+    thread->barred = 1;
+    return bank_of(thread)->target - SYSCALL_BYTES;
+}
+
 static u64 special_syscall(Thread *thread) {
-    enum { MAP_FIXED = 0x10, MCL_ONFAULT = 4 };
+    enum { MAP_FIXED = 0x10, MCL_ONFAULT = 4, CLONE_UNTRACED = 0x800000 };
     Control *control = control_of(thread);
     volatile u64 *r = thread->registers;
     u32 number = r[RAX];
@@ -388,6 +400,8 @@ static u64 special_syscall(Thread *thread) {
             return control->plain_syscall;
         r[RAX] = 0;
         return control->syscall_done;
+    case SYS_clone:
+        return r[RDI] & CLONE_UNTRACED ? leave_before_untraced_clone(thread) : bank_of(thread)->resume;
     case SYS_mlockall:
         /* Otherwise the kernel would fill in every bank that there could be. */
         r[RAX] = syscall3(number, r[RDI] ? r[RDI] | MCL_ONFAULT : 0, 0, 0);

@@ -195,6 +195,9 @@ rprof_resident::layout! {
         rprof_alive: U32,
         hook_ticks: U64,
         hook_samples: U64,
+        /// A thread that waits for rprof to let go of its process, or 0, and its stack pointer.
+        release_tid: U64,
+        release_stack: U64,
 
         // Routines that the runtime can return to.
         resume: U64,

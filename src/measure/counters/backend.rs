@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use anyhow::Context;
 use nix::unistd::Pid;
+use rprof_process::leak_check::TRACES_ITSELF;
 use rprof_process::{Change, ExecHook, Follower, Halted, RaisedLimit};
 use rprof_resident::Clock;
 
@@ -203,6 +204,7 @@ impl Backend for Counters {
                     self.functions.remove_thread(tid);
                     lock(&self.ledger).remove_thread(tid);
                 }
+                Change::Escaped => lock(&self.ledger).failure = Some(TRACES_ITSELF.into()),
                 Change::Exited(_) => self.exited_at = Some(self.clock.now()),
                 Change::Signalled(_) | Change::Suspended => {}
             }

@@ -19,6 +19,7 @@ pub enum Gap {
     CacheFull,
     TooManyThreads,
     Not64Bit,
+    TracesItself,
     CannotSetUp(String),
     /// Work was counted, but under no label.
     TooManyBanks,
@@ -68,6 +69,7 @@ impl fmt::Display for Gap {
                 f,
                 "a process had more threads at once than rprof has room for"
             ),
+            Self::TracesItself => f.write_str(rprof_process::leak_check::TRACES_ITSELF),
             Self::Not64Bit => write!(f, "a 32-bit program was started"),
             Self::CannotSetUp(why) => write!(f, "rprof could not enter a process: {why}"),
             Self::TooManyBanks => write!(

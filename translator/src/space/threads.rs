@@ -100,6 +100,13 @@ impl Space {
         self.memory.thread(slot).barred.get() != 0
     }
 
+    /// The thread that waits for its process to be let go, and its stack pointer.
+    pub(crate) fn asks_for_release(&self) -> Option<(Pid, u64)> {
+        let control = self.memory.control();
+        let tid = Pid::from_raw(control.release_tid.get() as i32);
+        (tid.as_raw() != 0).then(|| (tid, control.release_stack.get()))
+    }
+
     pub(crate) fn has_polled(&self, slot: usize) -> bool {
         let bank = self.memory.current_bank(self.memory.thread(slot));
         bank.table.get() != self.memory.control().poll_table.get()

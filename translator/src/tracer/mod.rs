@@ -1,6 +1,7 @@
 //! Follows a tree of processes with ptrace, and keeps their threads in the cache.
 
 mod adopt;
+mod release;
 mod sampling;
 mod seating;
 mod signals;
@@ -108,6 +109,7 @@ pub struct Tracer {
     spaces: u32,
     events: Vec<Event>,
     exec_hook: Option<ExecHook>,
+    expects_leak_check: bool,
 }
 
 impl Tracer {
@@ -135,6 +137,7 @@ impl Tracer {
             spaces: 0,
             events: Vec::new(),
             exec_hook: None,
+            expects_leak_check: false,
         }
     }
 
@@ -149,6 +152,9 @@ impl Tracer {
     pub fn order(&mut self, order: Order) {
         self.order = Some(order);
         self.spaces().for_each(|space| space.order(order));
+        if self.watches_calls() {
+            self.tracees.keys().copied().for_each(ptrace::interrupt);
+        }
         self.call_in_unseated();
     }
 
@@ -189,6 +195,7 @@ impl Tracer {
         let handled = statuses
             .map(|(tid, status)| self.handle(tid, status))
             .count();
+        self.release_those_that_ask();
         for home in self
             .homes
             .extract_if(.., |home| Arc::strong_count(home) == 1)
@@ -214,6 +221,9 @@ impl Tracer {
             self.early.insert(tid, (status, Instant::now()));
             return;
         }
+        if status == Status::Syscall && thread.is_cloning_untraced() {
+            return self.forget_released(thread.release());
+        }
         // An error means that the thread was killed meanwhile, and its exit will be reported.
         let _ = match status {
             Status::Signal(_) => self.before_signal(&thread),
@@ -222,13 +232,13 @@ impl Tracer {
             _ => self.on_trap(&thread, status, stopped_at),
         };
         match status {
-            Status::Signal(signal) => self.pass_signal_on(thread, signal),
+            Status::Signal(signal) => self.resume(thread, signal),
             Status::GroupStop => {
                 self.events
                     .extend((tid == self.first).then_some(Event::Suspended));
                 thread.listen();
             }
-            _ => thread.resume(0),
+            _ => self.resume(thread, 0),
         }
     }
 

@@ -54,7 +54,7 @@ impl Tracer {
             .insert(tid, Tracee::new(tid, Standing::Unseated));
         self.events
             .extend((tid == self.first).then_some(Event::Started(stopped_at)));
-        thread.run_exec_hook(&mut self.exec_hook)?;
+        self.expects_leak_check |= thread.run_exec_hook(&mut self.exec_hook)?.checks_leaks;
         if self.translating() {
             // Registers set before `execve` has returned would not all survive.
             thread.run_to_syscall_stop()?;

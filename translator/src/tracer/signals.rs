@@ -143,10 +143,11 @@ impl Tracer {
         Ok(())
     }
 
-    pub(super) fn pass_signal_on(&self, thread: Stopped, signal: i32) {
-        match self.tracees.get(&thread.0) {
-            Some(tracee) if tracee.delivery.awaits_syscall => thread.resume_until_syscall(signal),
-            _ => thread.resume(signal),
+    pub(super) fn resume(&self, thread: Stopped, signal: i32) {
+        let tracee = self.tracees.get(&thread.0);
+        match self.watches_calls() || tracee.is_some_and(|it| it.delivery.awaits_syscall) {
+            true => thread.resume_until_syscall(signal),
+            false => thread.resume(signal),
         }
     }
 

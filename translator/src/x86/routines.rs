@@ -60,6 +60,7 @@ pub fn syscall_classes() -> Vec<u8> {
         SYS_pkey_mprotect,
         SYS_munmap,
         SYS_mremap,
+        SYS_clone,
         SYS_mlockall,
         SYS_setrlimit,
         SYS_prlimit64,
@@ -71,10 +72,7 @@ pub fn syscall_classes() -> Vec<u8> {
     ];
     let mut classes = vec![0; 512];
     for (class, numbers) in [
-        (
-            SyscallClass::Spawn,
-            &[SYS_clone, SYS_clone3, SYS_fork, SYS_vfork][..],
-        ),
+        (SyscallClass::Spawn, &[SYS_clone3, SYS_fork, SYS_vfork][..]),
         (SyscallClass::Sigreturn, &[SYS_rt_sigreturn]),
         (SyscallClass::Runtime, &runtime),
     ] {

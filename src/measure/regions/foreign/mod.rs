@@ -22,7 +22,7 @@ use loader::{Library, Setting, file_name_starts_with};
 use losses::{Loss, Losses};
 use mode::Mode;
 use nix::unistd::Pid;
-use rprof_process::ExecHook;
+use rprof_process::{ExecHook, Start};
 use shims::Shims;
 use stack::Stack;
 use survey::{Linkage, Survey, Surveyor, has_marker_code, is_marker_library};
@@ -79,7 +79,7 @@ impl Outfitter {
 
     pub fn exec_hook(&self) -> ExecHook {
         let outfitter = self.clone();
-        Box::new(move |pid, stack_pointer| outfitter.state().outfit(pid, stack_pointer))
+        Box::new(move |pid, start| _ = outfitter.state().outfit(pid, start))
     }
 
     /// Whether a run that needs no tracer for anything else should have one.
@@ -144,9 +144,9 @@ impl State {
         survey.may_load_markers() || self.variables().iter().any(|(name, _)| survey.reads(name))
     }
 
-    /// Returns the new stack pointer, if the environment has changed.
-    fn outfit(&mut self, pid: Pid, stack_pointer: u64) -> Option<u64> {
-        let stack = Stack::of(pid, stack_pointer).ok()?;
+    /// `None` if the environment stays as it is.
+    fn outfit(&mut self, pid: Pid, start: &mut Start) -> Option<()> {
+        let stack = Stack::of(pid, start.stack_pointer).ok()?;
         let [program, directory] = ["exe", "cwd"].map(|it| format!("/proc/{pid}/{it}"));
         let program = Path::new(&program);
         let setting = Setting {
@@ -155,6 +155,7 @@ impl State {
             preload: stack.variable("LD_PRELOAD"),
         };
         let survey = self.surveyor.survey(program, &setting)?;
+        start.checks_leaks = survey.checks_leaks;
         let linkage = self.linkage_of(&survey);
         let is_linked = linkage == Linkage::Shared;
         self.saw_a_link |= is_linked;
@@ -189,6 +190,7 @@ impl State {
         }
         let moved = stack.set(&variables);
         moved
+            .map(|pointer| start.stack_pointer = pointer)
             .inspect_err(|_| self.losses.add(program, Loss::StackUnchanged))
             .ok()
     }

@@ -9,6 +9,7 @@ use super::losses::Loss;
 use super::{COLLECTOR_VARIABLE, mode};
 
 const MARKER_LIBRARIES: &[&str] = &["liblikwid.so", "libpapi.so"];
+const LEAK_CHECKERS: &[&str] = &["libasan.so", "liblsan.so", "libclang_rt.asan"];
 const MARKER_SYMBOLS: &[&str] = &[
     "likwid_markerStartRegion",
     "likwid_markerstartregion_",
@@ -32,6 +33,8 @@ pub struct Survey {
     program: PathBuf,
     pub libraries: Vec<Library>,
     pub linkage: Linkage,
+    /// It has LeakSanitizer, which is part of AddressSanitizer.
+    pub checks_leaks: bool,
 }
 
 impl Survey {
@@ -68,23 +71,28 @@ fn is_rprof(file: &Path) -> bool {
 
 pub struct Surveyor {
     loader: Loader,
-    /// What each executable shows without its libraries.
-    linkages: HashMap<Version, Linkage>,
+    /// The linkage that each executable shows without its libraries, and whether it checks leaks.
+    executables: HashMap<Version, (Linkage, bool)>,
 }
 
 impl Surveyor {
     pub fn new() -> Self {
         Self {
             loader: Loader::new(),
-            linkages: HashMap::new(),
+            executables: HashMap::new(),
         }
     }
 
     /// `None` unless it is a 64-bit program.
     pub fn survey(&mut self, program: &Path, setting: &Setting) -> Option<Survey> {
         let libraries = self.loader.libraries(program, setting)?;
-        let own = self.linkages.entry(version_of(program)?);
-        let linkage = match *own.or_insert_with(|| own_linkage(program, libraries.is_empty())) {
+        let own = self.executables.entry(version_of(program)?);
+        let (own, has_leak_check) = *own.or_insert_with(|| {
+            let has_leak_check = has_text(program, &["LSAN_OPTIONS"]) && !is_rprof(program);
+            (own_linkage(program, libraries.is_empty()), has_leak_check)
+        });
+        let is_leak_check = |it: &Library| file_name_starts_with(it.name.as_ref(), LEAK_CHECKERS);
+        let linkage = match own {
             Linkage::Absent if libraries.iter().any(|it| is_marker_library(&it.name)) => {
                 Linkage::Shared
             }
@@ -92,6 +100,7 @@ impl Surveyor {
         };
         Some(Survey {
             program: program.into(),
+            checks_leaks: has_leak_check || libraries.iter().any(is_leak_check),
             libraries,
             linkage,
         })
