@@ -1,10 +1,14 @@
 //! Markers that are unbalanced, and limits of rprof's and of the system's.
 
+use std::process::Command;
+
 use libtest_mimic::Trial;
 
-use crate::after;
 use crate::job::Job;
-use crate::support::Case;
+use crate::support::{Case, stdout_of, succeeds};
+use crate::{after, through};
+
+const WITHOUT_LOCKING_PRIVILEGE: &[&str] = &["setpriv", "--bounding-set=-ipc_lock"];
 
 pub fn trials() -> Vec<Trial> {
     crate::trials![
@@ -18,6 +22,7 @@ pub fn trials() -> Vec<Trial> {
         regions_nested_in_too_many_orders_are_null,
         a_limit_on_address_space_changes_no_count,
         markers_with_no_room_to_start_are_reported,
+        memory_is_locked_as_it_is_natively if succeeds(&[WITHOUT_LOCKING_PRIVILEGE, &["true"]].concat()),
     ]
 }
 
@@ -135,4 +140,35 @@ fn markers_with_no_room_to_start_are_reported(case: &Case) {
         (run.status, run.profile.total.flops.value()),
         (Some(0), Some(10))
     );
+}
+
+fn memory_is_locked_as_it_is_natively(case: &Case) {
+    let program = case.program("locks_memory.c", &[]);
+    // Current and future, current alone, on fault, and over the limit.
+    for (flags, limit, result) in [
+        ("3", 8192, 0),
+        ("1", 8192, 0),
+        ("7", 8192, 0),
+        ("3", 1024, -1),
+    ] {
+        let limited = |command: &mut Command| {
+            let command = command.arg(flags).current_dir(&case.directory);
+            let command = after(&format!("ulimit -l {limit}"), command);
+            through(WITHOUT_LOCKING_PRIVILEGE, &command)
+        };
+        let numbers = |text: &str| -> Vec<i64> {
+            text.split_whitespace()
+                .map(|it| it.parse().unwrap())
+                .collect()
+        };
+        let native = numbers(&stdout_of(&mut limited(&mut Command::new(&program))));
+        let run = case
+            .finish(&mut limited(&mut case.rprof_run(&[], &program)))
+            .whole();
+        let found = numbers(&run.stdout);
+        assert_eq!((found[0], found[1]), (result, native[1]), "{flags}");
+        // The stack's size in KiB depends on the environment.
+        assert!(found[2].abs_diff(native[2]) <= 16, "{found:?} {native:?}");
+        run.assert_regions(&[("before", 1, 10), ("after", 1, 100)]);
+    }
 }

@@ -356,6 +356,24 @@ static int limit_address_space(Control *control, const u64 *wanted, u64 old_limi
     return syscall6(SYS_prlimit64, 0, RLIMIT_AS, (u64)limits, old_limits, 0, 0) == 0;
 }
 
+/* Locks the program's mappings one by one. The kernel would count rprof's against the limit, or fill
+ * in every bank that there could be. */
+static COLD i64 lock_all(Thread *thread, u32 flags) {
+    enum { SYS_msync = 26, SYS_mlock = 149, SYS_munlockall = 152, SYS_mlock2 = 325 };
+    enum { CURRENT = 1, FUTURE = 2, ONFAULT = 4, MLOCK_ONFAULT = 1, MS_ASYNC = 1 };
+    if (!(flags & CURRENT) || flags > (CURRENT | FUTURE | ONFAULT)) return syscall3(SYS_mlockall, flags, 0, 0);
+    i64 error = flags & FUTURE ? syscall3(SYS_mlockall, flags & ~CURRENT, 0, 0) : syscall3(SYS_munlockall, 0, 0, 0);
+    for (u64 start = 0; !error && (start = ask(thread, REQUEST_NEXT_MAPPING, start, 0));) {
+        u64 length = thread->arguments[1];
+        /* Unlike mlock, this fails only at the limit, or where another thread has unmapped something. */
+        error = syscall3(SYS_mlock2, start, length, MLOCK_ONFAULT);
+        if (error && syscall3(SYS_msync, start, length, MS_ASYNC)) error = 0;
+        if (!error && !(flags & ONFAULT)) syscall3(SYS_mlock, start, length, 0);
+    }
+    if (error) syscall3(SYS_munlockall, 0, 0, 0);
+    return error;
+}
+
 /* The new task would trace this process, and would run here with no `Thread` of its own. */
 static COLD u64 leave_before_untraced_clone(Thread *thread) {
     volatile u32 never = 0;
@@ -369,7 +387,7 @@ static COLD u64 leave_before_untraced_clone(Thread *thread) {
 }
 
 static u64 special_syscall(Thread *thread) {
-    enum { MAP_FIXED = 0x10, MCL_ONFAULT = 4, CLONE_UNTRACED = 0x800000 };
+    enum { MAP_FIXED = 0x10, CLONE_UNTRACED = 0x800000 };
     Control *control = control_of(thread);
     volatile u64 *r = thread->registers;
     u32 number = r[RAX];
@@ -403,8 +421,7 @@ static u64 special_syscall(Thread *thread) {
     case SYS_clone:
         return r[RDI] & CLONE_UNTRACED ? leave_before_untraced_clone(thread) : bank_of(thread)->resume;
     case SYS_mlockall:
-        /* Otherwise the kernel would fill in every bank that there could be. */
-        r[RAX] = syscall3(number, r[RDI] ? r[RDI] | MCL_ONFAULT : 0, 0, 0);
+        r[RAX] = lock_all(thread, r[RDI]);
         return control->syscall_done;
     case SYS_arch_prctl:
         if (r[RDI] != ARCH_SET_GS) return control->plain_syscall;

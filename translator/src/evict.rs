@@ -21,7 +21,7 @@ use crate::layout::{Bank, Control, ORDER_LEAVE, Thread};
 /// How far above the stack pointer a signal frame is looked for.
 const HANDLER_STACK_BYTES: u64 = 256 << 10;
 
-fn is_ours(path: &Path) -> bool {
+pub(crate) fn is_ours(path: &Path) -> bool {
     let name = path.as_os_str().as_bytes();
     [
         &b"/memfd:rprof (deleted)"[..],

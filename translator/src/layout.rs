@@ -25,6 +25,9 @@ rprof_resident::layout! {
         REQUEST_BANK: u32 = 3;
         REQUEST_FORGET_CODE: u32 = 4;
         REQUEST_OWN_GS: u32 = 5;
+        /// The start of another of the program's mappings, with its length left in the second
+        /// argument. A first argument of 0 begins the list anew.
+        REQUEST_NEXT_MAPPING: u32 = 6;
 
         /// The operation that makes the hook report a thread's label and change nothing.
         HOOK_QUERY: u32 = 0;

@@ -60,6 +60,8 @@ pub struct Space {
     banks: Mutex<Banks>,
     departures: Mutex<Departures>,
     newest_label: Mutex<Option<Instant>>,
+    /// Those that a thread has yet to lock.
+    listed_mappings: Mutex<Vec<std::ops::Range<u64>>>,
     closing: AtomicBool,
 }
 
@@ -126,6 +128,7 @@ impl Space {
             banks: Mutex::default(),
             departures: Mutex::default(),
             newest_label: Mutex::default(),
+            listed_mappings: Mutex::default(),
             closing: AtomicBool::new(false),
         })
     }

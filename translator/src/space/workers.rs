@@ -1,5 +1,6 @@
 //! The two threads that serve an address space: one answers requests, one reads the trace.
 
+use std::ops::Range;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, mpsc};
 use std::thread::{self, JoinHandle};
@@ -7,11 +8,13 @@ use std::time::{Duration, Instant};
 use std::{io, mem};
 
 use nix::unistd::Pid;
+use rprof_process::maps::{self, Mapping};
 use rprof_resident::futex;
 
 use super::reader::Reader;
 use super::{Gap, Space};
 use crate::address::GuestAddr;
+use crate::evict::is_ours;
 use crate::layout::*;
 use crate::{Labels, Mode, lock};
 
@@ -162,8 +165,25 @@ impl Space {
                 }
                 Ok(0)
             }
+            REQUEST_NEXT_MAPPING => {
+                let next = self.next_mapping(thread, first == 0).unwrap_or_default();
+                thread.arguments[1].set(next.end - next.start);
+                Ok(next.start)
+            }
             _ => Err(Gap::UsesGs(GuestAddr(first))),
         }
+    }
+
+    fn next_mapping(&self, thread: &Thread, is_first: bool) -> Option<Range<u64>> {
+        let mut listed = lock(&self.listed_mappings);
+        if is_first {
+            let all = maps::read(Pid::from_raw(thread.tid.get() as i32)).ok()?;
+            let is_the_programs = |it: &Mapping| {
+                !is_ours(&it.module.path) && !it.range.contains(&self.config.hook.shared_label.0)
+            };
+            *listed = Vec::from_iter(all.into_iter().filter(is_the_programs).map(|it| it.range));
+        }
+        listed.pop()
     }
 
     fn assign_bank(&self, slot: usize, labels: Labels) -> Result<usize, Gap> {
