@@ -76,6 +76,19 @@ module rprof
       type(c_ptr), value :: address
       integer(c_size_t), value :: length
     end function
+    integer(c_int) function c_access(path, mode) bind(c, name="access")
+      import
+      type(c_ptr), value :: path
+      integer(c_int), value :: mode
+    end function
+    integer(c_int) function usleep(microseconds) bind(c)
+      import
+      integer(c_int), value :: microseconds
+    end function
+    subroutine perror(message) bind(c)
+      import
+      character(kind=c_char), intent(in) :: message(*)
+    end subroutine
     integer(c_int) function atexit(handler) bind(c)
       import
       type(c_funptr), value :: handler
@@ -107,8 +120,11 @@ contains
   end subroutine
 
   recursive subroutine first_use()
-    hook_address = find_hook()
-    if (hook_address == absent) return
+    integer(c_intptr_t) :: address
+    address = find_hook()
+    if (hook_address /= not_sought .and. hook_address /= absent) return
+    hook_address = address
+    if (address == absent) return
     if (atexit(c_funloc(at_exit)) == 0) call mark(op_join, "")
   end subroutine
 
@@ -120,6 +136,8 @@ contains
   recursive function find_hook() result(address)
     integer(c_intptr_t) :: address
     integer(c_long), parameter :: at_secure = 23
+    integer(c_int), parameter :: read_and_write = 6, attempts = 1000
+    integer(c_int) :: attempt
     type(c_ptr) :: path, file
     character(len=8, kind=c_char) :: signature
     integer(c_int) :: ignored
@@ -127,7 +145,15 @@ contains
     if (getauxval(at_secure) /= 0) return
     path = getenv("RPROF_RUNTIME" // c_null_char)
     if (.not. c_associated(path)) return
-    file = fopen(path, "r+e" // c_null_char)
+    ! Other threads that look for rprof may hold the last descriptors for a moment.
+    do attempt = 1, attempts
+      if (hook_address /= not_sought) return
+      if (c_access(path, read_and_write) /= 0) return
+      file = fopen(path, "r+e" // c_null_char)
+      if (c_associated(file)) exit
+      if (attempt == attempts) call perror("rprof: this process's regions are lost" // c_null_char)
+      ignored = usleep(1000_c_int)
+    end do
     if (.not. c_associated(file)) return
     signature = ""
     if (fread(signature, 8_c_size_t, 1_c_size_t, file) == 1) then

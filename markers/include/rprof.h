@@ -47,14 +47,17 @@ extern rprof_hook_type_ rprof_hook_v1;
 RPROF_ONCE_ rprof_hook_type_ rprof_hook_v1 = rprof_first_use_v1;
 extern int rprof_joined_v1;
 RPROF_ONCE_ int rprof_joined_v1 = 0;
+extern rprof_hook_type_ rprof_found_v1;
+RPROF_ONCE_ rprof_hook_type_ rprof_found_v1 = RPROF_NULL_;
 
-/* Looks for rprof, whose runtime starts with a signature and has its entry point at byte 16. */
-RPROF_ONCE_ void rprof_first_use_v1(int operation, const char *name, size_t length) {
+/* Looks for rprof, whose runtime starts with a signature and has its entry point at byte 16. It runs
+ * as the code is loaded, since by the first marker there may be no descriptor left. */
+__attribute__((constructor(101))) static void rprof_find_(void) {
     const size_t code_bytes = 65536;
     int saved_errno = errno;
     const char *path = getauxval(AT_SECURE) ? RPROF_NULL_ : getenv("RPROF_RUNTIME");
-    int descriptor = path ? open(path, O_RDWR | O_NOCTTY) : -1;
-    rprof_hook_type_ hook = RPROF_NULL_;
+    rprof_hook_type_ hook = __atomic_load_n(&rprof_found_v1, __ATOMIC_ACQUIRE);
+    int descriptor = path && !hook ? open(path, O_RDWR | O_NOCTTY) : -1;
     if (descriptor >= 0) {
         char signature[8];
         if (read(descriptor, signature, 8) == 8 && memcmp(signature, "rprof rt", 8) == 0) {
@@ -66,6 +69,15 @@ RPROF_ONCE_ void rprof_first_use_v1(int operation, const char *name, size_t leng
         }
         close(descriptor);
     }
+    if (hook) __atomic_store_n(&rprof_found_v1, hook, __ATOMIC_RELEASE);
+    errno = saved_errno;
+}
+
+RPROF_ONCE_ void rprof_first_use_v1(int operation, const char *name, size_t length) {
+    rprof_hook_type_ hook;
+    /* Another constructor may have come first. */
+    if (!__atomic_load_n(&rprof_found_v1, __ATOMIC_ACQUIRE)) rprof_find_();
+    hook = __atomic_load_n(&rprof_found_v1, __ATOMIC_ACQUIRE);
     /* A note gives the distance to the hook, so that rprof can set it in a running program. */
     __asm__(".pushsection .note.rprof, \"a\", %note\n"
             ".balign 4\n"
@@ -75,7 +87,6 @@ RPROF_ONCE_ void rprof_first_use_v1(int operation, const char *name, size_t leng
             ".long rprof_hook_v1 - .\n"
             ".popsection");
     __atomic_store_n(&rprof_hook_v1, hook, __ATOMIC_RELEASE);
-    errno = saved_errno;
     if (!hook) return;
     if (!__atomic_exchange_n(&rprof_joined_v1, 1, __ATOMIC_ACQ_REL)) hook(RPROF_JOIN_, RPROF_NULL_, 0);
     hook(operation, name, length);

@@ -6,6 +6,7 @@ use std::io::Read;
 use std::mem::transmute;
 use std::os::fd::AsRawFd;
 use std::ptr::null_mut;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicPtr, Ordering, compiler_fence};
 
 use crate::Operation;
@@ -69,8 +70,23 @@ fn call(operation: c_int, name: *const u8, length: usize) {
     }
 }
 
+/// Looks for rprof as the code is loaded, since by the first marker there may be no descriptor left.
+#[used]
+#[unsafe(link_section = ".init_array")]
+static AT_LOAD: extern "C" fn() = {
+    extern "C" fn at_load() {
+        find();
+    }
+    at_load
+};
+
+fn find() -> Option<Hook> {
+    static FOUND: OnceLock<Option<Hook>> = OnceLock::new();
+    *FOUND.get_or_init(connect)
+}
+
 extern "C" fn first_use(operation: c_int, name: *const u8, length: usize) {
-    let hook = connect();
+    let hook = find();
     HOOK.store(
         hook.map_or(null_mut(), |hook| hook as *mut ()),
         Ordering::Release,

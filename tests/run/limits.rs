@@ -22,6 +22,7 @@ pub fn trials() -> Vec<Trial> {
         regions_nested_in_too_many_orders_are_null,
         a_limit_on_address_space_changes_no_count,
         markers_with_no_room_to_start_are_reported,
+        the_first_marker_needs_no_descriptor_room_or_variable,
         memory_is_locked_as_it_is_natively if succeeds(&[WITHOUT_LOCKING_PRIVILEGE, &["true"]].concat()),
     ]
 }
@@ -128,10 +129,9 @@ fn a_limit_on_address_space_changes_no_count(case: &Case) {
 }
 
 fn markers_with_no_room_to_start_are_reported(case: &Case) {
-    let command = case.rprof_run(&[], case.program("puppet.c", &[]));
+    let command = case.rprof_run(&[], case.program("puppet.c", &["-DHOARD_AT_LOAD"]));
     let mut job = Job::start(case, after("ulimit -v 1000000", &command));
     job.read_pid();
-    job.order("hoard 0");
     job.order("work 10");
     job.close_input();
     let run = job.finish();
@@ -171,4 +171,15 @@ fn memory_is_locked_as_it_is_natively(case: &Case) {
         assert!(found[2].abs_diff(native[2]) <= 16, "{found:?} {native:?}");
         run.assert_regions(&[("before", 1, 10), ("after", 1, 100)]);
     }
+}
+
+fn the_first_marker_needs_no_descriptor_room_or_variable(case: &Case) {
+    let command = case.rprof_run(&[], case.program("puppet.c", &[]));
+    let mut job = Job::start(case, after("ulimit -v 1000000; ulimit -Sn 64", &command));
+    job.read_pid();
+    for order in ["descriptors 0", "clearenv 0", "hoard 0", "work 10"] {
+        job.order(order);
+    }
+    job.close_input();
+    job.finish().whole().assert_regions(&[("work", 1, 10)]);
 }

@@ -46,6 +46,10 @@ static void use_up_address_space(void) {
         while (mmap(NULL, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) != MAP_FAILED) {}
 }
 
+#ifdef HOARD_AT_LOAD
+__attribute__((used, section(".preinit_array"))) static void (*const at_load)(void) = use_up_address_space;
+#endif
+
 int main(void) {
     char command[16];
     long number;
@@ -62,6 +66,8 @@ int main(void) {
         ON("setpgid") CHECK(setpgid(0, 0) == 0);
         ON("child") leave_child();
         ON("hoard") use_up_address_space();
+        ON("descriptors") while (dup(0) >= 0) {}
+        ON("clearenv") clearenv();
         ON("crash") *(volatile int *)number = 0;
         ON("abort") abort();
         ON("exit") exit(number);
