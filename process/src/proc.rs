@@ -1,5 +1,7 @@
 //! What `/proc` says of a process or a thread. Each gives `None` once that is gone.
 
+use std::collections::HashMap;
+use std::ffi::OsString;
 use std::{fmt, fs};
 
 use nix::unistd::Pid;
@@ -16,6 +18,11 @@ pub fn status(task: impl fmt::Display) -> Option<Status> {
 /// Of this thread alone.
 pub fn stat(tid: Pid) -> Option<Stat> {
     Stat::from_file(format!("/proc/{tid}/task/{tid}/stat")).ok()
+}
+
+/// The one that it was started with.
+pub fn environment(pid: Pid) -> Option<HashMap<OsString, OsString>> {
+    Process::new(pid.as_raw()).ok()?.environ().ok()
 }
 
 pub fn threads(pid: Pid) -> Option<Vec<Pid>> {

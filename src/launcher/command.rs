@@ -1,5 +1,6 @@
 //! Recognises a launcher's command line, and whether it starts ranks where rprof cannot follow.
 
+use std::ffi::OsString;
 use std::io::Read;
 use std::path::Path;
 
@@ -20,6 +21,31 @@ const MOST_HOST_FILE_BYTES: u64 = 1 << 20;
 
 pub fn is_scheduler_launcher(name: &str) -> bool {
     SCHEDULER_LAUNCHERS.contains(&name)
+}
+
+/// The variables that have MPICH's `mpiexec` start ranks as its own children. In a Slurm job it
+/// would go through `srun` even to reach the node that it is on.
+pub fn variables_for_local_ranks(this_host: &str) -> Vec<(&'static str, OsString)> {
+    const NAMES: [&str; 2] = ["HYDRA_LAUNCHER", "HYDRA_BOOTSTRAP"];
+    // Slurm itself sets one of them, to its own name.
+    let is_users_choice = NAMES
+        .iter()
+        .filter_map(std::env::var_os)
+        .any(|it| it != "slurm");
+    let is_wanted = slurm_nodes() == Some(1) && other_slurm_node(this_host).is_none();
+    let names = NAMES.into_iter().filter(|_| is_wanted && !is_users_choice);
+    names.map(|name| (name, "fork".into())).collect()
+}
+
+fn slurm_nodes() -> Option<u32> {
+    std::env::var("SLURM_JOB_NUM_NODES").ok()?.parse().ok()
+}
+
+/// The one node of the job, if this is elsewhere, as `salloc`'s shell on a login node is.
+fn other_slurm_node(this_host: &str) -> Option<String> {
+    let node = std::env::var("SLURM_JOB_NODELIST").ok()?;
+    let is_here = std::env::var_os("SLURMD_NODENAME").is_some() || is_same_host(&node, this_host);
+    (!is_here).then_some(node)
 }
 
 /// A command that starts with a launcher.
@@ -68,10 +94,14 @@ impl<'a> Launch<'a> {
                 "{name} is given other hosts, such as {other}, and rprof cannot follow ranks there"
             ));
         }
-        let nodes: u32 = std::env::var("SLURM_JOB_NUM_NODES").ok()?.parse().ok()?;
-        (hosts.is_empty() && nodes > 1).then(|| {
-            format!("{name} may use all {nodes} nodes of this job, and rprof sees only this one")
-        })
+        match slurm_nodes().filter(|_| hosts.is_empty())? {
+            1 => other_slurm_node(this_host).map(|node| {
+                format!("{name} will start the ranks on {node}, and rprof cannot follow them there")
+            }),
+            nodes => Some(format!(
+                "{name} may use all {nodes} nodes of this job, and rprof sees only this one"
+            )),
+        }
     }
 
     fn hosts(&self) -> Vec<String> {

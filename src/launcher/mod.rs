@@ -3,10 +3,12 @@
 mod command;
 mod file_name;
 
-use std::collections::HashMap;
+use std::ffi::OsStr;
 
-pub use command::{Launch, is_scheduler_launcher};
+pub use command::{Launch, is_scheduler_launcher, variables_for_local_ranks};
 pub use file_name::FileName;
+use nix::unistd::Pid;
+use rprof_process::proc;
 
 /// The kind of the warning that some ranks ran where rprof could not follow.
 pub const RANKS_UNSEEN: &str = "ranks-unseen";
@@ -34,25 +36,32 @@ const MPI_VARIABLES: [[&str; 4]; 5] = [
 
 impl Placement {
     pub fn of_this_process() -> Option<Self> {
-        Self::read(&|name| std::env::var(name).ok())
+        Self::in_environment(Pid::this(), &|name| std::env::var(name).ok())
     }
 
     /// From the environment that the process was started with.
     pub fn of_process(pid: i32) -> Option<Self> {
-        let bytes = std::fs::read(format!("/proc/{pid}/environ")).ok()?;
-        let text = String::from_utf8_lossy(&bytes);
-        let variables: HashMap<_, _> = text
-            .split('\0')
-            .filter_map(|entry| entry.split_once('='))
-            .collect();
-        Self::read(&|name| variables.get(name).map(|value| value.to_string()))
+        let variables = proc::environment(Pid::from_raw(pid))?;
+        let variable = |name: &str| Some(variables.get(OsStr::new(name))?.to_str()?.into());
+        Self::in_environment(Pid::from_raw(pid), &variable)
     }
 
-    fn read(variable: &dyn Fn(&str) -> Option<String>) -> Option<Self> {
+    fn in_environment(pid: Pid, variable: &dyn Fn(&str) -> Option<String>) -> Option<Self> {
+        // A nested `srun` inherits the variable, but only `--pty` gives its task a terminal.
+        let is_in_pty_shell = variable("SLURM_PTY_PORT").is_some() && {
+            let task = variable("SLURM_TASK_PID").and_then(|it| it.parse().ok());
+            let task = task.map(Pid::from_raw);
+            let stat = task.and_then(proc::stat).or_else(|| proc::stat(pid));
+            task != Some(pid) && stat.is_some_and(|it| it.tty_nr != 0)
+        };
+        Self::read(variable, is_in_pty_shell)
+    }
+
+    fn read(variable: &dyn Fn(&str) -> Option<String>, is_in_pty_shell: bool) -> Option<Self> {
         let number = |name| variable(name)?.trim().parse().ok();
-        let mpi = MPI_VARIABLES
+        let candidates = MPI_VARIABLES
             .iter()
-            .find_map(|[rank, size, local_rank, local_size]| {
+            .filter_map(|[rank, size, local_rank, local_size]| {
                 Some(Self {
                     rank: number(rank)?,
                     size: number(size),
@@ -60,21 +69,23 @@ impl Placement {
                     local_size: number(local_size),
                 })
             });
+        // Slurm's plug-ins set some of these too, but never a local size.
+        let mpi = candidates.min_by_key(|it| it.local_size.is_none());
         let placement = match (mpi, Self::in_slurm_step(variable)) {
-            // Slurm's own PMI says nothing of the node.
-            (Some(mpi), Some(slurm)) if !mpi.is_own_launch(slurm) => slurm.if_parallel(),
-            (Some(mpi), _) => Some(mpi),
-            (None, slurm) => slurm?.if_parallel(),
-        }?;
+            (Some(mpi), slurm) if slurm.is_none_or(|slurm| mpi.is_own_launch(slurm)) => mpi,
+            (_, Some(slurm)) if is_in_pty_shell && slurm.rank == 0 => return None,
+            (_, slurm) => slurm?.if_parallel()?,
+        };
+        let local_size = placement.local_size.or(number("PMI_LOCAL_SIZE"));
         Some(Self {
             size: placement.size.filter(|&size| size > placement.rank),
-            local_size: placement.local_size.filter(|&size| size > 0),
+            local_size: local_size.filter(|&size| size > 0),
             ..placement
         })
     }
 
     fn is_own_launch(self, slurm: Self) -> bool {
-        self.local_rank.is_some()
+        self.local_size.is_some()
             || self.rank != slurm.rank
             || self.size.is_some_and(|size| Some(size) != slurm.size)
     }
@@ -138,10 +149,15 @@ mod tests {
 
     /// Gives the rank, the size, the local rank and the local size.
     fn read(environment: &str) -> Option<(u32, [Option<u32>; 3])> {
-        let found = Placement::read(&|name| {
+        read_in(environment, false)
+    }
+
+    fn read_in(environment: &str, is_in_pty_shell: bool) -> Option<(u32, [Option<u32>; 3])> {
+        let variable = |name: &str| {
             let mut entries = environment.split_whitespace();
             entries.find_map(|entry| Some(entry.strip_prefix(name)?.strip_prefix('=')?.into()))
-        })?;
+        };
+        let found = Placement::read(&variable, is_in_pty_shell)?;
         Some((found.rank, [found.size, found.local_rank, found.local_size]))
     }
 
@@ -175,6 +191,30 @@ mod tests {
             "SLURM_PROCID=0 SLURM_STEP_ID=0 SLURM_STEP_NUM_TASKS=1 PMI_RANK=0 PMI_SIZE=1",
         ] {
             assert_eq!(read(environment), None, "{environment}");
+        }
+    }
+
+    #[test]
+    fn a_cray_says_how_many_ranks_share_a_node() {
+        let pals = "PALS_RANKID=9 PMI_RANK=9 PMI_SIZE=11 PALS_LOCAL_RANKID=1";
+        for rest in [STEP, "PMI_LOCAL_SIZE=3"] {
+            let expected = (9, [11, 1, 3].map(Some));
+            assert_eq!(read(&format!("{pals} {rest}")), Some(expected));
+        }
+    }
+
+    #[test]
+    fn only_what_is_launched_from_a_pty_shell_is_a_rank() {
+        let shell = "SLURM_STEP_ID=0 SLURM_PROCID=0 SLURM_STEP_NUM_TASKS=8";
+        for pmi in [
+            "",
+            "PMIX_RANK=0",
+            "PALS_RANKID=0 PMI_SIZE=8 PALS_LOCAL_RANKID=0",
+        ] {
+            assert_eq!(read_in(&format!("{shell} {pmi}"), true), None);
+            let hydra = "PMI_RANK=1 PMI_SIZE=8 MPI_LOCALRANKID=1 MPI_LOCALNRANKS=8";
+            let found = read_in(&format!("{hydra} {shell} {pmi}"), true);
+            assert_eq!(found, Some((1, [8, 1, 8].map(Some))));
         }
     }
 

@@ -37,6 +37,7 @@ use rprof_resident::Clock;
 use subject::Subject;
 use supervise::{Run, Supervisor};
 
+use crate::launcher;
 use crate::profile::{Machine, Profile};
 
 const TOTAL: &str = "total";
@@ -172,13 +173,10 @@ impl<'a> Job<'a> {
         let clock = Clock::new(has_invariant_tsc());
         let regions = Regions::new(&clock, self.options.scope)
             .context("cannot make the memory that markers write to")?;
-        let held = Held::fork(
-            self.program,
-            &self.outfitter.begin_run(regions.runtime_path()),
-            streams,
-            &self.signals,
-        )
-        .context("cannot start a process")?;
+        let mut variables = self.outfitter.begin_run(regions.runtime_path());
+        variables.extend(launcher::variables_for_local_ranks(&launcher::host()));
+        let held = Held::fork(self.program, &variables, streams, &self.signals)
+            .context("cannot start a process")?;
         regions.watch_exit_of(held.pid());
         let mut backend = backend(held.pid(), clock, regions)?;
         backend.set_exec_hook(self.outfitter.exec_hook());

@@ -16,6 +16,11 @@ pub fn trials() -> Vec<Trial> {
     };
     let mut trials = Vec::from(MPIS.map(of_mpi));
     trials.extend([
+        trial(
+            "mpich keeps its ranks local in a one-node Slurm job",
+            has_mpi("mpich"),
+            hydra_in_slurm,
+        ),
         trial("srun as the program gives the right form", true, srun),
         trial("srun inside a script is noticed", true, srun_in_script),
         trial("other hosts are warned of before the run", true, hosts),
@@ -37,6 +42,23 @@ fn local_ranks(case: &Case, mpi: &str) {
     assert!(ran.stdout.contains("rank 1: sum 1"));
     assert!(!ran.stderr.contains("ranks-unseen"), "{}", ran.stderr);
     assert_uneven(&case.profile("rprof.json"), &ran.stderr);
+}
+
+fn hydra_in_slurm(case: &Case) {
+    case.build_uneven("mpich");
+    case.stand_in("srun", "echo 'a daemon would start these' >&2; exit 1");
+    let job = "export SLURM_JOBID=7 SLURM_JOB_NUM_NODES=1 SLURM_NNODES=1 SLURM_TASKS_PER_NODE=2 \
+               HYDRA_BOOTSTRAP=slurm HYDRA_LAUNCHER_EXTRA_ARGS=--external-launcher";
+    let on = |node: &str, command: &str| {
+        let nodes = format!("SLURM_NODELIST={node} SLURM_JOB_NODELIST={node}");
+        case.shell(&format!("{job} {nodes}; rprof run $OPTIONS -- {command}"))
+    };
+    let ran = on("localhost", "mpirun.mpich -np 2 ./uneven").succeeded();
+    assert_uneven(&case.profile("rprof.json"), &ran.stderr);
+
+    case.stand_in("mpiexec", "echo $HYDRA_BOOTSTRAP");
+    let ran = on("node7", "mpiexec ./uneven");
+    assert!(ran.stdout == "slurm\n" && ran.stderr.contains("ranks on node7"));
 }
 
 fn srun(case: &Case) {

@@ -7,7 +7,7 @@ use rprof::measure::counters::Pmus;
 use rprof::profile::Level;
 use rprof_process::Privileges;
 
-use crate::support::{Case, trial};
+use crate::support::{Case, succeeds, trial};
 use crate::{MPIS, assert_uneven, assert_warns, has_mpi, region, weighted};
 
 /// Runs a task on each CPU in `$CPUS`, with the variables that Slurm gives to a step.
@@ -32,6 +32,11 @@ pub fn trials() -> Vec<Trial> {
     let mut trials = Vec::from(MPIS.map(of_mpi));
     trials.extend([
         trial("names take the rank and the host", true, names),
+        trial(
+            "the shell of srun --pty is no rank",
+            succeeds(&["script", "--version"]),
+            pty_shell,
+        ),
         trial("a rank refuses to run twice", true, twice),
         trial(
             "the batch script probes once for bound ranks",
@@ -77,6 +82,19 @@ fn launched(case: &Case, mpi: &str) {
         &profile.machine,
         case.profile("rprof.1.json").node_machine()
     );
+}
+
+fn pty_shell(case: &Case) {
+    let step = "export SLURM_STEP_ID=0 SLURM_PROCID=0 SLURM_STEP_NUM_TASKS=8 SLURM_PTY_PORT=1";
+    case.stand_in(
+        "task",
+        "SLURM_TASK_PID=$$ rprof run $OPTIONS -o $1.json -- true; exit",
+    );
+    // As with Slurm, only the first task has a terminal.
+    let tasks = "script -qec './task shell' /dev/null && setsid -w ./task nested";
+    case.shell(&format!("{step}; {tasks}")).succeeded();
+    assert!(case.profile("shell.json").job.is_none());
+    assert_eq!(case.profile("nested.0.json").job.unwrap().size, Some(8));
 }
 
 fn names(case: &Case) {
