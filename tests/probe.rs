@@ -10,7 +10,6 @@ use nix::unistd::Pid;
 use proptest::prelude::*;
 use rprof::profile::{Machine, read_machine};
 use rprof::report::{Style, machine};
-use rprof_probes::UNDER_LOAD;
 use serde_json::Value;
 use tempfile::tempdir;
 use unicode_width::UnicodeWidthStr;
@@ -54,16 +53,12 @@ fn probe(prefix: &str, options: &str, cache: &Path) -> (Machine, String) {
     (read_machine(file).unwrap(), text)
 }
 
-fn has_caveat(machine: &Machine, kind: &str) -> bool {
-    machine.caveats.iter().any(|caveat| caveat.kind == kind)
-}
-
 fn cached_files(cache: &Path) -> usize {
     fs::read_dir(cache.join("rprof")).map_or(0, Iterator::count)
 }
 
 #[test]
-fn a_full_probe_has_every_roof_and_ceiling_and_is_kept_unless_the_machine_was_busy() {
+fn a_full_probe_has_every_roof_and_ceiling_and_is_kept() {
     let cache = tempdir().unwrap();
     let (machine, text) = probe("", "", cache.path());
     let levels = machine.caches.iter().map(|it| format!("L{}", it.level));
@@ -103,8 +98,7 @@ fn a_full_probe_has_every_roof_and_ceiling_and_is_kept_unless_the_machine_was_bu
     ] {
         assert!(text.contains(title), "no {title} in {text}");
     }
-    let is_kept = !has_caveat(&machine, UNDER_LOAD);
-    assert_eq!(cached_files(cache.path()), usize::from(is_kept));
+    assert_eq!(cached_files(cache.path()), 1);
 }
 
 #[test]
@@ -116,19 +110,20 @@ fn taskset_limits_the_cpus_and_an_unusable_cache_is_only_a_warning() {
     assert_eq!(machine.conditions.as_ref().unwrap().cpus, cpu.to_string());
     assert!(machine.compute.iter().all(|roof| roof.threads == 1));
     assert!(machine.caches.iter().all(|cache| cache.instances == 1));
-    assert!(text.contains("[roofs-not-cached]") != has_caveat(&machine, UNDER_LOAD));
+    assert!(text.contains("[roofs-not-cached]"));
 }
 
 #[test]
-fn roofs_measured_beside_another_process_are_not_kept() {
+fn roofs_measured_beside_another_process_are_kept() {
     let (cache, cpu) = (tempdir().unwrap(), allowed_cpus()[0]);
     // The loop ends with the shell that started it, which becomes rprof.
     let prefix = format!(
         "taskset -c {cpu} sh -c \"while kill -0 $$; do :; done\" >&- 2>&- & exec taskset -c {cpu}"
     );
     let (machine, text) = probe(&prefix, "--quick", cache.path());
-    assert!(has_caveat(&machine, UNDER_LOAD) && text.contains("are not kept"));
-    assert_eq!(cached_files(cache.path()), 0);
+    assert!(machine.conditions.unwrap().other_load > 0.15);
+    assert!(!text.contains("rprof probe"), "{text}");
+    assert_eq!(cached_files(cache.path()), 1);
 }
 
 #[test]

@@ -36,7 +36,7 @@ pub use kernel::Kernel;
 pub use probe::{Local, Options, free_memory, kernels, local, probe};
 pub use processor::Processor;
 pub use rprof_machine::*;
-pub use summary::UNDER_LOAD;
+pub use summary::{UNDER_LOAD, best_of, limit_doubt_to};
 pub use system::load::Ticks;
 pub use system::thread::{allowed_cpus, confine_to, cpu_time as thread_cpu_time};
 pub use system::{cpulist, identity, topology};

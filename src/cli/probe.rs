@@ -12,8 +12,8 @@ use crate::roofs;
 
 /// Measure this machine's roofs and ceilings
 ///
-/// Takes about ten seconds, on the CPUs that this process may use. Unless the machine was busy or
-/// --threads is given, the results are cached and `rprof run` judges programs against them.
+/// Takes about ten seconds, on the CPUs that this process may use. Unless --threads is given, the
+/// results are cached and `rprof run` judges programs against them.
 /// Under mpirun or srun, one rank measures each node; in the name after -o, %h is the host.
 #[derive(Debug, clap::Args)]
 pub struct Args {

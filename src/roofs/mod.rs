@@ -5,47 +5,54 @@ mod node;
 mod store;
 
 use std::io::IsTerminal;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use indicatif::{ProgressBar, ProgressStyle};
-use rprof_probes::{Machine, Options, UNDER_LOAD};
+use rprof_probes::{Machine, Options, Ticks, allowed_cpus};
 
 use crate::profile::Warning;
 pub use cache::{CacheEntry, cache_home};
 pub use node::Turn;
 use store::Store;
 
+/// Long enough for some of the kernel's ticks.
+const GLANCE: Duration = Duration::from_millis(50);
+
 /// Takes under three seconds, and leaves the calling thread and the process as they were.
 pub fn cached_or_probe(reprobe: bool) -> Result<(Machine, Vec<Warning>)> {
-    let cached = match reprobe {
-        true => None,
-        false => Store::for_this_machine().ok().and_then(|s| s.load()),
-    };
-    let Some(machine) = cached else {
-        return probe(Options {
+    let store = Store::for_this_machine().ok().filter(|_| !reprobe);
+    match store.and_then(|store| store.load_unless(is_quieter_than_for)) {
+        Some(machine) => Ok((machine, Vec::new())),
+        None => probe(Options {
             quick: true,
             threads: None,
-        });
-    };
-    let warnings = caveats(&machine);
-    Ok((machine, warnings))
+        }),
+    }
 }
 
-/// Measures the roofs, and keeps them for later runs if they stand for the whole, idle machine.
+/// Whether a new probe would meet under half the other work that this one did.
+fn is_quieter_than_for(machine: &Machine) -> bool {
+    let cpus = allowed_cpus().unwrap_or_default();
+    let before = Ticks::now(&cpus);
+    std::thread::sleep(GLANCE);
+    let now = Ticks::now(&cpus).busy_share_since(before);
+    let then = machine.conditions.as_ref().map(|it| it.other_load);
+    now.zip(then).is_some_and(|(now, then)| now < then / 2.0)
+}
+
+/// Measures the roofs. Those of the whole machine are kept, and joined to any earlier ones.
 pub fn probe(options: Options) -> Result<(Machine, Vec<Warning>)> {
-    let machine = measure(options).context("cannot measure this machine's roofs")?;
-    let mut warnings = caveats(&machine);
+    let mut machine = measure(options).context("cannot measure this machine's roofs")?;
+    let mut warnings = Vec::new();
     if options.threads.is_none()
-        && warnings.iter().all(|warning| warning.kind != UNDER_LOAD)
-        && let Err(error) = Store::for_this_machine().and_then(|store| store.save(&machine))
+        && let Err(error) = Store::for_this_machine().and_then(|store| store.improve(&mut machine))
     {
-        warnings.push(Warning {
-            kind: "roofs-not-cached".into(),
-            message: format!(
-                "{error:#}; the roofs will be measured on every run until XDG_CACHE_HOME names \
-                 a writable directory"
-            ),
-        });
+        let message = format!(
+            "{error:#}; the roofs will be measured on every run until XDG_CACHE_HOME names a \
+             writable directory"
+        );
+        warnings.push(Warning::new("roofs-not-cached", message));
     }
     Ok((machine, warnings))
 }
@@ -74,12 +81,4 @@ pub fn with_progress<T>(title: &str, work: impl FnOnce(&mut dyn FnMut(f64)) -> T
     });
     bar.finish_and_clear();
     Ok(result)
-}
-
-fn caveats(machine: &Machine) -> Vec<Warning> {
-    let warning = |caveat: &rprof_probes::Caveat| Warning {
-        kind: caveat.kind.clone(),
-        message: caveat.message.clone(),
-    };
-    machine.caveats.iter().map(warning).collect()
 }

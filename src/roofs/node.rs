@@ -25,7 +25,7 @@ pub struct Turn {
     own_cpus: Option<Vec<u32>>,
 }
 
-/// The cache of roofs cannot serve for this: it takes none that were measured under load.
+/// The cache of roofs cannot serve for this: a node may not be able to write to it.
 #[derive(Serialize, Deserialize)]
 struct HandOver {
     launcher: i32,

@@ -1,36 +1,30 @@
 //! Says where the figures cannot be taken at face value.
 
+use super::doubt;
 use crate::{Caveat, Machine};
-
-/// The kind of caveat that makes roofs unfit to keep.
-pub const UNDER_LOAD: &str = "roofs-under-load";
 
 /// An idle desktop takes a few per cent, and the best repeats fall between such interruptions.
 const MOST_LOAD: f64 = 0.15;
-const WIDE_SPREAD: f64 = 0.15;
+pub(super) const WIDE_SPREAD: f64 = 0.15;
 
 pub fn is_under_load(machine: &Machine) -> bool {
     other_load(machine) > MOST_LOAD
 }
 
-fn other_load(machine: &Machine) -> f64 {
+pub(super) fn other_load(machine: &Machine) -> f64 {
     machine.conditions.as_ref().map_or(0.0, |c| c.other_load)
 }
 
 pub fn of(machine: &Machine) -> Vec<Caveat> {
-    let mut caveats = Vec::new();
+    let mut caveats = Vec::from_iter(doubt::caveat(machine, u32::MAX));
     let mut add = |kind: &str, message: String| {
         let kind = kind.to_owned();
         caveats.push(Caveat { kind, message });
     };
-    if is_under_load(machine) {
-        let message = format!(
-            "other work took {:.0}% of the CPUs while the roofs were measured, so they may be \
-             low and are not kept; run `rprof probe` when the machine is idle",
-            100.0 * other_load(machine)
-        );
-        add(UNDER_LOAD, message);
-    } else if let Some((name, spread)) = widest_spread(machine).filter(|w| w.1 > WIDE_SPREAD) {
+    if let Some((name, spread)) = widest_spread(machine)
+        && spread > WIDE_SPREAD
+        && !is_under_load(machine)
+    {
         let message = format!(
             "repeats of the {name} roof differ by {:.0}%, probably because the hardware is shared; \
              the best is kept",
@@ -104,7 +98,7 @@ mod tests {
 
     #[test]
     fn load_and_small_working_sets_are_named() {
-        let expected = [UNDER_LOAD, "roof-doubtful"];
+        let expected = [doubt::UNDER_LOAD, "roof-doubtful"];
         assert_eq!(kinds(0.5, &[(20.0, 0.3, true)]), expected);
     }
 }

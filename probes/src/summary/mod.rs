@@ -2,6 +2,7 @@
 
 mod caveats;
 mod cycles;
+mod doubt;
 mod plateaus;
 
 use crate::kernel::{Kernel, Pattern};
@@ -12,8 +13,8 @@ use crate::topology::Cpu;
 use crate::{
     BandwidthCeiling, BandwidthRoof, ComputeRoof, IntensityPoint, Latency, Machine, SizePoint,
 };
-pub use caveats::UNDER_LOAD;
 use cycles::Cycles;
+pub use doubt::{UNDER_LOAD, best_of, limit_doubt_to};
 
 /// Adds all that was timed to a machine that has its caches and conditions.
 pub fn fill(machine: &mut Machine, timed: &[Timed], teams: &[Team], cpus: &[Cpu]) {

@@ -148,15 +148,7 @@ impl Common {
 /// The roofs in the file at `path`, or else this machine's.
 pub fn machine(path: Option<&Path>, reprobe: bool) -> anyhow::Result<(Machine, Vec<Warning>)> {
     let Some(path) = path else {
-        let (machine, mut warnings) = roofs::cached_or_probe(reprobe)?;
-        // The report shows the machine's own caveats.
-        warnings.retain(|warning| {
-            machine
-                .caveats
-                .iter()
-                .all(|caveat| caveat.kind != warning.kind)
-        });
-        return Ok((machine, warnings));
+        return roofs::cached_or_probe(reprobe);
     };
     let mut machine = profile::read_machine(path)?;
     if machine.caches.is_empty() {
@@ -169,6 +161,8 @@ pub fn machine(path: Option<&Path>, reprobe: bool) -> anyhow::Result<(Machine, V
 }
 
 fn complete(mut profile: Profile, warnings: &[Warning]) -> Profile {
+    let threads = profile.total.threads.filter(|_| profile.job.is_none());
+    rprof_probes::limit_doubt_to(&mut profile.machine, threads.unwrap_or(u32::MAX));
     profile.warnings.extend(model::time_warnings(&profile));
     profile.warnings.extend(warnings.iter().cloned());
     profile
