@@ -2,17 +2,18 @@ use std::io::Write;
 use std::process::ExitCode;
 
 use clap::Parser;
-use rprof::cli::{Cli, exit_status};
+use rprof::cli::{Cli, exit_status, limits};
 use rprof::report::inert_lines;
 
-/// Translating makes many small allocations while the program waits.
 #[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+static ALLOCATOR: limits::Allocator = limits::Allocator;
 
 fn main() -> ExitCode {
+    rprof_process::survive_file_size_limit();
     // clap ends the process itself on bad usage, with status 2.
     ExitCode::from(Cli::parse().run().unwrap_or_else(|error| {
-        let message = format!("rprof: {}\n", inert_lines(&format!("{error:#}")));
+        let cause = inert_lines(&format!("{error:#}"));
+        let message = format!("rprof: {cause}{}\n", limits::remedy(&cause));
         // One write, since MPI ranks share stderr. If it is closed, the status is all that is said.
         let _ = std::io::stderr().write_all(message.as_bytes());
         exit_status(&error)

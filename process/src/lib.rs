@@ -29,4 +29,4 @@ pub use privileges::{Privileges, is_refusal};
 pub use program::{Program, ProgramError};
 pub use ptrace::{ExecHook, Start};
 pub use relay::Relay;
-pub use signals::{Received, Signals, is_ignored};
+pub use signals::{Received, Signals, is_ignored, survive_file_size_limit};

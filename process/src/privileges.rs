@@ -53,7 +53,9 @@ impl Privileges {
                 };
                 format!("{place}run `sudo sysctl kernel.perf_event_paranoid={level}`")
             }
-            Some(_) if self.is_filtered => "start the container with `--cap-add=PERFMON`".into(),
+            Some(_) if self.is_filtered => "start the container with `--cap-add=PERFMON`. Docker \
+                before 23, and Podman until late 2025, need `--cap-add=SYS_ADMIN` as well"
+                .into(),
             Some(_) => "ask for the security policy to allow perf_event_open".into(),
         }
     }
@@ -147,7 +149,8 @@ mod tests {
             in_container: true,
             ..Privileges::default()
         };
-        assert!(docker.remedy_for_events(2).contains("--cap-add=PERFMON"));
+        let remedy = docker.remedy_for_events(2);
+        assert!(remedy.contains("--cap-add=PERFMON") && remedy.contains("--cap-add=SYS_ADMIN"));
         assert!(docker.remedy_for_events(0).starts_with("on the host"));
     }
 }

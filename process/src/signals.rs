@@ -109,6 +109,16 @@ pub fn is_ignored(signal: Signal) -> bool {
     }
 }
 
+/// Makes a write past `ulimit -f` an error, not a fatal signal. Unlike ignoring the signal, a handler
+/// is not passed on to programs.
+pub fn survive_file_size_limit() {
+    extern "C" fn nothing(_: libc::c_int) {}
+    if !is_ignored(Signal::SIGXFSZ) {
+        // SAFETY: the handler does nothing.
+        let _ = unsafe { signal(Signal::SIGXFSZ, SigHandler::Handler(nothing)) };
+    }
+}
+
 fn set_ignored(which: Signal, ignored: bool) {
     let action = if ignored {
         SigHandler::SigIgn

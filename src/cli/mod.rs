@@ -9,6 +9,7 @@ mod diff;
 mod doctor;
 mod exit;
 mod kernel;
+pub mod limits;
 mod markers;
 mod measuring;
 mod merge;

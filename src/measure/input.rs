@@ -9,7 +9,6 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
-use nix::sys::resource::{Resource, getrlimit};
 
 pub const SPOOL_BYTES: u64 = 1 << 30;
 
@@ -45,7 +44,7 @@ impl Replay {
             return Ok((Self::Same, None));
         }
         let (reader, program) = io::pipe()?;
-        let (file, lost_some) = (tempfile::tempfile()?, Arc::new(AtomicBool::new(false)));
+        let (file, lost_some) = (temporary_file()?, Arc::new(AtomicBool::new(false)));
         let (spool, lost) = (file.try_clone()?, lost_some.clone());
         // It may wait on stdin for ever, so it is never joined.
         std::thread::Builder::new()
@@ -79,6 +78,16 @@ impl Replay {
     }
 }
 
+pub fn temporary_file() -> io::Result<File> {
+    tempfile::tempfile().map_err(|error| {
+        io::Error::other(format!(
+            "no file can be made in {}: {}. Set TMPDIR to a writable directory",
+            std::env::temp_dir().display(),
+            error.kind()
+        ))
+    })
+}
+
 fn own_stdin() -> io::Result<File> {
     io::stdin().as_fd().try_clone_to_owned().map(File::from)
 }
@@ -97,13 +106,12 @@ fn read_blocking(stdin: &mut File, buffer: &mut [u8]) -> io::Result<usize> {
 }
 
 fn copy(mut stdin: File, mut program: io::PipeWriter, mut spool: File, lost_some: &AtomicBool) {
-    // Going over `ulimit -f` would be a fatal signal.
-    let cap =
-        getrlimit(Resource::RLIMIT_FSIZE).map_or(SPOOL_BYTES, |(soft, _)| soft.min(SPOOL_BYTES));
     let (mut buffer, mut total) = (vec![0; 1 << 16], 0);
     while let Ok(len @ 1..) = read_blocking(&mut stdin, &mut buffer) {
         total += len as u64;
-        if !lost_some.load(SeqCst) && (total > cap || spool.write_all(&buffer[..len]).is_err()) {
+        if !lost_some.load(SeqCst)
+            && (total > SPOOL_BYTES || spool.write_all(&buffer[..len]).is_err())
+        {
             lost_some.store(true, SeqCst);
             // The program may need the room.
             let _ = spool.set_len(0);

@@ -66,7 +66,7 @@ pub fn read_machine(path: impl AsRef<Path>) -> Result<Machine, ReadError> {
 
 fn read_with<T>(path: &Path, parse: fn(&str) -> Result<T, Problem>) -> Result<T, ReadError> {
     read_text(path)
-        .and_then(|text| match text.trim_start_matches('\u{feff}') {
+        .and_then(|text| match text.as_str() {
             text if text.trim().is_empty() => Err(Problem::Empty),
             text => parse(text),
         })
@@ -89,8 +89,7 @@ fn read_text(path: &Path) -> Result<String, Problem> {
         return Err(Problem::TooLarge);
     }
     // Lossy, so that a file cut inside a character is still found to be truncated.
-    Ok(String::from_utf8(bytes)
-        .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned()))
+    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
 }
 
 fn parse_profile(text: &str) -> Result<Profile, Problem> {

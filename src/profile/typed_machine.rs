@@ -154,6 +154,16 @@ pub(super) fn check(machine: &Machine) -> Result<(), String> {
     if !machine.bandwidth.iter().any(|roof| is_level(&roof.level)) {
         return Err("it has no bandwidth roof (`gbytes_per_s`)".into());
     }
+    for cache in &machine.caches {
+        let set_bytes = u64::from(cache.ways) * u64::from(cache.line_bytes);
+        if !(1..=cache.bytes).contains(&set_bytes) || cache.instances == 0 {
+            return Err(format!(
+                "its L{} cache has {} instances of {} bytes, with {} ways of {}-byte lines. None \
+                 may be 0, and the bytes must hold a line in each way",
+                cache.level, cache.instances, cache.bytes, cache.ways, cache.line_bytes
+            ));
+        }
+    }
     let compute = machine
         .compute
         .iter()

@@ -1,7 +1,7 @@
 //! What a program keeps under rprof, and what is refused before it runs.
 
 use std::fs;
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 use libtest_mimic::Trial;
 
@@ -21,7 +21,13 @@ pub fn trials() -> Vec<Trial> {
         forbidden_ptrace_is_explained,
         an_unwritable_output_is_found_before_the_run,
         a_bad_machine_file_is_found_before_the_run,
-        a_small_limit_on_file_size_is_explained,
+        a_small_limit_is_explained,
+        running_out_of_memory_is_explained,
+        a_missing_temporary_directory_is_named,
+        a_profile_whose_directory_has_gone_is_saved_elsewhere,
+        a_machine_file_may_be_utf_16,
+        an_impossible_cache_is_refused,
+        the_documented_system_calls_are_enough,
         bad_usage_gives_2,
     ]
 }
@@ -224,13 +230,97 @@ fn a_bad_machine_file_is_found_before_the_run(case: &Case) {
     }
 }
 
-fn a_small_limit_on_file_size_is_explained(case: &Case) {
+fn a_small_limit_is_explained(case: &Case) {
+    for limit in ["-f 1000", "-f 1", "-v 120000"] {
+        let mut command = after(&format!("ulimit {limit}"), &case.rprof_run(&[], "echo"));
+        assert_refused(case, &mut command, 125, &format!("ulimit {}", &limit[..2]));
+    }
+}
+
+fn running_out_of_memory_is_explained(case: &Case) {
+    let file = fs::File::create(case.directory.join("large.json")).unwrap();
+    file.set_len(400_000_000).unwrap();
+    let mut command = Command::new(RPROF);
+    command
+        .args(["report", "large.json"])
+        .current_dir(&case.directory);
     assert_refused(
         case,
-        &mut after("ulimit -f 1000", &case.rprof_run(&[], "echo")),
+        &mut after("ulimit -v 300000", &command),
         125,
-        "ulimit -f",
+        "ulimit -v",
     );
+}
+
+fn a_missing_temporary_directory_is_named(case: &Case) {
+    let mut command = case.rprof_run(&["--twice"], "echo");
+    command
+        .env("TMPDIR", "/no/such/place")
+        .stdin(Stdio::piped());
+    assert_refused(
+        case,
+        &mut command,
+        125,
+        "/no/such/place: entity not found. Set TMPDIR",
+    );
+}
+
+fn a_profile_whose_directory_has_gone_is_saved_elsewhere(case: &Case) {
+    fs::create_dir(case.directory.join("out")).unwrap();
+    let mut command = case.rprof_run(&["-o", "out/profile.json"], "rmdir");
+    let output = command.arg("out").output().unwrap();
+    let stderr = String::from_utf8(output.stderr).unwrap();
+    let place = stderr.split_once("its directory has gone. It was saved as ");
+    let place = place.and_then(|it| it.1.strip_suffix(" instead\n"));
+    let profile = rprof::profile::read(place.expect(&stderr)).unwrap();
+    assert_eq!(
+        (output.status.code(), profile.exit_code),
+        (Some(125), Some(0))
+    );
+}
+
+fn a_machine_file_may_be_utf_16(case: &Case) {
+    let text = "\u{feff}name = 'Größe'\r\ngflops = 8\r\ngbytes_per_s = 2\r\n";
+    let path = case.directory.join("machine.toml");
+    for order in [u16::to_le_bytes, u16::to_be_bytes] {
+        fs::write(&path, Vec::from_iter(text.encode_utf16().flat_map(order))).unwrap();
+        let machine = rprof::profile::read_machine(&path).unwrap();
+        assert_eq!(machine.ridge_point("f64", "DRAM", 1), Some(4.0));
+        assert_eq!(machine.cpu.unwrap(), "Größe");
+    }
+}
+
+fn an_impossible_cache_is_refused(case: &Case) {
+    let path = case.directory.join("machine.toml");
+    let read = |[bytes, ways, line, instances]: [u32; 4]| {
+        let text = format!(
+            "gflops = 8\ngbytes_per_s = 2\n[[caches]]\nlevel = 1\nbytes = {bytes}\nways = {ways}\n\
+             line_bytes = {line}\ninstances = {instances}"
+        );
+        fs::write(&path, text).unwrap();
+        rprof::profile::read_machine(&path)
+    };
+    assert!(read([32768, 8, 64, 1]).is_ok());
+    for cache in [
+        [32768, 0, 64, 1],
+        [32, 8, 64, 1],
+        [32768, 8, 0, 1],
+        [32768, 8, 64, 0],
+    ] {
+        assert!(read(cache).unwrap_err().to_string().contains("L1 cache"));
+    }
+}
+
+fn the_documented_system_calls_are_enough(case: &Case) {
+    let page = include_str!("../../docs/translator.md");
+    let row = page
+        .lines()
+        .find(|line| line.contains("A seccomp filter must allow"));
+    let calls = row.unwrap().split('`').skip(1).step_by(2);
+    let calls: Vec<_> = calls.map(|call| format!("SYS_{call}")).collect();
+    let program = case.program("filtered.c", &[&format!("-DALLOWED={}", calls.join(","))]);
+    let run = case.finish(&mut case.rprof_run(&[], program)).whole();
+    run.assert_regions(&[("work", 2, 20_000_000)]);
 }
 
 fn bad_usage_gives_2(case: &Case) {

@@ -47,6 +47,15 @@ fn archive(members: &[(&str, &str)]) -> Vec<u8> {
 }
 
 #[test]
+fn a_matrix_with_symmetry_may_not_list_an_entry_and_its_mirror_image() {
+    for symmetry in ["symmetric", "skew-symmetric"] {
+        let start = format!("%%MatrixMarket matrix coordinate real {symmetry}\n3 3 2\n2 1 5\n");
+        assert_refused(format!("{start}1 2 5\n").as_bytes(), "both triangles");
+        assert_eq!(read(format!("{start}1 3 5\n")).entries(), 4);
+    }
+}
+
+#[test]
 fn every_spelling_and_packaging_gives_the_same_matrix() {
     let (head, tail) = SAMPLE.split_at(60);
     let other = "%%MatrixMarket matrix array real general\n1 1\n7\n";

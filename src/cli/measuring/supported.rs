@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anyhow::bail;
 
 use super::{Backend, Common, Scope};
-use crate::cli::Failure;
+use crate::cli::{Failure, limits};
 use crate::measure::counters::{EventSet, Freshness, Obstacle, Setup};
 use crate::measure::{self, Options};
 use crate::profile::{self, Machine, Output, Profile, Warning};
@@ -23,6 +23,7 @@ pub struct Choice {
 
 impl Choice {
     pub fn new(backend: Backend, events: Option<EventSet>, twice: bool) -> anyhow::Result<Self> {
+        limits::check_room_to_measure()?;
         let checked = || Setup::checked(events, Freshness::Cached);
         match backend {
             Backend::Instrument => Ok(Self::default()),
@@ -133,6 +134,7 @@ impl Common {
     ) -> (String, anyhow::Result<()>) {
         let profile = complete(profile, warnings);
         let saved = output.save_profile(&profile);
+        let saved = saved.map_err(|error| error.rescue(&profile));
         let mut text = report::terminal_with(&profile, &self.selection, style) + "\n";
         if let Some(reason) = &choice.reason {
             text += &format!("Back end: {}.\n", report::inert(reason));

@@ -45,7 +45,10 @@ pub(super) fn conduct(design: Design, shared: &Shared) -> anyhow::Result<u8> {
     let (study, saved) = runner.close(|study| {
         let study = Study { ending, ..study };
         // With nothing measured, an earlier study stays where it is.
-        let saved = (!study.points.is_empty()).then(|| outputs.study.save(&Analysed::new(&study)));
+        let saved = (!study.points.is_empty()).then(|| {
+            let analysed = Analysed::new(&study);
+            (outputs.study.save(&analysed)).map_err(|error| error.rescue(&analysed))
+        });
         (study, saved)
     });
     outputs.show(&study, matches!(saved, Some(Ok(()))))?;

@@ -62,7 +62,6 @@ impl Regions {
     pub const SHARED_LABEL: u64 = PRIVATE_ADDRESS;
 
     pub fn new(clock: &Clock, scope: Scope) -> io::Result<Self> {
-        // Going over the limit would be a fatal signal.
         if getrlimit(Resource::RLIMIT_FSIZE)?.0 < FILE_BYTES as u64 {
             return Err(io::Error::other(format!(
                 "it counts as a file of {} MiB. Raise ulimit -f",

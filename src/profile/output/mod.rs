@@ -2,7 +2,8 @@
 
 mod target;
 
-use std::io::{self, ErrorKind};
+use std::env;
+use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicBool;
 
@@ -14,6 +15,38 @@ use target::Target;
 pub struct WriteError {
     pub path: PathBuf,
     pub obstacle: Obstacle,
+}
+
+impl WriteError {
+    /// Saves what a finished run has measured wherever it can, and adds that place to the error.
+    pub fn rescue(mut self, value: &impl Serialize) -> Self {
+        let save_in = |directory: PathBuf| {
+            let mut name = tempfile::Builder::new();
+            let mut file = name
+                .prefix("rprof-")
+                .suffix(".json")
+                .tempfile_in(directory)
+                .ok()?;
+            file.write_all(&serde_json::to_vec_pretty(value).ok()?)
+                .ok()?;
+            Some(file.keep().ok()?.1)
+        };
+        let places = [
+            env::current_dir().ok(),
+            Some(env::temp_dir()),
+            env::home_dir(),
+        ];
+        if let Obstacle::Io(cause) = &self.obstacle
+            && let Some(place) = places.into_iter().flatten().find_map(save_in)
+        {
+            let why = match cause.kind() {
+                ErrorKind::NotFound => "its directory has gone".into(),
+                kind => kind.to_string(),
+            };
+            self.obstacle = Obstacle::SavedElsewhere(why, place);
+        }
+        self
+    }
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -28,6 +61,8 @@ pub enum Obstacle {
     ClosedDirectory(PathBuf, io::Error),
     #[error("the earlier file cannot be kept, as {} is a directory; move that away", .0.display())]
     OldIsDirectory(PathBuf),
+    #[error("{}. It was saved as {} instead", .0, .1.display())]
+    SavedElsewhere(String, PathBuf),
     #[error("{0}; choose another file with -o")]
     Io(#[from] io::Error),
 }

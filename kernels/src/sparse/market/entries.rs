@@ -14,6 +14,7 @@ pub fn read(text: &mut Text, header: &Header) -> Result<Matrix, Error> {
     let [rows, cols, entries] = [header.rows, header.cols, header.mirrored()].map(|it| it as usize);
     let mut assembly = Assembly::new(rows, cols, entries);
     let (mut next, mut found) = ((top_of_column(0, header), 0), 0);
+    let (mut above, mut below) = (0, 0);
     text.each_line(true, |line| -> Result<ControlFlow<Infallible>, _> {
         if found == promised {
             return Err(Problem::TooMany {
@@ -31,6 +32,10 @@ pub fn read(text: &mut Text, header: &Header) -> Result<Matrix, Error> {
         };
         let value = value(line, header.field)?;
         assembly.add(row, column, value);
+        (above, below) = (
+            above + u64::from(row < column),
+            below + u64::from(row > column),
+        );
         match header.symmetry {
             Symmetry::Symmetric if row != column => assembly.add(column, row, value),
             Symmetry::Skew if row != column => assembly.add(column, row, -value),
@@ -46,7 +51,13 @@ pub fn read(text: &mut Text, header: &Header) -> Result<Matrix, Error> {
         };
         return Err(problem.at(text.line()));
     }
-    Ok(assembly.finish())
+    let matrix = assembly.finish();
+    // Entries on both sides do no harm, unless one has met the mirror image of another.
+    let has_both_sides = header.symmetry != Symmetry::General && above > 0 && below > 0;
+    match has_both_sides && (matrix.entries() as u64) < found + above + below {
+        true => Err(Error::BothTriangles),
+        false => Ok(matrix),
+    }
 }
 
 /// The first row that an array lists of `column`.

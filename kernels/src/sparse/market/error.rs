@@ -8,6 +8,11 @@ pub enum Error {
     Line { line: u64, problem: Problem },
     #[error("{name}, {error}")]
     Member { name: String, error: Box<Error> },
+    #[error(
+        "it lists both triangles, where a matrix with symmetry lists one. Write \"general\" as \
+         the last word of its first line"
+    )]
+    BothTriangles,
     #[error("the archive holds no .mtx file")]
     NoMatrix,
     #[error("the archive holds several matrices, such as {0} and {1}. Unpack it and name one")]

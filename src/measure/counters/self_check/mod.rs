@@ -123,7 +123,7 @@ fn run_load(setup: &Setup) -> anyhow::Result<(Run, String)> {
         serde_json::to_string(&load)?.into(),
     ])?;
 
-    let mut output = tempfile::tempfile().context("cannot make a temporary file")?;
+    let mut output = crate::measure::input::temporary_file()?;
     let streams = [
         File::open("/dev/null")?,
         output.try_clone()?,

@@ -63,8 +63,7 @@ impl EventSet {
                 .take(MOST_FILE_BYTES + 1)
                 .read_to_end(&mut bytes)?;
             ensure!(bytes.len() as u64 <= MOST_FILE_BYTES, "it is over 1 MiB");
-            let text = String::from_utf8(bytes).context("it is not UTF-8. Save it as that")?;
-            Ok(text.parse()?)
+            Ok(encoding_rs::UTF_8.decode(&bytes).0.parse()?)
         };
         read().with_context(|| format!("cannot use the event set {}", path.display()))
     }
