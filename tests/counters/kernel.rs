@@ -47,6 +47,11 @@ pub fn trials() -> Vec<Trial> {
             thread_scope,
         ),
         trial(
+            "a region does not cover a thread that opens it too",
+            counts,
+            rejoin,
+        ),
+        trial(
             "rprof raises its descriptor limit, but not the program's",
             counts,
             descriptors,
@@ -187,6 +192,12 @@ fn thread_scope(case: &Case) {
         ["team", "outer", "worker"].map(|it| run.region(it).flops.value()),
         [0, 1000, 3000].map(Some)
     );
+}
+
+fn rejoin(case: &Case) {
+    let mut command = case.rprof_run_with("counters", &OWN_SET, weighted::build(case, ""));
+    let run = case.finish(command.arg("rejoin")).whole();
+    assert_eq!(run.region("task").flops.value(), Some(1 + 10 + 2 * 1800));
 }
 
 fn crowd(case: &Case, backend: &str, soft_limit: u64, hard_limit: u64) -> Profiled {

@@ -5,6 +5,7 @@
  *   weighted serve       does it for each byte of input, and answers each with a line
  *   weighted crowd N     does 10 FLOPs on each of N threads that are alive at once
  *   weighted flood       stops its parent, and does 20000 FLOPs before it lets it go on
+ *   weighted rejoin      has a thread work beside a region, and then open it too
  *   weighted markers N   passes through an empty region N times
  */
 #include <pthread.h>
@@ -76,6 +77,27 @@ static void work(void) {
     rprof_end("outer");
 }
 
+static void *latecomer(void *unused) {
+    scalar_f64(1000, 0);
+    rprof_begin("task");
+    scalar_f64(10, 0);
+    rprof_end("task");
+    scalar_f64(2000, 0);
+    return unused;
+}
+
+static void rejoin(void) {
+    rprof_begin("task");
+    scalar_f64(1, 0);
+    void *(*threads[])(void *) = {worker, latecomer, worker};
+    for (int i = 0; i < 3; i++) {
+        pthread_t thread;
+        pthread_create(&thread, NULL, threads[i], NULL);
+        pthread_join(thread, NULL);
+    }
+    rprof_end("task");
+}
+
 static void *one_of_a_crowd(void *unused) {
     scalar_f64(10, 0);
     pthread_barrier_wait(&all_alive);
@@ -99,6 +121,8 @@ int main(int count, char **arguments) {
         printf("%p %p %p\n", (void *)scalar_f64, (void *)packed_f64, (void *)packed_f32);
     } else if (!strcmp(mode, "crowd")) {
         crowd(atoi(arguments[2]));
+    } else if (!strcmp(mode, "rejoin")) {
+        rejoin();
     } else if (!strcmp(mode, "flood")) {
         kill(getppid(), SIGSTOP);
         scalar_f64(20000, 0);

@@ -4,6 +4,7 @@ use std::fs;
 
 use libtest_mimic::Trial;
 use nix::unistd::Pid;
+use rprof::profile::Level;
 
 use crate::compiler_finds;
 use crate::job::Job;
@@ -21,6 +22,8 @@ pub fn trials() -> Vec<Trial> {
         only_the_main_threads_region_covers_others,
         scope_overrides_what_a_region_covers,
         a_region_covers_openmp_workers if compiler_finds(&[], "libgomp.so"),
+        a_region_does_not_cover_a_thread_that_opens_it_too,
+        regions_that_every_openmp_thread_opens_stay_apart if compiler_finds(&[], "libgomp.so"),
         two_million_calls_take_no_more_memory,
         a_region_spent_in_the_kernel_is_named,
     ]
@@ -89,6 +92,29 @@ fn a_region_covers_openmp_workers(case: &Case) {
             .whole();
         run.assert_regions(&[("parallel", 20, 6_000_000)]);
     }
+}
+
+fn a_region_does_not_cover_a_thread_that_opens_it_too(case: &Case) {
+    for options in [&[][..], &["--twice"]] {
+        case.scene(options, "opened_by_all")
+            .assert_regions(&[("outer", 1, 1_100_211), ("task", 2, 211)]);
+    }
+}
+
+fn regions_that_every_openmp_thread_opens_stay_apart(case: &Case) {
+    const SCALED: u64 = 10 << 20;
+    let program = case.program("openmp_nowait.c", &["-fopenmp"]);
+    let run = case.finish(&mut case.rprof_run(&["--twice"], program));
+    let run = run.whole();
+    run.assert_regions(&[
+        ("all", 1, SCALED + 30_000_000),
+        ("scale", 20, SCALED),
+        ("iterate", 20, 30_000_000),
+    ]);
+    let bytes = |name| run.region(name).bytes_at(Level::L2).unwrap();
+    assert!(bytes("iterate") < bytes("scale") / 100);
+    let parts = &run.region("iterate").detail.as_ref().unwrap().parts;
+    assert!(parts.iter().all(|part| part.name != "scale"), "{parts:?}");
 }
 
 fn two_million_calls_take_no_more_memory(case: &Case) {

@@ -10,6 +10,8 @@ use crate::{BlockId, Cost, GuestAddr, KnownBlock, Labels, Mode};
 /// A cost, and the number of times that it was paid.
 #[derive(Clone, Copy)]
 pub struct Count<'a> {
+    /// The thread that paid it, or a later one that took that thread's place.
+    pub tid: u32,
     pub labels: Labels,
     pub block: BlockId,
     pub code: &'a KnownBlock,

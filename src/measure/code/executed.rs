@@ -46,6 +46,22 @@ pub struct RegionCount {
     pub causes: Option<Arc<Causes>>,
 }
 
+impl RegionCount {
+    /// The `executions` of these that were in `regions`.
+    pub fn part(&self, regions: Arc<[String]>, executions: i64) -> Self {
+        let share = (executions as f64 / self.executions as f64).clamp(0.0, 1.0);
+        Self {
+            regions,
+            executions,
+            traffic: match share < 1.0 {
+                true => self.traffic.scaled(share),
+                false => self.traffic.clone(),
+            },
+            causes: self.causes.clone(),
+        }
+    }
+}
+
 #[derive(Clone, Default)]
 pub struct BlockAccount {
     pub bytes: Arc<[u8]>,

@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use crate::measure::scopes::{Accounts, Scope};
 use nix::unistd::Pid;
 use rprof_process::proc;
 use rprof_resident::Labels;
@@ -13,6 +12,7 @@ use super::plan::Plan;
 use super::reading::{Reading, add_changes};
 use super::uncore::read_all;
 use crate::measure::regions::{Regions, Relabelling};
+use crate::measure::scopes::{self, Accounts, Open, Refund, Scope};
 
 #[derive(Clone, Default)]
 pub struct Counts {
@@ -20,6 +20,18 @@ pub struct Counts {
     pub threads: BTreeMap<usize, ThreadCounts>,
     /// Of the memory controllers.
     pub uncore: Vec<Reading>,
+}
+
+impl Refund for Counts {
+    fn refund(&mut self, charged: &Self) {
+        for (slot, charged) in &charged.threads {
+            let own = self.threads.entry(*slot).or_default();
+            let mut rest = Vec::new();
+            add_changes(&mut rest, &charged.readings, &own.readings);
+            own.readings = rest;
+            own.markers = own.markers.saturating_sub(charged.markers);
+        }
+    }
 }
 
 #[derive(Clone, Default)]
@@ -42,6 +54,14 @@ struct Thread {
     labels: Labels,
     groups: Vec<Group>,
     last: Vec<Reading>,
+}
+
+impl Thread {
+    fn identity(&self) -> scopes::Thread {
+        let id = self.tid.as_raw() as u32;
+        let is_main = id == self.process;
+        scopes::Thread { id, is_main }
+    }
 }
 
 pub struct Ledger {
@@ -125,7 +145,9 @@ impl Ledger {
         if let Some(slot) = self.slots_where(|thread| thread.tid == tid).pop() {
             self.book_uncore();
             self.book(slot, 0);
-            self.slots[slot] = None;
+            if let Some(thread) = self.slots[slot].take() {
+                self.accounts.forget(thread.identity());
+            }
         }
     }
 
@@ -197,7 +219,7 @@ impl Ledger {
             }
         };
         self.accounts
-            .charge(&self.regions, thread.labels, |counts| {
+            .charge(&self.regions, thread.identity(), thread.labels, |counts| {
                 let own = counts.threads.entry(slot).or_default();
                 own.markers += markers;
                 add_changes(&mut own.readings, &thread.last, &now);
@@ -217,7 +239,7 @@ impl Ledger {
         let labels: BTreeSet<_> = self.threads().map(|thread| thread.labels).collect();
         let open = labels
             .iter()
-            .flat_map(|&it| Scope::open_under(&self.regions, it));
+            .flat_map(|&it| Open::under(&self.regions, it).scopes);
         for scope in BTreeSet::from_iter(open.chain([Scope::Program])) {
             add_changes(
                 &mut self.accounts.of(scope).counts.uncore,

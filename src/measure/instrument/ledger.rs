@@ -1,4 +1,4 @@
-//! Recorder what threads did to the rows that they were in.
+//! Books what threads did to the rows that they were in.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -6,12 +6,13 @@ use std::sync::Arc;
 use rprof_translator::{Activity, BlockId, Cost, Labels, Mode, Space};
 use rustc_hash::FxHashMap;
 
+use super::block_scopes::WorkerCounts;
 use super::evidence::SpaceEvidence;
 use super::timeline::{ThreadWork, Timeline};
 use super::traffic::{Traffic, Use};
 use crate::measure::code::{BlockAccount, Executed, RegionCount};
 use crate::measure::regions::Regions;
-use crate::measure::scopes::{Accounts, Scope, region_path};
+use crate::measure::scopes::{Accounts, Refund, Scope, Thread, region_path};
 
 #[derive(Clone, Default)]
 pub struct Counts {
@@ -45,6 +46,18 @@ impl Counts {
     }
 }
 
+impl Refund for Counts {
+    fn refund(&mut self, charged: &Self) {
+        self.cost.add(&charged.cost, -1);
+        self.thread_ticks = self.thread_ticks.saturating_sub(charged.thread_ticks);
+        self.page_faults = self.page_faults.saturating_sub(charged.page_faults);
+        charged
+            .threads
+            .values()
+            .for_each(|it| self.timeline.refund(it));
+    }
+}
+
 #[derive(Clone, Default)]
 pub struct Ledger {
     pub accounts: Accounts<Counts>,
@@ -56,8 +69,19 @@ impl Ledger {
         Some(&self.accounts.get(Scope::Program)?.counts)
     }
 
-    pub fn book_activity(&mut self, regions: &Regions, activity: &Activity, seconds_per_tick: f64) {
-        self.accounts.charge(regions, activity.labels, |account| {
+    pub fn book_activity(
+        &mut self,
+        space: &Space,
+        regions: &Regions,
+        activity: &Activity,
+        seconds_per_tick: f64,
+    ) {
+        let thread = Thread {
+            id: activity.tid,
+            is_main: activity.tid == space.pid.as_raw() as u32,
+        };
+        let accounts = &mut self.accounts;
+        accounts.charge(regions, thread, activity.labels, |account| {
             activity
                 .cost
                 .iter()
@@ -74,6 +98,9 @@ impl Ledger {
                 .or_default()
                 .add(activity, seconds_per_tick);
         });
+        if activity.is_last {
+            accounts.forget(thread);
+        }
     }
 
     /// Whether a region that keeps being called has had too little traced for a figure.
@@ -96,7 +123,11 @@ impl Ledger {
     /// Books an address space's blocks and their traffic, once.
     pub fn book_blocks(&mut self, regions: &Regions, space: &Space, evidence: &SpaceEvidence) {
         let (mut uses, mut blocks) = (Uses::default(), FxHashMap::default());
+        let mut workers = WorkerCounts::default();
         space.counts(|count| {
+            if count.tid != space.pid.as_raw() as u32 {
+                workers.add(count);
+            }
             uses.entry((count.labels, count.block))
                 .or_default()
                 .add(count);
@@ -114,22 +145,27 @@ impl Ledger {
             let sites = evidence.leaning_sites.get(block);
             used.leaning_lines = sites.map_or(0.0, |sites| sites.values().sum());
         }
-        let mut by_labels = FxHashMap::<_, (Arc<[String]>, Traffic)>::default();
-        for &key @ (labels, block) in uses.keys() {
-            let (names, traffic) = by_labels
-                .entry(labels)
-                .or_insert_with(|| (region_path(regions, labels), Traffic::default()));
-            let count = region_count(key, names.clone(), &uses, evidence);
-            traffic.add(&count.traffic);
-            blocks
-                .entry(block)
-                .and_modify(|(.., account)| account.add_region_count(count));
+        let mut scopes_of_blocks = workers.settle(regions);
+        let mut by_scopes = FxHashMap::<_, (Arc<[String]>, Traffic)>::default();
+        for &key @ (_, block) in uses.keys() {
+            let whole = region_count(key, Arc::default(), &uses, evidence);
+            for (scopes, executions) in scopes_of_blocks.split(key, whole.executions) {
+                let (names, traffic) = by_scopes
+                    .entry(scopes)
+                    .or_insert_with_key(|it| (region_path(regions, it), Traffic::default()));
+                let count = whole.part(names.clone(), executions);
+                traffic.add(&count.traffic);
+                blocks
+                    .entry(block)
+                    .and_modify(|(.., account)| account.add_region_count(count));
+            }
         }
         self.executed
             .add_all(space.pid.as_raw(), blocks.into_values());
-        for (labels, (_, traffic)) in by_labels {
-            self.accounts
-                .charge(regions, labels, |account| account.traffic.add(&traffic));
+        for (scopes, (_, traffic)) in by_scopes {
+            for &scope in &*scopes {
+                self.accounts.of(scope).counts.traffic.add(&traffic);
+            }
         }
     }
 }

@@ -1,5 +1,6 @@
 //! The back end that counts by translation, and simulates the caches.
 
+mod block_scopes;
 mod causes;
 mod evidence;
 mod footprint;

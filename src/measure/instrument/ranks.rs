@@ -11,7 +11,7 @@ use crate::launcher::{Placement, is_scheduler_launcher};
 use crate::measure::Concern;
 use crate::measure::backend::Figures;
 use crate::measure::regions::{Reading, Regions};
-use crate::measure::scopes::Scope;
+use crate::measure::scopes::{Open, Scope};
 use crate::profile::merge::Tally;
 use crate::profile::{Job, Row};
 
@@ -99,8 +99,8 @@ impl Ranks {
     ) {
         let Some(rank) = self.of(space) else { return };
         rank.ledger
-            .book_activity(regions, activity, seconds_per_tick);
-        for row in Scope::open_under(regions, activity.labels) {
+            .book_activity(space, regions, activity, seconds_per_tick);
+        for row in Open::under(regions, activity.labels).scopes {
             let threads = &mut rank.clocks.entry(row).or_default().threads;
             let thread = threads.entry(activity.lane).or_default();
             thread.ticks = thread.ticks.saturating_add(activity.ticks);

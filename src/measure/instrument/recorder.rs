@@ -77,7 +77,7 @@ impl Recorder {
         let seconds_per_tick = self.clock.seconds_per_tick();
         for activity in space.harvest() {
             self.ledger
-                .book_activity(&self.regions, &activity, seconds_per_tick);
+                .book_activity(space, &self.regions, &activity, seconds_per_tick);
             self.ranks
                 .book_activity(space, &self.regions, &activity, seconds_per_tick);
         }

@@ -6,29 +6,18 @@ use std::sync::Arc;
 use rprof_resident::Labels;
 use rustc_hash::FxHashMap;
 
+use super::{Open, OwnRegions};
 use crate::measure::TOTAL;
 use crate::measure::regions::{Reading, RegionId, Regions};
 use crate::profile::Row;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Scope {
     Program,
     Region(RegionId),
 }
 
 impl Scope {
-    /// Outermost first. An operation counts once in each, however it came to be open.
-    pub fn open_under(regions: &Regions, labels: Labels) -> Vec<Self> {
-        let open = regions
-            .under(labels.own)
-            .chain(regions.under(labels.shared));
-        let mut scopes = vec![Self::Program];
-        for id in Vec::from_iter(open).into_iter().rev() {
-            scopes.extend(Some(Self::Region(id)).filter(|it| !scopes.contains(it)));
-        }
-        scopes
-    }
-
     pub fn region(self) -> Option<RegionId> {
         match self {
             Self::Program => None,
@@ -37,11 +26,31 @@ impl Scope {
     }
 }
 
-/// The names of the open regions, outermost first.
-pub fn region_path(regions: &Regions, labels: Labels) -> Arc<[String]> {
-    let open = Scope::open_under(regions, labels).into_iter();
-    open.filter_map(|it| Some(regions.name(it.region()?)))
-        .collect()
+/// The names of the regions among `scopes`.
+pub fn region_path(regions: &Regions, scopes: &[Scope]) -> Arc<[String]> {
+    let names = scopes
+        .iter()
+        .filter_map(|it| Some(regions.name(it.region()?)));
+    names.collect()
+}
+
+#[derive(Clone, Copy)]
+pub struct Thread {
+    pub id: u32,
+    pub is_main: bool,
+}
+
+/// Counts from which an earlier charge can be taken out again.
+pub trait Refund {
+    fn refund(&mut self, charged: &Self);
+}
+
+/// A live thread other than the main one.
+#[derive(Clone, Default)]
+struct Worker<T> {
+    own: OwnRegions,
+    /// What the main thread's regions were charged for it, in case it opens one of them later.
+    charged: FxHashMap<RegionId, T>,
 }
 
 /// `T` is what the back end counts.
@@ -82,10 +91,11 @@ impl<T> Account<T> {
 #[derive(Clone, Default)]
 pub struct Accounts<T> {
     by_scope: BTreeMap<Scope, Account<T>>,
-    open_under: FxHashMap<Labels, Vec<Scope>>,
+    open_under: FxHashMap<Labels, Open>,
+    workers: FxHashMap<u32, Worker<T>>,
 }
 
-impl<T: Default> Accounts<T> {
+impl<T: Default + Refund> Accounts<T> {
     /// Starts from the regions as they are at tick `now`.
     pub fn open(regions: &Regions, now: u64) -> Self {
         let mut accounts = Self::default();
@@ -114,12 +124,40 @@ impl<T: Default> Accounts<T> {
         self.by_scope.entry(scope).or_default()
     }
 
-    /// Has `add` add to the counts of every scope that is open under `labels`.
-    pub fn charge(&mut self, regions: &Regions, labels: Labels, mut add: impl FnMut(&mut T)) {
+    /// Has `add` add to the counts of every scope that covers `thread` under `labels`.
+    pub fn charge(
+        &mut self,
+        regions: &Regions,
+        thread: Thread,
+        labels: Labels,
+        mut add: impl FnMut(&mut T),
+    ) {
         let open = self.open_under.entry(labels);
-        for &scope in &*open.or_insert_with(|| Scope::open_under(regions, labels)) {
-            add(&mut self.by_scope.entry(scope).or_default().counts);
+        let open = &*open.or_insert_with(|| Open::under(regions, labels));
+        if thread.is_main || labels == Labels::default() {
+            for &scope in &open.scopes {
+                add(&mut self.by_scope.entry(scope).or_default().counts);
+            }
+            return;
         }
+        let Worker { own, charged } = self.workers.entry(thread.id).or_default();
+        for id in own.note(open) {
+            if let Some(charged) = charged.remove(&id) {
+                let account = self.by_scope.entry(Scope::Region(id)).or_default();
+                account.counts.refund(&charged);
+            }
+        }
+        for scope in own.covering(open) {
+            add(&mut self.by_scope.entry(scope).or_default().counts);
+            if let Some(id) = open.borrowed(scope) {
+                add(charged.entry(id).or_default());
+            }
+        }
+    }
+
+    /// Call this after a thread's last charge.
+    pub fn forget(&mut self, thread: Thread) {
+        self.workers.remove(&thread.id);
     }
 
     /// Reads every clock at tick `now`, and visits each scope's counts with the ticks since the last

@@ -1,5 +1,7 @@
 //! Who is charged for what a thread does, whichever back end counts it.
 
 mod accounts;
+mod coverage;
 
-pub use accounts::{Account, Accounts, Scope, region_path};
+pub use accounts::{Account, Accounts, Refund, Scope, Thread, region_path};
+pub use coverage::{Open, OwnRegions};

@@ -88,6 +88,38 @@ static void scope(void) {
     join(other);
 }
 
+static void *open_late(void *unused) {
+    work(100000);
+    pthread_barrier_wait(&together);
+    pthread_barrier_wait(&together);
+    work_in("task", 10);
+    work(1000000);
+    return unused;
+}
+
+static void *never_open(void *unused) {
+    work(100);
+    return unused;
+}
+
+/* One thread opens the main thread's region too, long after it has worked beside it. Those before
+ * and after it, which take the same place in rprof, do not. */
+static void opened_by_all(void) {
+    pthread_barrier_init(&together, NULL, 2);
+    rprof_begin("outer");
+    rprof_begin("task");
+    work(1);
+    join(start(never_open));
+    pthread_t other = start(open_late);
+    pthread_barrier_wait(&together);
+    usleep(100000);
+    pthread_barrier_wait(&together);
+    join(other);
+    join(start(never_open));
+    rprof_end("task");
+    rprof_end("outer");
+}
+
 static void one_task(void) { work_in("task", 100); }
 
 static void processes(void) {
@@ -195,6 +227,6 @@ int main(int argc, char **argv) {
     SCENE(nesting) SCENE(recursion) SCENE(overlap) SCENE(threads) SCENE(same_name) SCENE(thread_churn)
     SCENE(scope) SCENE(one_task) SCENE(processes) SCENE(stray_end) SCENE(left_open)
     SCENE(left_open_by_thread) SCENE(names) SCENE(long_names) SCENE(too_deep) SCENE(too_many)
-    SCENE(too_many_orders) SCENE(in_kernel)
+    SCENE(too_many_orders) SCENE(in_kernel) SCENE(opened_by_all)
     return 2;
 }

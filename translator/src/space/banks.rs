@@ -14,6 +14,9 @@ pub struct Activity {
     /// Tells threads apart, across processes. A thread takes the lowest lane that is free, so there
     /// are only as many lanes as there have been threads at once.
     pub lane: u32,
+    pub tid: u32,
+    /// The thread has ended, and this is the last that it did under a label.
+    pub is_last: bool,
     pub labels: Labels,
     /// By [`crate::Mode`].
     pub cost: [Cost; 2],
@@ -81,6 +84,8 @@ pub struct Banks {
     /// By number.
     read: Vec<Read>,
     seen: FxHashSet<Labels>,
+    /// Of threads that have ended since the last harvest.
+    ended: Vec<Activity>,
 }
 
 impl Banks {
@@ -111,8 +116,35 @@ impl Banks {
 
     /// What has happened since the last call.
     pub fn harvest(&mut self, memory: &Memory, catalog: &Catalog) -> Vec<Activity> {
+        let mut activities = std::mem::take(&mut self.ended);
+        activities.extend(self.harvest_where(memory, catalog, |_| true));
+        activities
+    }
+
+    /// Keeps what the slot's thread did under labels apart from what its successor will do.
+    pub fn end_thread(&mut self, memory: &Memory, catalog: &Catalog, slot: usize) {
+        let is_its = |read: &Read| read.slot == slot && read.totals.labels != Labels::default();
+        let mut activities = self.harvest_where(memory, catalog, is_its);
+        activities
+            .last_mut()
+            .into_iter()
+            .for_each(|it| it.is_last = true);
+        self.ended.append(&mut activities);
+    }
+
+    fn harvest_where(
+        &mut self,
+        memory: &Memory,
+        catalog: &Catalog,
+        is_wanted: impl Fn(&Read) -> bool,
+    ) -> Vec<Activity> {
         let mut activities = Vec::new();
-        for (number, read) in self.read.iter_mut().enumerate() {
+        for (number, read) in self
+            .read
+            .iter_mut()
+            .enumerate()
+            .filter(|it| is_wanted(it.1))
+        {
             let (offset, thread) = (memory.bank_offset(number), memory.thread(read.slot));
             let bank: &Bank = memory.shared.at(offset);
             // Leaving a bank always charges it time.
@@ -122,6 +154,8 @@ impl Banks {
             }
             let now = Activity {
                 lane: thread.lane.get(),
+                tid: thread.tid.get(),
+                is_last: false,
                 labels: read.totals.labels,
                 cost: Default::default(),
                 ticks: bank.ticks.get(),
@@ -147,21 +181,22 @@ impl Banks {
         activities
     }
 
-    /// Visits every counter that is not zero, in every bank.
+    /// Visits every counter that is not zero, in every bank, with the bank's last thread.
     pub fn counts(
         &self,
         memory: &Memory,
         catalog: &Catalog,
-        mut visit: impl FnMut(Labels, &Counter, i64),
+        mut visit: impl FnMut(u32, Labels, &Counter, i64),
     ) {
         for (number, read) in self.read.iter().enumerate() {
+            let tid = memory.thread(read.slot).tid.get();
             for_each_count(
                 memory,
                 catalog,
                 memory.bank_offset(number),
                 |index, count| {
                     if count != 0 {
-                        visit(read.totals.labels, &catalog.counters[index], count);
+                        visit(tid, read.totals.labels, &catalog.counters[index], count);
                     }
                 },
             );

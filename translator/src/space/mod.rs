@@ -193,23 +193,28 @@ impl Space {
     /// Visits all that has been counted.
     pub fn counts(&self, mut visit: impl FnMut(&Count)) {
         let (banks, cache) = (lock(&self.banks), lock(&self.cache));
-        banks.counts(&self.memory, &cache.catalog, |labels, counter, times| {
-            let Counter {
-                block,
-                mode,
-                instruction,
-                ref cost,
-            } = *counter;
-            visit(&Count {
-                labels,
-                block,
-                code: &cache.catalog.blocks[block.0 as usize],
-                mode,
-                instruction,
-                cost,
-                times,
-            });
-        });
+        banks.counts(
+            &self.memory,
+            &cache.catalog,
+            |tid, labels, counter, times| {
+                let Counter {
+                    block,
+                    mode,
+                    instruction,
+                    ref cost,
+                } = *counter;
+                visit(&Count {
+                    tid,
+                    labels,
+                    block,
+                    code: &cache.catalog.blocks[block.0 as usize],
+                    mode,
+                    instruction,
+                    cost,
+                    times,
+                });
+            },
+        );
     }
 
     /// The guest code that the translated code at `address` belongs to.

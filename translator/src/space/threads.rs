@@ -94,6 +94,7 @@ impl Space {
             bell.rings.add(1);
             futex::wake(&bell.rings);
         }
+        lock(&self.banks).end_thread(&self.memory, &lock(&self.cache).catalog, slot);
     }
 
     pub(crate) fn is_barred(&self, slot: usize) -> bool {

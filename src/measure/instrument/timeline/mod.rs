@@ -103,6 +103,14 @@ impl Timeline {
         (1.0 - self.add_traced(phase) / elapsed).max(0.0)
     }
 
+    /// Takes out the CPU time of a thread that turned out not to be in the row. The row's elapsed
+    /// time does not depend on it.
+    pub fn refund(&mut self, thread: &ThreadWork) {
+        self.user -= thread.cpu - thread.system;
+        self.system -= thread.system;
+        self.starved -= thread.starved;
+    }
+
     fn add_untraced(&mut self, phase: Stretch, flops: f64) {
         self.seconds += phase.seconds;
         self.user += phase.user;
