@@ -1,6 +1,6 @@
 //! What a way of measuring must do for one run of the program.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
 
 use nix::sys::resource::{UsageWho, getrusage};
@@ -10,6 +10,7 @@ use rprof_process::{Change, ExecHook};
 
 use super::Concern;
 use super::code::Code;
+use super::counters::Readings;
 use crate::profile::Row;
 
 /// In user and system mode, of the children that rprof has waited for.
@@ -35,6 +36,8 @@ pub struct Figures {
     pub wall_seconds: HashMap<String, f64>,
     /// Spent waiting for translations, summed over threads.
     pub paused_seconds: f64,
+    /// By region, as counters gave them.
+    pub readings: BTreeMap<String, Readings>,
 }
 
 impl Figures {

@@ -1,9 +1,11 @@
 //! The counter back end: its data, its logic against stand-ins, and its path through the kernel.
 
+mod choice;
 mod kernel;
 mod libpfm;
 mod real_readings;
 mod recorded;
+mod recordings;
 mod self_check;
 mod sets;
 mod stand_ins;
@@ -19,6 +21,8 @@ fn main() {
         real_readings::trials(),
         recorded::trials(),
         self_check::trials(),
+        choice::trials(),
+        recordings::trials(),
         kernel::trials(),
     ];
     support::run_trials(trials.into_iter().flatten().collect())

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use libtest_mimic::Trial;
-use rprof::measure::counters::{Event, Known, Miss, Reading, Section, Verdict};
+use rprof::measure::counters::{Event, Known, Miss, Reading, Section, Turn, Verdict};
 use rprof::profile::Row;
 use serde_json::Value;
 
@@ -54,7 +54,7 @@ fn turns(_: &Case) {
         counts: scaled.map(|count| (count * share) as u64).into(),
     };
     for index in 0..scaled.len() {
-        let estimate = reading.estimate(index, 1).unwrap();
+        let estimate = reading.estimate(index, 1, Turn(4e6)).unwrap();
         let is_covered = |other: &f64| (other - estimate.value as f64).abs() < estimate.margin;
         assert!(scaled.iter().all(is_covered), "{estimate:?}");
         assert!(estimate.margin < 0.025 * scaled[index], "{estimate:?}");

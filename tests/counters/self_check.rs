@@ -63,7 +63,7 @@ fn run_load(
 fn verdicts(case: &Case) {
     let (loops, run) = run_load(case, "instrument", &["--twice"], 0);
     let verdict = Verdict::of(&loops, &run.profile.regions, |_, _| true);
-    assert_eq!(verdict, Verdict::default());
+    assert!(verdict.faults.is_empty() && verdict.flops_error == 0.0 && verdict.has_right_dram());
 
     let fault_after = |spoil: &dyn Fn(&mut Row)| {
         let mut rows = run.profile.regions.clone();
@@ -156,7 +156,7 @@ fn hybrid(case: &Case) {
     // Meteor Lake's do, and only they have counters left for L3.
     let meteor_lake = setup(0xaa);
     assert_eq!(meteor_lake.loops().cpus, [Some(0), Some(1)]);
-    assert_eq!(meteor_lake.shortfall(), None);
+    assert_eq!(meteor_lake.plan.only_cpus_with_flops, None);
     let misses_l3_on = |cpu| {
         let known = Known {
             bytes: Some(1 << 30),

@@ -39,9 +39,9 @@ pub fn trials() -> Vec<Trial> {
     ]
 }
 
-fn cpu(family: u8, model: u8) -> Cpu {
+pub fn cpu(family: u8, model: u8) -> Cpu {
     Cpu {
-        vendor: if family == 6 {
+        vendor: if family < 0x17 {
             "GenuineIntel"
         } else {
             "AuthenticAMD"
@@ -88,7 +88,7 @@ fn all_files(_: &Case) {
 
 fn cpus(_: &Case) {
     let sets: Vec<_> = EventSet::built_in().collect();
-    for cpu in [6, 0x17, 0x19, 0x1a]
+    for cpu in [6, 0x12, 0x13, 0x17, 0x19, 0x1a]
         .into_iter()
         .flat_map(|family| (0..=255).map(move |it| cpu(family, it)))
     {
@@ -102,17 +102,22 @@ fn cpus(_: &Case) {
         (6, 0xad, "Granite"),
         (6, 0xaf, "Sierra"),
         (6, 0xc6, "Arrow"),
+        (6, 0xcc, "Panther"),
+        (6, 0xdd, "Clearwater"),
+        (0x12, 0x01, "Nova"),
+        (0x13, 0x01, "Diamond"),
         (0x17, 0x01, "Zen 1"),
         (0x17, 0x31, "Zen 2"),
         (0x19, 0x21, "Zen 3"),
         (0x19, 0x11, "Zen 4"),
         (0x1a, 0x44, "Zen 5"),
+        (0x1a, 0x50, "Zen 6"),
     ] {
         assert!(built_in(family, model).name.contains(name), "{name}");
     }
-    let unknown = set_for(&cpu(0x1a, 0x50), None).unwrap_err().to_string();
+    let unknown = set_for(&cpu(0x1b, 0x50), None).unwrap_err().to_string();
     assert!(
-        unknown.contains("AuthenticAMD-1A-50-1") && unknown.contains("--events"),
+        unknown.contains("AuthenticAMD-1B-50-1") && unknown.contains("--events"),
         "{unknown}"
     );
     assert!(set_for(&cpu(6, 0x55), Some(built_in(0x19, 0x21))).is_err());

@@ -1,7 +1,7 @@
 //! Models of kernels that this machine cannot be: ones that multiplex, starve a group, lie, or are
 //! hybrid. Nothing here was recorded.
 
-use std::fs;
+use std::{fs, io};
 
 use libtest_mimic::Trial;
 use rprof::measure::counters::{Code, EventSet, Miss, Plan, PlanError, Planner, Pmus, Reading};
@@ -33,6 +33,16 @@ pub fn trials() -> Vec<Trial> {
             multiplexing,
         ),
         trial("FLOPs are whole wherever they can be", true, whole_flops),
+        trial(
+            "servers count L2 and L3 in turns beside whole FLOPs",
+            true,
+            servers,
+        ),
+        trial(
+            "the length of a turn is the kernel's",
+            true,
+            length_of_a_turn,
+        ),
         trial("merged events keep what detail they can", true, merged),
         trial("a group that never ran gives null", true, never_ran),
         trial(
@@ -64,6 +74,7 @@ pub fn sysfs(case: &Case, pmus: &[(&str, &str)]) -> Pmus {
         let pmu = case.directory.join(name);
         fs::create_dir_all(pmu.join("format")).unwrap();
         fs::write(pmu.join("type"), format!("{kind}\n")).unwrap();
+        fs::write(pmu.join("perf_event_mux_interval_ms"), "4\n").unwrap();
         fs::write(pmu.join("format/event"), "config:0-7\n").unwrap();
         fs::write(pmu.join("format/umask"), "config:8-15\n").unwrap();
         if !cpus.is_empty() {
@@ -81,38 +92,46 @@ pub fn sysfs(case: &Case, pmus: &[(&str, &str)]) -> Pmus {
     Pmus::at(&case.directory)
 }
 
-fn config(code: &Code) -> u64 {
+pub fn config(code: &Code) -> u64 {
     match code {
         Code::Pmu { config, .. } => config[0],
         other => panic!("{other:?}"),
     }
 }
 
-/// Plans for a PMU with `counters` general ones, of which others hold `taken`.
-pub fn plan(set: &EventSet, pmus: &Pmus, counters: usize, taken: usize) -> Result<Plan, PlanError> {
-    let is_intel = set.name.starts_with("Intel");
-    let kernel = |codes: &[Code], _| {
-        let needed = codes
-            .iter()
-            .map(|code| match config(code) {
-                INSTRUCTIONS | CYCLES if is_intel => 0,
-                config if config & 0xff == AMD_FLOPS => 2,
-                _ => 1,
-            })
-            .sum::<usize>();
-        if needed > counters {
-            return Err(std::io::Error::from_raw_os_error(libc::EINVAL));
-        }
-        Ok(Reading {
-            enabled: 100_000,
-            running: if needed + taken <= counters {
-                100_000
-            } else {
-                0
-            },
-            counts: vec![0; codes.len()],
+/// A PMU with `counters` general ones, of which others hold `taken`.
+pub fn try_group(
+    codes: &[Code],
+    is_intel: bool,
+    counters: usize,
+    taken: usize,
+) -> io::Result<Reading> {
+    let needed = codes
+        .iter()
+        .map(|code| match config(code) {
+            INSTRUCTIONS | CYCLES if is_intel => 0,
+            config if config & 0xff == AMD_FLOPS => 2,
+            _ => 1,
         })
-    };
+        .sum::<usize>();
+    if needed > counters {
+        return Err(io::Error::from_raw_os_error(libc::EINVAL));
+    }
+    Ok(Reading {
+        enabled: 100_000,
+        running: if needed + taken <= counters {
+            100_000
+        } else {
+            0
+        },
+        counts: vec![0; codes.len()],
+    })
+}
+
+/// Plans for such a PMU.
+pub fn plan(set: &EventSet, pmus: &Pmus, counters: usize, taken: usize) -> Result<Plan, PlanError> {
+    let kernel =
+        |codes: &[Code], _| try_group(codes, set.name.starts_with("Intel"), counters, taken);
     let planner = Planner {
         pmus,
         allowed_cpus: &[0, 1],
@@ -184,9 +203,15 @@ fn fitting(case: &Case) {
         sizes(&skylake, 16, 0),
         (vec![15], "L2 L3 DRAM".into(), false)
     );
-    assert_eq!(sizes(&skylake, 8, 0), (vec![10], "DRAM".into(), false));
+    assert_eq!(
+        sizes(&skylake, 8, 0),
+        (vec![9, 1, 1, 1, 1], "L2 L3 DRAM".into(), true)
+    );
     assert_eq!(sizes(&skylake, 8, 3), (vec![7], "".into(), false));
-    assert_eq!(sizes(&skylake, 4, 0), (vec![6, 4], "DRAM".into(), false));
+    assert_eq!(
+        sizes(&skylake, 4, 0),
+        (vec![6, 4, 4], "L2 L3 DRAM".into(), false)
+    );
     assert_eq!(
         sizes(&skylake, 11, 0),
         (vec![11, 2, 2], "L2 L3 DRAM".into(), true)
@@ -231,24 +256,54 @@ fn whole_flops(case: &Case) {
     }
 }
 
+fn servers(case: &Case) {
+    let pmus = sysfs(case, &[("cpu", "")]);
+    for model in [0x6a, 0x8f, 0xad] {
+        let plan = plan(&built_in(6, model), &pmus, 8, 0).unwrap();
+        assert!(
+            plan.counts("L2") && plan.counts("L3") && plan.is_first_pinned,
+            "{plan:?}"
+        );
+    }
+    let skylake_with_smt = taking_turns(case);
+    assert!(skylake_with_smt.counts("L2") && skylake_with_smt.counts("L3"));
+}
+
+fn length_of_a_turn(case: &Case) {
+    let pmus = sysfs(case, &[("cpu", "")]);
+    let error_with = |milliseconds: &str| {
+        let file = case.directory.join("cpu/perf_event_mux_interval_ms");
+        fs::write(file, milliseconds).unwrap();
+        let plan = plan(&built_in(6, 0x55), &pmus, 4, 0).unwrap();
+        let (row, _) = row(&plan, &[0.25; 3], &BUSY.map(|it| (it.0, 10_000 * it.1)));
+        row.flops.error()
+    };
+    let [short, long] = ["1", "10"].map(|it| error_with(it).unwrap());
+    assert!((3.0..10.0).contains(&(long / short)), "{short} {long}");
+    // A quarter of a second is then a single turn.
+    assert_eq!(error_with("250"), None);
+}
+
 fn merged(case: &Case) {
     const PACKED_512_HALF: u64 = 0x10cf;
     let pmus = sysfs(case, &[("cpu", "")]);
     let row_of = |model, counters, counts: &[_]| {
         let plan = plan(&built_in(6, model), &pmus, counters, 0).unwrap();
-        row(&plan, &[1.0], &[counts, &BUSY[2..]].concat()).0
+        let mut shares = vec![0.25; plan.groups.len()];
+        shares[0] = 1.0;
+        row(&plan, &shares, &[counts, &BUSY[2..]].concat()).0
     };
     // Each unit mask keeps its weight, however many merges there are.
-    for counters in 6..=9 {
+    for counters in 6..=10 {
         for (bit, weight) in [1, 1, 2, 4, 4, 8, 8, 16].into_iter().enumerate() {
             let row = row_of(0x6a, counters, &[(0xc7 | 0x100 << bit, 1000)]);
             assert!(row.flops.value() == Some(1000 * weight) && !row.has_error_bars());
         }
     }
-    let single = row_of(0x6a, 8, &[(PACKED_512_SINGLE, 1000), (SCALAR_DOUBLE, 500)]);
+    let single = row_of(0x6a, 9, &[(PACKED_512_SINGLE, 1000), (SCALAR_DOUBLE, 500)]);
     assert_eq!(single.flops_by_precision, [("f32".into(), 16_000)].into());
     assert_eq!(single.flops_by_width["scalar"], 500);
-    let scalar = row_of(0x6a, 8, &[(PACKED_512_SINGLE, 1), (SCALAR_DOUBLE, 500)]);
+    let scalar = row_of(0x6a, 9, &[(PACKED_512_SINGLE, 1), (SCALAR_DOUBLE, 500)]);
     assert!(scalar.flops_by_precision.is_empty());
 
     let exact = row_of(0x8f, 8, &[(PACKED_512_SINGLE, 1000)]);
@@ -267,7 +322,12 @@ fn taking_turns(case: &Case) -> Plan {
 
 fn multiplexing(case: &Case) {
     let plan = taking_turns(case);
-    let (busy, misses) = row(&plan, &[0.25, 0.75], &BUSY.map(|it| (it.0, 1000 * it.1)));
+    let (busy, mut misses) = row(
+        &plan,
+        &[0.25, 0.5, 0.25],
+        &BUSY.map(|it| (it.0, 1000 * it.1)),
+    );
+    misses.retain(|miss| !["L2", "L3"].contains(&miss.0));
     assert_eq!((busy.flops.value(), misses), (Some(8_000_000_000), vec![]));
     assert_eq!(busy.flops.coverage().unwrap(), 0.25);
     assert!((0.01..0.5).contains(&busy.flops.error().unwrap()));
@@ -281,19 +341,19 @@ fn multiplexing(case: &Case) {
     );
 
     // A millisecond of AVX-512 between two turns would be many times what was seen.
-    let (sparse, _) = row(&plan, &[0.5, 0.5], &BUSY);
+    let (sparse, _) = row(&plan, &[0.4, 0.4, 0.2], &BUSY);
     let bound = Interval::flops(&sparse).unwrap().knowledge();
     assert!(matches!(bound, Knowledge::Below(1e8..)), "{bound:?}");
-    let (none, misses) = row(&plan, &[0.5, 0.5], &BUSY[2..]);
+    let (none, misses) = row(&plan, &[0.4, 0.4, 0.2], &BUSY[2..]);
     assert_eq!(
-        (none.flops.value(), misses),
-        (None, vec![("flops", Miss::NoneInItsTurns)])
+        (none.flops.value(), misses.first().copied()),
+        (None, Some(("flops", Miss::NoneInItsTurns)))
     );
 }
 
 fn never_ran(case: &Case) {
     for share in [0.0, 0.001] {
-        let (row, misses) = row(&taking_turns(case), &[1.0 - share, share], &BUSY);
+        let (row, misses) = row(&taking_turns(case), &[1.0 - share, share, 0.0], &BUSY);
         assert!(row.flops.value().is_none() && row.flops_by_precision.is_empty());
         assert!(misses.contains(&("flops", Miss::NeverRan)));
         assert_eq!(
@@ -323,11 +383,11 @@ fn jumps(case: &Case) {
 /// Short-lived workers do the AVX-512, and seldom live to see the turn of its group.
 fn uneven_turns(case: &Case) {
     let plan = taking_turns(case);
-    let main = readings(&plan, &[0.5, 0.5], &BUSY.map(|it| (it.0, 100 * it.1)));
+    let main = readings(&plan, &[0.4, 0.4, 0.2], &BUSY.map(|it| (it.0, 100 * it.1)));
     let truth = 16e9 + 8e8;
     let with_workers = |share: f64| {
         let counts = [(PACKED_512_SINGLE, SECOND), BUSY[2], BUSY[3]];
-        let workers = readings(&plan, &[1.0 - share, share], &counts);
+        let workers = readings(&plan, &[1.0 - share, share, 0.0], &counts);
         let (row, _) = filled(&plan, &[&main, &workers]);
         (
             row.flops.value().unwrap() as f64,

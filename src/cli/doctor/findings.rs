@@ -9,7 +9,8 @@ use rprof_process::{Privileges, Program};
 use crate::cli::measuring::Choice;
 use crate::measure;
 use crate::measure::counters::{
-    Cpu, EventSet, Freshness, Obstacle, Pmus, Setup, Uncore, set_for, usable_uncore,
+    Cpu, EventSet, Freshness, Obstacle, Pmus, Recording, Setup, ThisMachine, Uncore, set_for,
+    usable_uncore,
 };
 use crate::report::inert;
 
@@ -22,18 +23,26 @@ pub struct Findings {
     counters: Result<Setup, Obstacle>,
     uncore: Result<Uncore, Obstacle>,
     tracing: anyhow::Result<()>,
+    pub recording: Option<Recording>,
 }
 
 impl Findings {
-    pub fn gather(events: Option<EventSet>) -> anyhow::Result<Self> {
+    pub fn gather(events: Option<EventSet>, record: bool) -> anyhow::Result<Self> {
         let rprof = Program::find(vec![std::env::current_exe()?.into()])?;
         let tracing = measure::check_can_trace(&rprof);
-        let mut counters = Setup::checked(events.clone(), Freshness::Anew)?;
+        let host = ThisMachine::new(Freshness::Anew);
+        let (recording, mut counters) = match record {
+            true => Recording::make(&host, events.clone()).map(|it| (Some(it.0), it.1))?,
+            false => (None, Setup::checked(&host, events.clone())?),
+        };
         counters.iter_mut().for_each(Setup::measure_idle_traffic);
-        let set = set_for(&Cpu::this_one(), events);
+        let set = match &counters {
+            Ok(setup) => Ok(setup.set.clone()),
+            Err(_) => set_for(&Cpu::this_one(), events),
+        };
         let uncore = match (&counters, &set) {
             (Ok(setup), _) => setup.uncore.clone(),
-            (_, Ok(set)) => usable_uncore(set),
+            (_, Ok(set)) => usable_uncore(&host, set),
             _ => Err(Obstacle::without_remedy("they need an event set")),
         };
         Ok(Self {
@@ -42,6 +51,7 @@ impl Findings {
             counters,
             uncore,
             tracing,
+            recording,
         })
     }
 
@@ -52,6 +62,9 @@ impl Findings {
 
     fn event_set(&self) -> String {
         match &self.set {
+            Ok(set) if !set.is_for(&Cpu::this_one()) => {
+                format!("{}, as this CPU has none of its own", set.name)
+            }
             Ok(set) => match &set.tested_on {
                 Some(hardware) => format!("{}, tested on {hardware}", set.name),
                 None => format!("{}, not yet tested on real hardware", set.name),
@@ -85,8 +98,8 @@ impl Findings {
             (true, true) => "; L2 and L3 take turns",
         };
         let functions = match plan.flops_per_sample {
-            Some(_) => "functions get FLOPs",
-            None => "functions get only time",
+            Some(_) => "functions and loops get FLOPs",
+            None => "functions and loops get only time",
         };
         let figures: Vec<_> = plan.figures().collect();
         format!("{}{turns}; {functions}", figures.join(", "))

@@ -15,6 +15,12 @@ pub struct Args {
     /// Check the event set in FILE instead of the built-in set for this CPU
     #[arg(long, value_name = "FILE")]
     events: Option<PathBuf>,
+
+    /// Save the self-check's raw readings and the PMU's description, for a bug report or a test
+    ///
+    /// FILE holds no host or user name.
+    #[arg(long, value_name = "FILE")]
+    record: Option<PathBuf>,
 }
 
 #[cfg(not(target_arch = "x86_64"))]
@@ -28,8 +34,17 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
         .events
         .as_deref()
         .map(crate::measure::counters::EventSet::read);
-    let findings = findings::Findings::gather(events.transpose()?)?;
-    super::print(&findings.to_string())?;
+    let events = events.transpose()?;
+    let output = args.record.map(crate::profile::Output::claim_keeping_old);
+    let output = output.transpose()?;
+    let findings = findings::Findings::gather(events, output.is_some())?;
+    match output.as_ref().is_some_and(|it| it.is_stream()) {
+        true => super::say(&findings.to_string()),
+        false => super::print(&findings.to_string())?,
+    }
+    if let Some((output, recording)) = output.zip(findings.recording.as_ref()) {
+        output.save(recording)?;
+    }
     Ok(if findings.can_measure() {
         0
     } else {

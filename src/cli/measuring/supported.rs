@@ -7,7 +7,7 @@ use anyhow::bail;
 
 use super::{Backend, Common, Scope};
 use crate::cli::{Failure, limits};
-use crate::measure::counters::{EventSet, Freshness, Obstacle, Setup};
+use crate::measure::counters::{EventSet, Freshness, Obstacle, Setup, ThisMachine};
 use crate::measure::{self, Options};
 use crate::profile::{self, Machine, Output, Profile, Warning};
 use crate::report::{self, Style};
@@ -24,7 +24,7 @@ pub struct Choice {
 impl Choice {
     pub fn new(backend: Backend, events: Option<EventSet>, twice: bool) -> anyhow::Result<Self> {
         limits::check_room_to_measure()?;
-        let checked = || Setup::checked(events, Freshness::Cached);
+        let checked = || Setup::checked(&ThisMachine::new(Freshness::Cached), events);
         match backend {
             Backend::Instrument => Ok(Self::default()),
             Backend::Auto if twice => Ok(Self::translator("--twice asks for a traced run")),

@@ -33,7 +33,7 @@ impl Plan {
     /// Sets the figures that were counted, from each thread's readings of the groups. Returns those
     /// that should have been, but were not.
     pub fn fill(&self, row: &mut Row, threads: &[&[Reading]]) -> Vec<(&'static str, Miss)> {
-        let tally = |group| Tally::of(threads.iter().filter_map(|readings| readings.get(group)));
+        let tally = |group| Tally::of(threads.iter().filter_map(|it| it.get(group)), self.turn);
         let groups: Vec<_> = (0..self.groups.len()).map(tally).collect();
         let is_dead = |figure| {
             let parts = self.parts(figure, &groups).unwrap_or_default();

@@ -10,6 +10,7 @@ use rprof_resident::Labels;
 use super::perf::Group;
 use super::plan::Plan;
 use super::reading::{Reading, add_changes};
+use super::self_check::Readings;
 use super::uncore::read_all;
 use crate::measure::regions::{Regions, Relabelling};
 use crate::measure::scopes::{self, Accounts, Open, Refund, Scope};
@@ -20,6 +21,19 @@ pub struct Counts {
     pub threads: BTreeMap<usize, ThreadCounts>,
     /// Of the memory controllers.
     pub uncore: Vec<Reading>,
+}
+
+impl Counts {
+    pub fn readings(&self) -> Readings {
+        Readings {
+            threads: self
+                .threads
+                .values()
+                .map(|it| it.readings.clone())
+                .collect(),
+            uncore: self.uncore.clone(),
+        }
+    }
 }
 
 impl Refund for Counts {

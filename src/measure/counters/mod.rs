@@ -7,22 +7,23 @@
 mod backend;
 mod both;
 mod caveat;
-
 mod figures;
 mod functions;
+mod host;
 mod ledger;
 mod obstacle;
+mod offer;
 mod perf;
 mod plan;
 mod planner;
 mod pmu;
 mod reader;
 mod reading;
+mod recording;
 mod rows;
 mod self_check;
 mod set;
 mod setup;
-
 mod this_machine;
 mod uncore;
 
@@ -30,13 +31,16 @@ pub(super) use backend::Counters;
 pub(super) use both::take_best;
 pub(super) use caveat::Caveat;
 pub use figures::Miss;
+pub use host::{Host, Settings};
 pub use obstacle::Obstacle;
+pub use offer::{set_for, uncore as usable_uncore};
 pub use plan::Plan;
 pub use planner::{PlanError, Planner};
 pub use pmu::{Code, Pmus};
-pub use reading::Reading;
-pub use self_check::{Freshness, Known, LOAD_COMMAND, Load, Loops, Verdict};
+pub use reading::{Reading, Turn};
+pub use recording::{Outcome, Recording};
+pub use self_check::{Freshness, Known, LOAD_COMMAND, Load, Loops, Readings, Round, Verdict};
 pub use set::{Cpu, Event, EventSet, Quantity, Section};
 pub use setup::Setup;
-pub use this_machine::{set_for, uncore as usable_uncore};
+pub use this_machine::ThisMachine;
 pub use uncore::Uncore;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::pmu::Code;
-use super::reading::MOST_FLOPS_A_NANOSECOND;
+use super::reading::{MOST_FLOPS_A_NANOSECOND, Turn};
 use super::set::Quantity;
 use crate::profile::Level;
 
@@ -12,6 +12,7 @@ pub struct Plan {
     pub groups: Vec<Vec<Code>>,
     /// The first group never waits for a turn.
     pub is_first_pinned: bool,
+    pub turn: Turn,
     pub cores: Vec<Core>,
     /// There are several kinds of core, even if some are not in `cores`.
     pub is_hybrid: bool,

@@ -1,7 +1,8 @@
 //! Fits an event set to the counters that are really free.
 //!
 //! A roofline needs FLOPs and DRAM traffic, so they come first and are counted all the time if
-//! the PMU allows, even at the price of some detail. Cache traffic takes turns on what is left.
+//! the PMU allows. Cache traffic takes turns on what is left. To make room for either, events for
+//! FLOPs are merged, which keeps their sum exact and loses some detail.
 
 use std::collections::BTreeMap;
 use std::io;
@@ -41,6 +42,7 @@ impl Planner<'_> {
     pub fn plan(&self, set: &EventSet) -> Result<Plan, PlanError> {
         let mut plan = Plan {
             is_hybrid: set.cores.len() > 1,
+            turn: (self.pmus).turn(set.cores.first().and_then(|it| it.pmu.as_deref())),
             ..Plan::default()
         };
         let mut cpus_with_flops = Vec::new();
@@ -62,7 +64,7 @@ impl Planner<'_> {
                 groups: Vec::new(),
                 formulas: BTreeMap::new(),
             };
-            empty.with_essentials()?.with_the_rest().add_to(&mut plan);
+            empty.filled()?.add_to(&mut plan);
             if plan.cores.last().is_some_and(|core| core.counts("flops")) {
                 cpus_with_flops.extend(cpus);
             }
@@ -74,6 +76,10 @@ impl Planner<'_> {
             false => Err(PlanError::NoFlops),
         }
     }
+}
+
+fn is_cache_level(quantity: Quantity) -> bool {
+    matches!(quantity, Quantity::Bytes(_)) && quantity != DRAM
 }
 
 /// The groups of one kind of core, as far as they have been filled.
@@ -90,8 +96,9 @@ struct Layout<'a> {
 }
 
 impl Layout<'_> {
-    /// Merges as few events as it takes to get FLOPs whole, and then DRAM, and then few groups.
-    fn with_essentials(self) -> Result<Self, PlanError> {
+    /// Merges as few events as it takes to get FLOPs whole, then DRAM, then few groups for those, and
+    /// then the caches.
+    fn filled(self) -> Result<Self, PlanError> {
         let dram = self.section.formulas.get(&DRAM);
         let dram = dram.filter(|_| !self.planner.has_uncore);
         let (mut layouts, mut refusal) = (Vec::new(), None);
@@ -105,10 +112,18 @@ impl Layout<'_> {
             };
             let takes_turns = layout.groups.len() > 1;
             let lacks_dram = dram.is_some_and(|it| layout.add(DRAM, it, 0.0, takes_turns).is_err());
-            if !takes_turns && !lacks_dram {
+            let groups = layout.groups.len();
+            let layout = layout.with_the_rest();
+            // Without turns, merging would seldom free enough counters to be worth the detail.
+            let lacks_levels = if self.may_take_turns {
+                layout.levels_lacking()
+            } else {
+                0
+            };
+            if !takes_turns && !lacks_dram && lacks_levels == 0 {
                 return Ok(layout);
             }
-            layouts.push(((takes_turns, lacks_dram, layout.groups.len()), layout));
+            layouts.push(((takes_turns, lacks_dram, groups, lacks_levels), layout));
         }
         let best = layouts.into_iter().min_by_key(|(cost, _)| *cost);
         best.map(|(_, layout)| layout)
@@ -129,24 +144,33 @@ impl Layout<'_> {
     }
 
     fn with_the_rest(self) -> Self {
-        let is_level = |it: Quantity| matches!(it, Quantity::Bytes(_)) && it != DRAM;
         let counted = self.with(false, |it| {
             matches!(it, Quantity::Instructions | Quantity::Cycles)
         });
-        let whole = counted.clone().with(false, is_level);
-        let mut levels = counted.section.formulas.keys().filter(|it| is_level(**it));
-        if counted.groups.len() != 1 || levels.all(|it| whole.formulas.contains_key(it)) {
+        let whole = counted.clone().with(false, is_cache_level);
+        if whole.levels_lacking() == 0 {
             return whole;
         }
-        let pinned = Self {
-            is_pinned: true,
+        // Where even FLOPs take turns, the caches join them.
+        let is_pinned = counted.groups.len() == 1;
+        let in_turns = Self {
+            is_pinned,
             ..counted
-        };
-        let in_turns = pinned.with(true, is_level);
-        match in_turns.formulas.len() > whole.formulas.len() {
+        }
+        .with(true, is_cache_level);
+        match in_turns.levels_lacking() < whole.levels_lacking() {
             true => in_turns,
             false => whole,
         }
+    }
+
+    fn levels_lacking(&self) -> usize {
+        let levels = self
+            .section
+            .formulas
+            .keys()
+            .filter(|it| is_cache_level(**it));
+        levels.filter(|it| !self.formulas.contains_key(it)).count()
     }
 
     /// Adds those of the wanted quantities that there is room for.

@@ -1,16 +1,19 @@
 //! The kernel's PMUs as sysfs describes them, and events in the kernel's terms.
 
-use std::fs;
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::{fmt, fs};
 
 use perf_event::events::Software;
 use rprof_probes::cpulist;
 
+use super::reading::Turn;
 use super::set::Event;
 use super::set::event::{Term, terms};
 
 /// The PMU of a CPU whose cores are all alike.
 const USUAL_CORE_PMU: &str = "cpu";
+const TURN_FILE: &str = "perf_event_mux_interval_ms";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Code {
@@ -19,8 +22,31 @@ pub enum Code {
     Breakpoint(u64),
 }
 
-pub struct Pmus {
-    directory: PathBuf,
+impl fmt::Display for Code {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Pmu {
+                kind,
+                config: [a, b, c],
+            } => write!(f, "{kind}:{a:#x}:{b:#x}:{c:#x}"),
+            Self::Software(event) => write!(f, "software:{}", *event as u64),
+            Self::Breakpoint(address) => write!(f, "mem:{address:#x}"),
+        }
+    }
+}
+
+/// The text of each file of each PMU.
+pub type PmuFiles = BTreeMap<String, BTreeMap<String, String>>;
+
+pub enum Pmus {
+    Directory(PathBuf),
+    Recorded(PmuFiles),
+}
+
+fn names_in(directory: &Path) -> Vec<String> {
+    let entries = fs::read_dir(directory).into_iter().flatten().flatten();
+    let names = entries.filter_map(|entry| entry.file_name().into_string().ok());
+    names.collect()
 }
 
 impl Pmus {
@@ -29,13 +55,48 @@ impl Pmus {
     }
 
     pub fn at(directory: impl AsRef<Path>) -> Self {
-        Self {
-            directory: directory.as_ref().into(),
-        }
+        Self::Directory(directory.as_ref().into())
     }
 
     pub fn has(&self, pmu: &str) -> bool {
-        self.directory.join(pmu).exists()
+        match self {
+            Self::Directory(directory) => directory.join(pmu).exists(),
+            Self::Recorded(files) => files.contains_key(pmu),
+        }
+    }
+
+    fn names(&self) -> Vec<String> {
+        match self {
+            Self::Directory(directory) => names_in(directory),
+            Self::Recorded(files) => files.keys().cloned().collect(),
+        }
+    }
+
+    /// All that rprof may read of the wanted PMUs.
+    pub fn files(&self, is_wanted: impl Fn(&str) -> bool) -> PmuFiles {
+        let files = |pmu: &str| match self {
+            Self::Recorded(files) => files[pmu].clone(),
+            Self::Directory(directory) => {
+                let listed = ["format", "events"].into_iter().flat_map(|part| {
+                    let names = names_in(&directory.join(pmu).join(part)).into_iter();
+                    names.map(move |name| format!("{part}/{name}"))
+                });
+                let all = listed.chain(["type", "cpumask", "cpus", TURN_FILE].map(String::from));
+                all.filter_map(|file| self.text(pmu, &file).map(|text| (file, text)))
+                    .collect()
+            }
+        };
+        let names = self.names().into_iter().filter(|name| is_wanted(name));
+        names.map(|name| (name.clone(), files(&name))).collect()
+    }
+
+    /// `None` is the PMU of the cores.
+    pub fn turn(&self, pmu: Option<&str>) -> Turn {
+        let text = self.text(pmu.unwrap_or(USUAL_CORE_PMU), TURN_FILE);
+        match text.and_then(|it| it.parse::<u32>().ok()) {
+            Some(milliseconds @ 1..) => Turn(f64::from(milliseconds) * 1e6),
+            _ => Turn::default(),
+        }
     }
 
     pub fn of_cores(&self) -> Vec<&'static str> {
@@ -51,12 +112,7 @@ impl Pmus {
                 .and_then(|it| it.strip_prefix('_')?.parse::<u32>().ok())
                 .is_some(),
         };
-        let entries = fs::read_dir(&self.directory)
-            .into_iter()
-            .flatten()
-            .flatten();
-        let names = entries.filter_map(|entry| entry.file_name().into_string().ok());
-        let mut units: Vec<_> = names.filter(is_unit).collect();
+        let mut units: Vec<_> = self.names().into_iter().filter(is_unit).collect();
         units.sort();
         units
     }
@@ -120,7 +176,12 @@ impl Pmus {
     }
 
     fn text(&self, pmu: &str, file: &str) -> Option<String> {
-        let text = fs::read_to_string(self.directory.join(pmu).join(file)).ok()?;
+        let text = match self {
+            Self::Directory(directory) => {
+                fs::read_to_string(directory.join(pmu).join(file)).ok()?
+            }
+            Self::Recorded(files) => files.get(pmu)?.get(file)?.clone(),
+        };
         Some(text.trim().into())
     }
 }

@@ -1,7 +1,9 @@
 //! What a group has counted, and what that says about the time in which it did not count.
 
-/// The kernel turns from one group to the next at its timer's tick: 4 ms as most are built.
-const TURN_NANOSECONDS: f64 = 4e6;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
 /// With fewer turns than this, nothing can be said about the time between them.
 const FEWEST_TURNS: f64 = 2.0;
 /// A group that ran for this share of the time was not multiplexed.
@@ -9,7 +11,24 @@ pub const WHOLE: f64 = 0.999;
 /// Over twice what any core does. No other event comes faster.
 pub const MOST_FLOPS_A_NANOSECOND: u64 = 1000;
 
-#[derive(Clone, Debug, Default, PartialEq)]
+/// For how many nanoseconds the kernel lets a group count while others wait.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Turn(pub f64);
+
+impl Turn {
+    pub fn times(self, turns: f64) -> Duration {
+        Duration::from_nanos((self.0 * turns) as u64)
+    }
+}
+
+/// For a PMU that does not say: the longest tick that a kernel can be built with.
+impl Default for Turn {
+    fn default() -> Self {
+        Self(10e6)
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Reading {
     /// For how many nanoseconds the group should have counted: for a thread's, its CPU time.
     pub enabled: u64,
@@ -48,14 +67,14 @@ impl Reading {
     }
 
     /// A member's count over the whole time. `None` if the group ran too little.
-    pub fn estimate(&self, index: usize, weight: u32) -> Option<Estimate> {
+    pub fn estimate(&self, index: usize, weight: u32, turn: Turn) -> Option<Estimate> {
         let (seen, coverage) = (self.unscaled(index, weight), self.coverage());
         if coverage >= WHOLE {
             return Some(seen);
         }
-        let turns = self.running as f64 / TURN_NANOSECONDS;
+        let turns = self.running as f64 / turn.0;
         let value = seen.value as f64 / coverage;
-        self.can_be_scaled().then(|| Estimate {
+        self.can_be_scaled(turn).then(|| Estimate {
             value: value.round() as u64,
             // Turns are samples of a rate that is taken to vary by as much as its mean.
             margin: value * 1.96 * ((1.0 - coverage) / turns).sqrt(),
@@ -63,16 +82,16 @@ impl Reading {
         })
     }
 
-    fn can_be_scaled(&self) -> bool {
-        self.coverage() >= WHOLE || self.running as f64 >= FEWEST_TURNS * TURN_NANOSECONDS
+    fn can_be_scaled(&self, turn: Turn) -> bool {
+        self.coverage() >= WHOLE || self.running as f64 >= FEWEST_TURNS * turn.0
     }
 
     /// The nanoseconds in which a burst of work would go unseen: those between two of its turns,
     /// or all that it missed if it had too few.
-    fn gap(&self) -> f64 {
+    fn gap(&self, turn: Turn) -> f64 {
         match self.coverage() {
             WHOLE.. => 0.0,
-            coverage if self.can_be_scaled() => TURN_NANOSECONDS * (1.0 - coverage) / coverage,
+            coverage if self.can_be_scaled(turn) => turn.0 * (1.0 - coverage) / coverage,
             _ => self.enabled.saturating_sub(self.running) as f64,
         }
     }
@@ -86,31 +105,32 @@ pub struct Tally {
     pub sum: Reading,
     /// The last is the sum of the threads that had too few turns of their own.
     parts: Vec<Reading>,
+    turn: Turn,
 }
 
 impl Tally {
-    pub fn of<'a>(threads: impl Iterator<Item = &'a Reading>) -> Self {
+    pub fn of<'a>(threads: impl Iterator<Item = &'a Reading>, turn: Turn) -> Self {
         let (nothing, mut parts) = (Reading::default(), Vec::new());
         let (mut sum, mut rest) = (nothing.clone(), nothing.clone());
         for thread in threads {
             sum.add_change(&nothing, thread);
-            match thread.can_be_scaled() {
+            match thread.can_be_scaled(turn) {
                 true => parts.push(thread.clone()),
                 false => rest.add_change(&nothing, thread),
             }
         }
         parts.push(rest);
-        Self { sum, parts }
+        Self { sum, parts, turn }
     }
 
     /// A member's count over the whole time. `None` if the group ran too little.
     pub fn estimate(&self, index: usize, weight: u32) -> Option<Estimate> {
-        let pooled = self.sum.estimate(index, weight)?;
+        let pooled = self.sum.estimate(index, weight, self.turn)?;
         if pooled.coverage >= WHOLE {
             return Some(pooled);
         }
         let parts = self.parts.iter().map(|part| {
-            part.estimate(index, weight)
+            part.estimate(index, weight, self.turn)
                 .unwrap_or(part.unscaled(index, weight))
         });
         Some(Estimate {
@@ -124,7 +144,11 @@ impl Tally {
     pub fn gap(&self) -> f64 {
         match self.sum.coverage() {
             WHOLE.. => 0.0,
-            _ => self.parts.iter().map(Reading::gap).fold(0.0, f64::max),
+            _ => self
+                .parts
+                .iter()
+                .map(|it| it.gap(self.turn))
+                .fold(0.0, f64::max),
         }
     }
 

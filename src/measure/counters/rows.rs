@@ -47,7 +47,11 @@ impl Rows<'_> {
                 names.dedup();
             }
             match scope {
-                Scope::Region(_) => figures.regions.push(row),
+                Scope::Region(_) => {
+                    let readings = account.counts.readings();
+                    figures.readings.insert(row.name.clone(), readings);
+                    figures.regions.push(row);
+                }
                 Scope::Program => figures.total = row,
             }
         }

@@ -3,15 +3,18 @@
 use rprof_probes::cpulist;
 
 use super::caveat::Caveat;
+use super::host::Host;
 use super::obstacle::Obstacle;
+use super::offer::{self, WRITE_A_SET};
 use super::plan::Plan;
-use super::self_check::{self, Freshness, Verdict};
+use super::self_check::{self, Verdict};
 use super::set::EventSet;
-use super::this_machine;
 use super::uncore::Uncore;
 use crate::profile::Level;
 
 const CHECK_AGAIN: &str = "run `rprof doctor` on a quiet machine, which checks again";
+/// Models are not numbered by their kind of core, so the very nearest may be of the wrong kind.
+const MOST_BORROWED_SETS: usize = 3;
 
 #[derive(Clone, Debug)]
 pub struct Setup {
@@ -24,21 +27,60 @@ pub struct Setup {
 }
 
 impl Setup {
-    /// Plans `own` or the built-in set for this CPU, and keeps what passes the self-check. The
+    /// Plans `own` or the built-in set for the host's CPU, and keeps what passes the self-check. The
     /// outer error is an interruption.
     pub fn checked(
+        host: &dyn Host,
         own: Option<EventSet>,
-        freshness: Freshness,
     ) -> anyhow::Result<Result<Self, Obstacle>> {
-        let planned = this_machine::choose_set(own).and_then(|set| {
-            let uncore = this_machine::uncore(&set);
-            let plan = this_machine::plan(&set, uncore.is_ok())?;
-            Ok(Self::unchecked(set, plan, uncore))
-        });
-        match planned {
+        // This comes first and is quick, since it is the usual case.
+        if own.is_none() && host.pmus().of_cores().is_empty() {
+            return Ok(Err(Obstacle::new(
+                "this machine exposes no hardware counters",
+                "use bare metal, or a virtual machine with its PMU turned on",
+            )));
+        }
+        let may_borrow = own.is_none();
+        match offer::set_for(&host.settings().cpu, own) {
+            Ok(set) => Self::checked_with(host, set),
+            Err(lack) if may_borrow => Self::borrowed(host, lack),
+            Err(obstacle) => Ok(Err(obstacle)),
+        }
+    }
+
+    /// Tries the sets of the CPU's nearest relatives.
+    fn borrowed(host: &dyn Host, lack: Obstacle) -> anyhow::Result<Result<Self, Obstacle>> {
+        let cpu = &host.settings().cpu;
+        let mut sets = EventSet::nearest_to(cpu);
+        let is_hybrid = host.pmus().has("cpu_core");
+        sets.retain(|set| is_hybrid == (set.cores.len() > 1));
+        let mut first = None;
+        for mut set in sets.into_iter().take(MOST_BORROWED_SETS) {
+            let name = set.name.clone();
+            set.tested_on = None;
+            set.caveats.push(format!(
+                "This CPU, {cpu}, has no event set of its own. That for {name} passed the self-check."
+            ));
+            match Self::checked_with(host, set)? {
+                Ok(setup) => return Ok(Ok(setup)),
+                Err(Obstacle { why, remedy }) => first.get_or_insert(Obstacle::new(
+                    format!("{}, and with that for {name} {why}", lack.why),
+                    remedy
+                        .filter(|it| it != CHECK_AGAIN)
+                        .unwrap_or(WRITE_A_SET.into()),
+                )),
+            };
+        }
+        Ok(Err(first.unwrap_or(lack)))
+    }
+
+    fn checked_with(host: &dyn Host, set: EventSet) -> anyhow::Result<Result<Self, Obstacle>> {
+        let uncore = offer::uncore(host, &set);
+        let planned = offer::plan(host, &set, uncore.is_ok());
+        match planned.map(|plan| Self::unchecked(set, plan, uncore)) {
             Ok(setup) if self_check::is_possible(&setup) => setup.vetted(
-                |setup| self_check::verdict(setup, freshness),
-                |set| this_machine::plan(set, false),
+                |setup| host.verdict(setup),
+                |set| offer::plan(host, set, false),
             ),
             other => Ok(other),
         }
@@ -91,7 +133,7 @@ impl Setup {
         self.idle_bytes_per_second = self.uncore.as_ref().ok().and_then(Uncore::idle_rate);
     }
 
-    /// Why these counters might put no dot on a roofline, if so.
+    /// Why these counters might put no dot on a roofline, or one in the wrong place.
     pub fn shortfall(&self) -> Option<Obstacle> {
         if let Some(cpus) = &self.plan.only_cpus_with_flops {
             let cpus = cpulist::format(cpus.iter().copied());
@@ -100,13 +142,21 @@ impl Setup {
                 format!("start rprof with `taskset -c {cpus} rprof`"),
             ));
         }
-        let obstacle = self.uncore.as_ref().err()?;
-        (!self.set.is_for_one_program() && !self.plan.counts(Level::Dram.name())).then(|| {
-            Obstacle {
-                why: "the counters give no DRAM traffic here".into(),
-                ..obstacle.clone()
-            }
-        })
+        let has_dram = self.uncore.is_ok() || self.plan.counts(Level::Dram.name());
+        let verdict = self.verdict.as_ref();
+        let why = match verdict.and_then(|it| it.least_dram_share) {
+            _ if verdict.is_some_and(Verdict::has_right_dram) => return None,
+            // Whoever gives breakpoints for FLOPs alone has asked for just those.
+            _ if self.set.is_for_one_program() && !has_dram => return None,
+            Some(share) => format!(
+                "the counters saw as little as {:.0}% of the DRAM traffic in their self-check",
+                100.0 * share
+            ),
+            None if has_dram => "the counters' DRAM traffic could not be checked".into(),
+            None => "the counters give no DRAM traffic here".into(),
+        };
+        let remedy = self.uncore.clone().err().and_then(|it| it.remedy);
+        Some(Obstacle { why, remedy })
     }
 
     pub(super) fn caveats(&self) -> Vec<Caveat> {

@@ -1,92 +1,70 @@
-//! What this machine's kernel offers for an event set, before any of it is checked.
+//! The machine that rprof runs on, as a [`Host`].
 
-use std::fs;
+use std::{fs, io};
 
 use nix::unistd::Pid;
 use rprof_probes::{allowed_cpus, cpulist};
 use rprof_process::RaisedLimit;
 use rprof_process::proc::kernel_setting;
 
-use super::obstacle::Obstacle;
+use super::host::{Host, Settings};
 use super::perf::{Group, Trials};
-use super::plan::Plan;
-use super::planner::Planner;
-use super::pmu::Pmus;
-use super::set::{Cpu, EventSet};
-use super::uncore::Uncore;
+use super::self_check::{self, Freshness, Round, Verdict};
+use super::{Code, Cpu, Plan, Pmus, Reading, Setup, Uncore};
 
-pub fn choose_set(own: Option<EventSet>) -> Result<EventSet, Obstacle> {
-    match own {
-        // This comes first and is quick, since it is the usual case.
-        None if Pmus::of_this_machine().of_cores().is_empty() => Err(Obstacle::new(
-            "this machine exposes no hardware counters",
-            "use bare metal, or a virtual machine with its PMU turned on",
-        )),
-        _ => set_for(&Cpu::this_one(), own),
+pub struct ThisMachine {
+    settings: Settings,
+    pmus: Pmus,
+    trials: Trials,
+    freshness: Freshness,
+}
+
+impl ThisMachine {
+    pub fn new(freshness: Freshness) -> Self {
+        let rate = kernel_setting("perf_event_max_sample_rate");
+        Self {
+            settings: Settings {
+                cpu: Cpu::this_one(),
+                allowed_cpus: allowed_cpus().unwrap_or_default(),
+                samples_a_second: rate.and_then(|it| u64::try_from(it).ok()),
+                has_tickless_cpus: has_tickless_cpus(),
+            },
+            pmus: Pmus::of_this_machine(),
+            trials: Trials::default(),
+            freshness,
+        }
     }
 }
 
-/// `own` if it suits the CPU, or without one the built-in set.
-pub fn set_for(cpu: &Cpu, own: Option<EventSet>) -> Result<EventSet, Obstacle> {
-    match own {
-        Some(set) if set.is_for(cpu) => Ok(set),
-        Some(set) => Err(Obstacle::new(
-            format!("the event set \"{}\" is not for this CPU", set.name),
-            format!("add \"{cpu}\" to its cpus if its events are right for it"),
-        )),
-        None => EventSet::for_cpu(cpu).ok_or_else(|| {
-            Obstacle::new(
-                format!("rprof has no event set for this CPU, {cpu}"),
-                "write one as docs/counters.md shows, and give it with --events",
-            )
-        }),
+impl Host for ThisMachine {
+    fn settings(&self) -> &Settings {
+        &self.settings
     }
-}
 
-/// The set's memory controllers, if they exist and can be opened.
-pub fn uncore(set: &EventSet) -> Result<Uncore, Obstacle> {
-    let uncore = Uncore::find(set, &Pmus::of_this_machine()).map_err(|why| {
-        let module = match Cpu::this_one().vendor.as_str() {
-            "AuthenticAMD" => "amd_uncore",
-            _ => "intel_uncore",
-        };
-        let remedy = format!("use bare metal and run `sudo modprobe {module}`");
-        let remedy = (!set.uncores.is_empty()).then_some(remedy);
-        Obstacle { why, remedy }
-    })?;
-    let _limit = RaisedLimit::raise();
-    match uncore.open() {
-        Ok(_) => Ok(uncore),
-        Err(error) => Err(Obstacle::of_opening_uncore(&uncore.name, error)),
+    fn pmus(&self) -> &Pmus {
+        &self.pmus
     }
-}
 
-pub fn plan(set: &EventSet, has_uncore: bool) -> Result<Plan, Obstacle> {
-    let trials = Trials::default();
-    let planner = Planner {
-        pmus: &Pmus::of_this_machine(),
-        allowed_cpus: &allowed_cpus().unwrap_or_default(),
-        has_uncore,
-        trial: &|codes, cpu| trials.run(codes, cpu),
-    };
-    let mut plan = planner.plan(set).map_err(Obstacle::of_plan)?;
-    // The kernel lowers this limit by itself where interrupts are slow. Breakpoints are exempt.
-    if let Some(rate @ 1..) = kernel_setting("perf_event_max_sample_rate")
-        && !set.is_for_one_program()
-    {
-        plan.avoid_throttling(rate as u64, has_tickless_cpus());
+    fn try_group(&self, codes: &[Code], cpu: Option<u32>) -> io::Result<Reading> {
+        self.trials.run(codes, cpu)
     }
-    let open = |plan: &Plan| Group::open_all(plan, Pid::from_raw(0));
-    // Some virtual PMUs count, but cannot interrupt to take a sample.
-    if open(&plan).is_err() {
-        plan.flops_per_sample = None;
+
+    fn try_plan(&self, plan: &Plan) -> io::Result<()> {
+        Group::open_all(plan, Pid::from_raw(0)).map(drop)
     }
-    // Breakpoints cannot take turns as counters do.
-    if let Err(error) = open(&plan) {
-        let why = format!("the events cannot all be open at once: {error}");
-        return Err(Obstacle::new(why, "use fewer; a CPU has four breakpoints"));
+
+    fn try_uncore(&self, uncore: &Uncore) -> io::Result<()> {
+        let _limit = RaisedLimit::raise();
+        uncore.open().map(drop)
     }
-    Ok(plan)
+
+    fn run_load(&self, setup: &Setup) -> anyhow::Result<Result<Round, String>> {
+        self_check::run(setup)
+    }
+
+    fn verdict(&self, setup: &Setup) -> anyhow::Result<Verdict> {
+        self_check::verdict(setup, self.freshness)
+    }
 }
 
 /// A program may move to them even if rprof is kept off them.

@@ -8,18 +8,20 @@ use rprof_probes::topology::Topology;
 
 use super::perf::{Group, Subject};
 use super::pmu::{Code, Pmus};
-use super::reading::{Estimate, Reading, add_changes};
+use super::reading::{Estimate, Reading, Turn, add_changes};
 use super::set::{Event, EventSet, Quantity, Section};
 use crate::profile::Level;
 
 /// Enough for a few turns of each event, where they must share counters.
-const IDLE_TIME: Duration = Duration::from_millis(50);
+const IDLE_TURNS: f64 = 12.5;
+const LEAST_IDLE_TIME: Duration = Duration::from_millis(50);
 
 #[derive(Clone, Debug)]
 pub struct Uncore {
     /// The family of PMUs, such as `uncore_imc`.
     pub name: String,
     pub counters: Vec<UncoreCounter>,
+    pub turn: Turn,
     pub caveats: Vec<String>,
 }
 
@@ -69,6 +71,7 @@ impl Uncore {
             }
         }
         Ok(Self {
+            turn: pmus.turn(pmus.units(&name).first().map(String::as_str)),
             name,
             counters,
             caveats: section.caveats.clone(),
@@ -85,7 +88,11 @@ impl Uncore {
     pub fn bytes(&self, readings: &[Reading]) -> Option<Estimate> {
         let channels = self.counters.iter().enumerate();
         channels
-            .map(|(index, it)| readings.get(index)?.estimate(0, it.bytes_per_count))
+            .map(|(index, it)| {
+                readings
+                    .get(index)?
+                    .estimate(0, it.bytes_per_count, self.turn)
+            })
             .sum::<Option<Estimate>>()
             .filter(|bytes| !bytes.is_unsure_zero())
     }
@@ -94,7 +101,7 @@ impl Uncore {
     pub fn idle_rate(&self) -> Option<f64> {
         let groups = self.open().ok()?;
         let (began, earlier) = (Instant::now(), read_all(&groups).ok()?);
-        thread::sleep(IDLE_TIME);
+        thread::sleep(LEAST_IDLE_TIME.max(self.turn.times(IDLE_TURNS)));
         let (seconds, later) = (began.elapsed().as_secs_f64(), read_all(&groups).ok()?);
         let mut change = Vec::new();
         add_changes(&mut change, &earlier, &later);

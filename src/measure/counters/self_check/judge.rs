@@ -16,8 +16,8 @@ const STRAY_FLOPS: f64 = 1000.0;
 /// Of the true traffic. Caches keep a little, and prefetchers and other programs add a little. Half
 /// of the channels or one direction, missed or counted twice, falls outside.
 const TRAFFIC_RANGE: RangeInclusive<f64> = 0.7..=1.35;
-/// An estimate may miss most, but must be alive and must be a lower limit.
-const ESTIMATE_RANGE: RangeInclusive<f64> = 0.02..=1.1;
+/// An estimate is shown as a lower limit. It may leave out the writes, but not the reads.
+const MOST_ESTIMATED: f64 = 1.1;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Verdict {
@@ -25,6 +25,9 @@ pub struct Verdict {
     pub faults: BTreeMap<String, String>,
     /// The largest relative error in any loop's FLOPs.
     pub flops_error: f64,
+    /// The least share of a loop's true DRAM traffic that was counted, if any was judged.
+    #[serde(deserialize_with = "Option::deserialize")]
+    pub least_dram_share: Option<f64>,
 }
 
 impl Verdict {
@@ -37,6 +40,12 @@ impl Verdict {
 
     pub fn fault(&self, figure: &str) -> Option<&str> {
         self.faults.get(figure).map(String::as_str)
+    }
+
+    /// Whether DRAM traffic came out whole, and not just as a lower limit.
+    pub fn has_right_dram(&self) -> bool {
+        let is_whole = |share| TRAFFIC_RANGE.contains(&share);
+        self.fault(Level::Dram.name()).is_none() && self.least_dram_share.is_some_and(is_whole)
     }
 
     /// A loop's traffic is judged at the levels that were counted where it ran.
@@ -52,6 +61,11 @@ impl Verdict {
                 .find(|row| row.name == known.region)
                 .unwrap_or(&missing);
             let flops = ("flops", verdict.flops_fault(known, row));
+            if let Some((counted, truth)) = row.bytes_at(Level::Dram).zip(known.bytes) {
+                let share = counted as f64 / truth.max(1) as f64;
+                verdict.least_dram_share =
+                    Some(share.min(verdict.least_dram_share.unwrap_or(share)));
+            }
             let traffic = Level::ALL
                 .into_iter()
                 .filter(|&level| is_counted(known, level))
@@ -123,7 +137,10 @@ fn traffic_fault(known: &Known, row: &Row, level: Level) -> Option<String> {
         return Some("was not counted".into());
     };
     let range = match row.traffic(level).source() {
-        Some(Source::Estimated) => ESTIMATE_RANGE,
+        Some(Source::Estimated) => {
+            let reads = 1.0 - known.written_bytes as f64 / expected as f64;
+            reads * TRAFFIC_RANGE.start()..=MOST_ESTIMATED
+        }
         _ => TRAFFIC_RANGE,
     };
     (!range.contains(&(counted as f64 / expected as f64)))

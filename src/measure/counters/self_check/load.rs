@@ -36,6 +36,8 @@ pub struct Known {
     pub width: Option<String>,
     /// At every level, for a loop that streams through memory.
     pub bytes: Option<u64>,
+    /// The part of `bytes` that is write-backs.
+    pub written_bytes: u64,
     /// Where it ran, if there are several kinds of core.
     pub cpu: Option<u32>,
 }
@@ -74,6 +76,7 @@ impl Loops {
                 drop(region);
                 loop_.flops *= iterations;
                 loop_.bytes = loop_.bytes.map(|bytes| bytes * iterations);
+                loop_.written_bytes *= iterations;
                 known.push(loop_);
             }
         }
@@ -144,6 +147,7 @@ fn describe(kernel: Kernel, cpu: Option<u32>) -> Known {
             _ => (8 * isa.bytes()).to_string(),
         }),
         bytes: is_known.then_some(work.line_bytes),
+        written_bytes: work.store_bytes,
         cpu,
     }
 }

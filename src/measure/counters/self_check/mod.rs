@@ -6,6 +6,7 @@
 mod breakpoints;
 mod judge;
 mod load;
+mod round;
 
 use std::fs::{self, File};
 use std::io::{Read, Seek};
@@ -15,6 +16,7 @@ use std::time::Duration;
 use anyhow::{Context, bail};
 pub use judge::Verdict;
 pub use load::{Known, Load, Loops};
+pub use round::{Readings, Round};
 use rprof_process::Program;
 
 use super::setup::Setup;
@@ -29,8 +31,11 @@ pub const LOAD_COMMAND: &str = "self-check-load";
 /// A fault may have been a busy neighbour.
 const FAULT_LIFETIME: Duration = Duration::from_secs(3600);
 const TIME_PER_LOOP: Duration = Duration::from_millis(10);
-/// Enough for each group to have dozens of turns.
-const TIME_PER_MULTIPLEXED_LOOP: Duration = Duration::from_millis(200);
+const LEAST_TIME_PER_MULTIPLEXED_LOOP: Duration = Duration::from_millis(200);
+/// Enough for each group to have a dozen.
+const TURNS_PER_LOOP: f64 = 50.0;
+/// An administrator can make a turn as long as they like.
+const MOST_TIME_PER_LOOP: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Freshness {
@@ -51,24 +56,32 @@ pub fn verdict(setup: &Setup, freshness: Freshness) -> anyhow::Result<Verdict> {
         return Ok(verdict);
     }
     // A load that fails says nothing about the counters, so its verdict is not kept.
+    Ok(run(setup)?.map_or_else(Verdict::failed, |round| {
+        let verdict = round.verdict(setup);
+        // Without a cache, each run checks again.
+        let _ = entry.map(|entry| entry.write(&verdict));
+        verdict
+    }))
+}
+
+/// Runs the load. The inner error is why that failed, and the outer one an interruption.
+pub fn run(setup: &Setup) -> anyhow::Result<Result<Round, String>> {
     let (run, output) = match run_load(setup) {
         Ok(outcome) => outcome,
-        Err(error) => return Ok(Verdict::failed(format!("{error:#}"))),
+        Err(error) => return Ok(Err(format!("{error:#}"))),
     };
     if let Some(signal) = run.interruption {
         bail!("the counters' self-check was ended by {signal}");
     }
     let Ok(loops) = serde_json::from_str::<Vec<Known>>(&output) else {
         let why = output.lines().next().unwrap_or("it was killed");
-        return Ok(Verdict::failed(format!("its program failed: {why}")));
+        return Ok(Err(format!("its program failed: {why}")));
     };
-    let verdict = match run.figures.why_uncounted() {
-        Some(why) => Verdict::failed(why.into()),
-        None => setup.judge(&loops, &run.figures.regions),
-    };
-    // Without a cache, each run checks again.
-    let _ = entry.map(|entry| entry.write(&verdict));
-    Ok(verdict)
+    Ok(Ok(Round {
+        loops,
+        uncounted: run.figures.why_uncounted().map(Into::into),
+        readings: run.figures.readings,
+    }))
 }
 
 fn still_valid(entry: &CacheEntry) -> Option<Verdict> {
@@ -82,11 +95,16 @@ impl Setup {
         let caches = rprof_probes::local().unwrap_or_default().caches;
         let largest_cache = caches.iter().map(|cache| cache.bytes).max().unwrap_or(0);
         let cores = self.plan.cores.iter().filter(|core| core.counts("flops"));
+        let turns = self.uncore.iter().map(|it| it.turn).chain([self.plan.turn]);
+        let many_turns = turns
+            .map(|it| it.times(TURNS_PER_LOOP))
+            .max()
+            .unwrap_or_default();
         Loops {
             cpus: cores.map(|core| core.cpu).collect(),
             // An uncore, too, may have more events than counters.
             time_per_loop: match self.plan.is_multiplexed() || self.uncore.is_ok() {
-                true => TIME_PER_MULTIPLEXED_LOOP,
+                true => many_turns.clamp(LEAST_TIME_PER_MULTIPLEXED_LOOP, MOST_TIME_PER_LOOP),
                 false => TIME_PER_LOOP,
             },
             // A cache may keep its own size of a stream, which must be well within the tolerance.

@@ -4,7 +4,9 @@ use std::fmt;
 use std::ops::RangeInclusive;
 use std::str::FromStr;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Cpu {
     pub vendor: String,
     pub family: u8,
@@ -52,6 +54,17 @@ pub struct CpuPattern {
 }
 
 impl CpuPattern {
+    /// How far the CPU's model is from these, if it is of their family.
+    pub fn distance_to(&self, cpu: &Cpu) -> Option<u8> {
+        let [family, models, ..] = &self.ranges[..] else {
+            return None;
+        };
+        let distances = models.clone().map(|model| model.abs_diff(cpu.model));
+        distances
+            .min()
+            .filter(|_| self.vendor == cpu.vendor && family.contains(&cpu.family))
+    }
+
     pub fn matches(&self, cpu: &Cpu) -> bool {
         let mut pairs = self
             .ranges

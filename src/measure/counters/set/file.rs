@@ -118,6 +118,7 @@ fn read_set(text: &str) -> Result<EventSet, Fault> {
         cpus: file.cpus.iter().map(parse).collect::<Result<_, _>>()?,
         uncores: sections(&file.uncore, true)?,
         cores,
+        text: text.into(),
         name: file.name,
         tested_on: file.tested_on,
         sources: file.sources,

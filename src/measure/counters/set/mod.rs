@@ -35,6 +35,8 @@ pub struct EventSet {
     pub cores: Vec<Section>,
     /// Alternatives, best first.
     pub uncores: Vec<Section>,
+    /// Of its file.
+    pub text: String,
 }
 
 /// The events of one PMU.
@@ -78,6 +80,16 @@ impl EventSet {
 
     pub fn for_cpu(cpu: &Cpu) -> Option<Self> {
         Self::built_in().find(|set| set.is_for(cpu))
+    }
+
+    /// The built-in sets that count FLOPs in the CPU's family, nearest model first.
+    pub fn nearest_to(cpu: &Cpu) -> Vec<Self> {
+        let distance = |set: &Self| set.cpus.iter().filter_map(|it| it.distance_to(cpu)).min();
+        let has_flops = |core: &Section| core.formulas.keys().any(|it| it.is_flops());
+        let mut sets = Vec::from_iter(Self::built_in());
+        sets.retain(|set| distance(set).is_some() && set.cores.iter().any(has_flops));
+        sets.sort_by_key(distance);
+        sets
     }
 
     pub fn is_for(&self, cpu: &Cpu) -> bool {
