@@ -18,7 +18,13 @@ fn main() {
     let preload = "src/measure/regions/foreign/preload.c";
     library(preload, "preload.so", &[]);
     library(preload, "stand-in.so", &["-DSTAND_IN", &soname]);
-    // A static program has no C library to lend. Its `dlopen` must fail, and not a later call.
+    // Where there is no C library to lend, `dlopen` must fail, and not a later call.
     let collector = "src/measure/regions/foreign/itt.c";
     library(collector, "itt.so", &["-Wl,-z,now"]);
+    println!("cargo::rerun-if-changed=src/measure/regions/foreign/standalone.h");
+    library(
+        collector,
+        "itt-standalone.so",
+        &["-DSTANDALONE", "-Wl,--no-undefined"],
+    );
 }

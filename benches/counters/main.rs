@@ -1,8 +1,9 @@
-//! What counters and attaching cost: `cargo bench --bench counters -- [--pairs N] [--unmarked]`.
+//! What counters and attaching cost: `cargo bench --bench counters -- [--pairs N] [--unmarked] [--loops COMMAND]`.
 //! It prints a Markdown table, and fails unless counters surely meet their target.
 //!
 //! Without a PMU, a breakpoint that is never hit stands in for the events. All else is the same.
 
+mod loops;
 mod pairs;
 #[path = "../support/mod.rs"]
 mod support;
@@ -31,6 +32,9 @@ struct Args {
     /// Leave out markers and attaching
     #[arg(long)]
     unmarked: bool,
+    /// Instead, compare the hot loops of this command, named by its full path, with the translator's
+    #[arg(long, value_name = "COMMAND")]
+    loops: Option<String>,
     #[arg(long, hide = true)]
     bench: bool,
 }
@@ -67,13 +71,16 @@ fn main() -> Result<ExitCode> {
         ),
     };
     println!("Counters use {events}. Figures are medians, with any 95% interval in brackets.\n");
-    println!("| Interval | Target | Measured |\n|---|---|---|");
-
     let pairs = Pairs {
         runner: &runner,
         measured: &|command| run(counters, command),
         count: args.pairs.into(),
     };
+    if let Some(command) = &args.loops {
+        let is_met = loops::report(&pairs, &Vec::from_iter(command.split_whitespace()))?;
+        return Ok(ExitCode::from(u8::from(!is_met)));
+    }
+    println!("| Interval | Target | Measured |\n|---|---|---|");
     let status = ExitCode::from(u8::from(!pairs.report(&steady)?));
     if args.unmarked {
         return Ok(status);

@@ -34,6 +34,10 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     machine: Option<PathBuf>,
 
+    /// Print the regions, their functions and those functions' loops, each within the one before
+    #[arg(long, conflicts_with = "explain")]
+    tree: bool,
+
     #[command(flatten)]
     selection: Selection,
 }
@@ -70,6 +74,9 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
         )
         .into());
     }
+    if args.tree && format != Format::Table {
+        return Err(Failure::usage("--tree is for text; JSON has the tree as it is").into());
+    }
     let is_lossless = format == Format::Json && args.machine.is_none();
     let inputs = (!is_lossless).then_some(&args.file);
     let inputs: Vec<_> = inputs.into_iter().chain(&args.machine).collect();
@@ -93,6 +100,9 @@ impl Args {
 
     fn show(&self, profile: &Profile, format: Format, style: &Style) -> anyhow::Result<Vec<u8>> {
         let selection = &self.selection;
+        if self.tree {
+            return Ok(report::tree(profile, style).map_err(Failure::usage)?.into());
+        }
         if let Some(name) = &selection.explain {
             let text = report::explain(profile, name, style).map_err(Failure::usage)?;
             if format == Format::Table {
@@ -111,6 +121,9 @@ impl Args {
     }
 
     fn of_study(&self, mut study: Study, format: Format, style: &Style) -> anyhow::Result<Vec<u8>> {
+        if self.tree {
+            return Err(Failure::usage("a study has no tree").into());
+        }
         let mut roofs = Profile {
             machine: study.machine,
             ..Profile::default()

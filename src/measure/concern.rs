@@ -30,6 +30,7 @@ pub enum Concern {
     /// The share of the CPUs' working time that a hypervisor took from a native run.
     Stolen(f64),
     SamplesLost,
+    NoLockedMemory,
     NoCacheModel,
     TrafficUnseen(Vec<String>),
     Distorted(Vec<String>),
@@ -65,7 +66,7 @@ impl Concern {
             Self::NotReset(_) => "region-not-reset",
             Self::Uncounted(_) => "uncounted",
             Self::Starved(_) | Self::Stolen(_) => CPU_CONTENTION,
-            Self::SamplesLost => "samples-lost",
+            Self::SamplesLost | Self::NoLockedMemory => "samples-lost",
             Self::TilesAssumedFull => "tiles-assumed-full",
             Self::NoCacheModel | Self::TrafficUnseen(_) => "traffic-not-measured",
             Self::Distorted(_) => "time-distorted",
@@ -159,6 +160,10 @@ impl fmt::Display for Concern {
             Self::SamplesLost => write!(
                 f,
                 "The kernel dropped samples, so the times of functions and loops have wider error bars, and FLOPs from samples may be shared out wrongly. Regions are not affected. Use an idle machine, and see that kernel.perf_event_max_sample_rate is at least 10000."
+            ),
+            Self::NoLockedMemory => write!(
+                f,
+                "No more memory could be locked for samples, so functions and loops have coarser figures, or none. Regions are not affected. Raise `ulimit -l` or kernel.perf_event_mlock_kb."
             ),
             Self::TilesAssumedFull => write!(
                 f,

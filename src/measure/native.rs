@@ -11,7 +11,7 @@ use rprof_resident::Clock;
 use super::backend::{Backend, Figures, children_cpu_seconds};
 use super::code::Code;
 use super::regions::Regions;
-use super::sampling::{AddressMaps, DRAIN_INTERVAL, Hits, PERIOD, Sampler};
+use super::sampling::{AddressMaps, DRAIN_INTERVAL, Hits, PERIOD, Sampler, lacks_locked_memory};
 use crate::profile::{Figure, Row, Source};
 
 pub struct Native {
@@ -46,7 +46,9 @@ impl Native {
 
     /// Times functions too, unless perf_event is denied. Each sample costs the program time.
     pub fn sample(&mut self) {
-        if let Ok(sampler) = Sampler::cpu_clock(self.pid) {
+        let sampler = Sampler::cpu_clock(self.pid);
+        self.hits.lack_locked_memory = lacks_locked_memory(&sampler);
+        if let Ok(sampler) = sampler {
             self.sampler = Some((sampler, AddressMaps::default()));
             self.hits = Hits::native();
         }

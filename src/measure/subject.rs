@@ -5,7 +5,7 @@ use std::time::SystemTime;
 use super::Concern;
 use super::code::CodeRows;
 use super::supervise::Run;
-use crate::profile::{FORMAT, Level, Machine, Pass, Profile, Row};
+use crate::profile::{FORMAT, Level, Machine, Pass, Profile, Row, Source};
 
 /// What was measured, and where.
 pub struct Subject<'a> {
@@ -18,18 +18,28 @@ impl Subject<'_> {
     /// `native` is the run before `run`, if there was one.
     pub fn profile(&self, mut run: Run, native: Option<&Run>) -> Profile {
         let has_gaps = run.figures.code.hits.have_gaps;
+        let lacked_memory = run.figures.code.hits.lack_locked_memory;
+        let is_counted = run.figures.code.counted.is_some();
         let mut code = std::mem::take(&mut run.figures.code)
             .rows(&mut run.figures.total, &mut run.figures.regions);
         if has_gaps {
             allow_for_lost_samples(&mut code, &run.figures.total);
             run.figures.concerns.push(Concern::SamplesLost);
         }
+        let figures = &mut run.figures;
+        (figures.concerns).extend(lacked_memory.then_some(Concern::NoLockedMemory));
+        if is_counted {
+            // The decoded code may have told what the events did not.
+            let caveat = super::counters::assumed_precision(figures);
+            figures.concerns.extend(caveat.map(Concern::Counters));
+        }
         let rows = [
             &mut run.figures.regions,
             &mut code.functions,
             &mut code.loops,
         ];
-        for row in rows.into_iter().flatten().chain([&mut run.figures.total]) {
+        let nodes = code.tree.iter_mut().map(|node| &mut node.row);
+        for row in (rows.into_iter().flatten().chain(nodes)).chain([&mut run.figures.total]) {
             for level in [Level::L1]
                 .into_iter()
                 .chain(crate::cache::levels_beyond_l1(self.machine))
@@ -64,6 +74,7 @@ impl Subject<'_> {
             regions: run.figures.regions,
             functions: code.functions,
             loops: code.loops,
+            tree: code.tree,
             warnings: run.figures.concerns.into_iter().map(Into::into).collect(),
             paths: Vec::new(),
         }
@@ -74,7 +85,14 @@ impl Subject<'_> {
 fn allow_for_lost_samples(code: &mut CodeRows, total: &Row) {
     let seen: f64 = code.functions.iter().filter_map(|it| it.cpu_seconds).sum();
     let unseen = total.cpu_seconds.map_or(0.0, |all| (all - seen).max(0.0));
-    for row in code.functions.iter_mut().chain(&mut code.loops) {
+    let nodes = code.tree.iter_mut().map(|node| &mut node.row);
+    let nodes = nodes.filter(|row| row.seconds.is_from(Source::Sampled));
+    for row in code
+        .functions
+        .iter_mut()
+        .chain(&mut code.loops)
+        .chain(nodes)
+    {
         if let Some(seconds) = row.seconds.value().filter(|&seconds| seconds > 0.0) {
             row.seconds.widen(unseen / seconds);
         }

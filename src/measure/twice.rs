@@ -30,6 +30,7 @@ pub fn join(native: &Run, traced: &Run, repeatable: bool) -> Figures {
     if native.figures.code.hits.are_native {
         figures.code.hits = native.figures.code.hits.clone();
     }
+    figures.code.hits.lack_locked_memory |= native.figures.code.hits.lack_locked_memory;
     let cpu = Cpu::of(&native.figures.total, &traced.figures.total);
     take_time(&mut figures.total, &native.figures.total, cpu, marker_ratio);
     for row in &mut figures.regions {

@@ -12,6 +12,8 @@ pub struct Analysis {
     pub verdict: Verdict,
     /// With one, the figures cannot be right, and nothing that rests on them is given.
     pub above_roof: Option<Cause>,
+    /// What really holds the row back, if the model can explain its time.
+    pub limit: Option<&'static str>,
     /// Those under one roof are in falling order.
     pub ceilings: Vec<Ceiling>,
     /// From right to left: compulsory traffic first.
@@ -109,6 +111,7 @@ impl<'a> Analyst<'a> {
         let mut analysis = Analysis {
             above_roof: above_roof(row, &verdict, profile),
             verdict,
+            limit: None,
             ceilings: Vec::new(),
             walls: Vec::new(),
             advice: Vec::new(),
@@ -116,7 +119,11 @@ impl<'a> Analyst<'a> {
         };
         let verdict = &analysis.verdict;
         let rates = self.rates(verdict.threads);
-        if let Some(split) = rates.as_ref().and_then(|it| Split::new(row, total, it)) {
+        let split = rates.as_ref().and_then(|it| Split::new(row, total, it));
+        if analysis.above_roof.is_none() {
+            analysis.limit = runtime::limit(split.as_ref(), verdict);
+        }
+        if let Some(split) = split {
             analysis.ceilings = runtime::ceilings(&split, verdict);
 
             analysis.walls = runtime::walls(&split, verdict);

@@ -11,6 +11,7 @@ mod read;
 mod row;
 mod saved_row;
 mod spmv;
+mod tree;
 mod typed_machine;
 mod warning;
 
@@ -27,6 +28,7 @@ pub use read::{Problem, ReadError, read, read_machine, read_with_text};
 pub use row::{Level, Row};
 pub use rprof_machine::{Cache, Machine};
 pub use spmv::{MatrixSummary, SparseFormat};
+pub use tree::Node;
 pub use warning::Warning;
 
 /// The version of profiles and machine files that this build writes.
@@ -71,6 +73,9 @@ pub struct Profile {
     pub loops: Vec<Row>,
     #[serde(default)]
     pub warnings: Vec<Warning>,
+    /// Parents come before their children. Only counters give one.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tree: Vec<Node>,
     /// Lists of row ids. A plot joins the dots of each list with arrows, in this order.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub paths: Vec<Vec<String>>,

@@ -69,6 +69,9 @@ fn summary(row: &Row, analysis: &Analysis, style: &Style) -> String {
     if let Some(bound) = verdict.bound() {
         text += &format!(" Bound: {}.", bound.name());
     }
+    if let Some(limit) = analysis.limit {
+        text += &format!(" Limit: {limit}.");
+    }
     if let Some(lowest) = analysis
         .ceilings
         .iter()

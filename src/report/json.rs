@@ -33,6 +33,7 @@ fn add_to_row(object: &mut Value, row: &Row, analyst: &Analyst) {
     let Analysis {
         verdict,
         above_roof,
+        limit,
         ceilings,
         walls,
         advice,
@@ -46,6 +47,7 @@ fn add_to_row(object: &mut Value, row: &Row, analyst: &Analyst) {
             json!(verdict.gflops.and_then(|gflops| gflops.estimate())),
         ),
         ("bound", json!(verdict.bound().map(Bound::name))),
+        ("limit", json!(limit)),
         ("roof", json!(binding.map(|binding| binding.roof.name()))),
         (
             "roof_share",

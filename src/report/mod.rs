@@ -44,6 +44,7 @@ mod style;
 mod tables;
 mod terminal;
 mod text;
+mod tree;
 
 pub(crate) use crate::words::number;
 pub use check::check;
@@ -58,3 +59,4 @@ pub use selection::Selection;
 pub use style::Style;
 pub use terminal::{terminal, terminal_with};
 pub use text::{inert, inert_lines, shell_word};
+pub use tree::tree;

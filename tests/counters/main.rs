@@ -3,6 +3,7 @@
 mod choice;
 mod kernel;
 mod libpfm;
+mod loops;
 mod real_readings;
 mod recorded;
 mod recordings;
@@ -24,6 +25,7 @@ fn main() {
         choice::trials(),
         recordings::trials(),
         kernel::trials(),
+        loops::trials(),
     ];
     support::run_trials(trials.into_iter().flatten().collect())
 }

@@ -12,7 +12,11 @@ pub fn trials() -> Vec<Trial> {
     vec![
         trial("static papi is reported", papi, static_papi),
         trial("static likwid is reported", likwid, static_likwid),
-        trial("static itt runs and is reported", has_itt, static_itt),
+        trial(
+            "itt without dlopen is reported",
+            has_itt && has("musl-gcc"),
+            static_itt,
+        ),
         trial("rprof itself has no other tool's markers", true, itself),
         trial("another user is reported", can_switch, another_user),
         trial("a program that --twice missed is named", papi, unforeseen),
@@ -41,19 +45,33 @@ fn static_likwid(case: &Case) {
         r#"message=$(strings $(cc -print-file-name=liblikwid.so) | grep 'without Marker API')
            echo "int puts(const char *); int main(void) { return puts(\"$message\") < 0; }" > main.c
            $CC -s main.c -o marked; $CC -s -shared -fPIC main.c -o libsolver.so
-           $CC $SOURCES/late.c -ldl -o late"#,
+           $CC $SOURCES/late.c -ldl -o late; $CC -s -static main.c -o bare"#,
     );
+    // As `sstrip` does: no table of sections is left.
+    let mut bare = std::fs::read(case.directory.join("bare")).unwrap();
+    bare[0x28..0x30].fill(0);
+    bare[0x3c..0x40].fill(0);
+    std::fs::write(case.directory.join("bare"), bare).unwrap();
+    case.profile(&[], &["./bare"]).lost("\"bare\"", STATIC);
     let run = case.profile(&[], &["sh", "-c", "./marked; ./late ./libsolver.so"]);
     run.lost("\"libsolver.so\", \"marked\"", STATIC);
 }
 
 fn static_itt(case: &Case) {
-    case.shell(&format!("{} -s -static -o marked", itt_build().unwrap()));
-    for options in [&[][..], &["--twice"]] {
-        let run = case.profile(options, &["./marked"]);
-        run.lost("\"marked\"", "ITT cannot load a collector");
-        assert_eq!(run.profile.total.flops.value(), Some(1805));
-    }
+    let build = itt_build()
+        .unwrap()
+        .replace("cc -c", "musl-gcc -c")
+        .replace("$CC", "musl-gcc -O2");
+    // ITT names these weakly, and calls them all the same.
+    let needed =
+        "mutexattr_init mutexattr_settype mutexattr_destroy mutex_init mutex_lock mutex_unlock";
+    let needed: String = needed
+        .split(' ')
+        .map(|it| format!(" -u pthread_{it}"))
+        .collect();
+    case.shell(&format!("{build} -s -static{needed} -o marked"));
+    let run = case.profile(&[], &["./marked"]);
+    run.lost("\"marked\"", "it is static and has no dlopen");
 }
 
 fn itself(case: &Case) {

@@ -41,7 +41,13 @@ pub fn trials() -> Vec<Trial> {
             FORTRAN,
             format!("{fortran} $SOURCES/papi.f90 -lpapi"),
         ),
-        ("itt", itt.is_some(), ITT, itt.unwrap_or_default()),
+        ("itt", itt.is_some(), ITT, itt.clone().unwrap_or_default()),
+        (
+            "static itt",
+            itt.is_some(),
+            ITT,
+            itt.unwrap_or_default() + " -static",
+        ),
     ];
     let breakpoint = perf_event::events::Breakpoint::execute(4096);
     let may_count = perf_event::Builder::new().kind(breakpoint).build().is_ok();

@@ -132,6 +132,11 @@ fn shuffled_entries_give_sorted_rows() {
             for _ in 0..entries {
                 let row = (size as f64 * rng.f64().powi(2)) as usize;
                 let (column, value) = (rng.usize(..size), rng.f64() - 0.5);
+                // A matrix with symmetry lists one triangle.
+                let (row, column) = match mirror {
+                    Some(_) => (row.max(column), row.min(column)),
+                    None => (row, column),
+                };
                 writeln!(text, "{} {} {value:e}", row + 1, column + 1).unwrap();
                 *expected.entry((row, column)).or_insert(0.0) += value;
                 if let Some(sign) = mirror.filter(|_| row != column) {

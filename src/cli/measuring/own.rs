@@ -75,6 +75,7 @@ impl<'a> OwnRun<'a> {
         // They would mix the variants with each other, and with the filling and checking of data.
         profile.functions.clear();
         profile.loops.clear();
+        profile.tree.clear();
         annotate(&mut profile)?;
 
         let style = match self.output.is_stream() {

@@ -73,7 +73,8 @@ pub fn attach(row: &mut Row, mut parts: Vec<Part>) {
     parts.retain(|part| part.mix.instructions > 0 && size(part) >= 0.2 * NOTABLE_SHARE * all);
     parts.sort_by(|a, b| size(b).total_cmp(&size(a)));
     parts.truncate(MOST_PARTS);
-    if !parts.is_empty() && row.instructions.value().is_some() {
+    let is_counted = parts.iter().any(|part| part.source.is_some());
+    if !parts.is_empty() && (is_counted || row.instructions.value().is_some()) {
         row.detail.get_or_insert_default().parts = parts;
     }
 }

@@ -85,6 +85,10 @@ impl BlockAccount {
         self.executions[0].saturating_add(self.executions[1])
     }
 
+    pub fn set_executions(&mut self, executions: i64) {
+        self.executions = [executions, 0];
+    }
+
     pub fn traffic(&self) -> Traffic {
         let mut traffic = Traffic::default();
         self.by_region

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use petgraph::algo::kosaraju_scc;
+use petgraph::algo::{dominators, kosaraju_scc};
 use petgraph::graphmap::DiGraphMap;
 use petgraph::visit::{DfsPostOrder, Walker};
 
@@ -93,12 +93,27 @@ impl Flow {
         loops
     }
 
-    /// A loop's nodes, each after those that lead to it within an iteration.
-    pub fn in_order(&self, found: &Loop) -> Vec<usize> {
+    fn graph_of(&self, found: &Loop) -> DiGraphMap<usize, ()> {
         let edges = found.body.iter().flat_map(|&node| &self.out_of[node]);
         let edges = edges.filter_map(|&edge| self.edges[edge].0.zip(self.edges[edge].1));
-        let graph =
-            DiGraphMap::<usize, ()>::from_edges(edges.filter(|(_, to)| found.body.contains(to)));
+        DiGraphMap::from_edges(edges.filter(|(_, to)| found.body.contains(to)))
+    }
+
+    /// The loop's own nodes that no iteration can skip.
+    pub fn in_every_iteration(&self, found: &Loop) -> Vec<usize> {
+        let graph = self.graph_of(found);
+        let dominators = dominators::simple_fast(&graph, found.head);
+        let mut nodes = found.own_nodes.clone();
+        for latch in graph.neighbors_directed(found.head, petgraph::Incoming) {
+            let before = BTreeSet::from_iter(dominators.dominators(latch).into_iter().flatten());
+            nodes.retain(|node| before.contains(node));
+        }
+        nodes
+    }
+
+    /// A loop's nodes, each after those that lead to it within an iteration.
+    pub fn in_order(&self, found: &Loop) -> Vec<usize> {
+        let graph = self.graph_of(found);
         let mut order: Vec<_> = DfsPostOrder::new(&graph, found.head).iter(&graph).collect();
         order.reverse();
         order

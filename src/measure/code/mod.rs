@@ -12,7 +12,7 @@ mod pieces;
 
 use std::collections::{BTreeMap, HashMap};
 
-pub use counted::SampledFlops;
+pub use counted::{Counted, Tally};
 use details::{NOTABLE_SHARE, Scopes};
 pub use executed::{BlockAccount, Executed, RegionCount};
 use module_rows::{Context, ModuleRows};
@@ -21,8 +21,8 @@ use rustc_hash::FxHashMap;
 use super::instrument::Modelled;
 use super::sampling::{Hit, Hits};
 use super::symbols::Symbols;
-use crate::profile::Row;
 use crate::profile::detail::Part;
+use crate::profile::{Node, Row};
 
 /// Code that no sample hit still gets a row with this share of the FLOPs.
 const NOTABLE_FLOPS: f64 = 0.001;
@@ -38,7 +38,7 @@ pub struct Code {
     pub executed: Executed,
     pub hits: Hits,
     /// Only counters give this, in place of `executed`.
-    pub sampled_flops: Option<SampledFlops>,
+    pub counted: Option<Counted>,
     pub levels: Vec<Modelled>,
     /// The seconds in which a burst may have gone unseen, for each byte of L1 traffic.
     pub unexplained_per_byte: f64,
@@ -48,6 +48,7 @@ pub struct Code {
 pub struct CodeRows {
     pub functions: Vec<Row>,
     pub loops: Vec<Row>,
+    pub tree: Vec<Node>,
     /// By region, where `None` is the whole run.
     parts: HashMap<Option<String>, Vec<Part>>,
 }
@@ -55,8 +56,8 @@ pub struct CodeRows {
 impl Code {
     /// The rows, slowest first. The total and the regions get their parts.
     pub fn rows(mut self, total: &mut Row, regions: &mut [Row]) -> CodeRows {
-        if let Some(flops) = self.sampled_flops.take() {
-            return flops.rows(self.hits);
+        if let Some(counted) = self.counted.take() {
+            return counted.rows(self.hits, total, regions);
         }
         let are_native = self.hits.are_native;
         let hits = self.hits.by_place();

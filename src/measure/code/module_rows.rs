@@ -65,7 +65,7 @@ impl ModuleRows<'_> {
         }
     }
 
-    fn hit(&self, range: &Range<u64>) -> Hit {
+    pub fn hit(&self, range: &Range<u64>) -> Hit {
         let mut sum = Hit::default();
         self.hits
             .range(range.clone())
@@ -122,7 +122,7 @@ impl ModuleRows<'_> {
         rows.functions.push(whole);
     }
 
-    fn name_function(&self, row: &mut Row, function: &Function) {
+    pub fn name_function(&self, row: &mut Row, function: &Function) {
         let start = function.range.start;
         (row.id, row.name) = match &function.symbol {
             Some(symbol) => (format!("{}:{symbol}", self.short_name()), readable(symbol)),
@@ -137,7 +137,7 @@ impl ModuleRows<'_> {
             .map_or((None, None), |it| (Some(it.file), it.line));
     }
 
-    fn loop_row(
+    pub fn loop_row(
         &self,
         found: &Loop,
         number: u32,
@@ -219,7 +219,7 @@ impl ModuleRows<'_> {
         (seconds > 0.0).then_some(seconds / self.sampled_share(&piece.work)?)
     }
 
-    fn figures<'a>(
+    pub fn figures<'a>(
         &self,
         pieces: impl Iterator<Item = &'a Piece>,
         hit: Hit,
@@ -252,7 +252,7 @@ impl ModuleRows<'_> {
     }
 }
 
-fn named(part: Part, row: &Row) -> Part {
+pub fn named(part: Part, row: &Row) -> Part {
     Part {
         name: row.name.clone(),
         file: row.file.clone(),

@@ -9,12 +9,11 @@ use rprof_process::leak_check::TRACES_ITSELF;
 use rprof_process::{Change, ExecHook, Follower, Halted, RaisedLimit};
 use rprof_resident::Clock;
 
-use super::functions::Functions;
 use super::ledger::Ledger;
 use super::reader::{Reader, lock};
 use super::rows::Rows;
+use super::samples::Samples;
 use super::setup::Setup;
-
 use crate::measure::Concern;
 use crate::measure::backend::{Backend, Figures, children_cpu_seconds};
 use crate::measure::regions::Regions;
@@ -37,7 +36,7 @@ pub struct Counters {
     follower: Follower,
     ledger: Arc<Mutex<Ledger>>,
     reader: Option<Reader>,
-    functions: Functions,
+    samples: Samples,
     stage: Stage,
     has_started: bool,
     exited_at: Option<u64>,
@@ -54,7 +53,7 @@ impl Counters {
         regions.ask_for_readings();
         let follower = Follower::seize(pid)?;
         let mut counters = Self::new(pid, clock, regions, setup, follower)?;
-        counters.functions.sample_from_exec(pid);
+        counters.samples.sample_from_exec(pid);
         Ok(counters)
     }
 
@@ -72,9 +71,9 @@ impl Counters {
         let mut ledger = lock(&counters.ledger);
         for &tid in &threads {
             ledger.add_thread(tid);
-            counters.functions.add_thread(tid, ledger.groups_of(tid));
+            counters.samples.add_thread(tid, ledger.groups_of(tid));
         }
-        counters.functions.sample_running(pid, &threads, &mappings);
+        counters.samples.sample_running(pid, &threads, &mappings);
         if let Some(failure) = ledger.failure.take() {
             anyhow::bail!("{failure}. Use --backend instrument.");
         }
@@ -102,7 +101,7 @@ impl Counters {
             setup: setup.clone(),
             clock,
             reader: Some(Reader::start(&regions, &ledger)?),
-            functions: Functions::new(setup.plan.flops_per_sample),
+            samples: Samples::new(&regions, &ledger, setup.plan.flops_per_sample),
             regions,
             follower,
             ledger,
@@ -136,7 +135,9 @@ impl Counters {
                 .then(|| ticks as f64 * self.clock.seconds_per_tick() / markers as f64),
         };
         let mut figures = rows.figures();
-        self.functions.add_to(&mut figures);
+        let children_outlived = ledger.processes().next().is_some();
+        drop(ledger);
+        self.samples.add_to(&mut figures);
         let has_exited = self.exited_at.is_some();
         figures.concerns.extend(self.regions.concerns(has_exited));
         if has_exited {
@@ -146,7 +147,7 @@ impl Counters {
                 system.map(|((now, before), cpu)| (now - before).min(cpu));
             figures
                 .concerns
-                .extend(ledger.processes().next().map(|_| Concern::ChildrenOutlived));
+                .extend(children_outlived.then_some(Concern::ChildrenOutlived));
             figures.incomplete |= self.regions.was_cut_short();
         }
         figures
@@ -167,9 +168,8 @@ impl Backend for Counters {
     }
 
     fn begin(&mut self) {
-        let mut ledger = lock(&self.ledger);
-        ledger.restart(self.clock.now());
-        self.functions.restart();
+        lock(&self.ledger).restart(self.clock.now());
+        self.samples.restart();
         self.stage = Stage::Measuring {
             system_seconds_before: children_system_seconds().filter(|_| !self.has_started),
         };
@@ -178,7 +178,7 @@ impl Backend for Counters {
     fn end(&mut self) {
         self.stage = Stage::Done(Box::new(self.figures_so_far()));
         self.reader = None;
-        self.functions = Functions::new(None);
+        self.samples.stop();
         lock(&self.ledger).close();
     }
 
@@ -189,7 +189,7 @@ impl Backend for Counters {
                 Change::Began(tid) => {
                     let mut ledger = lock(&self.ledger);
                     ledger.add_thread(tid);
-                    self.functions.add_thread(tid, ledger.groups_of(tid));
+                    self.samples.add_thread(tid, ledger.groups_of(tid));
                     if tid == self.pid {
                         self.regions.watch_exit_of(tid);
                     }
@@ -201,7 +201,7 @@ impl Backend for Counters {
                     }
                 }
                 Change::Ended(tid) => {
-                    self.functions.remove_thread(tid);
+                    self.samples.remove_thread(tid);
                     lock(&self.ledger).remove_thread(tid);
                 }
                 Change::Escaped => lock(&self.ledger).failure = Some(TRACES_ITSELF.into()),
@@ -209,7 +209,7 @@ impl Backend for Counters {
                 Change::Signalled(_) | Change::Suspended => {}
             }
         });
-        self.functions.drain_if_due();
+        self.samples.drain_if_due();
         if has_more {
             Duration::ZERO
         } else {

@@ -58,7 +58,7 @@ impl fmt::Display for Caveat {
         match self {
             Self::LevelsNotCounted(levels) => write!(
                 f,
-                "Counters gave no traffic at {}. `rprof run --backend both` gives every level.",
+                "Counters gave regions no traffic at {}. `rprof run --backend both` gives every level.",
                 levels.join(", ")
             ),
             Self::Missed { why, figures, rows } => {
@@ -132,7 +132,7 @@ impl fmt::Display for Caveat {
             ),
             Self::FunctionsWithoutFlops(why) => write!(
                 f,
-                "Functions have no FLOPs, since {why}. --backend instrument gives them exactly, and for loops too."
+                "Functions and loops have no FLOPs, since {why}. --backend both gives them exactly."
             ),
             Self::NotUsed(why) => write!(
                 f,

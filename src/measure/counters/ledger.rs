@@ -7,6 +7,7 @@ use nix::unistd::Pid;
 use rprof_process::proc;
 use rprof_resident::Labels;
 
+use super::history::History;
 use super::perf::Group;
 use super::plan::Plan;
 use super::reading::{Reading, add_changes};
@@ -83,6 +84,7 @@ pub struct Ledger {
     plan: Plan,
     slots: Vec<Option<Thread>>,
     pub accounts: Accounts<Counts>,
+    pub history: History,
     uncore: Vec<Group>,
     uncore_last: Vec<Reading>,
 
@@ -97,6 +99,7 @@ impl Ledger {
             plan,
             slots: Vec::new(),
             accounts: Accounts::default(),
+            history: History::default(),
             uncore,
             uncore_last: Vec::new(),
 
@@ -148,9 +151,18 @@ impl Ledger {
             groups,
             last: Vec::new(),
         });
-        match self.slots.iter_mut().find(|slot| slot.is_none()) {
-            Some(free) => *free = thread,
-            None => self.slots.push(thread),
+        let slot = self.slots.iter().position(Option::is_none);
+        let slot = slot.unwrap_or(self.slots.len());
+        self.slots
+            .resize_with(self.slots.len().max(slot + 1), || None);
+        self.slots[slot] = thread;
+        self.note_scopes(slot);
+    }
+
+    fn note_scopes(&mut self, slot: usize) {
+        if let Some(thread) = &self.slots[slot] {
+            let scopes = (self.accounts).covering(&self.regions, thread.identity(), thread.labels);
+            self.history.note(thread.tid.as_raw(), scopes);
         }
     }
 
@@ -161,6 +173,7 @@ impl Ledger {
             self.book(slot, 0);
             if let Some(thread) = self.slots[slot].take() {
                 self.accounts.forget(thread.identity());
+                self.history.note(tid.as_raw(), Vec::new());
             }
         }
     }
@@ -182,6 +195,7 @@ impl Ledger {
                 Some(thread) => thread.labels.own = change.label,
                 None => {}
             }
+            self.note_scopes(slot);
         }
     }
 
@@ -199,6 +213,7 @@ impl Ledger {
     /// Frees the counters, and opens none for later threads.
     pub fn close(&mut self) {
         self.plan.groups.clear();
+        self.history = History::default();
         self.uncore.clear();
         self.slots
             .iter_mut()

@@ -19,7 +19,7 @@ use rprof_probes::confine_to;
 use super::plan::Plan;
 use super::pmu::Code;
 use super::reading::Reading;
-use crate::measure::sampling::{Ring, SAMPLE_TYPE};
+use crate::measure::sampling::{Ring, SAMPLE_TYPE, use_monotonic_clock};
 
 /// They hold 500 samples, and count against a limit on locked memory.
 const RING_PAGES: usize = 4;
@@ -102,6 +102,8 @@ impl Group {
             if let Some(&period @ 1..) = periods.get(index) {
                 builder.sample_period(period).attrs_mut().sample_type = SAMPLE_TYPE;
             }
+            // Events that share a group or a ring must share a clock.
+            use_monotonic_clock(&mut builder);
             // Members wait for the leader, so that all start together.
             builder.enabled(!events.is_empty());
             builder.pinned(is_pinned && events.is_empty());

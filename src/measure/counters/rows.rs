@@ -64,7 +64,6 @@ impl Rows<'_> {
             });
         let caveats = misses
             .chain(multiplexing(&figures))
-            .chain(assumed_precision(&figures))
             .chain(self.setup.caveats());
         let failure = self.ledger.failure.clone().map(Concern::Uncounted);
         figures.concerns = failure
@@ -161,7 +160,7 @@ impl Rows<'_> {
     }
 }
 
-fn assumed_precision(figures: &Figures) -> Option<Caveat> {
+pub fn assumed_precision(figures: &Figures) -> Option<Caveat> {
     const NEGLIGIBLE: f64 = 0.01;
     let rows = figures.regions.iter().chain([&figures.total]);
     let rows = rows.filter(|row| {

@@ -25,7 +25,7 @@ use ledger::{Counts, Ledger};
 use nix::unistd::Pid;
 use placement::Surveyor;
 use recorder::Recorder;
-pub use rows::{Modelled, TIME_NOISE, arithmetic_kind, time_alone, work_row};
+pub use rows::{Modelled, TIME_NOISE, arithmetic_kind, time_alone, work, work_row};
 use rprof_process::{Change, ExecHook, Halted};
 use rprof_resident::Clock;
 use rprof_translator::{Config, Event, GuestAddr, Hook, Tracer};
@@ -174,7 +174,7 @@ impl Instrument {
             executed: recorder.ledger.executed,
             hits: self.sampled.hits.clone(),
             levels: recorder.levels,
-            sampled_flops: None,
+            counted: None,
         };
         let has_exited = self.exited_at.is_some();
         figures

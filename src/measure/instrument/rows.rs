@@ -108,7 +108,7 @@ pub fn time_alone(row: Row) -> Row {
     }
 }
 
-fn work(cost: &Cost) -> Row {
+pub fn work(cost: &Cost) -> Row {
     let count = |value: i64| Some(value.max(0) as u64);
     let exact = |value| Figure::from(count(value)).with_source(Source::Instrumented);
     Row {

@@ -7,7 +7,9 @@ use nix::unistd::Pid;
 use rprof_translator::{Mode, Space, Tracer};
 
 use crate::measure::place::Place;
-use crate::measure::sampling::{DRAIN_INTERVAL, Hits, PERIOD, Record, Sample, Sampler};
+use crate::measure::sampling::{
+    DRAIN_INTERVAL, Hits, PERIOD, Record, Sample, Sampler, lacks_locked_memory,
+};
 
 pub struct Sampled {
     /// `None` where perf_event is denied. Threads are then interrupted at each nudge instead.
@@ -21,20 +23,22 @@ pub struct Sampled {
 
 impl Sampled {
     pub fn new(pid: Pid) -> Self {
-        Self::with(Sampler::cpu_clock(pid).ok())
+        Self::with(Sampler::cpu_clock(pid))
     }
 
     pub fn of_running(threads: &[Pid]) -> Self {
-        Self::with(Sampler::cpu_clock_of_running(PERIOD, threads).ok())
+        Self::with(Sampler::cpu_clock_of_running(threads))
     }
 
-    fn with(sampler: Option<Sampler>) -> Self {
+    fn with(sampler: std::io::Result<Sampler>) -> Self {
+        let mut hits = Hits::default();
+        hits.lack_locked_memory = lacks_locked_memory(&sampler);
         Self {
-            sampler,
+            sampler: sampler.ok(),
             began: Instant::now(),
             last: Instant::now(),
             interval: 0.0,
-            hits: Hits::default(),
+            hits,
         }
     }
 

@@ -11,7 +11,9 @@ impl Regions {
     pub fn concerns(&self, ended: bool) -> Vec<Concern> {
         let session = self.session();
         let flagged = |flag: fn(&Region) -> &U32| self.names(|id| flag(self.region(id)).get() != 0);
-        let left_open = self.names(|id| ended && self.read(id, || 0).is_open);
+        // It lasts until the exit, which a static program does not tell the collector of.
+        let is_meant_to = |id| self.name(id) == "ITT resumed";
+        let left_open = self.names(|id| ended && self.read(id, || 0).is_open && !is_meant_to(id));
         let when = |flag: &U32, concern| (flag.get() != 0).then_some(concern);
         let concerns = [
             flagged(|it| &it.stray_ends).map(Concern::StrayEnd),

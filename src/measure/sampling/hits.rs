@@ -37,6 +37,8 @@ pub struct Hits {
     pub are_native: bool,
     /// The kernel dropped some, so functions took longer than these show.
     pub have_gaps: bool,
+    /// Some ring was refused.
+    pub lack_locked_memory: bool,
     by_place: BTreeMap<Module, BTreeMap<u64, Hit>>,
     recent: Vec<(Sample, Place, f64)>,
     since: Option<Instant>,

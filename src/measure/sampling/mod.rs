@@ -1,6 +1,7 @@
 //! Samples where a program's threads are. The CPU clock needs no PMU and no privilege.
 
 mod address_maps;
+mod budget;
 mod hits;
 mod ring;
 
@@ -11,9 +12,10 @@ use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 pub use address_maps::AddressMaps;
+use budget::RingSizes;
 pub use hits::{Hit, Hits};
 use nix::unistd::Pid;
 use perf_event::events::Software;
@@ -23,9 +25,10 @@ pub use ring::Ring;
 
 /// Off any round number, so that it does not beat with a program's timers.
 pub const PERIOD: Duration = Duration::from_micros(997);
-/// A ring holds over a second of samples.
+/// The smallest ring holds six times this.
 pub const DRAIN_INTERVAL: Duration = Duration::from_millis(20);
-const RING_PAGES: usize = 16;
+/// Between looks at the CPUs that have no ring.
+const STRAYING_INTERVAL: Duration = Duration::from_millis(100);
 pub const SAMPLE_TYPE: u64 =
     (sys::PERF_SAMPLE_IP | sys::PERF_SAMPLE_TID | sys::PERF_SAMPLE_TIME) as u64;
 
@@ -33,7 +36,7 @@ pub const SAMPLE_TYPE: u64 =
 pub struct Sample {
     pub pid: i32,
     pub tid: i32,
-    /// On a clock that all the samples of a run share.
+    /// As [`monotonic_nanoseconds`].
     pub nanoseconds: u64,
     pub address: u64,
 }
@@ -65,6 +68,9 @@ pub struct Sampler {
     /// One for each CPU, since an inherited event can only have a ring on one. The threads' events
     /// share it, as a user may lock little memory.
     rings: Vec<(Ring, Vec<Counter>)>,
+    /// The events on CPUs that get a ring only if the program is seen there.
+    without_rings: Vec<Vec<Counter>>,
+    looked_for_strays: Instant,
     /// Some records were lost, or some samples never taken.
     pub has_gaps: bool,
 }
@@ -72,55 +78,84 @@ pub struct Sampler {
 impl Sampler {
     /// Starts at the process's next `exec`.
     pub fn cpu_clock(pid: Pid) -> io::Result<Self> {
-        Self::cpu_clock_every(PERIOD, pid)
-    }
-
-    pub fn cpu_clock_every(period: Duration, pid: Pid) -> io::Result<Self> {
-        Self::open(period, &[pid], |builder| _ = builder.enable_on_exec(true))
+        Self::open(&[pid], |builder| _ = builder.enable_on_exec(true))
     }
 
     /// Starts now. An event is inherited only by later threads, so each needs its own.
-    pub fn cpu_clock_of_running(period: Duration, threads: &[Pid]) -> io::Result<Self> {
-        Self::open(period, threads, |builder| _ = builder.enabled(true))
+    pub fn cpu_clock_of_running(threads: &[Pid]) -> io::Result<Self> {
+        Self::open(threads, |builder| _ = builder.enabled(true))
     }
 
-    fn open(period: Duration, threads: &[Pid], start: fn(&mut Builder)) -> io::Result<Self> {
+    fn open(threads: &[Pid], start: fn(&mut Builder)) -> io::Result<Self> {
         let online = std::fs::read_to_string("/sys/devices/system/cpu/online")?;
         let cpus = rprof_probes::cpulist::parse(online.trim()).ok_or(io::ErrorKind::InvalidData)?;
         let event = |tid: Pid, cpu: u32| {
             let clock = Builder::new().kind(Software::CPU_CLOCK);
             let mut builder = clock.observe_pid(tid.as_raw()).one_cpu(cpu as usize);
-            builder.sample_period(period.as_nanos() as u64);
+            builder.sample_period(PERIOD.as_nanos() as u64);
             builder
                 .inherit(true)
                 .mmap(true)
                 .task(true)
                 .sample_id_all(true);
             builder.attrs_mut().sample_type = SAMPLE_TYPE;
+            use_monotonic_clock(&mut builder);
             start(&mut builder);
             let counter = builder.build()?;
             // SAFETY: takes integers alone.
             unsafe { libc::fcntl(counter.as_raw_fd(), libc::F_SETFD, libc::FD_CLOEXEC) };
             Ok(counter)
         };
-        let on_cpu = |cpu: u32| {
+        let allowed = rprof_probes::allowed_cpus().unwrap_or_else(|_| cpus.clone());
+        let sizes = RingSizes::within(budget::pages_to_lock(cpus.len()), cpus.len(), allowed.len());
+        let mut sampler = Self {
+            rings: Vec::new(),
+            without_rings: Vec::new(),
+            looked_for_strays: Instant::now(),
+            has_gaps: false,
+        };
+        for cpu in cpus {
             let events = threads.iter().map(|&tid| event(tid, cpu));
             let events = events.collect::<io::Result<Vec<_>>>()?;
-            let (first, others) = events.split_first().ok_or(io::ErrorKind::NotFound)?;
-            let ring = Ring::map(first.as_raw_fd(), RING_PAGES)?;
-            for other in others {
-                ring::redirect(other.as_raw_fd(), first.as_raw_fd())?;
+            match sizes.only_where_allowed && !allowed.contains(&cpu) {
+                true => sampler.without_rings.push(events),
+                false => sampler.add_ring(events, sizes.pages)?,
             }
-            Ok((ring, events))
-        };
-        Ok(Self {
-            rings: cpus.into_iter().map(on_cpu).collect::<io::Result<_>>()?,
-            has_gaps: false,
-        })
+        }
+        Ok(sampler)
+    }
+
+    fn add_ring(&mut self, events: Vec<Counter>, pages: usize) -> io::Result<()> {
+        let (first, others) = events.split_first().ok_or(io::ErrorKind::NotFound)?;
+        let ring = Ring::map(first.as_raw_fd(), pages)?;
+        for other in others {
+            ring::redirect(other.as_raw_fd(), first.as_raw_fd())?;
+        }
+        self.rings.push((ring, events));
+        Ok(())
+    }
+
+    /// A program may widen its own affinity.
+    fn look_for_strays(&mut self) {
+        self.looked_for_strays = Instant::now();
+        for mut events in std::mem::take(&mut self.without_rings) {
+            if events
+                .iter_mut()
+                .any(|it| it.read().is_ok_and(|time| time > 0))
+            {
+                self.has_gaps = true;
+                let _ = self.add_ring(events, 1);
+            } else {
+                self.without_rings.push(events);
+            }
+        }
     }
 
     /// The new records of all CPUs, in order.
     pub fn drain(&mut self) -> Vec<Record> {
+        if self.looked_for_strays.elapsed() >= STRAYING_INTERVAL {
+            self.look_for_strays();
+        }
         let mut records = Vec::new();
         for (ring, _) in &mut self.rings {
             records.extend(timed_records(ring));
@@ -131,6 +166,22 @@ impl Sampler {
         records.sort_by_key(|(time, _)| *time);
         records.into_iter().map(|(_, record)| record).collect()
     }
+}
+
+/// Whether a sampler or a ring failed because no more memory may be locked.
+pub fn lacks_locked_memory<T>(outcome: &io::Result<T>) -> bool {
+    (outcome.as_ref()).is_err_and(|error| error.kind() == io::ErrorKind::OutOfMemory)
+}
+
+/// Has the event's records timed by a clock that rprof can read too.
+pub fn use_monotonic_clock(builder: &mut Builder) {
+    builder.attrs_mut().set_use_clockid(1);
+    builder.attrs_mut().clockid = libc::CLOCK_MONOTONIC;
+}
+
+pub fn monotonic_nanoseconds() -> u64 {
+    let now = nix::time::ClockId::CLOCK_MONOTONIC.now();
+    now.map_or(0, |now| Duration::from(now).as_nanos() as u64)
 }
 
 /// Takes the records out of a ring whose samples are of [`SAMPLE_TYPE`].

@@ -4,7 +4,7 @@ use std::io;
 use std::os::fd::RawFd;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-const PAGE_BYTES: usize = 4096;
+pub const PAGE_BYTES: usize = 4096;
 // In `perf_event_mmap_page`.
 const HEAD_OFFSET: usize = 1024;
 const TAIL_OFFSET: usize = 1032;
@@ -15,8 +15,19 @@ pub struct Ring {
 }
 
 impl Ring {
-    /// `pages` must be a power of two.
-    pub fn map(event: RawFd, pages: usize) -> io::Result<Self> {
+    /// `most_pages` must be a power of two. It takes fewer if no more may be locked, and fails with
+    /// [`io::ErrorKind::OutOfMemory`] if none may.
+    pub fn map(event: RawFd, most_pages: usize) -> io::Result<Self> {
+        match Self::map_exactly(event, most_pages) {
+            Err(error) if error.raw_os_error() == Some(libc::EPERM) => match most_pages {
+                ..=1 => Err(io::ErrorKind::OutOfMemory.into()),
+                _ => Self::map(event, most_pages / 2),
+            },
+            other => other,
+        }
+    }
+
+    fn map_exactly(event: RawFd, pages: usize) -> io::Result<Self> {
         let (len, protection) = ((pages + 1) * PAGE_BYTES, libc::PROT_READ | libc::PROT_WRITE);
         // SAFETY: the kernel picks the address, so no other mapping is touched.
         let start = unsafe {

@@ -155,6 +155,16 @@ impl<T: Default + Refund> Accounts<T> {
         }
     }
 
+    /// The scopes that cover `thread` under `labels`, as far as is known by now.
+    pub fn covering(&mut self, regions: &Regions, thread: Thread, labels: Labels) -> Vec<Scope> {
+        let open = self.open_under.entry(labels);
+        let open = open.or_insert_with(|| Open::under(regions, labels));
+        match self.workers.get(&thread.id) {
+            Some(worker) => worker.own.covering(open).collect(),
+            None => open.scopes.clone(),
+        }
+    }
+
     /// Call this after a thread's last charge.
     pub fn forget(&mut self, thread: Thread) {
         self.workers.remove(&thread.id);

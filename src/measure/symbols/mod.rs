@@ -96,6 +96,12 @@ impl Symbols {
         }
     }
 
+    /// Whether a symbol or an unwind entry says that it starts and ends there.
+    pub fn has(&self, function: &Function) -> bool {
+        let start = |it: &Function| it.range.start;
+        (self.functions.binary_search_by_key(&start(function), start)).is_ok()
+    }
+
     /// The address that tools such as objdump give an offset.
     pub fn address_of(&self, offset: u64) -> u64 {
         let segment = self

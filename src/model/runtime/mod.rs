@@ -7,6 +7,7 @@
 mod advice;
 mod ceilings;
 mod fixes;
+mod limit;
 mod rates;
 mod remarks;
 mod split;
@@ -17,6 +18,7 @@ mod work;
 
 pub(super) use advice::advice;
 pub(super) use ceilings::ceilings;
+pub(super) use limit::limit;
 pub(super) use rates::Rates;
 pub(super) use remarks::remarks;
 pub(super) use split::Split;

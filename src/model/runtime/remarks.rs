@@ -61,6 +61,10 @@ fn gap(split: &Split) -> Option<&'static str> {
         Some(
             "Counters give only the ceilings of vector width, FP fraction and imbalance; `rprof run --backend both` gives the rest.",
         )
+    } else if split.is_untraced() {
+        Some(
+            "Its mix is from decoded code and samples. Limits from strides, latency and a loop's own traffic need a trace: `rprof run --backend both`.",
+        )
     } else if longest.is_overstated {
         None
     } else if !longest.work.has_all_traffic {

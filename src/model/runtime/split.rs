@@ -92,7 +92,7 @@ impl<'a> Split<'a> {
             asleep: (1.0 - (cpu + starved) / row.summed_seconds()?).max(0.0),
             spinning: Vec::new(),
         };
-        let scale = user / split.estimate_parts().max(f64::MIN_POSITIVE);
+        let scale = user / split.estimate_parts(user).max(f64::MIN_POSITIVE);
         split.spinning.iter_mut().for_each(|it| it.1 *= scale / cpu);
         // Threads that spin for their team hold nobody up.
         let spinning = split
@@ -118,7 +118,7 @@ impl<'a> Split<'a> {
     }
 
     /// Gives each part a first estimate of its time, and returns the same for the whole row.
-    fn estimate_parts(&mut self) -> f64 {
+    fn estimate_parts(&mut self, user_seconds: f64) -> f64 {
         if self.is_counted() {
             return self.add_slice(None, Work::of_counts(self.row));
         }
@@ -132,6 +132,10 @@ impl<'a> Split<'a> {
                     // It is an outer loop, or a function that a loop calls.
                     work.interleaved = executed.saturating_sub(part.mix.instructions) as f64;
                 }
+                if part.source.is_some() {
+                    let share = part.cpu_seconds.unwrap_or(0.0) / user_seconds;
+                    work.share_counted_traffic(self.row, share.clamp(0.0, 1.0));
+                }
                 all += self.add_slice(Some(part), work);
                 continue;
             };
@@ -142,7 +146,11 @@ impl<'a> Split<'a> {
                 None => self.spinning.push((cause, seconds)),
             }
         }
-        all + instructions as f64 * SECONDS_PER_INSTRUCTION
+        match self.is_untraced() {
+            // Samples of a native run need no scaling.
+            true => all.max(user_seconds),
+            false => all + instructions as f64 * SECONDS_PER_INSTRUCTION,
+        }
     }
 
     fn add_slice(&mut self, part: Option<&'a Part>, work: Work) -> f64 {
@@ -166,7 +174,13 @@ impl<'a> Split<'a> {
 
     /// Hardware counters are all that is known of it.
     pub fn is_counted(&self) -> bool {
-        parts(self.row).is_empty() && self.row.flops.is_from(Source::Counters)
+        let is_unscaled = |part: &Part| part.is_one_pass;
+        parts(self.row).iter().all(is_unscaled) && self.row.flops.is_from(Source::Counters)
+    }
+
+    /// It ran under counters alone, so nothing is known of the causes of its traffic.
+    pub fn is_untraced(&self) -> bool {
+        self.is_counted() || parts(self.row).iter().any(|part| part.source.is_some())
     }
 
     /// Spinning at barriers shows an imbalance that evens out over the run, and so in the counts.

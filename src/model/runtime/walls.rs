@@ -19,7 +19,7 @@ fn walls_at(split: &Split, level: Level) -> Option<Vec<Wall>> {
     let bytes = Interval::bytes(split.row, level)?.estimate()?;
     let sum = |amount: fn(&Traffic) -> f64| split.traffic(level, amount);
     let described =
-        Some(sum(|it| it.bytes)).filter(|&it| it > bytes / 2.0 && !split.is_counted())?;
+        Some(sum(|it| it.bytes)).filter(|&it| it > bytes / 2.0 && !split.is_untraced())?;
     let causes = [
         (
             "write-allocate",

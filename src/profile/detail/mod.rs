@@ -10,6 +10,8 @@ pub use role::Role;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::Source;
+
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
@@ -57,6 +59,13 @@ sparse! {
         /// From samples.
         pub cpu_seconds: Option<f64>,
         pub mix: Mix,
+        /// `sampled` if the mix is that of the decoded code, scaled to the FLOPs that samples found in
+        /// it. Otherwise it is exact.
+        pub source: Option<Source>,
+        /// Of the counts in a sampled mix: relative, at 95%.
+        pub error: Option<f64>,
+        /// No FLOPs told how often the code ran, so the mix is that of one pass through it.
+        pub is_one_pass: bool,
         /// Only an innermost loop has one.
         pub recurrence: Option<Recurrence>,
         pub memory: Option<Memory>,

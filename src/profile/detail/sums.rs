@@ -30,6 +30,8 @@ impl Part {
     fn add(&mut self, other: &Self) {
         self.cpu_seconds = self.cpu_seconds.zip(other.cpu_seconds).map(|(a, b)| a + b);
         self.mix.add(&other.mix, 1);
+        self.error = self.error.into_iter().chain(other.error).reduce(f64::max);
+        self.is_one_pass |= other.is_one_pass;
         if let Some((own, other)) = self.recurrence.as_mut().zip(other.recurrence.as_ref()) {
             own.iterations = own.iterations.saturating_add(other.iterations);
             own.entries = sum(own.entries, other.entries);

@@ -42,7 +42,9 @@ fn of_rivals(row: &Row, binding: &Binding) -> Option<String> {
     let lacks_traffic = binding.blind && binding.rivals != [Roof::Compute];
     let remedy = match row.flops.source() {
         _ if !lacks_traffic => "",
-        Some(Source::Counters) => "; `rprof run --backend both` gives the traffic at every level",
+        Some(Source::Counters | Source::Sampled) => {
+            "; `rprof run --backend both` gives the traffic at every level"
+        }
         _ => "; `rprof run --twice` measures traffic in full",
     };
     (!rivals.is_empty()).then(|| format!("{} may bind instead{remedy}", rivals.join(" or ")))

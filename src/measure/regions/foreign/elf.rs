@@ -5,8 +5,8 @@ use std::fs::File;
 use std::os::unix::ffi::OsStringExt;
 use std::path::Path;
 
-use object::elf::{FileHeader64, SHT_DYNSYM};
-use object::read::elf::{FileHeader, SectionHeader, SectionTable, Sym};
+use object::elf::{FileHeader64, PF_W, PT_LOAD, SHT_DYNSYM};
+use object::read::elf::{FileHeader, ProgramHeader, SectionHeader, SectionTable, Sym};
 use object::{LittleEndian as LE, ReadCache, ReadRef};
 
 type Data<'a> = &'a ReadCache<File>;
@@ -84,10 +84,33 @@ pub fn imports_any(path: &Path, prefixes: &[&str]) -> bool {
 
 /// Whether one of `texts` is among its constants.
 pub fn has_text(path: &Path, texts: &[&str]) -> bool {
-    let found = with_sections(path, |sections, data| {
-        let bytes = contents(sections, data, ".rodata").unwrap_or_default();
+    let has_any = |bytes: &[u8]| {
         let has = |text: &&str| memchr::memmem::find(bytes, text.as_bytes()).is_some();
         texts.iter().any(has)
+    };
+    let found = with_sections(path, |sections, data| match sections.is_empty() {
+        false => contents(sections, data, ".rodata").is_some_and(has_any),
+        true => read_only_segments(data).into_iter().flatten().any(has_any),
     });
     found == Some(true)
+}
+
+/// For a file that was stripped even of its table of sections.
+fn read_only_segments(data: Data<'_>) -> Option<Vec<&[u8]>> {
+    let segments = FileHeader64::<LE>::parse(data)
+        .ok()?
+        .program_headers(LE, data)
+        .ok()?;
+    let is_wanted = |it: &&object::elf::ProgramHeader64<LE>| {
+        it.p_type(LE) == PT_LOAD
+            && !it.p_flags(LE).contains(PF_W)
+            && it.p_filesz(LE) <= MOST_SECTION_BYTES
+    };
+    Some(
+        segments
+            .iter()
+            .filter(is_wanted)
+            .filter_map(|it| it.data(LE, data).ok())
+            .collect(),
+    )
 }

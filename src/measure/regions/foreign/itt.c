@@ -1,9 +1,13 @@
 /* A collector for ITT, which the static library in a program loads and asks for function pointers.
  *
- * Like preload.c, it names no C library.
+ * Like preload.c, it names no C library. With STANDALONE it needs none.
  */
 #define _GNU_SOURCE
 #include <dlfcn.h>
+
+#ifdef STANDALONE
+#include "standalone.h"
+#endif
 
 #include "../operations.h"
 #include "rprof.h"
@@ -95,10 +99,20 @@ enum { MOST_TASKS = 256 };
 enum { COLLECTING, PAUSED, DETACHED };
 
 static int state, resumed_is_open;
-static __thread struct {
+typedef struct {
     int depth, too_deep, is_paused;
     Task tasks[MOST_TASKS];
-} thread;
+} Thread;
+
+/* A thread without one has no tasks. */
+static Thread *this_thread(void) {
+#ifdef STANDALONE
+    return of_this_thread(sizeof(Thread));
+#else
+    static __thread Thread thread;
+    return &thread;
+#endif
+}
 
 static void open_region(Task *task) {
     if (task->name) rprof_mark_(BEGIN | OWN_THREAD | (task->was_counted ? QUIETLY : 0), task->name);
@@ -109,11 +123,11 @@ static void close_region(Task *task) {
     if (task->name) rprof_mark_(END | OWN_THREAD | QUIETLY, task->name);
 }
 
-static void catch_up(void) {
+static void catch_up(Thread *thread) {
     int is_paused = __atomic_load_n(&state, __ATOMIC_RELAXED) != COLLECTING;
-    if (thread.is_paused == is_paused) return;
-    thread.is_paused = is_paused;
-    for (int at = 0; at < thread.depth; at++) (is_paused ? close_region : open_region)(&thread.tasks[at]);
+    if (!thread || thread->is_paused == is_paused) return;
+    thread->is_paused = is_paused;
+    for (int at = 0; at < thread->depth; at++) (is_paused ? close_region : open_region)(&thread->tasks[at]);
 }
 
 /* TBB reports each of its own tasks, which the program did not ask for. It may be linked statically. */
@@ -123,15 +137,16 @@ static int is_of_tbb(const Domain *domain) {
 }
 
 static void begin(const Domain *domain, const String *name, int is_overlapped, Id id) {
-    if (is_of_tbb(domain)) return;
-    catch_up();
-    if (thread.depth == MOST_TASKS) {
-        thread.too_deep++;
+    Thread *thread = this_thread();
+    if (!thread || is_of_tbb(domain)) return;
+    catch_up(thread);
+    if (thread->depth == MOST_TASKS) {
+        thread->too_deep++;
         return;
     }
-    Task *task = &thread.tasks[thread.depth++];
+    Task *task = &thread->tasks[thread->depth++];
     *task = (Task){domain, name ? name->text : NULL, id, is_overlapped, 0};
-    if (!thread.is_paused) open_region(task);
+    if (!thread->is_paused) open_region(task);
 }
 
 /* A program with several copies of the static library may have several handles for one domain. */
@@ -140,20 +155,21 @@ static int is_same_domain(const Domain *a, const Domain *b) {
 }
 
 static void end(const Domain *domain, int is_overlapped, Id id) {
-    if (is_of_tbb(domain)) return;
-    if (thread.too_deep) {
-        thread.too_deep--;
+    Thread *thread = this_thread();
+    if (!thread || is_of_tbb(domain)) return;
+    if (thread->too_deep) {
+        thread->too_deep--;
         return;
     }
-    for (int at = thread.depth; at--;) {
-        Task *task = &thread.tasks[at];
+    for (int at = thread->depth; at--;) {
+        Task *task = &thread->tasks[at];
         if (task->is_overlapped != is_overlapped || !is_same_domain(task->domain, domain)) continue;
         if (is_overlapped && memcmp(&task->id, &id, sizeof id) != 0) continue;
-        if (!thread.is_paused) close_region(task);
-        for (thread.depth--; at < thread.depth; at++) thread.tasks[at] = thread.tasks[at + 1];
+        if (!thread->is_paused) close_region(task);
+        for (thread->depth--; at < thread->depth; at++) thread->tasks[at] = thread->tasks[at + 1];
         break;
     }
-    catch_up();
+    catch_up(thread);
 }
 
 #pragma GCC diagnostic ignored "-Wunused-parameter"
@@ -183,7 +199,7 @@ static void change_state(int wanted) {
     if (state != DETACHED) __atomic_store_n(&state, wanted, __ATOMIC_RELAXED);
     if (state == COLLECTING && !__atomic_exchange_n(&resumed_is_open, 1, __ATOMIC_ACQ_REL))
         rprof_mark_(BEGIN | WHOLE_PROCESS, RESUMED_REGION);
-    catch_up();
+    catch_up(this_thread());
     if (state != COLLECTING) close_resumed_region();
     __atomic_store_n(&lock, 0, __ATOMIC_RELEASE);
 }
@@ -220,13 +236,21 @@ static const struct {
 
 /* These take slower paths if they find a collector. */
 static int is_in_a_threading_runtime(const void *address) {
+#ifdef STANDALONE
+    return 0;
+#else
     Dl_info module;
     const char *path = dladdr && dladdr(address, &module) && module.dli_fname ? module.dli_fname : "";
     return strstr(path, "/libtbb.so") || strstr(path, "/libomp.so") || strstr(path, "/libiomp5.so");
+#endif
 }
 
 /* Each executable or library that has the static library calls this once. */
 __attribute__((visibility("default"))) void __itt_api_init(Global *global, int groups) {
+#ifdef STANDALONE
+    /* No destructor will say that the program finished, so this must not say that it began. */
+    rprof_hook_v1 = rprof_found_v1;
+#endif
     if (is_in_a_threading_runtime(global)) groups = 0;
     for (Entry *entry = global->entries; entry->name; entry++) {
         void *function = entry->when_absent;

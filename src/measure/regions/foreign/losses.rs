@@ -26,8 +26,8 @@ impl Loss {
                  the shared library"
             }
             Self::StaticItt => {
-                "ITT cannot load a collector in a static executable. If it marks tasks, link it \
-                 without -static"
+                "it is static and has no dlopen, with which ITT loads its collector. If it marks \
+                 tasks, link it with glibc and -ldl, or without -static"
             }
             Self::LoadedLate => "it was loaded at run time. Set RPROF_OTHER_MARKERS=always",
             Self::Unforeseen => {

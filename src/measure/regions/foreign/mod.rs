@@ -96,7 +96,7 @@ impl Outfitter {
             || mentions.files.iter().any(|file| {
                 let survey = state.surveyor.survey(file, &setting);
                 survey.is_some_and(|it| {
-                    state.linkage_of(&it) == Linkage::Shared
+                    matches!(state.linkage_of(&it), Linkage::Shared | Linkage::StaticItt)
                         || mentions.empty_environment && state.may_need_variables(&it)
                 })
             });
@@ -176,6 +176,14 @@ impl State {
 
         let mut variables = self.variables();
         variables.retain(|(name, _)| stack.variable(name).is_none());
+        if linkage == Linkage::StaticItt {
+            variables.retain(|(name, _)| *name != COLLECTOR_VARIABLE);
+            variables.extend(
+                self.shims
+                    .standalone_collector()
+                    .map(|it| (COLLECTOR_VARIABLE, it)),
+            );
+        }
         let preloads = is_linked || self.mode == Mode::Always && !survey.libraries.is_empty();
         let is_needed = preloads || variables.iter().any(|(name, _)| survey.reads(name));
         if !is_needed && (variables.is_empty() || !survey.may_load_markers()) {

@@ -13,12 +13,14 @@ use crate::measure::regions::path_for_others;
 const PRELOAD: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/preload.so"));
 const STAND_IN: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/stand-in.so"));
 const COLLECTOR: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/itt.so"));
+const STANDALONE_COLLECTOR: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/itt-standalone.so"));
 /// The soname of [`STAND_IN`], which a real one is written over.
 const BLANK_SONAME: &str = env!("RPROF_BLANK_SONAME");
 
 pub struct Shims {
     preload: File,
     collector: File,
+    standalone_collector: Option<File>,
     stand_ins: HashMap<OsString, File>,
 }
 
@@ -27,6 +29,7 @@ impl Shims {
         Ok(Self {
             preload: in_memory(PRELOAD)?,
             collector: in_memory(COLLECTOR)?,
+            standalone_collector: None,
             stand_ins: HashMap::new(),
         })
     }
@@ -37,6 +40,14 @@ impl Shims {
 
     pub fn collector(&self) -> OsString {
         path_for_others(&self.collector)
+    }
+
+    /// For a static program.
+    pub fn standalone_collector(&mut self) -> Option<OsString> {
+        if self.standalone_collector.is_none() {
+            self.standalone_collector = in_memory(STANDALONE_COLLECTOR).ok();
+        }
+        self.standalone_collector.as_ref().map(path_for_others)
     }
 
     /// The loader does not search for a library whose soname it has loaded already.

@@ -19,12 +19,17 @@ const MARKER_SYMBOLS: &[&str] = &[
 /// Messages of LIKWID's and PAPI's marker code. Unlike its symbols, they survive `strip`.
 const MARKER_MESSAGES: &[&str] = &["Running without Marker API", "PAPI-HL Error"];
 
+/// A message of glibc's `dlopen`, which works in a static program too.
+const DLOPEN_MESSAGE: &str = "invalid mode parameter";
+
 /// How a program comes by other tools' markers.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Linkage {
     Absent,
     /// It needs LIKWID's or PAPI's library.
     Shared,
+    /// It is static and has ITT, which can load a collector that needs no C library.
+    StaticItt,
     /// Nothing that rprof loads can come between the program and its markers.
     Static(Loss),
 }
@@ -113,7 +118,10 @@ fn own_linkage(program: &Path, is_static: bool) -> Linkage {
     } else if has_marker_code(program) {
         Linkage::Static(Loss::LinkedStatically)
     } else if is_static && has_text(program, &[COLLECTOR_VARIABLE]) && !is_rprof(program) {
-        Linkage::Static(Loss::StaticItt)
+        match has_text(program, &[DLOPEN_MESSAGE]) {
+            true => Linkage::StaticItt,
+            false => Linkage::Static(Loss::StaticItt),
+        }
     } else {
         Linkage::Absent
     }

@@ -116,6 +116,7 @@ pub fn use_more_threads<'a>(split: &'a Split, all: &Rates) -> Option<Finding<'a>
         slice.share * (1.0 - slower / more)
     };
     let longest = split.longest()?;
+    let may_wait_unseen = split.is_untraced() && !longest.work.has_all_traffic;
     Some(Finding {
         kind: "use-more-threads",
         stage: Stage::MoreThreads,
@@ -123,7 +124,8 @@ pub fn use_more_threads<'a>(split: &'a Split, all: &Rates) -> Option<Finding<'a>
         place: longest.part,
         evidence: format!("uses {used} of the machine's {} threads", all.threads),
         step: "Run it on all",
-        next_limit: (!longest.is_overstated).then(|| all.times(&longest.work).busiest().0),
+        next_limit: (!longest.is_overstated && !may_wait_unseen)
+            .then(|| all.times(&longest.work).busiest().0),
         ..Finding::default()
     })
 }
@@ -132,7 +134,7 @@ pub fn use_more_threads<'a>(split: &'a Split, all: &Rates) -> Option<Finding<'a>
 pub fn at_roof<'a>(split: &'a Split, verdict: &Verdict) -> Option<Finding<'a>> {
     let binding = verdict.binding.as_ref().filter(|it| !it.blind)?;
     let share = match binding.roof {
-        Roof::Bandwidth(_) if split.is_counted() => return None,
+        Roof::Bandwidth(_) if split.is_untraced() => return None,
         Roof::Compute | Roof::Bandwidth(Level::L1) => binding.share.estimate()?,
         Roof::Bandwidth(level) => {
             let share = necessary_seconds(split, level) / split.seconds;

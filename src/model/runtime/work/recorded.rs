@@ -81,9 +81,23 @@ impl Work {
                 ..one
             })
         });
+        let mut work = Self {
+            arithmetic: arithmetic.collect(),
+            issued: row.instructions.value().unwrap_or(0) as f64,
+            line_use: 1.0,
+            ..Self::default()
+        };
+        work.share_counted_traffic(row, 1.0);
+        work
+    }
+
+    /// Counters give traffic only for a whole row. Code with this `share` of its time is taken to
+    /// have moved as large a share, which is sure only if it is most of the row.
+    pub fn share_counted_traffic(&mut self, row: &Row, share: f64) {
+        const MOST: f64 = 0.9;
         let traffic = |level| {
             let flow = Flow {
-                bytes: row.bytes_at(level)?,
+                bytes: (row.bytes_at(level)? as f64 * share) as u64,
                 ..Flow::default()
             };
             Some(Traffic {
@@ -91,17 +105,11 @@ impl Work {
                 ..Traffic::new(level, &flow)
             })
         };
-        Self {
-            arithmetic: arithmetic.collect(),
-            issued: row.instructions.value().unwrap_or(0) as f64,
-            traffic: Level::ALL[1..]
-                .iter()
-                .copied()
-                .filter_map(traffic)
-                .collect(),
-            has_all_traffic: row.traffic(Level::Dram).is_from(Source::Counters),
-            line_use: 1.0,
-            ..Self::default()
-        }
+        self.traffic = Level::ALL[1..]
+            .iter()
+            .copied()
+            .filter_map(traffic)
+            .collect();
+        self.has_all_traffic = share >= MOST && row.traffic(Level::Dram).is_from(Source::Counters);
     }
 }

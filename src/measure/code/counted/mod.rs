@@ -1,0 +1,257 @@
+//! Rows for functions and loops under counters.
+//!
+//! Time comes from samples of the clock, and FLOPs from samples of the events that count them. The
+//! code itself tells where its loops are, and what they do for each FLOP.
+
+mod decode;
+mod function;
+mod structure;
+mod tree;
+
+use std::collections::{BTreeMap, HashMap};
+use std::fs::File;
+use std::ops::{AddAssign, Range};
+use std::os::unix::fs::FileExt;
+use std::sync::Arc;
+
+use function::FunctionRows;
+use rprof_translator::Cost;
+use tree::Branch;
+
+use super::{CodeRows, Context, ModuleRows, WORTH_LINES};
+use crate::measure::instrument::{time_alone, work};
+use crate::measure::place::{Module, Place};
+use crate::measure::sampling::Hits;
+use crate::measure::symbols::Symbols;
+use crate::profile::{Figure, Row, Source};
+
+/// A longer function is not searched for loops.
+const MOST_FUNCTION_BYTES: u64 = 256 << 10;
+/// Code tells what kind a row's FLOPs were if it accounts for this share of them.
+const LEAST_DECODED_SHARE: f64 = 0.9;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Tally {
+    /// Of CPU time.
+    seconds: f64,
+    flop_samples: f64,
+}
+
+impl Tally {
+    pub const OF_FLOPS: Self = Self {
+        seconds: 0.0,
+        flop_samples: 1.0,
+    };
+
+    pub fn of_time(seconds: f64) -> Self {
+        Self {
+            seconds,
+            flop_samples: 0.0,
+        }
+    }
+
+    /// The larger of its shares of the time and of the FLOPs.
+    fn share_of(self, all: Self) -> f64 {
+        (self.seconds / all.seconds).max(self.flop_samples / all.flop_samples)
+    }
+}
+
+impl AddAssign for Tally {
+    fn add_assign(&mut self, other: Self) {
+        self.seconds += other.seconds;
+        self.flop_samples += other.flop_samples;
+    }
+}
+
+impl std::iter::Sum for Tally {
+    fn sum<I: Iterator<Item = Self>>(tallies: I) -> Self {
+        let mut sum = Self::default();
+        tallies.for_each(|it| sum += it);
+        sum
+    }
+}
+
+/// By offset and path.
+type Tallies = BTreeMap<(u64, usize), Tally>;
+
+#[derive(Clone, Default)]
+pub struct Counted {
+    /// The sequences of regions that samples fell in.
+    paths: Vec<Arc<[String]>>,
+    modules: BTreeMap<Module, Tallies>,
+    /// The share of the FLOPs that no sample stands for. Without it, code has time alone.
+    pub unsampled_flops: Option<f64>,
+}
+
+/// A region, or the whole run.
+struct Whole {
+    samples: Tally,
+    /// What its samples of FLOPs share out.
+    flops: Figure<u64>,
+    /// What its decoded code accounts for.
+    decoded: Cost,
+}
+
+/// By region, where `None` is the whole run.
+type Wholes<'a> = HashMap<Option<&'a str>, Whole>;
+
+impl Whole {
+    fn flops_per_sample(&self) -> Option<f64> {
+        Some(self.flops.value()? as f64 / self.samples.flop_samples).filter(|it| it.is_finite())
+    }
+
+    /// Code that no sample fell in may have done some, so its FLOPs are unknown.
+    fn flops_of(&self, own: Tally) -> Figure<u64> {
+        let flops = self.flops_per_sample().filter(|_| own.flop_samples > 0.0);
+        let flops = Figure::from(flops.map(|each| (each * own.flop_samples).round() as u64));
+        let error = self.flops.error().unwrap_or(0.0) + 2.0 / own.flop_samples.sqrt();
+        flops.with_source(Source::Sampled).with_error(error)
+    }
+}
+
+impl Counted {
+    /// Returns its number.
+    pub fn add_path(&mut self, regions: Arc<[String]>) -> usize {
+        self.paths.push(regions);
+        self.paths.len() - 1
+    }
+
+    pub fn add(&mut self, place: Place, path: usize, tally: Tally) {
+        let module = self.modules.entry(place.module).or_default();
+        *module.entry((place.offset, path)).or_default() += tally;
+    }
+
+    fn scopes(&self, path: usize) -> impl Iterator<Item = Option<&str>> {
+        self.paths[path]
+            .iter()
+            .map(|it| Some(it.as_str()))
+            .chain([None])
+    }
+
+    fn wholes(&self, total: &Row, regions: &[Row]) -> Wholes<'_> {
+        let rows: HashMap<_, _> = regions.iter().map(|row| (row.name.as_str(), row)).collect();
+        let mut wholes = Wholes::new();
+        for (&(_, path), &tally) in self.modules.values().flatten() {
+            for scope in self.scopes(path) {
+                let new = || {
+                    let row = scope.map_or(Some(total), |name| rows.get(name).copied());
+                    let row = row.filter(|_| self.unsampled_flops.is_some());
+                    let mut flops = row.map(|it| it.flops.clone()).unwrap_or_default();
+                    flops.widen(self.unsampled_flops.unwrap_or(0.0));
+                    Whole {
+                        samples: Tally::default(),
+                        flops,
+                        decoded: Cost::default(),
+                    }
+                };
+                wholes.entry(scope).or_insert_with(new).samples += tally;
+            }
+        }
+        wholes
+    }
+
+    /// The rows, slowest first. The total and the regions get their parts.
+    pub(super) fn rows(&self, mut times: Hits, total: &mut Row, regions: &mut [Row]) -> CodeRows {
+        let (times, mut wholes) = (times.by_place(), self.wholes(total, regions));
+        let (mut rows, no_hits, no_blocks) =
+            (CodeRows::default(), BTreeMap::new(), BTreeMap::new());
+        let context = Context {
+            are_native: true,
+            ..Context::default()
+        };
+        let mut tree = Branch::default();
+        for (module, tallies) in &self.modules {
+            let share = tallies
+                .values()
+                .copied()
+                .sum::<Tally>()
+                .share_of(wholes[&None].samples);
+            let names = ModuleRows {
+                module,
+                symbols: Symbols::of(module),
+                blocks: &no_blocks,
+                hits: times.get(module).unwrap_or(&no_hits),
+                context: &context,
+                with_lines: share >= WORTH_LINES,
+            };
+            let file = match module {
+                // Opening anything else could block.
+                Module::File(path) if path.is_file() => File::open(path).ok(),
+                _ => None,
+            };
+            let functions = tallies
+                .keys()
+                .map(|&(offset, _)| names.symbols.function_at(offset));
+            let functions: BTreeMap<_, _> = functions.map(|it| (it.range.start, it)).collect();
+            for function in functions.values() {
+                let file = file.as_ref().filter(|_| names.symbols.has(function));
+                let bytes = file
+                    .and_then(|it| read(it, &function.range))
+                    .unwrap_or_default();
+                let own = tallies.range((function.range.start, 0)..(function.range.end, 0));
+                let own = own.map(|(&(offset, path), &tally)| (offset, path, tally));
+                let function = FunctionRows::new(&names, function, &bytes, own);
+                for (path, nest) in function.add_to(self, &mut rows, &mut wholes, total) {
+                    tree.add(&self.paths[path], nest);
+                }
+            }
+        }
+        let decoded = wholes
+            .into_iter()
+            .map(|(scope, it)| (scope.map(String::from), it.decoded));
+        let decoded: HashMap<_, _> = decoded.collect();
+        let scopes = regions.iter_mut().map(|row| (Some(row.name.clone()), row));
+        for (scope, row) in scopes.chain([(None, &mut *total)]) {
+            if let Some(decoded) = decoded.get(&scope) {
+                fill_in_kinds(row, decoded);
+            }
+        }
+        rows.tree = tree.into_tree(total, regions, self.unsampled_flops);
+        rows.attach_parts(total, regions);
+        for rows in [&mut rows.functions, &mut rows.loops] {
+            rows.sort_by(Row::longest_first);
+            Row::make_ids_unique(rows);
+        }
+        rows
+    }
+}
+
+fn read(file: &File, range: &Range<u64>) -> Option<Vec<u8>> {
+    let length = Some(range.end - range.start).filter(|&it| it <= MOST_FUNCTION_BYTES)?;
+    let mut bytes = vec![0; length as usize];
+    file.read_exact_at(&mut bytes, range.start).ok()?;
+    Some(bytes)
+}
+
+/// Keeps what samples of the clock tell.
+fn timed(row: Row) -> Row {
+    Row {
+        threads: row.threads,
+        cpu_seconds: row.cpu_seconds,
+        calls: None,
+        ..time_alone(row)
+    }
+}
+
+/// Gives a row the precisions, widths and operations of its `decoded` code, where events did not
+/// tell them all.
+fn fill_in_kinds(row: &mut Row, decoded: &Cost) {
+    let (flops, known) = (
+        row.flops.value().unwrap_or(0) as f64,
+        decoded.total_flops() as f64,
+    );
+    if known <= 0.0 || known < LEAST_DECODED_SHARE * flops {
+        return;
+    }
+    let kinds = work(decoded);
+    for (own, decoded) in [
+        (&mut row.flops_by_precision, kinds.flops_by_precision),
+        (&mut row.flops_by_width, kinds.flops_by_width),
+        (&mut row.flops_by_operation, kinds.flops_by_operation),
+    ] {
+        if own.values().map(|&it| it as f64).sum::<f64>() < 0.99 * flops {
+            let scaled = |(kind, part)| (kind, (part as f64 * flops / known).round() as u64);
+            *own = decoded.into_iter().map(scaled).collect();
+        }
+    }
+}
