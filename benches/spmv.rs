@@ -1,22 +1,22 @@
 //! The targets of `rprof spmv`: its picks and predictions, and its speed against SciPy.
 //!
 //! `cargo bench --bench spmv -- [PART...]`, where the parts are `shared`, `generated`, `large`,
-//! `held-out`, `reader` and the paths of more matrices. `PYTHON` names an interpreter that has SciPy.
+//! `held-out`, `split`, `reader` and the paths of more matrices. `PYTHON` names an interpreter that has SciPy.
 //! It fails if a target is missed.
 
 mod support;
 
 use std::fmt::Write;
 use std::fs::{self, File};
-use std::path::Path;
 use std::process::ExitCode;
 use std::time::Instant;
 
 use anyhow::{Context, Result};
 use rprof::profile::{Profile, SparseFormat};
 use rprof_kernels::sparse::market;
-use support::median;
+use rprof_kernels::sparse::model::SPLIT;
 use support::runner::Runner;
+use support::{median, shared_matrices};
 
 /// As in rprof itself.
 #[global_allocator]
@@ -67,23 +67,13 @@ fn main() -> Result<ExitCode> {
     if !profiles.is_empty() {
         all_met &= score("All together", &profiles);
     }
+    if wants("split") {
+        all_met &= split(&runner)?;
+    }
     if wants("reader") {
         all_met &= reader(&runner, shared)?;
     }
     Ok(ExitCode::from(u8::from(!all_met)))
-}
-
-fn shared_matrices() -> Vec<String> {
-    let Ok(directory) = fs::read_dir(Path::new(ROOT).join("../shared/data/matrices")) else {
-        println!("Skipped: the matrices in ../shared/data/matrices are missing.\n");
-        return Vec::new();
-    };
-    let paths = directory
-        .flatten()
-        .map(|it| it.path().display().to_string());
-    let mut paths: Vec<_> = paths.filter(|it| file_name(it).contains(".mtx")).collect();
-    paths.sort();
-    paths
 }
 
 fn file_name(path: &str) -> &str {
@@ -114,10 +104,10 @@ fn score(part: &str, profiles: &[Profile]) -> bool {
     let good = profiles.iter().filter(|it| loss(it) <= 1.1).count();
     let (all, error) = (profiles.len(), median(profiles.iter().flat_map(errors)));
     println!(
-        "\n{part}: {good} of {all} picks within 10% (target 9 in 10); median error {error:.1}% \
+        "\n{part}: {good} of {all} picks within 10% (target 19 in 20); median error {error:.1}% \
          (target 10%).\n"
     );
-    10 * good >= 9 * all && error <= 10.0
+    20 * good >= 19 * all && error <= 10.0
 }
 
 fn picks<'a>(
@@ -150,6 +140,28 @@ fn picks<'a>(
     }
     score(part, &profiles);
     Ok(profiles)
+}
+
+/// Of matrices with a banded half and a power-law half, from L2 to beyond the caches.
+fn split(runner: &Runner) -> Result<bool> {
+    println!("| Matrix | Blocks | Best one format | Speedup of the split (target 1.1) |");
+    println!("|---|---|---|--:|");
+    let mut all_met = true;
+    for matrix in ["mixed:6000", "mixed:40000", "mixed:200000,9", "mixed"] {
+        runner.native(&[RPROF, "spmv", "--no-cache-model", matrix])?;
+        let formats = runner.profile()?.formats;
+        let timed = formats.iter().filter_map(|it| Some((it.seconds?, it)));
+        let (split, whole): (Vec<_>, Vec<_>) = timed.partition(|it| it.1.name == SPLIT);
+        let best = whole.into_iter().min_by(|a, b| a.0.total_cmp(&b.0));
+        let (seconds, best) = best.context("no format ran")?;
+        let speedup = split.first().map_or(1.0, |split| seconds / split.0);
+        let blocks = split.iter().flat_map(|it| &it.1.blocks);
+        let blocks = Vec::from_iter(blocks.map(|it| it.name.as_str())).join(", ");
+        println!("| {matrix} | {blocks} | {} | {speedup:.2} |", best.name);
+        all_met &= speedup >= 1.1;
+    }
+    println!();
+    Ok(all_met)
 }
 
 struct Scipy {

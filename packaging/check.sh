@@ -64,7 +64,7 @@ use() {
 # Cargo takes its git checkouts never to change, so it would mix up builds of different commits.
 forget_own_builds() {
     cargo clean --manifest-path "$root/Cargo.toml" --profile "$profile" \
-        --package=rprof-{cli,kernels,machine,markers,probes,process,resident,translator}
+        --package=rprof-{cli,gpu,kernels,machine,markers,probes,process,resident,translator}
 }
 
 check_git() {

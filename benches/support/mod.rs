@@ -34,6 +34,20 @@ pub fn probe() -> Result<(Machine, f64)> {
     Ok((profile::read_machine(file)?, seconds))
 }
 
+pub fn shared_matrices() -> Vec<String> {
+    let directory = concat!(env!("CARGO_MANIFEST_DIR"), "/../shared/data/matrices");
+    let Ok(entries) = std::fs::read_dir(directory) else {
+        println!("Skipped: the matrices in ../shared/data/matrices are missing.\n");
+        return Vec::new();
+    };
+    let files = entries
+        .flatten()
+        .filter(|it| it.file_name().to_string_lossy().contains(".mtx"));
+    let mut paths = Vec::from_iter(files.map(|it| it.path().display().to_string()));
+    paths.sort();
+    paths
+}
+
 fn sorted(values: impl IntoIterator<Item = f64>) -> Vec<f64> {
     let mut values: Vec<_> = values.into_iter().collect();
     values.sort_by(f64::total_cmp);

@@ -4,16 +4,22 @@
 //!
 //! This crate is internal to rprof: its API may change in any release.
 
+mod gpu;
 mod lookup;
 
+pub use gpu::{Gpu, MemoryLevel, SparseKernel, SparseModel};
 pub use lookup::roof_at;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Machine {
+    /// The name of the processor, which may be a GPU.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cpu: Option<String>,
+    /// Set if the roofs are a GPU's. They are then of the whole device, with `threads` of 1.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub gpu: Option<Gpu>,
     /// When the roofs were measured, in seconds since 1970.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub measured_at: Option<u64>,

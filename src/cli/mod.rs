@@ -8,6 +8,8 @@ mod destination;
 mod diff;
 mod doctor;
 mod exit;
+mod gpu;
+mod handover;
 mod kernel;
 pub mod limits;
 mod markers;
@@ -59,6 +61,11 @@ enum Command {
     /// What `spmv` measures
     #[command(hide = true, name = spmv::LOAD_COMMAND)]
     SpmvLoad(spmv::LoadArgs),
+    /// Does the work of `--gpu` on the device
+    #[command(hide = true, name = gpu::worker::COMMAND)]
+    GpuWorker {
+        number: u32,
+    },
     /// Measures one run of a study
     #[cfg(target_arch = "x86_64")]
     #[command(hide = true, name = crate::study::run::WORKER_COMMAND)]
@@ -91,6 +98,7 @@ impl Cli {
             Command::Completions(args) => completions::run(args),
             Command::Spmv(args) => spmv::run(args),
             Command::SpmvLoad(args) => spmv::run_load(args),
+            Command::GpuWorker { number } => gpu::worker::run(number),
             Command::Markers(args) => markers::run(args),
             Command::Attach(args) => attach::run(args),
             Command::Doctor(args) => doctor::run(args),

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use rprof_probes::{Error, Options};
 
-use super::Failure;
+use super::{Failure, gpu};
 use crate::launcher::{FileName, Placement, host};
 use crate::profile::{self, FORMAT, Output};
 use crate::report::{self, Style};
@@ -24,6 +24,11 @@ pub struct Args {
     /// Measure only the roofs, in under three seconds
     #[arg(long)]
     quick: bool,
+
+    /// Measure NVIDIA GPU number N, or the first, and calibrate `rprof spmv --gpu` for it
+    #[arg(long, value_name = "N", num_args = 0..=1, default_missing_value = "0")]
+    #[arg(value_parser = gpu::number, conflicts_with_all = ["threads", "quick", "machine"])]
+    gpu: Option<u32>,
 
     /// Also save the machine as JSON, for --machine
     #[arg(short, long, value_name = "FILE")]
@@ -45,9 +50,10 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
     let rank = placement.map_or(0, |placement| placement.rank).to_string();
     let path = (args.output).map(|path| FileName::new(&path).fill(&rank, &host()));
     let output = path.map(Output::claim).transpose()?;
-    let (machine, warnings) = match args.machine {
-        Some(path) => (profile::read_machine(path)?, Vec::new()),
-        None => roofs::probe(Options {
+    let (machine, warnings) = match (args.machine, args.gpu) {
+        (Some(path), _) => (profile::read_machine(path)?, Vec::new()),
+        (_, Some(number)) => gpu::Gpu::open(number)?.machine(true)?,
+        _ => roofs::probe(Options {
             quick: args.quick,
             threads: args.threads,
         })

@@ -152,6 +152,11 @@ pub enum Source {
     Estimated,
     Instrumented,
     Simulated,
+    /// Timed by a GPU's own events.
+    Events,
+    /// Worked out from a sparse matrix's structure.
+    Declared,
+    Predicted,
     /// Written by a later version.
     #[serde(untagged)]
     Other(String),
@@ -166,6 +171,9 @@ impl Source {
             Self::Estimated => "estimated",
             Self::Instrumented => "instrumented",
             Self::Simulated => "simulated",
+            Self::Events => "events",
+            Self::Declared => "declared",
+            Self::Predicted => "predicted",
             Self::Other(name) => name,
         }
     }

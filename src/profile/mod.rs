@@ -26,8 +26,8 @@ pub use kernel::{Declaration, KernelRun};
 pub use output::{Obstacle, Output, WriteError};
 pub use read::{Problem, ReadError, read, read_machine, read_with_text};
 pub use row::{Level, Row};
-pub use rprof_machine::{Cache, Machine};
-pub use spmv::{MatrixSummary, SparseFormat};
+pub use rprof_machine::{Cache, Gpu, Machine};
+pub use spmv::{MatrixSummary, RowBlock, SparseFormat};
 pub use tree::Node;
 pub use warning::Warning;
 

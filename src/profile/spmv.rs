@@ -20,10 +20,14 @@ pub struct MatrixSummary {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct SparseFormat {
-    /// `csr`, `coo`, `ell`, `dia`, `hyb`, `bcsr` or `sell`.
+    /// `csr`, `coo`, `ell`, `dia`, `hyb`, `bcsr`, `sell` or `split`. A GPU has no `bcsr`, and for
+    /// CSR it has `csr_scalar`, `csr_vector`, `csr_balanced` and `cusparse`.
     pub name: String,
     /// Such as `4x4`, for people to read.
     pub parameters: String,
+    /// Only `split` has them.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub blocks: Vec<RowBlock>,
     pub index_bits: u32,
     /// Padding included.
     pub stored_values: u64,
@@ -35,9 +39,21 @@ pub struct SparseFormat {
     pub median_seconds: Option<f64>,
     /// How many products its region covers.
     pub products: Option<u64>,
-    /// Why it was not built.
+    /// Why it was not built, or has no time.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub skipped: Option<String>,
+}
+
+/// Rows in a format of their own.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct RowBlock {
+    /// From 0.
+    pub first_row: u64,
+    pub rows: u64,
+    /// The format.
+    pub name: String,
+    pub parameters: String,
 }
 
 impl SparseFormat {

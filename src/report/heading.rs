@@ -114,7 +114,10 @@ fn balance(machine: &Machine) -> Option<String> {
         let ridge = machine.ridge_point("f64", level.name(), threads)?;
         Some(number::plain(ridge))
     };
-    let team = number::counted(threads.into(), "thread");
+    let team = match machine.gpu {
+        Some(_) => "the whole GPU".into(),
+        None => number::counted(threads.into(), "thread"),
+    };
     let mut text = format!("{} FLOP/B (f64, {team})", ridge(Level::Dram)?);
     let caches = [Level::L1, Level::L2, Level::L3].into_iter();
     let caches: Vec<_> = caches

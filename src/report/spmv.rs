@@ -4,7 +4,7 @@ use super::grid::{Align, Column, grid};
 use super::style::{BOLD, PLAIN};
 use super::text::{fit, paragraph};
 use super::{Style, number};
-use crate::profile::{MatrixSummary, Profile, Row, SparseFormat};
+use crate::profile::{MatrixSummary, Profile, Row, RowBlock, SparseFormat};
 
 const MOST_FORMATS: usize = 64;
 
@@ -20,7 +20,10 @@ pub(super) fn formats(profile: &Profile, style: &Style) -> String {
 
     let mut text = paragraph((BOLD, "matrix:"), &summary(matrix), style);
     text += &table(&built, matrix, style);
-    text += &paragraph((PLAIN, ""), &key(&built), style);
+    text += &paragraph((PLAIN, ""), &key(&built, profile), style);
+    for split in built.iter().filter(|it| !it.blocks.is_empty()) {
+        text += &paragraph((BOLD, "split:"), &blocks(split, style), style);
+    }
     for format in skipped {
         let reason = fit(format.skipped.as_deref().unwrap_or_default(), 200, style);
         let sentence = format!("{}, since {reason}.", fit(&format.name, 20, style));
@@ -40,7 +43,29 @@ fn summary(matrix: &MatrixSummary) -> String {
     format!("{rows} x {cols}, {entries} {noun}") + &checksum.unwrap_or_default()
 }
 
-fn key(formats: &[&SparseFormat]) -> String {
+fn blocks(split: &SparseFormat, style: &Style) -> String {
+    let describe = |block: &RowBlock| {
+        let format = format!("{} {}", block.name, block.parameters);
+        let first = block.first_row.saturating_add(1);
+        let last = block.first_row.saturating_add(block.rows);
+        format!(
+            "rows {first} to {last} in {}",
+            fit(format.trim_end(), 24, style)
+        )
+    };
+    let blocks = split.blocks.iter().take(MOST_FORMATS).map(describe);
+    Vec::from_iter(blocks).join("; ") + "."
+}
+
+fn key(formats: &[&SparseFormat], profile: &Profile) -> String {
+    const ON_A_GPU: &str = "Times are of one product. After each format come the threads in a \
+        block, or its groups and their width. fill is stored values for each entry.";
+    const TIMED: &str = " measured is the fastest round, median the middle one, and useful is \
+        GFLOP/s at 2 FLOPs an entry.";
+    if profile.machine.gpu.is_some() {
+        let is_timed = formats.iter().any(|it| it.seconds.is_some());
+        return ON_A_GPU.to_owned() + if is_timed { TIMED } else { "" };
+    }
     let products = formats.first().and_then(|first| first.products);
     let products = products.filter(|_| formats.iter().all(|it| it.products == products));
     format!(
@@ -64,7 +89,7 @@ fn table(formats: &[&SparseFormat], matrix: &MatrixSummary, style: &Style) -> St
     };
     let entries = matrix.entries as f64;
     let finite = |value: f64| value.is_finite().then(|| number::plain(value));
-    let columns = vec![
+    let mut columns = vec![
         column("size", &|it| Some(number::bytes(it.stored_bytes as f64))),
         column("fill", &|it| finite(it.stored_values as f64 / entries)),
         column("predicted", &|it| it.predicted_seconds.map(number::seconds)),
@@ -73,6 +98,8 @@ fn table(formats: &[&SparseFormat], matrix: &MatrixSummary, style: &Style) -> St
         column("median", &|it| it.median_seconds.map(number::seconds)),
         column("useful", &|it| finite(2e-9 * entries / it.seconds?)),
     ];
+    // Without the GPU there are only predictions.
+    columns.retain(|column| column.cells.iter().any(|cell| cell != "-"));
     let row = |format: &&SparseFormat| Row {
         name: label(format, style),
         ..Row::default()
@@ -108,11 +135,11 @@ fn verdict(chosen: &SparseFormat, formats: &[&SparseFormat], style: &Style) -> S
         ),
     };
     let is_new = |name| name != chosen.name && name != fastest.name;
-    if let Some((csr, _)) = timed().find(|it| it.1.name == "csr" && is_new("csr")) {
-        text += &format!(
-            ", at {} times the speed of csr",
-            number::plain(csr / seconds)
-        );
+    for usual in ["csr", "cusparse"].into_iter().filter(|&name| is_new(name)) {
+        if let Some((theirs, _)) = timed().find(|it| it.1.name == usual) {
+            let speed = number::plain(theirs / seconds);
+            text += &format!(", at {speed} times the speed of {usual}");
+        }
     }
     text + "."
 }

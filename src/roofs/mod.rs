@@ -1,6 +1,7 @@
 //! This machine's roofs: from the cache if they are there, else measured.
 
 mod cache;
+pub mod gpu;
 mod node;
 mod store;
 

@@ -1,5 +1,6 @@
 //! `rprof spmv`, and the collection's matrices.
 
+mod gpu;
 #[path = "../support/mod.rs"]
 mod support;
 
@@ -17,7 +18,8 @@ const HERMITIAN: &str = "%%MatrixMarket matrix coordinate complex hermitian\n";
 
 fn main() {
     let (measures, has_data) = (cfg!(target_arch = "x86_64"), matrices().is_dir());
-    run_trials(vec![
+    gpu::serve_if_asked();
+    let trials = vec![
         trial(
             "collection_gives_its_expected_results",
             has_data,
@@ -29,16 +31,21 @@ fn main() {
             formats,
         ),
         trial("bad_input_is_refused_before_any_probe", measures, bad_input),
-    ])
+    ];
+    run_trials(trials.into_iter().chain(gpu::trials()).collect())
 }
 
 fn matrices() -> PathBuf {
     Path::new(ROOT).join("../shared/data/matrices")
 }
 
+/// By the name of each matrix.
+fn expected() -> serde_json::Map<String, Value> {
+    serde_json::from_slice(&fs::read(matrices().join("expected.json")).unwrap()).unwrap()
+}
+
 fn collection(_: &Case) {
-    let expected = fs::read(matrices().join("expected.json")).unwrap();
-    let expected: serde_json::Map<String, Value> = serde_json::from_slice(&expected).unwrap();
+    let expected = expected();
     assert!(expected.len() >= 17);
     let (team, options) = (Team::new(1, false).unwrap(), Options::tuned());
     for (name, expected) in expected {

@@ -21,16 +21,18 @@ enum Kind {
     PowerLaw,
     Random,
     Dense,
+    Mixed,
 }
 
 /// With the default detail, and the form of a description.
-const KINDS: [(Kind, &str, u64, &str); 6] = [
+const KINDS: [(Kind, &str, u64, &str); 7] = [
     (Kind::Stencil, "stencil", 7, "SIDE[,5|7|27]"),
     (Kind::Banded, "banded", 15, "ROWS[,DIAGONALS]"),
     (Kind::Block, "block", 4, "ROWS[,SIDE], with SIDE up to 64"),
     (Kind::PowerLaw, "power-law", 12, "ROWS[,MEAN_LENGTH]"),
     (Kind::Random, "random", 12, "ROWS[,LENGTH]"),
     (Kind::Dense, "dense", 1, "ROWS"),
+    (Kind::Mixed, "mixed", 15, "ROWS[,LENGTH]"),
 ];
 pub(super) const BLOCKS_IN_A_ROW: usize = 8;
 
@@ -91,19 +93,28 @@ impl Generator {
         let (rows, entries) = self.extent();
         // A power law's lengths only average what was asked.
         let spare = match self.kind {
-            Kind::PowerLaw => entries / 4,
+            Kind::PowerLaw | Kind::Mixed => entries / 4,
             _ => 0,
         };
         check_size(rows, rows, entries.saturating_add(spare), free_bytes)?;
         let (rows, detail) = (rows as usize, self.detail as usize);
+        let band = |row: usize| {
+            let end = row.saturating_add(detail.div_ceil(2));
+            row.saturating_sub(detail / 2) as u32..end.min(rows) as u32
+        };
+        let power_law = |rng: &mut Rng, columns: &mut Vec<u32>| {
+            let room = ((entries + spare) as usize).saturating_sub(columns.len());
+            columns.extend(power_law_row(rng, rows, detail.min(rows)).take(room));
+        };
         Ok(match self.kind {
             Kind::Stencil => stencil(self.size as usize, rows, detail),
-            Kind::Banded => by_rows(rows, rows, |row, _, columns| {
-                let end = row.saturating_add(detail.div_ceil(2));
-                columns.extend(row.saturating_sub(detail / 2) as u32..end.min(rows) as u32);
-            }),
+            Kind::Banded => by_rows(rows, rows, |row, _, columns| columns.extend(band(row))),
             Kind::Block => block(rows, detail),
-            Kind::PowerLaw => power_law(rows, detail.min(rows), (entries + spare) as usize),
+            Kind::PowerLaw => by_rows(rows, rows, |_, rng, columns| power_law(rng, columns)),
+            Kind::Mixed => by_rows(rows, rows, |row, rng, columns| match row < rows / 2 {
+                true => columns.extend(band(row)),
+                false => power_law(rng, columns),
+            }),
             Kind::Random => by_rows(rows, rows, |_, rng, columns| {
                 columns.extend(spread(rng, detail, 0..rows));
             }),
@@ -113,7 +124,7 @@ impl Generator {
 }
 
 /// `add` appends a row's columns, in any order.
-pub(super) fn by_rows(
+pub fn by_rows(
     rows: usize,
     cols: usize,
     mut add: impl FnMut(usize, &mut Rng, &mut Vec<u32>),
@@ -129,7 +140,7 @@ pub(super) fn by_rows(
 }
 
 /// Up to `count` distinct columns in order, one from each equal part of `window`.
-pub(super) fn spread(
+pub fn spread(
     rng: &mut Rng,
     count: usize,
     window: std::ops::Range<usize>,
@@ -173,14 +184,15 @@ pub(super) fn block(rows: usize, side: usize) -> Matrix {
     })
 }
 
-/// Pareto row lengths, and columns of which the first are the most popular.
-fn power_law(rows: usize, mean: usize, most_entries: usize) -> Matrix {
+/// From a Pareto distribution.
+fn power_law_length(rng: &mut Rng, mean: usize) -> usize {
     const SHAPE: f64 = 1.5;
     let shortest = mean as f64 * (SHAPE - 1.0) / SHAPE;
-    by_rows(rows, rows, |_, rng, columns| {
-        let length = (shortest / (1.0 - rng.f64()).powf(1.0 / SHAPE)).round() as usize;
-        let length = length.min(rows).min(most_entries - columns.len());
-        let popular = |_| ((rows as f64 * rng.f64().powi(3)) as usize).min(rows - 1) as u32;
-        columns.extend((0..length).map(popular));
-    })
+    (shortest / (1.0 - rng.f64()).powf(1.0 / SHAPE)).round() as usize
+}
+
+/// A row of such a length, with columns of which the first are the most popular.
+pub fn power_law_row(rng: &mut Rng, cols: usize, mean: usize) -> impl Iterator<Item = u32> {
+    let length = power_law_length(rng, mean).min(cols);
+    (0..length).map(move |_| ((cols as f64 * rng.f64().powi(3)) as usize).min(cols - 1) as u32)
 }

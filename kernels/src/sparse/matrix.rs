@@ -105,6 +105,10 @@ impl Matrix {
         self.starts.len() - 1
     }
 
+    pub fn all_rows(&self) -> Range<usize> {
+        0..self.rows()
+    }
+
     pub fn cols(&self) -> usize {
         self.cols
     }
@@ -120,7 +124,7 @@ impl Matrix {
 
     /// The positions of the entries of `rows`.
     #[inline]
-    pub(super) fn span(&self, rows: Range<usize>) -> Range<usize> {
+    pub fn span(&self, rows: Range<usize>) -> Range<usize> {
         self.starts[rows.start] as usize..self.starts[rows.end] as usize
     }
 
@@ -136,8 +140,21 @@ impl Matrix {
     }
 
     pub fn longest_row(&self) -> usize {
-        let lengths = (0..self.rows()).map(|row| self.length(row));
-        lengths.max().unwrap_or(0)
+        self.longest_in(self.all_rows())
+    }
+
+    pub fn longest_in(&self, rows: Range<usize>) -> usize {
+        rows.map(|row| self.length(row)).max().unwrap_or(0)
+    }
+
+    /// The upper one of two. It is HYB's width: an entry costs about twice as much in COO as in
+    /// ELL, so a column of ELL pays if half of it is used.
+    pub fn median_length(&self, rows: Range<usize>) -> usize {
+        let mut lengths: Vec<_> = rows.map(|row| self.length(row)).collect();
+        match lengths.len() {
+            0 => 0,
+            rows => *lengths.select_nth_unstable(rows / 2).1,
+        }
     }
 
     /// How many values are infinite or NaN, and how many are subnormal.
@@ -153,6 +170,19 @@ impl Matrix {
         terms.fold((0.0, 0.0), |(sum, size), term| {
             (sum + term, size + term.abs())
         })
+    }
+
+    /// Compares `y` with those `rows` of the reference product.
+    pub fn check(&self, rows: Range<usize>, y: &[f64]) -> Result<(), String> {
+        for (row, &found) in rows.zip(y) {
+            let (expected, size) = self.product_at(row);
+            // The bound for summing in any order. Near overflow the order decides the result.
+            let tolerance = 2.0 * f64::EPSILON * self.length(row) as f64 * size;
+            if (2.0 * size).is_finite() {
+                crate::compare(|| format!("y[{row}]"), found, expected, tolerance)?;
+            }
+        }
+        Ok(())
     }
 
     /// The sum of the reference product's elements.

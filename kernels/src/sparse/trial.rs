@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::model::{Calibration, Prediction};
 use super::pace::Pacer;
-use super::{Input, Layout, Matrix, Options, Product};
+use super::{Block, Input, Matrix, Options, Product};
 use crate::{Error, Team, host};
 
 /// Starts the names of the regions that show the cores' pace in each round.
@@ -34,7 +34,7 @@ pub struct Trial {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Entrant {
     pub name: String,
-    pub layout: Layout,
+    pub blocks: Vec<Block>,
     /// Products before each round, which give the caches and branch predictors back to it.
     warm_ups: u64,
 }
@@ -74,8 +74,8 @@ impl Trial {
             round_seconds += seconds * (warm_ups + repeats) as f64;
             sizes.push(prediction.bytes + 8 * matrix.rows() as u64);
             entrants.push(Entrant {
-                name: prediction.format.name().into(),
-                layout: prediction.layout,
+                name: prediction.name().into(),
+                blocks: prediction.blocks.clone(),
                 warm_ups,
             });
         }
@@ -113,7 +113,8 @@ impl Trial {
         let pacer = self.pace.map(|pace| Pacer::new(&team, pace, PATIENCE));
         let mut pacer = pacer.transpose()?;
         for heat in self.entrants.chunks(self.together.max(1)) {
-            let build = |entrant: &Entrant| Product::new(matrix, entrant.layout, options, &team);
+            let build =
+                |entrant: &Entrant| Product::of_blocks(matrix, &entrant.blocks, options, &team);
             let products: Vec<_> = heat.iter().map(build).collect::<Result<_, _>>()?;
             for round in 0..self.rounds {
                 if let Some(pacer) = &mut pacer {

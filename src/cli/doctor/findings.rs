@@ -24,6 +24,7 @@ pub struct Findings {
     uncore: Result<Uncore, Obstacle>,
     tracing: anyhow::Result<()>,
     pub recording: Option<Recording>,
+    gpus: Vec<(String, String)>,
 }
 
 impl Findings {
@@ -52,6 +53,7 @@ impl Findings {
             uncore,
             tracing,
             recording,
+            gpus: super::gpus::findings(),
         })
     }
 
@@ -209,7 +211,7 @@ impl fmt::Display for Findings {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let brand = raw_cpuid::CpuId::new().get_processor_brand_string();
         let brand = brand.as_ref().map_or("unnamed", |it| it.as_str().trim());
-        for (title, text) in [
+        let own = [
             ("CPU", format!("{brand} ({})", Cpu::this_one())),
             ("PMU", core_pmus()),
             ("event set", self.event_set()),
@@ -220,7 +222,9 @@ impl fmt::Display for Findings {
             ("ptrace", self.ptrace()),
             ("container", self.container()),
             ("back end", self.back_end()),
-        ] {
+        ];
+        let own = own.into_iter().map(|(title, text)| (title.into(), text));
+        for (title, text) in own.chain(self.gpus.clone()) {
             let (title, indent) = (format!("{title:TITLE_COLUMNS$}"), " ".repeat(TITLE_COLUMNS));
             let layout = textwrap::Options::new(COLUMNS)
                 .initial_indent(&title)

@@ -2,13 +2,15 @@
 
 #[cfg(target_arch = "x86_64")]
 mod findings;
+#[cfg(target_arch = "x86_64")]
+mod gpus;
 
 use std::path::PathBuf;
 
 /// Say what this machine can measure, and how to get the rest
 ///
-/// Looks at the CPU, its counters and the permissions, and runs the counters' self-check anew. It
-/// exits with 0 if some back end works, and with 125 if none does.
+/// Looks at the CPU, its counters, the permissions and the GPUs, and runs the counters' self-check
+/// anew. It exits with 0 if some back end works, and with 125 if none does.
 #[derive(Debug, clap::Args)]
 #[cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
 pub struct Args {

@@ -43,7 +43,7 @@ pub struct Common {
 
     /// Take roofs and cache geometry from FILE: a profile, a file from `rprof probe -o`, or TOML
     #[arg(long, value_name = "FILE")]
-    machine: Option<PathBuf>,
+    pub machine: Option<PathBuf>,
 
     /// Measure the roofs anew instead of using the cached ones
     #[arg(long, conflicts_with = "machine")]

@@ -153,6 +153,12 @@ pub fn machine(path: Option<&Path>, reprobe: bool) -> anyhow::Result<(Machine, V
         return roofs::cached_or_probe(reprobe);
     };
     let mut machine = profile::read_machine(path)?;
+    if machine.gpu.is_some() {
+        let path = path.display();
+        bail!(Failure::usage(format!(
+            "{path} has a GPU's roofs, which are only for `rprof spmv --gpu`"
+        )));
+    }
     if machine.caches.is_empty() {
         machine.caches = rprof_probes::local()?.caches;
     }

@@ -1,9 +1,11 @@
 //! Joins the predictions to what the trial's regions measured.
 
 use rprof_kernels::sparse::model::{MOST_FILL, Prediction, Skip};
-use rprof_kernels::sparse::{Entrant, Format, PACE_REGION, Trial};
+use rprof_kernels::sparse::{Block, Entrant, Format, PACE_REGION, Trial};
 
-use crate::profile::{Figure, MatrixSummary, Profile, Row, Source, SparseFormat, Warning};
+use crate::profile::{
+    Figure, MatrixSummary, Profile, Row, RowBlock, Source, SparseFormat, Warning,
+};
 use crate::report::number;
 
 /// Leaves one region for each format: the counts of `profile`, with the times of the fastest round
@@ -38,7 +40,7 @@ pub fn annotate(
     profile.matrix = Some(matrix);
 
     let chosen = predictions.iter().min_by(|a, b| a.fastest_first(b));
-    profile.chosen = chosen.map(|chosen| chosen.format.name().into());
+    profile.chosen = chosen.map(|chosen| chosen.name().into());
     // The plot shows the pick as the step from CSR.
     let mut path = vec![Format::Csr.name().to_owned()];
     path.extend(profile.chosen.clone());
@@ -48,24 +50,44 @@ pub fn annotate(
 
 fn predicted(prediction: &Prediction, entries: u64) -> SparseFormat {
     let reason = |skip| match skip {
-        Skip::Padding => format!(
-            "padding would store {} values for each entry, and the limit is {MOST_FILL}",
-            number::plain(prediction.values as f64 / entries as f64)
-        ),
-        Skip::Memory => format!(
-            "it would take {}, which is more memory than is free",
-            number::bytes(prediction.bytes as f64)
-        ),
+        Skip::Padding => too_padded(prediction.values, entries),
+        Skip::Memory => too_large(prediction.bytes),
     };
+    let block = |block: &Block| RowBlock {
+        first_row: block.rows.start as u64,
+        rows: block.rows.len() as u64,
+        name: block.layout.format().name().into(),
+        parameters: block.layout.to_string(),
+    };
+    let (parameters, blocks) = split(prediction.blocks.iter().map(block).collect());
     SparseFormat {
-        name: prediction.format.name().into(),
-        parameters: prediction.layout.to_string(),
+        name: prediction.name().into(),
+        parameters,
+        blocks,
         index_bits: prediction.index_bits,
         stored_values: prediction.values,
         stored_bytes: prediction.bytes,
         predicted_seconds: prediction.seconds.ok(),
         skipped: prediction.seconds.err().map(reason),
         ..SparseFormat::default()
+    }
+}
+
+pub fn too_padded(values: u64, entries: u64) -> String {
+    let fill = number::plain(values as f64 / entries as f64);
+    format!("padding would store {fill} values for each entry, and the limit is {MOST_FILL}")
+}
+
+pub fn too_large(bytes: u64) -> String {
+    let bytes = number::bytes(bytes as f64);
+    format!("it would take {bytes}, which is more memory than is free")
+}
+
+/// A format's `parameters` and `blocks`. One block is no split.
+pub fn split(mut blocks: Vec<RowBlock>) -> (String, Vec<RowBlock>) {
+    match blocks.len() {
+        0 | 1 => (blocks.pop().unwrap_or_default().parameters, blocks),
+        count => (format!("in {count}"), blocks),
     }
 }
 

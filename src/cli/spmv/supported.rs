@@ -5,9 +5,9 @@ use rprof_kernels::host;
 use rprof_kernels::sparse::Trial;
 
 use super::input::{self, Input, free_bytes};
-use super::{Args, LOAD_COMMAND, calibration, handover, results};
-use crate::cli::Failure;
+use super::{Args, LOAD_COMMAND, calibration, results};
 use crate::cli::measuring::OwnRun;
+use crate::cli::{Failure, handover};
 use crate::measure::Load;
 
 pub fn run(args: Args) -> anyhow::Result<u8> {

@@ -37,13 +37,13 @@ impl Basis {
 fn trust(source: &Source) -> u8 {
     match source {
         // A lower limit stays one in any sum.
-        Source::Estimated => 0,
+        Source::Estimated | Source::Predicted => 0,
         Source::Other(_) => 1,
         Source::Sampled => 2,
-        Source::Simulated => 3,
+        Source::Simulated | Source::Declared => 3,
         Source::Counters => 4,
         Source::Instrumented => 5,
-        Source::Native => 6,
+        Source::Native | Source::Events => 6,
     }
 }
 

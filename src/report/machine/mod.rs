@@ -1,7 +1,7 @@
 //! Shows a machine: its roofs and ridge points, its ceilings, and its sweeps.
 
 mod ceilings;
-
+mod gpu;
 mod pivot;
 mod roofs;
 mod sweeps;
@@ -12,6 +12,9 @@ use super::{Style, number};
 use crate::profile::{Machine, Warning};
 
 pub fn terminal(machine: &Machine, style: &Style) -> String {
+    if let Some(gpu) = &machine.gpu {
+        return gpu::terminal(machine, gpu, style);
+    }
     let mut sections = vec![heading(machine, style), ceilings::caches(machine, style)];
     sections.extend(ceilings::compute(machine, style));
     sections.push(ceilings::instructions(machine, style));

@@ -211,8 +211,7 @@ fn frame(
     (width, height): (usize, usize),
     style: &Style,
 ) -> String {
-    let threads = layout.thread_counts();
-    let mut text = style.paint(BOLD, &format!("GFLOP/s with {threads}")) + "\n";
+    let mut text = style.paint(BOLD, &format!("GFLOP/s {}", layout.running())) + "\n";
 
     let ticks = layout.gflops.ticks(height / 2);
     for (row, line) in canvas.lines(style).enumerate() {

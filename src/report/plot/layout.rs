@@ -20,6 +20,7 @@ pub struct Layout<'a> {
     pub view: View,
     /// The fewest and the most. The roofs are for the most.
     pub threads: (u32, u32),
+    is_gpu: bool,
     pub intensity: Axis,
     pub gflops: Axis,
     pub lines: Vec<Line>,
@@ -91,6 +92,7 @@ impl<'a> Layout<'a> {
         let mut layout = Self {
             view: panel.view,
             threads: panel.threads,
+            is_gpu: machine.gpu.is_some(),
             intensity,
             gflops,
             lines: Vec::new(),
@@ -125,11 +127,12 @@ impl<'a> Layout<'a> {
         Some(layout)
     }
 
-    /// `1 thread`, or `1 to 8 threads`.
-    pub fn thread_counts(&self) -> String {
+    /// `with 1 thread`, `with 1 to 8 threads`, or `on the GPU`.
+    pub fn running(&self) -> String {
         match self.threads {
-            (fewest, most) if fewest < most => format!("{fewest} to {most} threads"),
-            (_, most) => number::counted(most.into(), "thread"),
+            _ if self.is_gpu => "on the GPU".into(),
+            (fewest, most) if fewest < most => format!("with {fewest} to {most} threads"),
+            (_, most) => format!("with {}", number::counted(most.into(), "thread")),
         }
     }
 

@@ -14,6 +14,7 @@ mod tiles;
 mod triplets;
 
 use std::fmt;
+use std::ops::Range;
 
 pub(super) use pass::{Pass, Shape};
 pub(super) use product::partition;
@@ -57,25 +58,27 @@ impl Format {
 
     /// The choices of parameters that are worth weighing for `matrix`.
     pub fn layouts(self, matrix: &Matrix) -> Vec<Layout> {
+        self.layouts_of(matrix, matrix.all_rows())
+    }
+
+    pub(super) fn layouts_of(self, matrix: &Matrix, rows: Range<usize>) -> Vec<Layout> {
         match self {
             Self::Csr => vec![Layout::Csr],
             Self::Coo => vec![Layout::Coo],
-            Self::Ell => vec![Layout::Ell(matrix.longest_row())],
+            Self::Ell => vec![Layout::Ell(matrix.longest_in(rows))],
             Self::Dia => vec![Layout::Dia],
-            Self::Hyb => vec![Layout::Hyb(median_length(matrix))],
+            Self::Hyb => vec![Layout::Hyb(matrix.median_length(rows))],
             Self::Bcsr => vec![Layout::Bcsr2, Layout::Bcsr3, Layout::Bcsr4],
             Self::Sell => vec![Layout::Sell, Layout::SortedSell],
         }
     }
 }
 
-/// An entry costs about twice as much in COO as in ELL, so a column of ELL pays if half is used.
-fn median_length(matrix: &Matrix) -> usize {
-    let mut lengths: Vec<_> = (0..matrix.rows()).map(|row| matrix.length(row)).collect();
-    match lengths.len() {
-        0 => 0,
-        rows => *lengths.select_nth_unstable(rows / 2).1,
-    }
+/// Some rows in one layout.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Block {
+    pub rows: Range<usize>,
+    pub layout: Layout,
 }
 
 /// A format with its parameters.
@@ -97,6 +100,18 @@ pub enum Layout {
 }
 
 impl Layout {
+    pub fn format(self) -> Format {
+        match self {
+            Self::Csr => Format::Csr,
+            Self::Coo => Format::Coo,
+            Self::Ell(_) => Format::Ell,
+            Self::Dia => Format::Dia,
+            Self::Hyb(_) => Format::Hyb,
+            Self::Bcsr2 | Self::Bcsr3 | Self::Bcsr4 => Format::Bcsr,
+            Self::Sell | Self::SortedSell => Format::Sell,
+        }
+    }
+
     pub(super) fn passes(self) -> Vec<Pass> {
         match self {
             Self::Csr => vec![Pass::Rows],

@@ -55,12 +55,7 @@ impl Pass {
             Self::Diagonals => Tiling::Diagonals.trips(matrix, &rows),
             Self::Blocks(side) => Tiling::Blocks(side).trips(matrix, &rows),
         };
-        Shape {
-            pass: self,
-            rows,
-            total_trips: trips.iter().map(|&trips| trips as usize).sum(),
-            trips,
-        }
+        Shape::new(self, rows, trips)
     }
 }
 
@@ -79,6 +74,30 @@ pub struct Shape {
 }
 
 impl Shape {
+    fn new(pass: Pass, rows: Range<usize>, trips: Vec<u32>) -> Self {
+        Self {
+            pass,
+            rows,
+            total_trips: trips.iter().map(|&trips| trips as usize).sum(),
+            trips,
+        }
+    }
+
+    /// `rows` must start with a panel, and end with one or with the last row.
+    pub fn groups_of(&self, rows: &Range<usize>) -> Range<usize> {
+        let group = |row: usize| (row - self.rows.start).div_ceil(self.pass.height());
+        group(rows.start)..group(rows.end)
+    }
+
+    /// Those of [`Self::groups_of`].
+    pub fn of_rows(&self, rows: &Range<usize>) -> Self {
+        Self::new(
+            self.pass,
+            rows.clone(),
+            self.trips[self.groups_of(rows)].into(),
+        )
+    }
+
     /// Padding included.
     pub fn values(&self) -> usize {
         self.total_trips * self.pass.per_trip().0

@@ -1,13 +1,12 @@
-//! A matrix in one layout, shared out among a team's threads.
+//! A matrix in one layout or in blocks of several, shared out among a team's threads.
 
 use std::ops::Range;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::store::Store;
-use super::{GRANULE, Layout, MARGIN, sweep};
+use super::{Block, GRANULE, Layout, MARGIN, sweep};
 use crate::simd::Isa;
-use crate::sparse::Matrix;
-use crate::sparse::matrix::x_at;
+use crate::sparse::{Matrix, blocks, x_at};
 use crate::{Array, Error, Plain, Team, host};
 
 #[derive(Clone, Copy, Debug)]
@@ -58,23 +57,16 @@ impl Input {
     }
 }
 
-/// Each thread's rows, with about equal work.
-pub fn partition(matrix: &Matrix, threads: usize) -> Vec<Range<usize>> {
-    let rows = matrix.rows();
-    let work_before = |row: usize| matrix.span(0..row).end + row;
-    let cuts: Vec<_> = (0..rows).step_by(GRANULE).collect();
-    let cut = |thread| {
-        let share = work_before(rows) * thread / threads;
-        let after = cuts.partition_point(|&row| work_before(row) < share);
-        cuts.get(after).copied().unwrap_or(rows)
-    };
-    (0..threads).map(|at| cut(at)..cut(at + 1)).collect()
+/// Each thread's share of `rows`, with about equal work.
+pub fn partition(matrix: &Matrix, rows: &Range<usize>, threads: usize) -> Vec<Range<usize>> {
+    blocks::share(matrix, rows.clone(), threads, GRANULE)
 }
 
 pub struct Product {
     cols: usize,
     options: Options,
-    parts: Vec<Part>,
+    /// For each thread, its share of each block.
+    parts: Vec<Vec<Part>>,
 }
 
 struct Part {
@@ -97,9 +89,20 @@ impl Product {
         options: Options,
         team: &Team,
     ) -> Result<Self, Error> {
-        let shares = partition(matrix, team.threads());
-        let build = |thread: usize| {
-            let rows = shares[thread].clone();
+        let rows = matrix.all_rows();
+        Self::of_blocks(matrix, &[Block { rows, layout }], options, team)
+    }
+
+    /// Every thread takes a share of every block, so blocks of different speeds stay in balance.
+    pub fn of_blocks(
+        matrix: &Matrix,
+        blocks: &[Block],
+        options: Options,
+        team: &Team,
+    ) -> Result<Self, Error> {
+        let share = |block: &Block| partition(matrix, &block.rows, team.threads());
+        let shares: Vec<_> = blocks.iter().map(share).collect();
+        let part = |layout: Layout, rows: Range<usize>| {
             let shapes = (layout.passes().into_iter()).map(|pass| pass.shape(matrix, rows.clone()));
             let stores = shapes.map(|shape| Store::new(matrix, shape, &options));
             Ok(Part {
@@ -108,9 +111,13 @@ impl Product {
                 rows,
             })
         };
+        let build = |thread: usize| -> Result<Vec<Part>, Error> {
+            let own = blocks.iter().zip(&shares);
+            (own.map(|(block, shares)| part(block.layout, shares[thread].clone()))).collect()
+        };
         let parts: Result<_, Error> = match options.first_touch {
             true => team.map(build).into_iter().collect(),
-            false => (0..shares.len()).map(build).collect(),
+            false => (0..team.threads()).map(build).collect(),
         };
         Ok(Self {
             cols: matrix.cols(),
@@ -124,10 +131,12 @@ impl Product {
         assert!(x.0.len() >= self.cols + 2 * MARGIN && team.threads() == self.parts.len());
         for _ in 0..repeats {
             team.run(|thread| {
-                let (part, mut y) = (&self.parts[thread], self.parts[thread].y());
-                for store in &part.stores {
-                    // SAFETY: x was checked above, and y was made for these rows.
-                    unsafe { sweep::multiply(store, &self.options, &x.0, &mut y) };
+                for part in &self.parts[thread] {
+                    let mut y = part.y();
+                    for store in &part.stores {
+                        // SAFETY: x was checked above, and y was made for these rows.
+                        unsafe { sweep::multiply(store, &self.options, &x.0, &mut y) };
+                    }
                 }
             });
         }
@@ -135,21 +144,15 @@ impl Product {
 
     /// Compares every element of y with the reference product.
     pub fn check(&self, matrix: &Matrix) -> Result<(), String> {
-        for part in &self.parts {
-            for (row, &found) in part.rows.clone().zip(part.y().iter()) {
-                let (expected, size) = matrix.product_at(row);
-                // The bound for summing in any order. Near overflow the order decides the result.
-                let tolerance = 2.0 * f64::EPSILON * matrix.length(row) as f64 * size;
-                if (2.0 * size).is_finite() {
-                    crate::compare(|| format!("y[{row}]"), found, expected, tolerance)?;
-                }
-            }
-        }
-        Ok(())
+        (self.parts()).try_for_each(|part| matrix.check(part.rows.clone(), &part.y()))
+    }
+
+    fn parts(&self) -> impl Iterator<Item = &Part> {
+        self.parts.iter().flatten()
     }
 
     fn stores(&self) -> impl Iterator<Item = &Store> {
-        self.parts.iter().flat_map(|part| &part.stores)
+        self.parts().flat_map(|part| &part.stores)
     }
 
     /// Of one product, as executed.
@@ -160,7 +163,7 @@ impl Product {
 
     /// The least that one product moves: the matrix and x, and y with its write-allocate.
     pub fn bytes(&self) -> u64 {
-        let rows = self.parts.last().map_or(0, |part| part.rows.end);
+        let rows: usize = self.parts().map(|part| part.rows.len()).sum();
         (self.stores().map(Store::bytes).sum::<usize>() + 8 * self.cols + 16 * rows) as u64
     }
 }

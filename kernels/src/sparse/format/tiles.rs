@@ -2,7 +2,6 @@
 //!
 //! A tile of DIA is a diagonal's stretch through a strip of rows. Empty stretches are not stored.
 
-use std::array::from_fn;
 use std::hint::black_box;
 use std::ops::Range;
 
@@ -119,6 +118,16 @@ pub struct Blocks<const SIDE: usize>;
 
 const LARGEST_BLOCK: usize = 16;
 
+/// The element of x for each place in a block. Some builds would make `array::from_fn` a call.
+#[inline(always)]
+fn by_places<const SIDE: usize>(x: [f64; SIDE]) -> [f64; LARGEST_BLOCK] {
+    let mut places = [0.0; LARGEST_BLOCK];
+    for (place, element) in places.iter_mut().enumerate() {
+        *element = x[place / SIDE % SIDE];
+    }
+    places
+}
+
 impl<const SIDE: usize> Panel for Blocks<SIDE> {
     #[inline(always)]
     unsafe fn multiply<V: Vector, I: Index>(at: &mut Cursor<I>, trips: &[u32], y: &mut [f64]) {
@@ -132,8 +141,9 @@ impl<const SIDE: usize> Panel for Blocks<SIDE> {
                 for _ in 0..tiles {
                     at.prefetch(SIDE * SIDE);
                     let x = at.source().cast::<[f64; SIDE]>().read();
-                    let x: [f64; LARGEST_BLOCK] = from_fn(|place| x[place / SIDE % SIDE]);
-                    for (sum, place) in vectors.iter_mut().zip((0..in_vectors).step_by(V::LANES)) {
+                    let x = by_places(x);
+                    for (vector, sum) in vectors[..in_vectors / V::LANES].iter_mut().enumerate() {
+                        let place = vector * V::LANES;
                         let values = V::load(at.values.add(place));
                         *sum = values.mul_add(V::load(x.as_ptr().add(place)), *sum);
                     }
@@ -153,7 +163,8 @@ impl<const SIDE: usize> Panel for Blocks<SIDE> {
             } else {
                 &sums
             };
-            let mut total: [f64; SIDE] = from_fn(|down| sums[down]);
+            let mut total = [0.0; SIDE];
+            total.copy_from_slice(&sums[..SIDE]);
             for place in SIDE..SIDE * SIDE {
                 total[place % SIDE] += sums[place];
             }

@@ -50,7 +50,9 @@ impl<const CLEARS: bool> Panel for Triplets<CLEARS> {
             y.fill(0.0);
         }
         let y = y.as_mut_ptr();
-        for _ in 0..trips[0] {
+        for trip in 0..trips[0] as usize {
+            // Hardware does not foresee the next panel's y among eight lanes.
+            simd::prefetch(y.wrapping_add(PANEL + PANEL.min(trip * LINE)));
             at.prefetch_entries();
             simd::prefetch(at.places.wrapping_byte_add(2048));
             // SAFETY: a trip has eight entries, and their places are rows of the panel.

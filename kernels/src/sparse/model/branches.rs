@@ -9,12 +9,12 @@ struct Guess {
     confidence: u8,
 }
 
-/// Counts the trips that do not follow from the three before them. Where those are new, the guess
-/// is the last one again.
-pub fn surprises(trips: impl Iterator<Item = u32>) -> f64 {
+/// Whether each of the trips fails to follow from the three before it. Where those are new, the
+/// guess is the last one again.
+pub fn surprises(trips: impl Iterator<Item = u32>) -> impl Iterator<Item = bool> {
     let mut guesses = vec![Guess::default(); CONTEXTS];
-    let (mut context, mut last, mut surprises) = (0_u64, 0, 0_u64);
-    for trips in trips {
+    let (mut context, mut last) = (0_u64, 0);
+    trips.map(move |trips| {
         let guess = &mut guesses[(context.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 52) as usize];
         if guess.context != context {
             *guess = Guess {
@@ -23,10 +23,10 @@ pub fn surprises(trips: impl Iterator<Item = u32>) -> f64 {
                 confidence: 0,
             };
         }
-        if guess.trips == trips {
+        let is_surprise = guess.trips != trips;
+        if !is_surprise {
             guess.confidence = (guess.confidence + 1).min(3);
         } else {
-            surprises += 1;
             match guess.confidence.checked_sub(1) {
                 Some(less) => guess.confidence = less,
                 None => guess.trips = trips,
@@ -34,6 +34,6 @@ pub fn surprises(trips: impl Iterator<Item = u32>) -> f64 {
         }
         context = (context << 16 | u64::from(trips as u16)) & 0xffff_ffff_ffff;
         last = trips;
-    }
-    surprises as f64
+        is_surprise
+    })
 }

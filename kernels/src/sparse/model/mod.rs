@@ -1,27 +1,31 @@
 //! Predicts the time of each format from a matrix's structure and a calibration of the machine.
 //!
-//! `work` counts the causes of time, `costs` puts a price on each, and `fit` finds the prices that
-//! best explain the `samples`.
+//! `work` counts the causes of time, and `costs` puts the prices on them that best explain the
+//! `samples`. `split` looks for row blocks that are faster in different formats.
 
 mod branches;
 mod costs;
-mod fit;
-mod reuse;
 mod samples;
+mod split;
+mod structure;
 mod work;
 
+use std::ops::Range;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-pub use work::Capacities;
-use work::{Structure, Work};
+pub use structure::Capacities;
+use structure::{Structure, Survey};
 
+use super::blocks::STRIPS;
 use super::pace::{Pacer, TOLERANCE};
-use super::{Format, Layout, Matrix};
+use super::{Block, Format, Matrix};
 use crate::{Error, Team};
 
 /// Raised whenever a change to the kernels or the model makes saved calibrations wrong.
-pub const VERSION: u32 = 2;
+pub const VERSION: u32 = 3;
+/// The name of a matrix in several blocks.
+pub const SPLIT: &str = "split";
 /// A layout may store this many values for each entry.
 pub const MOST_FILL: u64 = 4;
 /// And this many besides, so that a tiny matrix can fill a tile.
@@ -38,11 +42,10 @@ pub struct Calibration {
     pub error: f64,
 }
 
-/// A format in its best layout.
+/// A format in its best layout, or blocks of rows in several.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Prediction {
-    pub format: Format,
-    pub layout: Layout,
+    pub blocks: Vec<Block>,
     pub index_bits: u32,
     /// Padding included.
     pub values: u64,
@@ -61,8 +64,8 @@ pub enum Skip {
 
 impl Calibration {
     /// The most bytes that [`Self::measure`] holds.
-    pub fn memory(threads: usize, Capacities([_, l2, l3]): Capacities) -> f64 {
-        threads as f64 * (30.0 * l3 + 300.0 * l2)
+    pub fn memory(threads: usize, capacities: Capacities) -> f64 {
+        threads as f64 * samples::memory(capacities)
     }
 
     /// Takes some seconds. `progress` is told the share that is done.
@@ -72,7 +75,7 @@ impl Calibration {
         progress: &mut dyn FnMut(f64),
     ) -> Result<Self, Error> {
         let (samples, pace) = samples::measure(capacities, threads, progress)?;
-        let (costs, error) = fit::fit(&samples);
+        let (costs, error) = costs::Costs::fit(&samples);
         Ok(Self {
             threads,
             capacities,
@@ -99,38 +102,73 @@ impl Calibration {
         Ok((1.0 / TOLERANCE..=TOLERANCE).contains(&(pace / self.pace)))
     }
 
-    /// For each of [`Format::ALL`], which must be stored in at most `free_bytes`. No product runs.
+    /// For each of [`Format::ALL`], and for a split if that wins. They must be stored in at most
+    /// `free_bytes`. No product runs.
     pub fn predict(&self, matrix: &Matrix, free_bytes: u64) -> Vec<Prediction> {
-        let structure = Structure::new(matrix, self.threads, self.capacities);
-        let most_values = MOST_FILL * matrix.entries() as u64 + FREE_PADDING;
-        let predict = |format, layout| {
-            let survey = structure.survey(layout);
-            let thread = |passes: &Vec<Work>| passes.iter().map(|it| self.costs.seconds(it)).sum();
-            let seconds = if survey.values > most_values {
-                Err(Skip::Padding)
-            } else if survey.bytes > free_bytes {
-                Err(Skip::Memory)
-            } else {
-                Ok(survey.work.iter().map(thread).fold(0.0, f64::max))
-            };
-            Prediction {
-                format,
-                layout,
-                index_bits: if structure.is_narrow() { 16 } else { 32 },
-                values: survey.values,
-                bytes: survey.bytes,
-                seconds,
-            }
+        let structure = self.structure(matrix, &[matrix.all_rows()]);
+        let predict = |layout| {
+            let rows = matrix.all_rows();
+            self.predict_blocks(matrix, &structure, vec![Block { rows, layout }], free_bytes)
         };
         let best = |format: Format| {
             let layouts = format.layouts(matrix).into_iter();
-            (layouts.map(|layout| predict(format, layout))).min_by(Prediction::fastest_first)
+            layouts.map(predict).min_by(Prediction::fastest_first)
         };
-        Format::ALL.into_iter().filter_map(best).collect()
+        let mut predictions = Vec::from_iter(Format::ALL.into_iter().filter_map(best));
+        let times = predictions.iter().filter_map(|it| it.seconds.ok());
+        let to_beat = times.reduce(f64::min);
+        predictions.extend(to_beat.and_then(|seconds| self.split(matrix, seconds, free_bytes)));
+        predictions
+    }
+
+    fn structure<'a>(&self, matrix: &'a Matrix, blocks: &[Range<usize>]) -> Structure<'a> {
+        Structure::new(matrix, blocks, self.threads, STRIPS, self.capacities)
+    }
+
+    fn predict_blocks(
+        &self,
+        matrix: &Matrix,
+        structure: &Structure,
+        blocks: Vec<Block>,
+        free_bytes: u64,
+    ) -> Prediction {
+        let survey = structure.survey(&Vec::from_iter(blocks.iter().map(|it| it.layout)));
+        let seconds = if is_too_padded(survey.values, matrix.entries() as u64) {
+            Err(Skip::Padding)
+        } else if survey.bytes > free_bytes {
+            Err(Skip::Memory)
+        } else {
+            Ok(self.seconds(&survey))
+        };
+        Prediction {
+            blocks,
+            index_bits: if structure.is_narrow() { 16 } else { 32 },
+            values: survey.values,
+            bytes: survey.bytes,
+            seconds,
+        }
+    }
+
+    /// Of the slowest thread.
+    fn seconds(&self, survey: &Survey) -> f64 {
+        let strip = |work| self.costs.seconds(work);
+        let threads = survey.work.iter().map(|it| it.iter().map(strip).sum());
+        threads.fold(0.0, f64::max)
     }
 }
 
+pub fn is_too_padded(values: u64, entries: u64) -> bool {
+    values > MOST_FILL * entries + FREE_PADDING
+}
+
 impl Prediction {
+    pub fn name(&self) -> &'static str {
+        match &self.blocks[..] {
+            [whole] => whole.layout.format().name(),
+            _ => SPLIT,
+        }
+    }
+
     /// Those that are skipped come last.
     pub fn fastest_first(&self, other: &Self) -> std::cmp::Ordering {
         let seconds = |it: &Self| it.seconds.unwrap_or(f64::INFINITY);

@@ -5,9 +5,10 @@ use std::time::{Duration, Instant};
 
 use fastrand::Rng;
 
-use super::work::{CALIBRATED, Capacities, FIRST_TILED, Structure, Work};
+use super::structure::{Capacities, Structure};
+use super::work::{CALIBRATED, FIRST_TILED, Work};
 use crate::sparse::format::Pass;
-use crate::sparse::generate::{by_rows, spread};
+use crate::sparse::generate::{by_rows, power_law_row, spread};
 use crate::sparse::pace::{Pacer, TOLERANCE};
 use crate::sparse::{Input, Layout, Matrix, Options, Product};
 use crate::{Error, Team};
@@ -26,23 +27,40 @@ pub struct Sample {
 struct Recipe {
     /// Of the stored matrix, for each thread.
     bytes: f64,
-    /// Row lengths are drawn evenly from the first to the second.
-    lengths: (usize, usize),
+    rows: Rows,
     /// The bytes of x over which a row's entries spread.
     reach: f64,
 }
 
-/// Those that fit in cache, and those that do not.
-fn recipes(Capacities([l1, l2, l3]): Capacities) -> [Vec<Recipe>; 2] {
-    let recipe = |bytes, lengths, reach| Recipe {
-        bytes,
-        lengths,
-        reach,
-    };
+#[derive(Clone, Copy)]
+enum Rows {
+    /// Lengths are drawn evenly from the first to the second.
+    Even(usize, usize),
+    /// As in a graph: lengths follow a power law with this mean, and some columns are popular.
+    PowerLaw(usize),
+    /// As in a circuit: rows of three, and a dense one.
+    Circuit,
+}
+
+/// A size between L2 and L3.
+fn in_l3(Capacities([_, l2, l3]): Capacities) -> f64 {
+    (3.0 * l2).min(0.6 * l3)
+}
+
+/// The most bytes that [`measure`] holds for each thread.
+pub fn memory(capacities: Capacities) -> f64 {
+    30.0 * capacities.0[2] + 350.0 * in_l3(capacities)
+}
+
+/// The small ones, and those of which memory holds one at a time.
+fn recipes(capacities @ Capacities([l1, l2, l3]): Capacities) -> [Vec<Recipe>; 2] {
+    let with = |bytes, rows, reach| Recipe { bytes, rows, reach };
+    let recipe = |bytes, (least, most), reach| with(bytes, Rows::Even(least, most), reach);
+    let skewed = |bytes, mean, reach| with(bytes, Rows::PowerLaw(mean), reach);
     let near = l1 / 16.0;
-    let in_l3 = (3.0 * l2).min(0.6 * l3);
+    let in_l3 = in_l3(capacities);
     let memory = 2.2 * l3;
-    let cached = vec![
+    let small_recipes = vec![
         recipe(l1 / 40.0, (4, 4), near / 8.0),
         recipe(l1 / 3.0, (9, 9), near),
         recipe(l2 / 8.0, (2, 2), near),
@@ -63,17 +81,39 @@ fn recipes(Capacities([l1, l2, l3]): Capacities) -> [Vec<Recipe>; 2] {
         recipe(in_l3, (10, 10), l2 * 0.7),
         recipe(in_l3 / 2.0, (10, 10), in_l3 / 2.0),
         recipe(l3 / 2.0, (10, 10), near),
+        with(l2 / 4.0, Rows::Circuit, near),
+        with(in_l3, Rows::Circuit, near),
+        skewed(l2 / 3.0, 3, l1 / 2.0),
+        skewed(in_l3, 4, l1 / 2.0),
+        skewed(in_l3, 16, l2 / 4.0),
+        skewed(in_l3 * 3.0, 24, l2 / 2.0),
+        skewed(in_l3 * 7.0, 10, l2 * 2.0),
+        recipe(in_l3 * 4.0, (6, 6), l2 * 3.0),
     ];
-    let uncached = vec![
+    let large_recipes = vec![
+        recipe(0.7 * l3, (16, 16), near),
         recipe(memory, (5, 5), near),
-        recipe(memory, (30, 30), near),
+        recipe(memory, (30, 30), 0.0),
         recipe(1.5 * l3, (10, 10), l3 / 4.0),
+        skewed(1.5 * l3, 10, l3 / 8.0),
         recipe(l3 / 2.0, (10, 10), memory),
     ];
-    [cached, uncached]
+    [small_recipes, large_recipes]
 }
 
 impl Recipe {
+    fn suits(self, layout: Layout, Capacities([l1, l2, _]): Capacities) -> bool {
+        let is_uneven = !matches!(self.rows, Rows::Even(..));
+        match layout {
+            Layout::Csr | Layout::Coo | Layout::SortedSell => true,
+            // The others have no chance on such rows, and building them would take seconds.
+            _ if is_uneven && self.bytes > 4.0 * l2 => false,
+            // Scattered diagonals do not occur, and one entry would not stand for their reads of x.
+            Layout::Dia => self.reach <= l1,
+            _ => true,
+        }
+    }
+
     /// A tile costs the same however empty it is, so one entry stands for each.
     fn matrix(self, layout: Layout, threads: usize) -> Matrix {
         let pass = layout.passes()[0];
@@ -82,15 +122,30 @@ impl Recipe {
             Pass::Blocks(side) => (side, side, 8 * side * side + 2),
             _ => (1, 1, 10),
         };
-        let (shortest, longest) = self.lengths;
+        let (shortest, longest) = match self.rows {
+            Rows::Even(shortest, longest) => (shortest, longest),
+            Rows::PowerLaw(mean) => (mean, mean),
+            Rows::Circuit => (3, 3),
+        };
         let group_bytes = trip_bytes * (shortest + longest) / 2 + 16 * height;
         let groups = (self.bytes as usize).div_ceil(group_bytes) * threads;
         let window = (self.reach as usize / 8 / width).max(longest);
         let add = |row: usize, rng: &mut Rng, columns: &mut Vec<u32>| {
             if row.is_multiple_of(height) {
-                let (length, first) = (rng.usize(shortest..=longest), row / width);
-                let tiles = spread(rng, length, first..first + window);
-                columns.extend(tiles.map(|tile| tile * width as u32));
+                let column = |tile| tile * width as u32;
+                let (own, first) = (groups / threads, row / width);
+                match self.rows {
+                    Rows::PowerLaw(mean) => {
+                        columns.extend(power_law_row(rng, window, mean).map(column));
+                    }
+                    Rows::Circuit if row / height % own == own / 2 => {
+                        columns.extend((0..own as u32).map(column));
+                    }
+                    _ => {
+                        let length = rng.usize(shortest..=longest);
+                        columns.extend(spread(rng, length, first..first + window).map(column));
+                    }
+                }
             }
         };
         by_rows(groups * height, groups * height + window * width, add)
@@ -102,6 +157,8 @@ struct Case {
     x: Rc<Input>,
     sample: Sample,
     repeats: u64,
+    /// For a large one that the last cache can hold, as in a trial.
+    warm_ups: u64,
 }
 
 impl Case {
@@ -121,15 +178,16 @@ fn cases(recipe: Recipe, capacities: Capacities, team: &Team) -> Result<Vec<Case
     let (by_entry, by_tile) = CALIBRATED.split_at(FIRST_TILED);
     let mut cases = Vec::new();
     for layouts in by_tile.chunks(1).chain([by_entry]) {
-        // Scattered diagonals do not occur, and one entry would not stand for their reads of x.
-        if layouts == [Layout::Dia] && recipe.reach > capacities.0[0] {
+        let layouts = Vec::from_iter(layouts.iter().filter(|&&it| recipe.suits(it, capacities)));
+        let Some(&&first) = layouts.first() else {
             continue;
-        }
-        let matrix = recipe.matrix(layouts[0], threads);
-        let structure = Structure::new(&matrix, threads, capacities);
+        };
+        let matrix = recipe.matrix(first, threads);
+        // Its rows are all alike, so one strip will do.
+        let structure = Structure::new(&matrix, &[matrix.all_rows()], threads, 1, capacities);
         let x = Rc::new(Input::new(matrix.cols(), &options)?);
         for &layout in layouts {
-            let work = structure.survey(layout).work.into_iter().flatten();
+            let work = structure.survey(&[layout]).work.into_iter().flatten();
             let busiest = work.max_by(|a, b| a.footprint.total_cmp(&b.footprint));
             cases.push(Case {
                 product: Product::new(&matrix, layout, options, team)?,
@@ -139,6 +197,11 @@ fn cases(recipe: Recipe, capacities: Capacities, team: &Team) -> Result<Vec<Case
                     seconds: f64::INFINITY,
                 },
                 repeats: 1,
+                warm_ups: if recipe.bytes + recipe.reach < capacities.0[2] {
+                    3
+                } else {
+                    0
+                },
             });
         }
     }
@@ -156,22 +219,22 @@ pub fn measure(
 ) -> Result<(Vec<Sample>, f64), Error> {
     let team = Team::new(threads, true)?;
     let mut pacer = Pacer::new(&team, f64::INFINITY, PATIENCE)?;
-    let [cached, uncached] = recipes(capacities);
+    let [small_recipes, large_recipes] = recipes(capacities);
     let mut small = Vec::new();
-    for recipe in cached {
+    for recipe in small_recipes {
         small.extend(cases(recipe, capacities, &team)?);
         pacer.read();
     }
-    let mut taken = vec![(Vec::new(), f64::MAX); uncached.len()];
+    let mut taken = vec![(Vec::new(), f64::MAX); large_recipes.len()];
     // A second turn is for those that ran before the cores showed their full speed.
-    for (turn, at) in (0..uncached.len())
+    for (turn, at) in (0..large_recipes.len())
         .cycle()
-        .take(2 * uncached.len())
+        .take(2 * large_recipes.len())
         .enumerate()
     {
-        progress(((turn + 1) as f64 / (uncached.len() + 1) as f64).min(1.0));
+        progress(((turn + 1) as f64 / (large_recipes.len() + 1) as f64).min(1.0));
         if taken[at].1 > TOLERANCE * pacer.best {
-            let mut large = cases(uncached[at], capacities, &team)?;
+            let mut large = cases(large_recipes[at], capacities, &team)?;
             let round = |_| round(&mut large, &mut small, &mut pacer, &team);
             let pace = (0..ROUNDS).map(round).fold(f64::MAX, f64::min);
             if pace < taken[at].1 {
@@ -187,7 +250,10 @@ pub fn measure(
 /// Returns the pace at which the large ones ran.
 fn round(large: &mut [Case], small: &mut [Case], pacer: &mut Pacer, team: &Team) -> f64 {
     let before = pacer.wait();
-    large.iter_mut().for_each(|case| case.time(team, 0));
+    // A trial takes the best of at least nine rounds, and so many must count here.
+    for _ in 0..2 {
+        (large.iter_mut()).for_each(|case| case.time(team, case.warm_ups));
+    }
     let after = pacer.read();
     for case in small {
         case.time(team, 2 + case.repeats);

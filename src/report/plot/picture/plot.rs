@@ -96,7 +96,7 @@ impl Plot<'_> {
             View::CacheAware => "Arithmetic intensity at L1 (FLOP/byte)",
             _ => "Arithmetic intensity (FLOP/byte)",
         };
-        let rate = format!("Performance with {} (GFLOP/s)", layout.thread_counts());
+        let rate = format!("Performance {} (GFLOP/s)", layout.running());
         let origin = self.pixel((0.0, 0.0));
         let (across, up) = (RIGHT * SIZE.0, UP * SIZE.1);
         for (axis, span, inwards, title, title_gap) in [

@@ -14,11 +14,15 @@ use crate::sparse::Matrix;
 const BUCKETS: usize = 4 * 33;
 /// A line whose predecessor was read this recently is one that hardware prefetches.
 const RECENT: u32 = 128;
+/// A band reaches new lines in no exact order, so for those any of so many predecessors will do.
+const FRONT: usize = 8;
 
 pub struct Reuse {
     /// By age: the reads that follow on from the line before, and the others.
     reads: [Misses; BUCKETS],
     entries: f64,
+    /// The entries of all the blocks.
+    period: f64,
     /// Of x, that are read at all.
     pub lines: usize,
 }
@@ -38,34 +42,43 @@ fn youngest_in(bucket: usize) -> f64 {
 }
 
 impl Reuse {
-    /// For products that repeat, so a line's first read follows its last.
-    pub fn new(matrix: &Matrix, rows: Range<usize>) -> Self {
-        let columns = &matrix.arrays().1[matrix.span(rows)];
-        let mut last_read = vec![0_u32; matrix.cols() / LINE + 2];
+    /// Of each of the `blocks` of rows. A product takes them in this order and then repeats, so a
+    /// line's first read follows its last.
+    pub fn of_each(matrix: &Matrix, blocks: &[Range<usize>]) -> Vec<Self> {
+        let columns = |rows: &Range<usize>| &matrix.arrays().1[matrix.span(rows.clone())];
+        let mut last_read = vec![0_u32; matrix.cols() / LINE + FRONT + 1];
         let mut now = 0;
-        for &column in columns {
+        for &column in blocks.iter().flat_map(columns) {
             now += 1;
-            last_read[column as usize / LINE + 1] = now;
+            last_read[column as usize / LINE + FRONT] = now;
         }
-        let mut counts = [[0_u32; 2]; BUCKETS];
-        for &column in columns {
-            now += 1;
-            let line = column as usize / LINE + 1;
-            let follows = now - last_read[line - 1] <= RECENT;
-            counts[bucket(now - last_read[line])][usize::from(follows)] += 1;
-            last_read[line] = now;
-        }
-        Self {
-            reads: counts.map(|[scattered, streamed]| Misses {
-                streamed: streamed.into(),
-                scattered: scattered.into(),
-            }),
-            entries: columns.len() as f64,
-            lines: last_read.iter().filter(|&&when| when > 0).count(),
-        }
+        let period = now;
+        let of_block = |rows| {
+            let (mut counts, mut lines, start) = ([[0_u32; 2]; BUCKETS], 0, now);
+            for &column in columns(rows) {
+                now += 1;
+                let line = column as usize / LINE + FRONT;
+                let age = now - last_read[line];
+                let before = if age > period / 2 { FRONT } else { 1 };
+                let follows = (last_read[line - before..line].iter()).any(|it| now - it <= RECENT);
+                counts[bucket(age)][usize::from(follows)] += 1;
+                lines += usize::from(last_read[line] <= start);
+                last_read[line] = now;
+            }
+            Self {
+                reads: counts.map(|[scattered, streamed]| Misses {
+                    streamed: streamed.into(),
+                    scattered: scattered.into(),
+                }),
+                entries: f64::from(now - start),
+                period: period.into(),
+                lines,
+            }
+        };
+        blocks.iter().map(of_block).collect()
     }
 
-    /// In a cache of `capacity` bytes, through which a product also streams `other_bytes`.
+    /// In a cache of `capacity` bytes, through which the block also streams `other_bytes`.
     pub fn misses(&self, capacity: f64, other_bytes: f64) -> Misses {
         let mut misses = Misses::default();
         let (mut older, mut younger_ages) = (self.entries, 0.0);
@@ -75,7 +88,7 @@ impl Reuse {
                 continue;
             }
             let age = (youngest_in(bucket) * youngest_in(bucket + 1)).sqrt();
-            let age = age.min(self.entries);
+            let age = age.min(self.period);
             let bytes = (64.0 * (younger_ages + older * age) + age * other_bytes) / self.entries;
             let share = overflow(bytes, capacity);
             misses.streamed += share * reads.streamed;

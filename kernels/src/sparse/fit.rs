@@ -1,60 +1,60 @@
-//! Finds the costs that best explain the samples, by damped Gauss-Newton steps.
+//! Finds the prices that best explain measured times, by damped Gauss-Newton steps.
 //!
-//! The unknowns are the logarithms of the costs over the typical ones, which keeps them positive.
+//! The unknowns are the logarithms of the prices over typical ones, which keeps them positive.
 //! Residuals are logarithms too, so that short and long samples weigh alike.
-
-use super::costs::Costs;
-use super::samples::Sample;
 
 /// Residuals beyond this weigh less and less, since a sample may have been disturbed throughout.
 const NOISE: f64 = 0.05;
-/// The pull of each cost towards the typical one.
+/// The pull of each price towards the typical one.
 const PRIOR: f64 = 4e-4;
 const DAMPING: f64 = 0.01;
 const LONGEST_STEP: f64 = 0.5;
-const STEPS: usize = 60;
 
-/// Returns the costs, and their median relative error.
-pub fn fit(samples: &[Sample]) -> (Costs, f64) {
-    let mut logs = vec![0.0; Costs::TYPICAL.clone().each().count()];
-    for _ in 0..STEPS {
-        let step = step(&logs, samples);
-        let longest = step
+/// `ratios` gives each sample's predicted time over its measured one, at some prices.
+pub fn fit(
+    typical: &[f64],
+    weights: &[f64],
+    steps: usize,
+    ratios: impl Fn(&[f64]) -> Vec<f64>,
+) -> Vec<f64> {
+    let prices = |logs: &[f64]| -> Vec<f64> {
+        (typical
             .iter()
-            .fold(LONGEST_STEP, |most, it| it.abs().max(most));
+            .zip(logs)
+            .map(|(price, log)| price * log.exp()))
+        .collect()
+    };
+    let residuals = |logs: &[f64]| ratios(&prices(logs)).into_iter().map(f64::ln).collect();
+    let mut logs = vec![0.0; typical.len()];
+    for _ in 0..steps {
+        let step = step(&logs, weights, &residuals);
+        let longest = (step.iter()).fold(LONGEST_STEP, |most, it| it.abs().max(most));
         for (log, step) in logs.iter_mut().zip(step) {
             *log += step * LONGEST_STEP / longest;
         }
     }
-    let mut errors = residuals(&logs, samples);
-    errors.iter_mut().for_each(|it| *it = it.exp_m1().abs());
-    errors.sort_by(f64::total_cmp);
-    (costs(&logs), errors[errors.len() / 2])
+    prices(&logs)
 }
 
-fn costs(logs: &[f64]) -> Costs {
-    let mut costs = Costs::TYPICAL;
-    (costs.each().zip(logs)).for_each(|(cost, log)| *cost *= log.exp());
-    costs
+/// The upper one of two, and NaN of none.
+pub fn median(values: impl IntoIterator<Item = f64>) -> f64 {
+    let mut values = Vec::from_iter(values);
+    values.sort_by(f64::total_cmp);
+    values.get(values.len() / 2).copied().unwrap_or(f64::NAN)
 }
 
-fn residuals(logs: &[f64], samples: &[Sample]) -> Vec<f64> {
-    let costs = costs(logs);
-    let residual = |sample: &Sample| (costs.seconds(&sample.work) / sample.seconds).ln();
-    samples.iter().map(residual).collect()
-}
-
-fn step(logs: &[f64], samples: &[Sample]) -> Vec<f64> {
+fn step(logs: &[f64], weights: &[f64], residuals: &dyn Fn(&[f64]) -> Vec<f64>) -> Vec<f64> {
     const NUDGE: f64 = 1e-5;
-    let now = residuals(logs, samples);
+    let now = residuals(logs);
     let slope = |unknown: usize| -> Vec<f64> {
         let mut nudged = logs.to_vec();
         nudged[unknown] += NUDGE;
-        let then = residuals(&nudged, samples).into_iter().zip(&now);
+        let then = residuals(&nudged).into_iter().zip(&now);
         then.map(|(then, now)| (then - now) / NUDGE).collect()
     };
     let slopes: Vec<_> = (0..logs.len()).map(slope).collect();
-    let weights: Vec<_> = now.iter().map(|it| 1.0 / (it / NOISE).hypot(1.0)).collect();
+    let weight = |(residual, weight): (&f64, &f64)| weight / (residual / NOISE).hypot(1.0);
+    let weights: Vec<_> = now.iter().zip(weights).map(weight).collect();
     let dot = |a: &[f64], b: &[f64]| -> f64 {
         (a.iter().zip(b).zip(&weights).map(|((a, b), w)| a * b * w)).sum()
     };

@@ -1,0 +1,124 @@
+//! Shares a matrix out as a product would, and surveys the work of a layout.
+
+use std::ops::Range;
+
+use rprof_probes::Cache;
+use serde::{Deserialize, Serialize};
+
+use super::work::{Part, Setting, Stored, Work};
+use crate::simd::LINE;
+use crate::sparse::format::{PANEL, Shape, fits_16_bits, partition};
+use crate::sparse::reuse::Reuse;
+use crate::sparse::{Layout, Matrix, blocks};
+
+/// The bytes of each level of cache that one thread of the team can count on.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Capacities(pub [f64; 3]);
+
+impl Capacities {
+    /// The last level is as large as the probes found it, since others may have a part of it.
+    pub fn new(caches: &[Cache], threads: usize) -> Self {
+        const USUAL: [f64; 3] = [32e3, 512e3, 16e6];
+        let share = |cache: &Cache, bytes: u64| {
+            let instances = threads.min(cache.instances.max(1) as usize);
+            (bytes as f64 * instances as f64 / threads as f64).max(4096.0)
+        };
+        let level = |level: u8| {
+            let cache = caches.iter().find(|cache| cache.level == level);
+            cache.map_or(USUAL[usize::from(level) - 1], |it| share(it, it.bytes))
+        };
+        let last = caches.iter().max_by_key(|cache| cache.level);
+        let last = last.map_or(USUAL[2], |cache| {
+            let measured = cache.measured_bytes.unwrap_or(cache.bytes);
+            share(cache, measured.min(cache.bytes))
+        });
+        Self([level(1), level(2), last.max(level(2))])
+    }
+}
+
+/// What all layouts of some blocks of a matrix have in common.
+pub struct Structure<'a> {
+    matrix: &'a Matrix,
+    capacities: Capacities,
+    /// For each thread, its share of each block.
+    parts: Vec<Vec<Part>>,
+}
+
+/// Some rows in their layouts.
+#[derive(Default)]
+pub struct Survey {
+    /// For each thread.
+    pub work: Vec<Vec<Work>>,
+    /// Padding included.
+    pub values: u64,
+    pub bytes: u64,
+}
+
+impl<'a> Structure<'a> {
+    /// Each thread's share of a block is counted in up to so many `strips`.
+    pub fn new(
+        matrix: &'a Matrix,
+        blocks: &[Range<usize>],
+        threads: usize,
+        strips: usize,
+        capacities: Capacities,
+    ) -> Self {
+        let shares = Vec::from_iter(blocks.iter().map(|rows| partition(matrix, rows, threads)));
+        let parts = |thread: usize| {
+            let own = shares.iter().map(|shares| &shares[thread]);
+            let cut = |rows: &Range<usize>| blocks::strips(matrix, rows.clone(), strips, PANEL);
+            let strips = Vec::from_iter(own.clone().map(cut));
+            let mut reuse = Reuse::of_each(matrix, &strips.concat()).into_iter();
+            let part = |(rows, strips): (&Range<usize>, Vec<Range<usize>>)| Part {
+                rows: rows.clone(),
+                narrow: fits_16_bits(matrix, rows),
+                strips: strips.into_iter().zip(&mut reuse).collect(),
+            };
+            own.zip(strips).map(part).collect()
+        };
+        Self {
+            matrix,
+            capacities,
+            parts: (0..threads).map(parts).collect(),
+        }
+    }
+
+    pub fn is_narrow(&self) -> bool {
+        self.parts.iter().flatten().all(|part| part.narrow)
+    }
+
+    /// With a layout for each block.
+    pub fn survey(&self, layouts: &[Layout]) -> Survey {
+        self.survey_of(0..layouts.len(), layouts, 1.0)
+    }
+
+    /// Of some `blocks` alone, as if each thread had `copies` of them to fill its caches and its
+    /// branch predictor.
+    pub fn survey_of(&self, blocks: Range<usize>, layouts: &[Layout], copies: f64) -> Survey {
+        let mut survey = Survey::default();
+        for parts in &self.parts {
+            let parts = &parts[blocks.clone()];
+            let store = |(part, &layout)| Stored::new(self.matrix, part, layout);
+            let stored = Vec::from_iter(parts.iter().zip(layouts).map(store));
+            let bytes: usize = stored.iter().map(Stored::bytes).sum();
+            let strips = || parts.iter().flat_map(|part| &part.strips);
+            let rows: usize = strips().map(|(rows, _)| rows.len()).sum();
+            let lines: usize = strips().map(|(_, reuse)| reuse.lines).sum();
+            // Strips may share lines of x.
+            let lines = (copies * lines as f64).min(self.matrix.cols().div_ceil(LINE) as f64);
+            let setting = Setting {
+                matrix: self.matrix,
+                capacities: self.capacities,
+                footprint: copies * (bytes + 8 * rows) as f64 + 64.0 * lines,
+            };
+            let mut work = Vec::from_iter(stored.iter().flat_map(|it| it.work(setting)));
+            let all_surprises = copies * work.iter().map(|it| it.surprises).sum::<f64>();
+            (work.iter_mut()).for_each(|it| it.all_surprises = all_surprises);
+            let shapes = stored.iter().flat_map(|it| &it.shapes);
+            survey.values += shapes.map(Shape::values).sum::<usize>() as u64;
+            survey.bytes += bytes as u64;
+            survey.work.push(work);
+        }
+        survey
+    }
+}
