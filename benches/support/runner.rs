@@ -12,7 +12,9 @@ const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 const RPROF: &str = env!("CARGO_BIN_EXE_rprof");
 
 pub struct Runner {
-    directory: PathBuf,
+    pub directory: PathBuf,
+    pub rprof: String,
+    environment: Vec<(String, String)>,
 }
 
 pub struct Timed {
@@ -29,16 +31,32 @@ impl Runner {
     }
 
     pub fn with_roofs(machine: &Machine) -> Result<Self> {
-        let runner = Self::without_roofs()?;
+        Self::without_roofs()?.inside("", machine)
+    }
+
+    /// Moves to a directory below the present one, with these roofs.
+    pub fn inside(mut self, directory: &str, machine: &Machine) -> Result<Self> {
+        self.directory.push(directory);
+        fs::create_dir_all(&self.directory)?;
         let file = serde_json::json!({ "format": profile::FORMAT, "machine": machine });
-        fs::write(runner.directory.join("machine.json"), file.to_string())?;
-        Ok(runner)
+        fs::write(self.directory.join("machine.json"), file.to_string())?;
+        Ok(self)
     }
 
     pub fn without_roofs() -> Result<Self> {
-        let directory = Path::new(env!("CARGO_TARGET_TMPDIR")).join("overhead");
+        let directory = Path::new(env!("CARGO_TARGET_TMPDIR")).join(env!("CARGO_CRATE_NAME"));
         fs::create_dir_all(&directory)?;
-        Ok(Self { directory })
+        let environment = Vec::new();
+        Ok(Self {
+            directory,
+            rprof: RPROF.into(),
+            environment,
+        })
+    }
+
+    /// Sets a variable for all later commands.
+    pub fn set(&mut self, name: &str, value: &str) {
+        self.environment.push((name.into(), value.into()));
     }
 
     /// That of the last run.
@@ -78,6 +96,7 @@ impl Runner {
             .current_dir(&self.directory)
             .env("OPENBLAS_NUM_THREADS", "1")
             .env("XDG_CACHE_HOME", &self.directory)
+            .envs(self.environment.iter().cloned())
             .stdin(Stdio::null());
         command
     }
@@ -102,7 +121,7 @@ impl Runner {
 
     /// The time is that of the whole command, report included.
     pub fn profiled(&self, options: &[&str], words: &[&str]) -> Result<(Timed, Profile)> {
-        let timed = self.native(&under_rprof(options, words))?;
+        let timed = self.native(&self.under_rprof(options, words))?;
         Ok((timed, self.profile()?))
     }
 
@@ -110,7 +129,7 @@ impl Runner {
     /// program and reads.
     pub fn peak_megabytes(&self, words: &[&str]) -> Result<f64> {
         let mut child = self
-            .command(&under_rprof(&[], words))
+            .command(&self.under_rprof(&[], words))
             .stdout(Stdio::null())
             .stderr(Stdio::null())
             .spawn()?;
@@ -130,21 +149,16 @@ impl Runner {
         }
         Ok(peak)
     }
-}
 
-fn under_rprof<'a>(options: &[&'a str], words: &[&'a str]) -> Vec<&'a str> {
-    [
-        &[
-            RPROF,
+    fn under_rprof<'a>(&'a self, options: &[&'a str], words: &[&'a str]) -> Vec<&'a str> {
+        let rprof = [
+            &self.rprof,
             "run",
             "--backend",
             "instrument",
             "--machine",
             "machine.json",
-        ],
-        options,
-        &["--"],
-        words,
-    ]
-    .concat()
+        ];
+        [&rprof, options, &["--"], words].concat()
+    }
 }

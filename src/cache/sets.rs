@@ -1,156 +1,170 @@
-//! The sampled sets of one cache.
+//! Sets of lines, each in order of last use.
 
-use rprof_probes::Cache;
-use rprof_translator::SAMPLING_FACTOR;
+/// Keeps a wrong machine file from taking all memory.
+const MAX_ENTRIES: usize = 1 << 26;
+pub const MAX_WAYS: usize = 256;
 
-use super::LINE_BYTES;
+// An entry is a tag above the dirty bit. 0 is empty.
+const DIRTY: u32 = 1;
 
-const PAGE_LINES: u64 = 4096 / LINE_BYTES;
-/// The sampled lines of a page, each of which has sets of its own.
-const SLICES: usize = (PAGE_LINES / SAMPLING_FACTOR) as usize;
-const MAX_WAYS: usize = 256;
-/// Keeps a wrong machine file from taking all memory. It stands for 32 GiB.
-const MAX_LINES: usize = 1 << 24;
-
-// An entry is a frame, above the window in which it was last used, above the dirty bit. 0 is empty.
-const DIRTY: u64 = 1;
-const WINDOW: u64 = 0xfffe;
-const FRAME: u64 = !0xffff;
-
-#[derive(Clone, Copy)]
-pub struct Tag {
-    frame: u64,
-    slice: usize,
-}
+/// Tells a line from the others in its set.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub struct Tag(u32);
 
 impl Tag {
-    /// Caches beyond L1 are indexed by physical address, so pages are scattered as the kernel
-    /// scatters them.
     #[inline]
-    pub fn new(space: u32, line: u64) -> Self {
-        let mut hash = (line / PAGE_LINES) ^ u64::from(space).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-        hash = (hash ^ hash >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-        hash = (hash ^ hash >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
-        Self {
-            frame: hash & FRAME | 1 << 16,
-            slice: (line % PAGE_LINES / SAMPLING_FACTOR) as usize,
-        }
+    pub fn of(line: u64) -> Self {
+        Self((line.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) as u32 & !DIRTY | 2)
+    }
+
+    /// A place for the line in a table of `len` entries.
+    #[inline]
+    pub fn slot(self, len: usize) -> usize {
+        scale(self.0, len)
     }
 }
 
+/// `fraction` of 2^32, times `len`.
+#[inline]
+pub fn scale(fraction: u32, len: usize) -> usize {
+    ((u64::from(fraction) * len as u64) >> 32) as usize
+}
+
+#[derive(Clone, Copy, Default)]
 pub struct Found {
     pub hit: bool,
     pub dirty: bool,
-    /// The answer rests on what the set held before this window.
-    pub is_stale: bool,
-    /// It is the oldest line in its set, or a quarter more ways would have kept it.
-    pub is_marginal: bool,
 }
 
 pub struct Sets {
-    /// Each set's entries, most recently used first.
-    entries: Vec<u64>,
-    sets_per_slice: usize,
-    /// Entries in a set. The last `ghosts` of them hold lines that have been evicted.
-    ways: usize,
-    ghosts: usize,
-    /// The last window with a miss, and its misses.
-    fills: (u32, usize),
+    entries: Vec<u32>,
+    count: usize,
+    depth: usize,
 }
 
-fn sampled_lines(bytes: u64) -> usize {
-    (bytes / LINE_BYTES / SAMPLING_FACTOR).clamp(SLICES as u64, MAX_LINES as u64) as usize
-}
+/// The most recently used line is first.
+pub struct Set<'a>(&'a mut [u32]);
 
 impl Sets {
-    pub fn new(cache: &Cache) -> Self {
-        let per_slice = sampled_lines(cache.bytes) / SLICES;
-        let sets_per_slice = per_slice.div_ceil((cache.ways as usize).clamp(1, MAX_WAYS));
-        let real_ways = (per_slice + sets_per_slice / 2) / sets_per_slice;
-        let ghosts = real_ways.div_ceil(4);
-        let ways = real_ways + ghosts;
+    pub fn new(count: usize, depth: usize) -> Self {
+        let count = count.clamp(1, MAX_ENTRIES / depth);
         Self {
-            entries: vec![0; SLICES * sets_per_slice * ways],
-            sets_per_slice,
-            ways,
-            ghosts,
-            fills: (0, 0),
+            entries: vec![0; count * depth],
+            count,
+            depth,
         }
     }
 
-    /// Adds ways until the cache holds about `extra_bytes` more than its own size.
-    pub fn grow_by(&mut self, cache: &Cache, extra_bytes: u64) {
-        let sets = SLICES * self.sets_per_slice;
-        let ways = ((sampled_lines(cache.bytes.saturating_add(extra_bytes)) + sets / 2) / sets)
-            .min(MAX_WAYS)
-            + self.ghosts;
-        if ways > self.ways {
-            let widen = |set: &[u64]| {
-                set.iter()
-                    .copied()
-                    .chain(std::iter::repeat(0))
-                    .take(ways)
-                    .collect::<Vec<_>>()
-            };
-            self.entries = self.entries.chunks(self.ways).flat_map(widen).collect();
-            self.ways = ways;
+    pub fn count(&self) -> usize {
+        self.count
+    }
+
+    pub fn depth(&self) -> usize {
+        self.depth
+    }
+
+    pub fn clear(&mut self) {
+        self.entries.fill(0);
+    }
+
+    pub fn deepen(&mut self, depth: usize) {
+        if depth > self.depth {
+            let mut deeper = vec![0; self.count * depth];
+            for (new, old) in deeper
+                .chunks_mut(depth)
+                .zip(self.entries.chunks(self.depth))
+            {
+                new[..old.len()].copy_from_slice(old);
+            }
+            (self.entries, self.depth) = (deeper, depth);
         }
-    }
-
-    pub fn is_refilled(&self, window: u32) -> bool {
-        // Sets fill unevenly, so it takes more misses than there are lines.
-        self.fills.0 == window && self.fills.1 > 2 * SLICES * self.sets_per_slice * self.real_ways()
-    }
-
-    fn real_ways(&self) -> usize {
-        self.ways - self.ghosts
     }
 
     #[inline]
-    fn set(&mut self, tag: Tag) -> &mut [u64] {
-        let index =
-            (((tag.frame >> 32) * self.sets_per_slice as u64) >> 32) as usize * SLICES + tag.slice;
-        &mut self.entries[index * self.ways..][..self.ways]
+    pub fn set(&mut self, index: usize) -> Set<'_> {
+        let index = if index < self.count {
+            index
+        } else {
+            index % self.count
+        };
+        Set(&mut self.entries[index * self.depth..][..self.depth])
+    }
+}
+
+impl Set<'_> {
+    pub fn without_last_way(self) -> Self {
+        let last = self.last();
+        Self(&mut self.0[..last])
+    }
+
+    /// How many of the set's lines have been used since this one.
+    #[inline]
+    pub fn depth_of(&self, tag: Tag) -> Option<usize> {
+        let is_it = |entry: &u32| entry & !DIRTY == tag.0;
+        if is_it(&self.0[0]) {
+            return Some(0);
+        }
+        // With no early exit, this is done in vectors.
+        let is_there = self.0.iter().fold(false, |found, it| found | is_it(it));
+        is_there.then(|| self.0.iter().position(is_it)).flatten()
+    }
+
+    /// Whether the line is the most recent, and as dirty as it is about to be.
+    #[inline]
+    pub fn is_unchanged_by(&self, tag: Tag, dirties: bool) -> bool {
+        self.0[0] | u32::from(!dirties) == tag.0 | DIRTY
+    }
+
+    /// Puts the line first, and on a miss evicts the last. Hits are mostly shallow, so this
+    /// searches and shifts in one pass.
+    #[inline]
+    pub fn use_line(&mut self, tag: Tag, dirties: bool) -> Found {
+        let mut shifted = tag.0 | u32::from(dirties);
+        for depth in 0..self.0.len() {
+            std::mem::swap(&mut self.0[depth], &mut shifted);
+            if shifted & !DIRTY == tag.0 {
+                self.0[0] |= shifted & DIRTY;
+                return Found {
+                    hit: true,
+                    dirty: shifted & DIRTY != 0,
+                };
+            }
+        }
+        Found::default()
     }
 
     #[inline]
-    pub fn access(&mut self, tag: Tag, dirties: bool, window: u32) -> Found {
-        let stamp = (u64::from(window) << 1) & WINDOW;
-        let real_ways = self.real_ways();
-        let set = self.set(tag);
-        let oldest = set[real_ways - 1];
-        // Shift entries down until the line is found, or the last falls out.
-        let mut displaced = 0;
-        let way = set.iter_mut().position(|entry| {
-            displaced = std::mem::replace(entry, displaced);
-            displaced & FRAME == tag.frame
-        });
-        let hit = way.is_some_and(|way| way < real_ways);
-        let decisive = if hit { displaced } else { oldest };
-        let dirty = hit && displaced & DIRTY != 0;
-        set[0] = tag.frame | stamp | u64::from(dirty || dirties);
-        if !hit {
-            let earlier = if self.fills.0 == window {
-                self.fills.1
-            } else {
-                0
-            };
-            self.fills = (window, earlier + 1);
+    pub fn is_full(&self) -> bool {
+        self.0[self.last()] != 0
+    }
+
+    #[inline]
+    pub fn last(&self) -> usize {
+        self.0.len() - 1
+    }
+
+    /// Puts the line first, and takes out the entry at `depth`, which on a `hit` is its own.
+    #[inline]
+    pub fn replace(&mut self, depth: usize, hit: bool, tag: Tag, dirties: bool) -> Found {
+        let dirty = hit && self.0[depth] & DIRTY != 0;
+        if depth > 0 {
+            self.0.copy_within(..depth, 1);
         }
-        Found {
-            hit,
-            dirty,
-            is_stale: decisive == 0 || decisive & WINDOW != stamp,
-            is_marginal: way.is_some_and(|way| way + 1 >= real_ways),
-        }
+        self.0[0] = tag.0 | u32::from(dirty || dirties);
+        Found { hit, dirty }
+    }
+
+    /// Returns whether the line at `depth` was dirty.
+    pub fn clean(&mut self, depth: usize) -> bool {
+        let was_dirty = self.0[depth] & DIRTY != 0;
+        self.0[depth] &= !DIRTY;
+        was_dirty
     }
 
     pub fn remove(&mut self, tag: Tag) {
-        let real_ways = self.real_ways();
-        let set = &mut self.set(tag)[..real_ways];
-        if let Some(way) = set.iter().position(|entry| entry & FRAME == tag.frame) {
-            set[way] = 0;
-            set[way..].rotate_left(1);
+        if let Some(depth) = self.depth_of(tag) {
+            self.0[depth] = 0;
+            self.0[depth..].rotate_left(1);
         }
     }
 }

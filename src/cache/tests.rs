@@ -1,152 +1,131 @@
-use rprof_translator::{BlockId, SAMPLING_FACTOR};
+use rprof_translator::LineSample;
 
+use super::Kind::*;
 use super::*;
+use crate::profile::Cache;
 
 const KIB: u64 = 1 << 10;
 const MIB: u64 = 1 << 20;
 
-fn hierarchy(has_gaps: bool, victim: bool) -> Hierarchy {
-    let cache = |level, bytes, ways, instances, victim| Cache {
+fn cache(level: u8, bytes: u64, ways: u32, instances: u32) -> Cache {
+    Cache {
         level,
         bytes,
         ways,
         line_bytes: 64,
         instances,
-        victim,
         ..Cache::default()
-    };
-    Hierarchy::new(
-        &[
-            cache(1, 32 * KIB, 8, 4, false),
-            cache(2, MIB, 16, 4, false),
-            cache(3, 8 * MIB, 16, 1, victim),
-        ],
-        has_gaps,
-    )
+    }
 }
 
-/// Walks arrays of `bytes` each together, and returns the flows scaled to all sets.
-fn sweep(
-    model: &mut Hierarchy,
-    lane: u32,
-    window: u32,
-    kinds: &[AccessKind],
-    bytes: u64,
-) -> [Flow; 3] {
-    let (mut core, mut flows) = (model.core(lane, 1, window), [Flow::default(); 3]);
-    for line in (0..bytes / LINE_BYTES).step_by(SAMPLING_FACTOR as usize) {
-        for (array, &kind) in (0..).zip(kinds) {
-            core.access(
-                &Touch {
-                    line: array << 30 | line,
-                    block: BlockId(0),
-                    kind,
-                    bytes: 64,
-                    gait: Default::default(),
-                },
-                &mut flows,
-            );
+/// All of L1, and one set in 16 of 1 MiB of L2 and 8 MiB of L3.
+struct Model {
+    l1: L1,
+    outer: Outer,
+    /// Bytes that came from another core.
+    passed: u64,
+}
+
+impl Model {
+    fn new(victim: bool) -> Self {
+        let l3 = Cache {
+            victim,
+            ..cache(3, 8 * MIB, 16, 1)
+        };
+        Self {
+            l1: L1::new(&cache(1, 32 * KIB, 8, 4)),
+            outer: Outer::new(&[cache(2, MIB, 16, 4), l3], 16, 1).unwrap(),
+            passed: 0,
         }
     }
-    let scale = |bytes| bytes * SAMPLING_FACTOR;
-    flows.map(|flow| Flow {
-        bytes: scale(flow.bytes),
-        maybe_more: scale(flow.maybe_more),
-        maybe_less: scale(flow.maybe_less),
-        near_hits: scale(flow.near_hits),
-        near_misses: scale(flow.near_misses),
-    })
+
+    /// Walks arrays of `bytes` each together. Returns the bytes beyond each cache.
+    fn sweep(&mut self, thread: u16, kinds: &[Kind], bytes: u64) -> [u64; 3] {
+        let (sample, mut moved) = (LineSample::one_in(16), [0; 3]);
+        self.outer.switch_to(thread);
+        for line in 0..bytes / LINE_BYTES {
+            for (array, &kind) in (0..).zip(kinds) {
+                let line = array << 22 | line;
+                moved[0] += self.l1.access(Access { line, kind }).bytes();
+                if sample.contains(line) {
+                    let outcome = self
+                        .outer
+                        .access(Access { line, kind }, sample.colour(line));
+                    moved[1] += 16 * outcome.moved[0].bytes();
+                    moved[2] += 16 * outcome.moved[1].bytes();
+                    self.passed += 16 * LINE_BYTES * u64::from(outcome.is_from_another_core);
+                }
+            }
+        }
+        moved
+    }
+
+    fn steady_sweep(mut self, kinds: &[Kind], bytes: u64) -> [u64; 3] {
+        (0..3).for_each(|_| _ = self.sweep(0, kinds, bytes));
+        self.sweep(0, kinds, bytes)
+    }
 }
 
-fn second_sweep(kinds: &[AccessKind], bytes: u64) -> [u64; 3] {
-    let mut model = hierarchy(false, false);
-    sweep(&mut model, 0, 0, kinds, bytes);
-    sweep(&mut model, 0, 0, kinds, bytes).map(|flow| flow.bytes)
+fn steady_sweep(kinds: &[Kind], bytes: u64) -> [u64; 3] {
+    Model::new(false).steady_sweep(kinds, bytes)
 }
-
-use AccessKind::*;
 
 #[test]
 fn arrays_larger_than_cache_move_the_textbook_bytes() {
     let n = 64 * MIB;
-    assert_eq!(second_sweep(&[Load, Load, Store], n), [4 * n; 3]);
-    assert_eq!(second_sweep(&[Load, Load, StreamingStore], n), [3 * n; 3]);
-    assert_eq!(second_sweep(&[Store], n), [2 * n; 3]);
-    assert_eq!(second_sweep(&[Load, Overwrite], n), [2 * n; 3]);
+    assert_eq!(steady_sweep(&[Load, Load, Store], n), [4 * n; 3]);
+    assert_eq!(steady_sweep(&[Load, Load, Stream(64)], n), [3 * n; 3]);
+    assert_eq!(steady_sweep(&[Store], 2 * n), [4 * n; 3]);
+    assert_eq!(steady_sweep(&[Load, Overwrite], n), [2 * n; 3]);
 }
 
 #[test]
 fn a_working_set_moves_nothing_beyond_the_level_that_holds_it() {
-    assert_eq!(second_sweep(&[Store], 16 * KIB), [0, 0, 0]);
-    assert_eq!(second_sweep(&[Store], 256 * KIB), [512 * KIB, 0, 0]);
-    let [l2, l3, dram] = second_sweep(&[Load], 3 * MIB);
-    assert_eq!([l2, l3], [3 * MIB; 2]);
-    assert!(dram < 32 * KIB, "{dram}");
+    assert_eq!(steady_sweep(&[Store], 16 * KIB), [0, 0, 0]);
+    assert_eq!(steady_sweep(&[Store], 256 * KIB), [512 * KIB, 0, 0]);
+    assert_eq!(steady_sweep(&[Load], 3 * MIB), [3 * MIB, 3 * MIB, 0]);
+}
+
+#[test]
+fn l1_loses_all_of_a_sweep_that_is_a_little_too_large_and_l3_keeps_most() {
+    assert_eq!(steady_sweep(&[Load], 36 * KIB)[0], 36 * KIB);
+    let missed = Model::new(true).steady_sweep(&[Load], 10 * MIB)[2];
+    assert!((MIB..3 * MIB).contains(&missed), "{missed}");
+}
+
+#[test]
+fn l2_begins_to_miss_before_it_is_full_since_pages_fall_where_they_may() {
+    // A line stays if under 16 of the other 255 pages share its colour, one of 16.
+    let share = steady_sweep(&[Load], MIB)[1] as f64 / MIB as f64;
+    assert!((share - 0.53).abs() < 0.05, "{share}");
 }
 
 #[test]
 fn threads_share_the_last_level_alone() {
-    let mut model = hierarchy(false, false);
-    sweep(&mut model, 0, 0, &[Load], 16 * KIB);
-    assert_eq!(
-        sweep(&mut model, 7, 0, &[Load], 16 * KIB).map(|flow| flow.bytes),
-        [16 * KIB, 16 * KIB, 0]
-    );
+    let mut model = Model::new(false);
+    model.sweep(0, &[Load], 64 * KIB);
+    assert_eq!(model.sweep(7, &[Load], 64 * KIB)[1..], [64 * KIB, 0]);
+    assert_eq!(model.passed, 0);
 }
 
 #[test]
-fn a_victim_cache_holds_more() {
+fn a_line_that_one_core_writes_and_another_reads_is_passed_each_time() {
+    let (mut model, n) = (Model::new(false), 16 * KIB);
+    model.sweep(1, &[Load], n);
+    for round in 1..4 {
+        model.sweep(0, &[Store], n);
+        assert_eq!(model.sweep(1, &[Load], n)[1..], [n, 0]);
+        assert_eq!(model.passed, round * n);
+    }
+    assert_eq!(model.sweep(1, &[Load], n)[1..], [0, 0]);
+}
+
+#[test]
+fn a_victim_cache_holds_what_its_l2s_do_besides() {
     let dram = |victim| {
-        let mut model = hierarchy(false, victim);
-        (0..4).for_each(|lane| _ = model.core(lane, 1, 0));
-        sweep(&mut model, 0, 0, &[Load], 8 * MIB);
-        sweep(&mut model, 0, 0, &[Load], 8 * MIB)[2].bytes
+        let mut model = Model::new(victim);
+        (0..4).for_each(|thread| model.outer.switch_to(thread));
+        model.steady_sweep(&[Load], 10 * MIB)[2]
     };
-    assert!(
-        dram(true) * 5 < dram(false),
-        "{} against {}",
-        dram(true),
-        dram(false)
-    );
-}
-
-#[test]
-fn what_rests_on_an_earlier_window_is_marked_as_unsure() {
-    let (mut model, n) = (hierarchy(true, false), 16 * KIB);
-    assert_eq!(
-        sweep(&mut model, 0, 1, &[Load], n)[0],
-        Flow {
-            bytes: n,
-            maybe_less: n,
-            ..Flow::default()
-        }
-    );
-    assert_eq!(
-        sweep(&mut model, 0, 2, &[Load], n)[0],
-        Flow {
-            maybe_more: n,
-            ..Flow::default()
-        }
-    );
-    assert_eq!(sweep(&mut model, 0, 2, &[Load], n)[0], Flow::default());
-}
-
-#[test]
-fn a_working_set_near_the_size_of_l1_is_marked_as_marginal() {
-    for (kibibytes, near) in [(24, [0, 0]), (32, [1, 0]), (40, [0, 1]), (44, [0, 0])] {
-        let (mut model, n) = (hierarchy(false, false), kibibytes * KIB);
-        sweep(&mut model, 0, 0, &[Load], n);
-        let flow = sweep(&mut model, 0, 0, &[Load], n)[0];
-        assert_eq!([flow.near_hits, flow.near_misses], near.map(|it| it * n));
-    }
-}
-
-#[test]
-fn misses_that_only_the_placement_of_pages_causes_are_marginal() {
-    for (level, n) in [(1, 768 * KIB), (2, 6 * MIB)] {
-        let mut model = hierarchy(false, false);
-        sweep(&mut model, 0, 0, &[Load], n);
-        let flow = sweep(&mut model, 0, 0, &[Load], n)[level];
-        assert!(flow.near_misses > flow.bytes / 4 * 3, "{flow:?}");
-    }
+    assert!(dram(true) == 0 && dram(false) > 2 * MIB);
 }

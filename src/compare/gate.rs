@@ -1,6 +1,6 @@
 //! The gates of `rprof check`. Nothing passes for want of a figure.
 
-use super::{Change, Growth, Pair, Quantity, Share, same_caches};
+use super::{Change, Growth, Pair, Quantity, Share, same_cache_model, same_caches};
 use crate::model::{above_roof, judge};
 use crate::profile::{Level, Profile, Row};
 
@@ -36,6 +36,7 @@ pub enum Finding<'a> {
     LacksRanks(Subject),
     Window(Subject),
     OtherCaches,
+    OtherCacheModel,
     Missing(Subject, &'a str),
     NotMeasured(Subject, &'a Row, Quantity),
     OtherSource(&'a Row, Quantity),
@@ -64,12 +65,9 @@ impl<'a> Gates<'a> {
         if !findings.is_empty() {
             return findings;
         }
-        let other_caches = self
-            .baseline
-            .is_some_and(|it| !same_caches(&it.machine, &profile.machine));
-        if other_caches && self.max_bytes_growth.is_some() {
-            findings.push(Finding::OtherCaches);
-        }
+        let difference = self.baseline.and_then(|it| unlike_traffic(it, profile));
+        let other_caches = difference.is_some();
+        findings.extend(difference.filter(|_| self.max_bytes_growth.is_some()));
         for pair in self.pairs(profile, &mut findings) {
             let Some(row) = pair.new else {
                 findings.push(Finding::Missing(Subject::Profile, &pair.latest().name));
@@ -82,8 +80,8 @@ impl<'a> Gates<'a> {
                         .filter(|&level| level == Level::L1 || !other_caches);
                     let gates =
                         Quantity::all(levels).filter_map(|it| Some((it, self.tolerance(it)?)));
-                    findings
-                        .extend(gates.map(|(quantity, limit)| growth(old, row, quantity, limit)));
+                    let negligible = judge(row, &profile.machine).negligible;
+                    findings.extend(gates.map(|gate| growth(old, row, gate, &negligible)));
                 }
                 None if self.baseline.is_some() => {
                     findings.push(Finding::Missing(Subject::Baseline, &row.name))
@@ -156,12 +154,25 @@ impl<'a> Gates<'a> {
     }
 }
 
-fn growth<'a>(old: &Row, row: &'a Row, quantity: Quantity, limit: f64) -> Finding<'a> {
+/// Why traffic beyond L1 would differ between the two runs, even of the same program.
+fn unlike_traffic<'a>(baseline: &Profile, profile: &Profile) -> Option<Finding<'a>> {
+    if !same_cache_model(baseline, profile) {
+        return Some(Finding::OtherCacheModel);
+    }
+    (!same_caches(&baseline.machine, &profile.machine)).then_some(Finding::OtherCaches)
+}
+
+fn growth<'a>(
+    old: &Row,
+    row: &'a Row,
+    (quantity, limit): (Quantity, f64),
+    negligible: &[Level],
+) -> Finding<'a> {
     match Change::of(quantity, old, row) {
         None if quantity.of(row).is_none() => Finding::NotMeasured(Subject::Profile, row, quantity),
         None => Finding::NotMeasured(Subject::Baseline, row, quantity),
         Some(_) if !quantity.has_one_source(old, row) => Finding::OtherSource(row, quantity),
-        Some(change) => Finding::Growth(row, Growth::of(change, quantity, row, limit)),
+        Some(change) => Finding::Growth(row, Growth::of(change, quantity, row, limit, negligible)),
     }
 }
 

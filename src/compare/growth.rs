@@ -30,8 +30,14 @@ pub enum Extent {
 }
 
 impl Growth {
-    /// `row` is the new one.
-    pub fn of(change: Change, quantity: Quantity, row: &Row, limit: f64) -> Self {
+    /// `row` is the new one, and `negligible` the levels at which its traffic is.
+    pub fn of(
+        change: Change,
+        quantity: Quantity,
+        row: &Row,
+        limit: f64,
+        negligible: &[Level],
+    ) -> Self {
         let Change { old, new } = change;
         // In this form, a growth of exactly the tolerance is not rounded past it.
         let exceeds = |new: f64, old: f64| (new - old) * 100.0 > old * limit;
@@ -48,6 +54,9 @@ impl Growth {
             match new.estimate().zip(old.estimate()) {
                 Some((new, old)) if !exceeds(new, old) => Extent::Within,
                 Some((new, old)) if !exceeds(new / MOST_EXCUSED, old) => Extent::Excused,
+                _ if negligible.iter().any(|&it| quantity == Quantity::Bytes(it)) => {
+                    Extent::Negligible
+                }
                 _ => Extent::TooVague,
             }
         };

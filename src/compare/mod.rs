@@ -7,7 +7,7 @@ mod share;
 
 use std::collections::HashMap;
 
-use crate::profile::{Cache, Level, Machine, Row};
+use crate::profile::{Cache, Level, Machine, Profile, Row};
 
 pub use change::{Change, Direction, Quantity};
 pub use gate::{Finding, Gates, Outcome, Subject};
@@ -79,6 +79,12 @@ impl<'a> Pair<'a> {
 pub fn same_caches(a: &Machine, b: &Machine) -> bool {
     let shape = |it: &Cache| (it.bytes, it.ways, it.line_bytes, it.instances, it.victim);
     a.caches.iter().map(shape).eq(b.caches.iter().map(shape))
+}
+
+/// Whether the traffic that both runs simulated, if they did, came from one version of the model.
+pub fn same_cache_model(a: &Profile, b: &Profile) -> bool {
+    let versions = a.cache_model_version().zip(b.cache_model_version());
+    versions.is_none_or(|(a, b)| a == b)
 }
 
 /// Whether times on the two can be compared: the same CPU, with much the same roofs.

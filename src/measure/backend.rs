@@ -22,6 +22,7 @@ pub fn children_cpu_seconds() -> Option<[f64; 2]> {
 /// What one run has measured so far.
 #[derive(Clone, Default)]
 pub struct Figures {
+    pub cache_model: Option<crate::profile::CacheModel>,
     pub total: Row,
     pub regions: Vec<Row>,
     pub code: Code,

@@ -54,6 +54,8 @@ pub struct Options {
     /// One native run, which times the regions and counts nothing.
     pub time_only: bool,
     pub cache_model: bool,
+    /// Of the cache model's random choices.
+    pub seed: u32,
     pub scope: Scope,
     pub delay: Duration,
     pub duration: Option<Duration>,
@@ -158,7 +160,13 @@ impl<'a> Job<'a> {
         self.run(
             streams,
             |pid, clock, regions| {
-                Instrument::seize(pid, clock, regions, tracing, self.subject.machine)
+                Instrument::seize(
+                    pid,
+                    clock,
+                    regions,
+                    (tracing, self.options.seed),
+                    self.subject.machine,
+                )
             },
             save,
         )

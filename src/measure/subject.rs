@@ -64,6 +64,7 @@ impl Subject<'_> {
             partial: run.is_partial(),
             machine: self.machine.clone(),
             passes,
+            cache_model: run.figures.cache_model,
             window: run.window,
             job: run.figures.job,
             kernel: None,

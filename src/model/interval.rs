@@ -2,6 +2,9 @@
 
 use crate::profile::{Figure, Level, Row, Source};
 
+/// With a wider relative error than this, a figure is rough.
+pub const ROUGH: f64 = 0.2;
+
 /// A value that is not negative, and the range that holds the truth at 95%.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Interval {

@@ -2,11 +2,14 @@
 
 use super::limits::{Limit, limits};
 use super::time::{kernel_share, waiting_share};
-use super::{Interval, Roof};
+use super::{Interval, ROUGH, Roof};
 use crate::profile::{Level, Machine, Row};
 
 /// Less traffic than this share of L1's is cold misses; an intensity from it says nothing.
-const NEGLIGIBLE_TRAFFIC: f64 = 0.001;
+const COLD_MISSES: f64 = 0.001;
+
+/// Traffic under this share of what its level could move in the row's time is too small to matter.
+pub const NEGLIGIBLE_TRAFFIC: f64 = 0.02;
 
 /// A row this near a roof is held by it, whatever the traffic at an unknown level.
 const AT_THE_ROOF: f64 = 0.75;
@@ -26,6 +29,8 @@ pub struct Verdict {
     /// At `level`.
     pub gbytes_per_s: Option<Interval>,
     pub binding: Option<Binding>,
+    /// The levels beyond L1 whose traffic is negligible, even at the top of its error bar.
+    pub negligible: Vec<Level>,
     /// `Kernel` or `Waiting` and its share of the time, if that is most of it.
     pub elsewhere: Option<(Bound, f64)>,
 }
@@ -66,15 +71,26 @@ impl Verdict {
             _ => None,
         }
     }
+
+    /// Whether all there is to say of the row's traffic at `level` is that it is negligible.
+    pub fn is_only_negligible(&self, row: &Row, level: Level) -> bool {
+        self.negligible.contains(&level) && is_rough(row, level)
+    }
 }
 
 pub fn judge(row: &Row, machine: &Machine) -> Verdict {
     let threads = threads(row);
     let seconds = Interval::seconds(row).filter(|_| !row.distorted);
-    let binding = seconds.and_then(|seconds| binding(&limits(row, machine, threads), seconds));
+    let limits = limits(row, machine, threads);
+    let binding = seconds.and_then(|seconds| binding(&limits, seconds));
+    // Code that waits for one miss at a time is held by a level that moves very little.
+    let binds = |roof| binding.as_ref().is_some_and(|it| it.roof == roof);
+    let negligible: Vec<_> = (limits.iter().filter(|it| !binds(it.roof)))
+        .filter_map(|it| negligible_level(it, seconds?))
+        .collect();
     let level = match binding.as_ref().map(|binding| binding.roof) {
         Some(Roof::Bandwidth(level)) => Some(level),
-        _ => deepest_busy_level(row),
+        _ => deepest_busy_level(row, &negligible),
     };
     let (flops, bytes) = (
         Interval::flops(row),
@@ -90,6 +106,7 @@ pub fn judge(row: &Row, machine: &Machine) -> Verdict {
             .and_then(|(flops, bytes)| flops.over(bytes)),
         gbytes_per_s: billions_a_second(bytes),
         binding,
+        negligible,
         elsewhere: seconds.and_then(|_| elsewhere(row)),
     }
 }
@@ -98,6 +115,19 @@ pub fn judge(row: &Row, machine: &Machine) -> Verdict {
 fn threads(row: &Row) -> u32 {
     let implied = || Some((row.cpu_seconds? / row.seconds.value()?).round() as u32);
     row.threads.or_else(implied).unwrap_or(1).max(1)
+}
+
+fn negligible_level(limit: &Limit, seconds: Interval) -> Option<Level> {
+    match limit.roof {
+        Roof::Compute | Roof::Bandwidth(Level::L1) => None,
+        Roof::Bandwidth(level) => {
+            (limit.seconds.high < NEGLIGIBLE_TRAFFIC * seconds.value).then_some(level)
+        }
+    }
+}
+
+fn is_rough(row: &Row, level: Level) -> bool {
+    Interval::bytes(row, level).is_none_or(|bytes| bytes.error() > ROUGH)
 }
 
 fn binding(limits: &[Limit], seconds: Interval) -> Option<Binding> {
@@ -118,6 +148,7 @@ fn binding(limits: &[Limit], seconds: Interval) -> Option<Binding> {
         .iter()
         .filter(|limit| limit.roof != nearest.roof && share.low < AT_THE_ROOF)
         .filter(|limit| limit.seconds.high > nearest.seconds.low * TIE)
+        .filter(|limit| negligible_level(limit, seconds).is_none())
         .collect();
     Some(Binding {
         roof: nearest.roof,
@@ -127,10 +158,13 @@ fn binding(limits: &[Limit], seconds: Interval) -> Option<Binding> {
     })
 }
 
-fn deepest_busy_level(row: &Row) -> Option<Level> {
+fn deepest_busy_level(row: &Row, negligible: &[Level]) -> Option<Level> {
     let estimate = |level| Interval::bytes(row, level).and_then(Interval::at_least);
-    let negligible = Level::ALL.into_iter().find_map(estimate).unwrap_or(0.0) * NEGLIGIBLE_TRAFFIC;
-    let is_busy = |&level: &Level| estimate(level).is_some_and(|bytes| bytes > negligible);
+    let cold_misses = Level::ALL.into_iter().find_map(estimate).unwrap_or(0.0) * COLD_MISSES;
+    let is_busy = |&level: &Level| {
+        estimate(level).is_some_and(|bytes| bytes > cold_misses)
+            && !(negligible.contains(&level) && is_rough(row, level))
+    };
     let nearest_measured = || row.levels().find(|&level| row.bytes_at(level).is_some());
     row.levels().rfind(is_busy).or_else(nearest_measured)
 }

@@ -47,6 +47,9 @@ pub struct Profile {
     pub partial: bool,
     pub machine: Machine,
     pub passes: Vec<Pass>,
+    /// What simulated the traffic beyond L1, if anything did.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cache_model: Option<CacheModel>,
     /// The part of the run that was measured, if not all of it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub window: Option<Window>,
@@ -82,6 +85,13 @@ pub struct Profile {
 }
 
 impl Profile {
+    /// `None` if no traffic was simulated.
+    pub fn cache_model_version(&self) -> Option<u32> {
+        let is_simulated = |row: &Row| row.bytes.values().any(|it| it.is_from(Source::Simulated));
+        let mut rows = self.regions.iter().chain([&self.total]);
+        (self.cache_model.map(|it| it.version)).or_else(|| rows.any(is_simulated).then_some(1))
+    }
+
     /// The rows of each path. An id means the first row that has it, and an unknown one is skipped.
     pub fn rows_on_paths(&self) -> Vec<Vec<&Row>> {
         if self.paths.is_empty() {
@@ -97,6 +107,14 @@ impl Profile {
         let find = |ids: &Vec<String>| ids.iter().filter_map(|id| by_id.get(id).copied()).collect();
         self.paths.iter().map(find).collect()
     }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct CacheModel {
+    /// Different versions give different traffic. A profile that does not say has version 1.
+    pub version: u32,
+    /// `--seed` with this repeats the run's random choices.
+    pub seed: u32,
 }
 
 /// One execution of the program.

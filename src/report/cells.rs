@@ -6,11 +6,8 @@ use std::collections::BTreeSet;
 use super::style::{ALERT, DIM, roof_ink};
 use super::{Style, number};
 use crate::compare::Quantity;
-use crate::model::{Bound, Interval, Knowledge, Roof, Verdict};
+use crate::model::{Bound, Interval, Knowledge, ROUGH, Roof, Verdict};
 use crate::profile::{Level, Row};
-
-/// With a wider error bar than this, a figure shown without its bar is marked as rough.
-const ROUGH: f64 = 0.2;
 
 /// A sign in a table that the key explains.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -19,6 +16,7 @@ enum Sign {
     NoBytes,
     Rough,
     OnlyBound,
+    Negligible,
     Doubt,
     Elsewhere,
 }
@@ -30,6 +28,9 @@ impl Sign {
             Self::NoBytes => "\"n/a\" is for no traffic",
             Self::Rough => "\"~\" has an error over 20%",
             Self::OnlyBound => "\"<\" and \">\" give only a bound",
+            Self::Negligible => {
+                "\"negligible\" is under 2% of what that level could move in the time"
+            }
             Self::Doubt => "\"?\" means that another roof may bind",
             Self::Elsewhere => "\"kernel\" and \"waiting\" give their share of the time",
         }
@@ -132,6 +133,16 @@ impl<'a> Cells<'a> {
         };
         let text = format!("{} {}", self.value(figure, format), self.error_bar(figure));
         text.trim_end().into()
+    }
+
+    /// The bytes at a level, and their error bar.
+    pub fn traffic(&self, row: &Row, verdict: &Verdict, level: Level) -> [String; 2] {
+        if verdict.is_only_negligible(row, level) {
+            let text = self.style.paint(DIM, "negligible");
+            return [self.signed(Sign::Negligible, text), String::new()];
+        }
+        let bytes = Interval::bytes(row, level);
+        [self.value(bytes, number::bytes), self.error_bar(bytes)]
     }
 
     pub fn level(&self, level: Option<Level>) -> String {

@@ -65,6 +65,11 @@ fn sentence(finding: &Finding, style: &Style) -> String {
             compared; give `rprof run` the baseline as --machine"
                 .into()
         }
+        Finding::OtherCacheModel => {
+            "the two runs were simulated by different versions of the cache model, so their traffic \
+            beyond L1 cannot be compared; make a new baseline with this rprof"
+                .into()
+        }
         Finding::Missing(subject, name) => format!(
             "{} is not in {}; {}",
             fit(name, WIDEST_NAME, style),

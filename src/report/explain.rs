@@ -97,6 +97,9 @@ fn ladder(row: &Row, profile: &Profile, analysis: &Analysis, style: &Style) -> S
                 Interval::flops(row),
                 shown(Interval::flops(row), number::count) + " FLOPs",
             ),
+            Roof::Bandwidth(level) if analysis.verdict.is_only_negligible(row, level) => {
+                (Interval::bytes(row, level), "negligible traffic".into())
+            }
             Roof::Bandwidth(level) => (Interval::bytes(row, level), traffic(row, level)),
         };
         let Some(amount) = amount.filter(|_| seconds.value > 0.0 && seconds.value.is_finite())

@@ -54,6 +54,10 @@ fn add_to_row(object: &mut Value, row: &Row, analyst: &Analyst) {
             json!(binding.and_then(|binding| binding.share.estimate())),
         ),
         ("rival_roofs", rivals.map(|roof| roof.name()).collect()),
+        (
+            "negligible_levels",
+            verdict.negligible.iter().map(|it| it.name()).collect(),
+        ),
         ("above_roof", json!(above_roof.map(Cause::explanation))),
         ("ceilings", ceilings.iter().map(of_ceiling).collect()),
         ("walls", walls.iter().map(of_wall).collect()),

@@ -97,12 +97,12 @@ pub fn traffic_columns(section: &Section, cells: &Cells) -> Vec<Column> {
             .any(|judged| judged.row.levels().any(|l| l == level))
     };
     for level in Level::ALL.into_iter().filter(|&level| exists(level)) {
-        table.add(level.name(), Align::Right, |row, _| {
-            cells.value(Interval::bytes(row, level), number::bytes)
-        });
-        table.add("", Align::Attached, |row, _| {
-            cells.error_bar(Interval::bytes(row, level))
-        });
+        let parts = [(level.name(), Align::Right), ("", Align::Attached)];
+        for (part, (title, align)) in parts.into_iter().enumerate() {
+            table.add(title, align, |row, verdict| {
+                cells.traffic(row, verdict, level)[part].clone()
+            });
+        }
     }
     table.add("time", Align::Right, |row, _| {
         cells.value(Interval::own_seconds(row), number::seconds)

@@ -1,7 +1,7 @@
 //! Programs that mislead sampling, of cache sets and of clocks.
 
 use libtest_mimic::Trial;
-use rprof::profile::{Level, Row};
+use rprof::profile::Level;
 
 use crate::named;
 use crate::support::{Case, trial};
@@ -17,7 +17,7 @@ pub fn trials() -> Vec<Trial> {
             column_walk,
         ),
         trial(
-            "strides_in_other_code_are_within_their_error",
+            "strides_in_other_code_have_their_known_traffic",
             true,
             strides,
         ),
@@ -47,46 +47,40 @@ fn column_walk(case: &Case) {
     }
 }
 
-fn dram_range(row: &Row) -> (f64, f64) {
-    let (bytes, error) = (
-        row.bytes_at(Level::Dram).unwrap() as f64,
-        row.traffic(Level::Dram).error().unwrap(),
-    );
-    (bytes * (1.0 - error), bytes * (1.0 + error))
-}
-
 fn strides(case: &Case) {
     let program = case.compile("tests/code/programs/strides.c", &[]);
     let mut command = case.rprof_run(&["--twice"], program);
-    // A gap in the trace would widen the bars by a share that depends on the machine's load.
+    // The short regions could fall into a gap in the trace.
     let run = case.finish(command.env("RPROF_TRACE_GAPS", "off")).whole();
-    let compulsory = 4.0 * 24.0 * 2048.0 * 2048.0;
     let panel = |width: f64| 10.0 * 8191.0 * 8.0 * width;
-    for (name, truth, must_be_tight) in [
-        ("unsampled column", COLUMN_BYTES, false),
-        ("sampled column", COLUMN_BYTES, true),
-        ("indexed column", COLUMN_BYTES, false),
-        ("unsampled panel", panel(32.0), false),
-        ("sampled panel", panel(32.0), true),
-        ("panel from a sampled line", panel(32.0), false),
-        ("wide panel", panel(192.0), true),
-        ("edges", panel(512.0), false),
-        ("overlap", panel(64.0) / 10.0, true),
-        ("cleared panel", panel(32.0) / 10.0, false),
-        ("filled panel", 2.0 * panel(32.0) / 10.0, false),
-        ("short rows", 21.0 * 8192.0 * 192.0, true),
-        ("transpose", compulsory, false),
-    ] {
-        let (low, high) = dram_range(run.region(name));
-        assert!(
-            low <= truth && truth <= high,
-            "{name}: {low} to {high}, not {truth}"
-        );
-        assert!(!must_be_tight || high < 1.5 * truth, "{name}: up to {high}");
-    }
-    let dram = |name| run.region(name).bytes_at(Level::Dram).unwrap() as f64;
-    assert!(dram("transpose") > 0.9 * compulsory);
-    assert!((0.9..1.1).contains(&(dram("edges") / panel(512.0))));
+    let known = [
+        ("column 0", COLUMN_BYTES),
+        ("column 168", COLUMN_BYTES),
+        ("indexed column", COLUMN_BYTES),
+        ("panel 0", panel(32.0)),
+        ("panel 160", panel(32.0)),
+        ("panel 168", panel(32.0)),
+        ("wide panel", panel(192.0)),
+        ("edges", panel(512.0)),
+        ("overlap", panel(64.0) / 10.0),
+        ("cleared panel", panel(32.0) / 10.0),
+        ("filled panel", 2.0 * panel(32.0) / 10.0),
+        ("short rows", 21.0 * 8192.0 * 192.0),
+    ];
+    let ratio = |name, level, truth: f64| run.region(name).bytes_at(level).unwrap() as f64 / truth;
+    let at_each_level = |(name, truth)| {
+        [Level::L2, Level::L3, Level::Dram].map(|level| (name, level, ratio(name, level, truth)))
+    };
+    let mut ratios: Vec<_> = known.into_iter().flat_map(at_each_level).collect();
+    // A tile's rows evict each other from the nearer caches, but L3 holds them.
+    let compulsory = 4.0 * 24.0 * 2048.0 * 2048.0;
+    ratios.push((
+        "transpose",
+        Level::Dram,
+        ratio("transpose", Level::Dram, compulsory),
+    ));
+    ratios.retain(|it| (it.2 - 1.0).abs() > 0.1);
+    assert!(ratios.is_empty(), "{ratios:?}");
 }
 
 /// CPU times are compared with the program's own readings in the same run.

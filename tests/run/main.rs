@@ -11,6 +11,7 @@ mod limits;
 mod markers;
 mod real_programs;
 mod regions;
+mod sampling;
 mod sanitizers;
 mod signals;
 mod terminal;
@@ -44,6 +45,7 @@ fn main() {
         markers::trials,
         real_programs::trials,
         regions::trials,
+        sampling::trials,
         sanitizers::trials,
         signals::trials,
         terminal::trials,

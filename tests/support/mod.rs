@@ -114,7 +114,7 @@ impl Case {
             .env("XDG_CACHE_HOME", &self.directory)
             .stdin(Stdio::null());
         command
-            .args(["run", "--backend", backend, "--machine"])
+            .args(["run", "--backend", backend, "--seed", "1", "--machine"])
             .arg(machine_file());
         command.args(options).arg("--").arg(program);
         command

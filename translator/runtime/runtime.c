@@ -167,29 +167,69 @@ static COLD u64 ask(Thread *thread, u32 request, u64 first, u64 second) {
     return reply;
 }
 
+/* Bursts. They are timed by accesses, not by the clock, so that fast code is as likely to be in one
+ * as slow code. A burst is three parts long, of which the first warms the model's L1 up. */
+
+enum { PART_ACCESSES = 20000, MEASURED_PARTS = WEIGHT_OF_ALL, BURST_PARTS = 3, UNBROKEN_BURSTS = 4 };
+
+/* A region may be short, so its first bursts follow one another, and then the gaps grow. */
+static u64 gap_parts(Thread *thread) {
+    u64 bursts = bank_of(thread)->bursts, longest = (control_of(thread)->burst_period - 1) * BURST_PARTS;
+    u64 parts = bursts > UNBROKEN_BURSTS ? bursts - UNBROKEN_BURSTS : 0;
+    return parts < longest ? parts : longest;
+}
+
+/* Between a half and three halves of `length`, so that bursts cannot beat with a loop. */
+static u64 jitter(Thread *thread, u64 length) {
+    thread->random = thread->random * 6364136223846793005ul + control_of(thread)->seed * 2 + 1;
+    return length / 2 + (length * (thread->random >> 56) >> 8);
+}
+
+static COLD void next_burst_stage(Thread *thread) {
+    Bank *bank = bank_of(thread);
+    u64 stage = thread->burst_stage, gap = gap_parts(thread);
+    if (stage == WEIGHT_OF_ALL && gap) {
+        /* A long string instruction overruns its burst, and earns a longer gap. */
+        u64 measured = MEASURED_PARTS * PART_ACCESSES - bank->accesses_left;
+        bank->accesses_left = jitter(thread, gap * measured / MEASURED_PARTS);
+        thread->burst_stage = WEIGHT_IN_GAP;
+        return;
+    }
+    if (stage == WEIGHT_IN_GAP) thread->burst_epoch++;
+    if (stage != WEIGHT_WHILE_WARMING) thread->burst_number++, bank->bursts++;
+    int warms = stage == WEIGHT_IN_GAP && gap;
+    thread->burst_stage = warms ? WEIGHT_WHILE_WARMING : WEIGHT_OF_ALL;
+    bank->accesses_left = (warms ? 1 : MEASURED_PARTS) * PART_ACCESSES;
+}
+
 /* The trace ring. */
 
 static void close_chunk(Thread *thread) {
-    enum { BURST_INTERVAL_TICKS = 10000000 };
     if (!thread->chunk_is_open) return;
-    /* A burst that a nudge cut short, as one does after every wait for room, is tried again. */
-    u64 start = thread->ring + thread->produced % CHUNKS * CHUNK_BYTES;
-    if (!thread->filter && bank_of(thread)->cursor - start > CHUNK_BYTES / 4)
-        thread->burst_due_at = now_for(thread) + BURST_INTERVAL_TICKS;
     thread->chunk_ends[thread->produced % CHUNKS] = bank_of(thread)->cursor;
     thread->chunk_is_open = 0;
     thread->produced++;
     ring(&control_of(thread)->chunks);
 }
 
-/* Says whose the records that follow are. Its tag is site 0. */
+/* Says whose the records that follow are, and whether they are all there is. Its tag is site 0. */
 static void record_context(Thread *thread) {
-    u64 *record = (u64 *)bank_of(thread)->cursor;
+    Control *control = control_of(thread);
+    Bank *bank = bank_of(thread);
+    if ((i64)bank->accesses_left < 0 || (thread->burst_stage != WEIGHT_OF_ALL && !gap_parts(thread)))
+        next_burst_stage(thread);
+    u64 weight = thread->burst_stage, gap = gap_parts(thread);
+    bank->multiplier = weight == WEIGHT_IN_GAP ? control->multiplier : 0;
+    bank->accesses_per_record = weight == WEIGHT_IN_GAP ? control->sampling_factor : 1;
+    if (weight == WEIGHT_OF_ALL && gap) weight = gap + BURST_PARTS;
+    u64 *record = (u64 *)bank->cursor;
     record[0] = (u64)thread->labels << 32;
-    bank_of(thread)->filter = thread->filter;
-    record[1] = thread->order >> 8 | (thread->filter ? 0 : IN_BURST) | (u64)thread->lane << 32;
-    bank_of(thread)->cursor += 2 * sizeof *record;
+    record[1] = thread->order >> 8 | (u64)thread->lane << 32;
+    record[2] = weight | (u64)(u16)thread->burst_epoch << 16 | (u64)thread->burst_number << 32;
+    bank->cursor += CONTEXT_WORDS * sizeof *record;
 }
+
+static inline int is_chunk_full(Thread *thread) { return bank_of(thread)->cursor % CHUNK_BYTES < CHUNK_SLACK; }
 
 /* Waits until fewer than `most_unread` chunks are left for rprof to read. */
 static COLD void next_chunk(Thread *thread, u32 most_unread) {
@@ -203,9 +243,7 @@ static COLD void next_chunk(Thread *thread, u32 most_unread) {
     }
     bank_of(thread)->cursor = thread->ring + thread->produced % CHUNKS * CHUNK_BYTES + CHUNK_SLACK;
     thread->chunk_is_open = 1;
-    u64 now = thread->chunk_opened_at[thread->produced % CHUNKS] = now_for(thread);
-    /* Now and then a chunk takes every access, to show those that the sampled sets misjudge. */
-    thread->filter = now < thread->burst_due_at ? SAMPLING_FILTER : 0;
+    thread->chunk_opened_at[thread->produced % CHUNKS] = now_for(thread);
     record_context(thread);
 }
 
@@ -213,7 +251,7 @@ static COLD void next_chunk(Thread *thread, u32 most_unread) {
  * old chunk, or it would seem to come before what other threads did until the marker. */
 static inline int can_extend_chunk(Thread *thread) {
     enum { OLD_TICKS = 500000 };
-    if (!thread->chunk_is_open || bank_of(thread)->cursor % CHUNK_BYTES < CHUNK_SLACK) return 0;
+    if (!thread->chunk_is_open || is_chunk_full(thread)) return 0;
     i64 age = thread->last_tick - thread->chunk_opened_at[thread->produced % CHUNKS];
     return control_of(thread)->thread_slots == 1 || age < OLD_TICKS;
 }
@@ -252,6 +290,7 @@ static inline int switch_bank(Thread *thread, u16 own_label) {
     thread->former_bank = old == &thread->boot ? 0 : (u64)old;
     thread->former_labels = thread->labels;
     bank->cursor = old->cursor;
+    bank->accesses_left = old->accesses_left;
     bank->table = control->tables[mode_of(thread->order) == ORDER_TRACE];
     thread->bank = (u64)bank;
     thread->labels = labels;
@@ -316,6 +355,8 @@ static u64 poll(Thread *thread) {
     close_chunk(thread);
     int booting = bank_of(thread) == &thread->boot;
     if (!booting) charge_time(thread, now_for(thread));
+    /* What came before a new window went unrecorded. */
+    if (thread->order != control->order) thread->burst_stage = WEIGHT_IN_GAP;
     thread->order = control->order;
     if (mode_of(thread->order) == ORDER_LEAVE || !switch_bank(thread, own_label)) {
         thread->barred = 1;
@@ -453,7 +494,10 @@ static u64 serve(Thread *thread) {
     case REASON_STALE:
         return translate(thread, REQUEST_RETRANSLATE);
     case REASON_CHUNK_FULL:
-        next_chunk(thread, CHUNKS);
+        if (is_chunk_full(thread))
+            next_chunk(thread, CHUNKS);
+        else
+            record_context(thread);
         return bank_of(thread)->resume;
     case REASON_BEFORE_SYSCALL:
         return before_syscall(thread);

@@ -48,7 +48,7 @@ pub struct Catalog {
     /// Site n is at n - 1, since 0 tags a record of context.
     pub sites: Vec<Arc<Site>>,
     latest_at: FxHashMap<GuestAddr, BlockId>,
-    accesses: FxHashMap<(BlockId, (usize, usize)), u32>,
+    accesses: FxHashMap<(BlockId, usize), u32>,
     /// So that code which is translated again and again does not fill the banks.
     latest_counter: FxHashMap<(BlockId, Mode, Option<u16>), CounterId>,
     remainders: FxHashMap<(CounterId, u16), Option<CounterId>>,
@@ -108,7 +108,7 @@ impl Catalog {
 
     /// As [`Self::add_site`], but every copy of an access has the same tag. `access` tells it from
     /// the others in its block.
-    pub fn site_of_access(&mut self, access: (usize, usize), site: Site) -> u32 {
+    pub fn site_of_access(&mut self, access: usize, site: Site) -> u32 {
         let next = self.sites.len() as u32 + 1;
         let tag = *self.accesses.entry((site.block, access)).or_insert(next);
         if tag == next {

@@ -44,10 +44,12 @@ pub struct Cost {
     pub instructions: i64,
     pub load_bytes: i64,
     pub store_bytes: i64,
+    /// The sizes of the memory operands that a trace shows, a masked one in full.
+    pub operand_bytes: i64,
     /// Blocks other than tight loops. With `probes` and `indirect_branches`, these are what
     /// translated code spends its extra time on.
     pub blocks: i64,
-    /// Accesses that had their own code to trace them.
+    /// Groups of accesses that had their own code to trace them.
     pub probes: i64,
     pub indirect_branches: i64,
     pub system_calls: i64,
@@ -65,6 +67,7 @@ impl Cost {
         add(&mut self.instructions, other.instructions);
         add(&mut self.load_bytes, other.load_bytes);
         add(&mut self.store_bytes, other.store_bytes);
+        add(&mut self.operand_bytes, other.operand_bytes);
         add(&mut self.blocks, other.blocks);
         add(&mut self.probes, other.probes);
         add(&mut self.indirect_branches, other.indirect_branches);

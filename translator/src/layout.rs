@@ -47,10 +47,14 @@ rprof_resident::layout! {
         /// Each thread has an area of this size: its runtime stack, `Thread` and trace ring.
         THREAD_AREA_BYTES: usize = 2 << 20;
 
-        /// `Bank::filter` outside bursts.
-        SAMPLING_FILTER: u64 = 2047;
-        /// Marks a burst in the window number of a record of context.
-        IN_BURST: u32 = 1 << 31;
+        /// A record of context has this many words.
+        CONTEXT_WORDS: usize = 3;
+        // A burst's weight, in a record of context. One that stands for more than itself is above these.
+        WEIGHT_IN_GAP: u64 = 0;
+        WEIGHT_WHILE_WARMING: u64 = 1;
+        WEIGHT_OF_ALL: u64 = 2;
+        /// A string instruction or an affine loop spends one of `Bank::accesses_left` on this many bytes.
+        BYTES_PER_ACCESS: u64 = 32;
 
         CHUNKS: usize = 16;
         CHUNK_BYTES: usize = 1 << 16;
@@ -65,8 +69,12 @@ rprof_resident::layout! {
         table: U64,
         /// Where the next trace record goes.
         cursor: U64,
-        /// What the filter keeps of an address. 0 lets every access through.
-        filter: U64,
+        /// What the filter multiplies an address by. 0 lets every access through.
+        multiplier: U64,
+        /// Until the present part of a burst, or the gap before the next, ends.
+        accesses_left: U64,
+        /// How many accesses a filtered record stands for.
+        accesses_per_record: U64,
         thread: U64,
         /// The guest address to go on from.
         target: U64,
@@ -94,6 +102,7 @@ rprof_resident::layout! {
         system_nanoseconds: U64,
         page_faults: U64,
         hook_calls: U64,
+        bursts: U64,
     }
 
     struct Thread {
@@ -144,8 +153,11 @@ rprof_resident::layout! {
 
         ring: U64,
         chunk_is_open: U64,
-        filter: U64,
-        burst_due_at: U64,
+        /// One of the `WEIGHT_` constants, where `WEIGHT_OF_ALL` stands for any measured burst.
+        burst_stage: U64,
+        burst_number: U32,
+        burst_epoch: U32,
+        random: U64,
         produced: U32,
         consumed: U32,
         chunk_opened_at: [U64; CHUNKS],
@@ -180,6 +192,12 @@ rprof_resident::layout! {
         bank_bytes: U64,
         /// The address space that all this takes.
         mapped_bytes: U64,
+
+        // See `Sampling`.
+        multiplier: U64,
+        sampling_factor: U64,
+        burst_period: U64,
+        seed: U64,
 
         uses_tsc: U64,
         ticks_per_millisecond: U64,

@@ -33,10 +33,10 @@ pub use rprof_process::maps::Module;
 use rprof_resident::Clock;
 pub use rprof_resident::Labels;
 pub use space::{Activity, Gap, Space, SpaceId};
-pub use trace::gait::{Gait, Spacing};
-pub use trace::sample::SAMPLING_FACTOR;
+pub use trace::locality::{Locality, Spacing};
+pub use trace::sample::LineSample;
 pub use trace::site::AccessKind;
-pub use trace::{Batch, Observer, Skew, Strided, Tally, Touch};
+pub use trace::{Batch, Burst, Observer, Sampling, Touch};
 pub use tracer::{Event, Tracer};
 
 /// Which of a block's two translations runs.
@@ -76,6 +76,7 @@ pub struct Config {
     pub clock: Clock,
     pub hook: Hook,
     pub observer: Arc<dyn Observer>,
+    pub sampling: Sampling,
     /// What a process does for a moment after it first meets a label, whatever it has been told.
     /// So even a short stay under that label is timed at full speed, or is traced.
     pub order_for_new_labels: Order,

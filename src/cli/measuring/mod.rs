@@ -36,6 +36,11 @@ pub struct Common {
     #[arg(long)]
     no_cache_model: bool,
 
+    /// Repeat the cache model's random choices of an earlier run, whose profile has N in
+    /// `cache_model.seed` [default: a new one]
+    #[arg(long, value_name = "N")]
+    seed: Option<u32>,
+
     /// What a region covers; only for `run` and `attach` [default: its process if the main thread
     /// opened it, else its thread]
     #[arg(long, value_enum)]

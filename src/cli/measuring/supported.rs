@@ -107,6 +107,7 @@ impl Common {
         Options {
             counters: choice.counters.clone().map(Arc::new),
             cache_model: !self.no_cache_model,
+            seed: self.seed.unwrap_or_else(|| fastrand::u32(..)),
             scope: match self.scope {
                 None => measure::Scope::Auto,
                 Some(Scope::Thread) => measure::Scope::Thread,

@@ -130,7 +130,13 @@ impl Visit<'_> {
         let machine = self.subject.machine;
         Ok(match &self.options.counters {
             Some(setup) => Box::new(Counters::adopt(halted, clock, regions, setup)?),
-            None => Box::new(Instrument::adopt(halted, clock, regions, tracing, machine)?),
+            None => Box::new(Instrument::adopt(
+                halted,
+                clock,
+                regions,
+                (tracing, self.options.seed),
+                machine,
+            )?),
         })
     }
 

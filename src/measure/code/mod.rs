@@ -18,11 +18,10 @@ pub use executed::{BlockAccount, Executed, RegionCount};
 use module_rows::{Context, ModuleRows};
 use rustc_hash::FxHashMap;
 
-use super::instrument::Modelled;
 use super::sampling::{Hit, Hits};
 use super::symbols::Symbols;
 use crate::profile::detail::Part;
-use crate::profile::{Node, Row};
+use crate::profile::{Level, Node, Row};
 
 /// Code that no sample hit still gets a row with this share of the FLOPs.
 const NOTABLE_FLOPS: f64 = 0.001;
@@ -39,9 +38,7 @@ pub struct Code {
     pub hits: Hits,
     /// Only counters give this, in place of `executed`.
     pub counted: Option<Counted>,
-    pub levels: Vec<Modelled>,
-    /// The seconds in which a burst may have gone unseen, for each byte of L1 traffic.
-    pub unexplained_per_byte: f64,
+    pub levels: Vec<Level>,
 }
 
 #[derive(Default)]
@@ -74,7 +71,6 @@ impl Code {
         let context = Context {
             are_native,
             levels: &self.levels,
-            unexplained_per_byte: self.unexplained_per_byte,
             notable_flops: NOTABLE_FLOPS * all_flops,
             hot_samples: (NOTABLE_SHARE * all_samples).max(FEW_SAMPLES),
             scopes: Scopes::new(details::weights(every_block), regions),

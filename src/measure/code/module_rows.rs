@@ -9,14 +9,12 @@ use super::executed::{BlockAccount, Work};
 use super::flow::Loop;
 use super::parts::{Anatomy, Scope};
 use super::pieces::{self, Piece};
-use crate::measure::instrument::{
-    MOST_OVERHEAD, Modelled, TIME_NOISE, counting_overhead, work_row,
-};
+use crate::measure::instrument::{MOST_OVERHEAD, TIME_NOISE, counting_overhead, work_row};
 use crate::measure::place::Module;
 use crate::measure::sampling::Hit;
 use crate::measure::symbols::{Function, SourceLine, Symbols, readable};
 use crate::profile::detail::Part;
-use crate::profile::{Figure, Row, Source};
+use crate::profile::{Figure, Level, Row, Source};
 
 /// With less of its work untraced, a row's samples say too little.
 const LEAST_SAMPLED_SHARE: f64 = 0.005;
@@ -25,8 +23,7 @@ const LEAST_SAMPLED_SHARE: f64 = 0.005;
 #[derive(Default)]
 pub struct Context<'a> {
     pub are_native: bool,
-    pub levels: &'a [Modelled],
-    pub unexplained_per_byte: f64,
+    pub levels: &'a [Level],
     /// Code that no sample hit needs this many FLOPs for a row.
     pub notable_flops: f64,
     /// Code with this many samples is described in detail.
@@ -233,7 +230,6 @@ impl ModuleRows<'_> {
             &work.traffic,
             calls.map(|calls| calls as u64),
             context.levels,
-            context.unexplained_per_byte * work.bytes(),
         );
         let Some(sampled_share) = self.sampled_share(&work).filter(|_| hit.samples > 0.0) else {
             return row;

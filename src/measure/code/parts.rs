@@ -10,7 +10,8 @@ use super::executed::{BlockAccount, RegionCount};
 use super::flow::{Flow, Loop};
 use super::mix::mix_of;
 use super::pieces::Piece;
-use crate::measure::instrument::{Modelled, Traffic};
+use crate::measure::instrument::Traffic;
+use crate::profile::Level;
 use crate::profile::detail::{Memory, Mix, Part, Recurrence};
 
 /// Following values round a longer loop would take long and say little.
@@ -41,7 +42,7 @@ pub struct Anatomy<'a> {
     flow: &'a Flow,
     loops: &'a [Loop],
     blocks: &'a BTreeMap<u64, &'a BlockAccount>,
-    levels: &'a [Modelled],
+    levels: &'a [Level],
     /// Of each piece, decoded when first needed.
     effects: Vec<OnceCell<Vec<Effect>>>,
 }
@@ -52,7 +53,7 @@ impl<'a> Anatomy<'a> {
         flow: &'a Flow,
         loops: &'a [Loop],
         blocks: &'a BTreeMap<u64, &'a BlockAccount>,
-        levels: &'a [Modelled],
+        levels: &'a [Level],
     ) -> Self {
         let effects = vec![OnceCell::new(); pieces.len()];
         Self {
@@ -225,12 +226,9 @@ impl<'a> Anatomy<'a> {
             placement: explained().find_map(|(_, causes)| causes.placement.clone()),
             ..Memory::default()
         };
-        for (index, modelled) in self.levels.iter().enumerate() {
+        for (index, level) in self.levels.iter().enumerate() {
             let scale = all.at(index)?.0 as f64 / all.seen_bytes(index).max(1.0);
-            let flow = memory
-                .levels
-                .entry(modelled.level.name().into())
-                .or_default();
+            let flow = memory.levels.entry(level.name().into()).or_default();
             for (traffic, causes) in explained() {
                 flow.add(&causes.flow(index, traffic.seen_bytes(index) * scale, passes));
             }

@@ -3,13 +3,12 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use rprof_translator::{Activity, BlockId, Cost, Labels, Mode, Space};
+use rprof_translator::{Activity, Cost, Space};
 use rustc_hash::FxHashMap;
 
 use super::block_scopes::WorkerCounts;
-use super::evidence::SpaceEvidence;
 use super::timeline::{ThreadWork, Timeline};
-use super::traffic::{Traffic, Use};
+use super::traffic::{SpaceTraffic, Traffic};
 use crate::measure::code::{BlockAccount, Executed, RegionCount};
 use crate::measure::regions::Regions;
 use crate::measure::scopes::{Accounts, Refund, Scope, Thread, region_path};
@@ -22,7 +21,6 @@ pub struct Counts {
 
     /// Summed over threads.
     pub thread_ticks: u64,
-    traced_bytes: i64,
     pub paused_ticks: u64,
     pub page_faults: u64,
     /// In the present phase, by thread.
@@ -38,11 +36,6 @@ impl Counts {
         } else {
             self.timeline.add_phase(elapsed, &threads)
         }
-    }
-
-    /// See [`Timeline::unexplained_seconds`].
-    pub fn unexplained_per_byte(&self) -> f64 {
-        self.timeline.unexplained_seconds() / self.cost.bytes().max(1) as f64
     }
 }
 
@@ -86,9 +79,6 @@ impl Ledger {
                 .cost
                 .iter()
                 .for_each(|cost| account.cost.add(cost, 1));
-            account.traced_bytes = account
-                .traced_bytes
-                .saturating_add(activity.cost[Mode::Trace as usize].bytes());
             account.thread_ticks = account.thread_ticks.saturating_add(activity.ticks);
             account.page_faults = account.page_faults.saturating_add(activity.page_faults);
             account.paused_ticks = account.paused_ticks.saturating_add(activity.paused_ticks);
@@ -103,14 +93,6 @@ impl Ledger {
         }
     }
 
-    /// Whether a region that keeps being called has had too little traced for a figure.
-    pub fn has_neglected_region(&self) -> bool {
-        const ENOUGH_BYTES: i64 = 16 << 20;
-        self.accounts.entered().any(|(_, it)| {
-            it.calls > 1 && it.counts.traced_bytes < ENOUGH_BYTES.min(it.counts.cost.bytes() / 4)
-        })
-    }
-
     /// Ends a phase at tick `now`. Returns the share of its time that tracing seems to have added.
     pub fn close_phase(&mut self, regions: &Regions, now: u64, seconds_per_tick: f64) -> f64 {
         let mut overhead = 0.0;
@@ -121,16 +103,15 @@ impl Ledger {
     }
 
     /// Books an address space's blocks and their traffic, once.
-    pub fn book_blocks(&mut self, regions: &Regions, space: &Space, evidence: &SpaceEvidence) {
-        let (mut uses, mut blocks) = (Uses::default(), FxHashMap::default());
+    pub fn book_blocks(&mut self, regions: &Regions, space: &Space, of_blocks: &SpaceTraffic) {
+        let (mut executions, mut blocks) = (FxHashMap::<_, i64>::default(), FxHashMap::default());
         let mut workers = WorkerCounts::default();
         space.counts(|count| {
             if count.tid != space.pid.as_raw() as u32 {
                 workers.add(count);
             }
-            uses.entry((count.labels, count.block))
-                .or_default()
-                .add(count);
+            let sum = executions.entry((count.labels, count.block)).or_default();
+            *sum = sum.saturating_add(count.instruction.map_or(count.times, |_| 0));
             let code = count.code;
             let new = || {
                 (
@@ -141,15 +122,17 @@ impl Ledger {
             };
             blocks.entry(count.block).or_insert_with(new).2.count(count);
         });
-        for ((_, block), used) in &mut uses {
-            let sites = evidence.leaning_sites.get(block);
-            used.leaning_lines = sites.map_or(0.0, |sites| sites.values().sum());
-        }
         let mut scopes_of_blocks = workers.settle(regions);
         let mut by_scopes = FxHashMap::<_, (Arc<[String]>, Traffic)>::default();
-        for &key @ (_, block) in uses.keys() {
-            let whole = region_count(key, Arc::default(), &uses, evidence);
-            for (scopes, executions) in scopes_of_blocks.split(key, whole.executions) {
+        for (key @ (_, block), executions) in executions {
+            let (traffic, causes) = of_blocks.get(&key).cloned().unwrap_or_default();
+            let whole = RegionCount {
+                regions: Arc::default(),
+                executions,
+                traffic,
+                causes,
+            };
+            for (scopes, executions) in scopes_of_blocks.split(key, executions) {
                 let (names, traffic) = by_scopes
                     .entry(scopes)
                     .or_insert_with_key(|it| (region_path(regions, it), Traffic::default()));
@@ -167,29 +150,5 @@ impl Ledger {
                 self.accounts.of(scope).counts.traffic.add(&traffic);
             }
         }
-    }
-}
-
-type Uses = FxHashMap<(Labels, BlockId), Use>;
-
-fn region_count(
-    key: (Labels, BlockId),
-    regions: Arc<[String]>,
-    uses: &Uses,
-    evidence: &SpaceEvidence,
-) -> RegionCount {
-    let (used, evidence, mut traffic) = (uses[&key], evidence.blocks.get(&key), Traffic::default());
-    traffic.add_block(used, evidence);
-    let l1_bytes = |block| uses.get(&(key.0, block)).map_or(0.0, |it| it.bytes);
-    let traced = (
-        used.traced_bytes / used.bytes,
-        evidence.map_or(0, |it| it.moments().windows),
-    );
-    let causes = evidence.and_then(|it| it.causes.as_deref());
-    RegionCount {
-        regions,
-        executions: used.executions,
-        causes: causes.map(|it| Arc::new(it.clone().settled(key.1, traced, l1_bytes))),
-        traffic,
     }
 }

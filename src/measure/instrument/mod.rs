@@ -1,18 +1,12 @@
 //! The back end that counts by translation, and simulates the caches.
 
 mod block_scopes;
-mod causes;
-mod evidence;
-mod footprint;
-mod history;
 mod ledger;
 mod phases;
-mod placement;
 mod ranks;
 mod recorder;
 mod rows;
 mod sampled;
-mod samples;
 mod schedule;
 mod timeline;
 mod traffic;
@@ -20,20 +14,20 @@ mod traffic;
 use std::time::{Duration, Instant};
 
 use super::scopes::Accounts;
-pub use causes::Causes;
-use ledger::{Counts, Ledger};
+use ledger::Ledger;
 use nix::unistd::Pid;
-use placement::Surveyor;
-use recorder::Recorder;
-pub use rows::{Modelled, TIME_NOISE, arithmetic_kind, time_alone, work, work_row};
+use phases::Watch;
+use recorder::{Harvest, Recorder};
+pub use rows::{TIME_NOISE, arithmetic_kind, time_alone, work, work_row};
 use rprof_process::{Change, ExecHook, Halted};
 use rprof_resident::Clock;
-use rprof_translator::{Config, Event, GuestAddr, Hook, Tracer};
+use rprof_translator::{Config, Event, GuestAddr, Hook, Sampling, Tracer};
 use sampled::Sampled;
 pub use schedule::Tracing;
 use schedule::{Phase, Schedule};
 pub use timeline::{MOST_OVERHEAD, counting_overhead};
-pub use traffic::Traffic;
+use traffic::Surveyor;
+pub use traffic::{Causes, Traffic};
 
 use super::Concern;
 use super::backend::{Backend, Figures};
@@ -60,7 +54,7 @@ pub struct Instrument {
     surveyor: Surveyor,
     stage: Stage,
     nudged: Instant,
-    regions_seen: usize,
+    watch: Watch,
     has_started: bool,
     exited_at: Option<u64>,
 }
@@ -70,12 +64,12 @@ impl Instrument {
         pid: Pid,
         clock: Clock,
         regions: Regions,
-        tracing: Tracing,
+        (tracing, seed): (Tracing, u32),
         machine: &Machine,
     ) -> anyhow::Result<Self> {
         let trace = |config| Ok(Tracer::seize(pid, config)?);
-        let recorder = Recorder::new(regions, clock, tracing, machine);
-        Self::new(pid, recorder, tracing, trace, Sampled::new(pid))
+        let recorder = Recorder::new(regions, clock, (tracing, seed), machine);
+        Self::new(pid, recorder, (tracing, seed), trace, Sampled::new(pid))
     }
 
     /// Measures a process that is already running.
@@ -83,14 +77,19 @@ impl Instrument {
         halted: Halted,
         clock: Clock,
         regions: Regions,
-        tracing: Tracing,
+        (tracing, seed): (Tracing, u32),
         machine: &Machine,
     ) -> anyhow::Result<Self> {
         let (pid, threads) = (halted.pid(), halted.threads().collect::<Vec<_>>());
         let trace = |config| Ok(Tracer::adopt(halted, config)?);
-        let recorder = Recorder::new(regions, clock, tracing, machine);
-        let mut instrument =
-            Self::new(pid, recorder, tracing, trace, Sampled::of_running(&threads))?;
+        let recorder = Recorder::new(regions, clock, (tracing, seed), machine);
+        let mut instrument = Self::new(
+            pid,
+            recorder,
+            (tracing, seed),
+            trace,
+            Sampled::of_running(&threads),
+        )?;
         instrument.has_started = true;
         Ok(instrument)
     }
@@ -98,11 +97,11 @@ impl Instrument {
     fn new(
         pid: Pid,
         recorder: Recorder,
-        tracing: Tracing,
+        (tracing, seed): (Tracing, u32),
         trace: impl FnOnce(Config) -> anyhow::Result<Tracer>,
         sampled: Sampled,
     ) -> anyhow::Result<Self> {
-        let schedule = Schedule::new(tracing);
+        let schedule = Schedule::new(tracing, seed.into());
         let config = Config {
             clock: recorder.clock,
             hook: Hook {
@@ -110,7 +109,12 @@ impl Instrument {
                 code: GuestAddr(Regions::CODE.start)..GuestAddr(Regions::CODE.end),
                 shared_label: GuestAddr(Regions::SHARED_LABEL),
             },
-            observer: recorder.samples.clone(),
+            observer: recorder.simulation.clone(),
+            sampling: Sampling {
+                lines: recorder.simulation.lines,
+                burst_period: tracing.burst_period(),
+                seed: seed.into(),
+            },
             order_for_new_labels: schedule.order_for_new_regions(),
             fast_paths: std::env::var_os("RPROF_FAST_PATHS").is_none_or(|value| value != "off"),
         };
@@ -124,7 +128,7 @@ impl Instrument {
             surveyor: Surveyor::new(),
             stage: Stage::Waiting,
             nudged: Instant::now(),
-            regions_seen: 0,
+            watch: Watch::since(Instant::now()),
             has_started: false,
             exited_at: None,
         })
@@ -140,7 +144,7 @@ impl Instrument {
                 }
             }
             Event::Ended(space) if is_measuring => {
-                self.recorder.harvest(&space);
+                self.recorder.harvest(&space, &mut Harvest::default());
                 self.recorder.settle(&space, true);
             }
             Event::Missed(gap) if is_measuring => self.recorder.note(gap),
@@ -164,13 +168,8 @@ impl Instrument {
         self.tracer
             .spaces()
             .for_each(|space| recorder.settle(space, false));
-        recorder.count_refills();
         let mut figures = recorder.figures();
         figures.code = Code {
-            unexplained_per_byte: recorder
-                .ledger
-                .total()
-                .map_or(0.0, Counts::unexplained_per_byte),
             executed: recorder.ledger.executed,
             hits: self.sampled.hits.clone(),
             levels: recorder.levels,
@@ -201,7 +200,7 @@ impl Backend for Instrument {
     fn begin(&mut self) {
         self.recorder.ledger.accounts =
             Accounts::open(&self.recorder.regions, self.recorder.clock.now());
-        let first = self.schedule.restart();
+        let first = self.schedule.first();
         self.start(first);
     }
 
@@ -227,7 +226,8 @@ impl Backend for Instrument {
         if self.nudged.elapsed() >= NUDGE_INTERVAL {
             self.sampled.tick(&mut self.tracer);
             self.tracer.nudge();
-            self.surveyor.survey(&self.recorder.samples, &self.tracer);
+            self.surveyor
+                .survey(&self.recorder.simulation, &self.tracer);
             self.nudged = Instant::now();
         }
         let pause = match self.stage {

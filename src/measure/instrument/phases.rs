@@ -3,21 +3,43 @@
 use std::thread;
 use std::time::{Duration, Instant};
 
+use rprof_probes::thread_cpu_time;
 use rprof_translator::Order;
 
-use super::schedule::{Feedback, Phase};
+use super::recorder::Harvest;
+use super::schedule::{Phase, Recent, Schedule};
 use super::{Instrument, Stage, Tracing};
 
 /// Enough for a running thread to see a new order.
 const OBEY_TIME: Duration = Duration::from_micros(100);
 const LONGEST_BACKLOG: Duration = Duration::from_millis(500);
+/// In a gap the counters are read this often, but for no more than one part in this many of the time.
+const WATCH_INTERVAL: Duration = Duration::from_millis(4);
+const WATCH_BUDGET: u32 = 50;
+
+/// The latest reading of the counters in a gap.
+pub struct Watch {
+    read: Instant,
+    due: Instant,
+    recent: Recent,
+}
+
+impl Watch {
+    pub fn since(read: Instant) -> Self {
+        Self {
+            read,
+            due: read + WATCH_INTERVAL,
+            recent: Recent::default(),
+        }
+    }
+}
 
 impl Instrument {
     /// Returns the share of the phase's time that tracing seems to have added.
     pub(super) fn close_phase(&mut self) -> f64 {
         self.tracer
             .spaces()
-            .for_each(|space| self.recorder.harvest(space));
+            .for_each(|space| self.recorder.harvest(space, &mut Harvest::default()));
         self.recorder
             .close_phase(self.exited_at.unwrap_or_else(|| self.recorder.clock.now()))
     }
@@ -31,40 +53,54 @@ impl Instrument {
     }
 
     pub(super) fn start(&mut self, phase: Phase) {
-        let since = Instant::now();
         if let (Tracing::Windows, Order::Trace { window }) = (self.tracing, phase.order) {
-            self.recorder
-                .samples
-                .open_window(window, since + phase.length / 3);
+            (self.recorder.simulation).open_window(window, phase.longest_warm_up());
         }
         self.tracer.order(phase.order);
+        let since = Instant::now();
         self.stage = Stage::Measuring { phase, since };
+        self.watch = Watch::since(since);
     }
 
     /// Returns the time until the phase ends.
-    pub(super) fn keep_schedule(&mut self, mut phase: Phase, since: Instant) -> Duration {
-        let mut left = phase.length.saturating_sub(since.elapsed());
-        // A new region should not have to wait through a long gap for its first window.
-        let regions = self.recorder.regions.ids().len();
-        if std::mem::replace(&mut self.regions_seen, regions) < regions
-            && self.tracing == Tracing::Windows
-        {
-            left = left.min(self.schedule.restart().length);
-            phase.length = since.elapsed() + left;
-            self.stage = Stage::Measuring { phase, since };
-        }
+    pub(super) fn keep_schedule(&mut self, phase: Phase, since: Instant) -> Duration {
+        let length = match (self.tracing, phase.order) {
+            (Tracing::Windows, Order::Count) => {
+                let recent = self.recent();
+                self.schedule.gap_length(phase, since.elapsed(), recent)
+            }
+            (Tracing::Windows, _) => {
+                Schedule::window_length(phase, self.recorder.simulation.warm_up())
+            }
+            _ => phase.length,
+        };
+        let left = length.saturating_sub(since.elapsed());
         if left.is_zero() {
             self.stop_tracing(phase, Order::Count);
-            let feedback = Feedback {
-                overhead: self.close_phase(),
-                doubt: self.recorder.samples.doubt(),
-                wants_more: self.recorder.samples.is_bursty()
-                    || self.recorder.ledger.has_neglected_region(),
-            };
-            let next = self.schedule.after(phase.order, feedback);
+            let overhead = self.close_phase();
+            let next = self.schedule.after(phase.order, since.elapsed(), overhead);
             self.start(next);
         }
         left
+    }
+
+    fn recent(&mut self) -> Recent {
+        let began = Instant::now();
+        if began >= self.watch.due {
+            let (cpu_before, mut work) = (thread_cpu_time(), Harvest::default());
+            (self.tracer.spaces()).for_each(|space| self.recorder.harvest(space, &mut work));
+            let cost = thread_cpu_time().saturating_sub(cpu_before);
+            let seconds = (began - self.watch.read).as_secs_f64();
+            self.watch = Watch {
+                read: began,
+                due: began + WATCH_INTERVAL.max(cost * WATCH_BUDGET),
+                recent: Recent {
+                    paused: (work.paused_seconds / seconds).min(1.0),
+                    unobserved: work.unobserved_bytes / work.bytes.max(1.0),
+                },
+            };
+        }
+        self.watch.recent
     }
 
     /// Ends the last phase, lets the program go, and waits for the rest of its trace.

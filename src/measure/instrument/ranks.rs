@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use rprof_translator::{Activity, Space, SpaceId};
 use rustc_hash::FxHashMap;
 
-use super::evidence::SpaceEvidence;
 use super::ledger::{Counts, Ledger};
+use super::traffic::SpaceTraffic;
 use crate::launcher::{Placement, is_scheduler_launcher};
 use crate::measure::Concern;
 use crate::measure::backend::Figures;
@@ -125,9 +125,9 @@ impl Ranks {
         }
     }
 
-    pub fn book_blocks(&mut self, regions: &Regions, space: &Space, evidence: &SpaceEvidence) {
+    pub fn book_blocks(&mut self, regions: &Regions, space: &Space, traffic: &SpaceTraffic) {
         if let Some(rank) = self.of(space) {
-            rank.ledger.book_blocks(regions, space, evidence);
+            rank.ledger.book_blocks(regions, space, traffic);
             // Functions and loops are not given by rank.
             rank.ledger.executed = Default::default();
         }

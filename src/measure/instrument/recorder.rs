@@ -7,55 +7,64 @@ use rprof_translator::{Gap, Space};
 
 use super::ledger::{Counts, Ledger};
 use super::ranks::Ranks;
-use super::rows::{Modelled, row, time_alone};
-use super::samples::Samples;
+use super::rows::{row, time_alone};
 use super::schedule::Tracing;
-use crate::cache::levels_beyond_l1;
+use super::traffic::Simulation;
+use crate::cache::{self, levels_beyond_l1};
 use crate::measure::Concern;
 use crate::measure::backend::Figures;
 use crate::measure::regions::{RegionId, Regions};
 use crate::measure::scopes::{Account, Scope};
-use crate::profile::{Machine, Row};
+use crate::profile::{CacheModel, Level, Machine, Row};
 
 /// Until markers have been timed.
 const SECONDS_PER_MARKER: f64 = 40e-9;
 /// The cache model alone takes less from a program that uses every CPU.
 const NOTABLE_STARVATION: f64 = 0.3;
 
+/// What threads have done since the counters were last read.
+#[derive(Default)]
+pub struct Harvest {
+    pub paused_seconds: f64,
+    /// See [`Simulation::add_activity`].
+    pub bytes: f64,
+    pub unobserved_bytes: f64,
+}
+
 pub struct Recorder {
     pub regions: Arc<Regions>,
-    pub samples: Arc<Samples>,
+    pub simulation: Arc<Simulation>,
     pub clock: Clock,
-    pub levels: Vec<Modelled>,
+    pub levels: Vec<Level>,
     pub ledger: Ledger,
     pub ranks: Ranks,
+    seed: u32,
     gaps: Vec<Gap>,
     /// The ticks that some markers took, and how many those were.
     marker_cost: (u64, u64),
 }
 
 impl Recorder {
-    pub fn new(regions: Regions, clock: Clock, tracing: Tracing, machine: &Machine) -> Self {
-        let has_gaps = tracing == Tracing::Windows;
-        let levels = levels_beyond_l1(machine).zip(&machine.caches);
-        let levels = levels
-            .filter(|_| tracing != Tracing::Never)
-            .map(|(level, cache)| {
-                let roof = machine.bandwidth_roof(level.name(), 1).filter(|_| has_gaps);
-                Modelled {
-                    level,
-                    unseen_bytes_per_second: roof.map_or(0.0, |roof| roof * 1e9),
-                    cache_bytes: cache.bytes,
-                    refills: 0.0,
-                }
-            });
+    pub fn new(
+        regions: Regions,
+        clock: Clock,
+        (tracing, seed): (Tracing, u32),
+        machine: &Machine,
+    ) -> Self {
+        let levels = levels_beyond_l1(machine).take(machine.caches.len());
+        let levels = levels.filter(|_| tracing != Tracing::Never);
         Self {
             regions: Arc::new(regions),
-            samples: Arc::new(Samples::new(machine, has_gaps)),
+            simulation: Arc::new(Simulation::new(
+                machine,
+                tracing == Tracing::Complete,
+                seed.into(),
+            )),
             clock,
             levels: levels.collect(),
             ledger: Ledger::default(),
             ranks: Ranks::new(),
+            seed,
             gaps: Vec::new(),
             marker_cost: (0, 0),
         }
@@ -64,7 +73,7 @@ impl Recorder {
     pub fn with_ledger(&self, ledger: Ledger) -> Self {
         Self {
             regions: self.regions.clone(),
-            samples: self.samples.clone(),
+            simulation: self.simulation.clone(),
             levels: self.levels.clone(),
             ledger,
             ranks: self.ranks.clone(),
@@ -73,9 +82,15 @@ impl Recorder {
         }
     }
 
-    pub fn harvest(&mut self, space: &Space) {
+    pub fn harvest(&mut self, space: &Space, sum: &mut Harvest) {
         let seconds_per_tick = self.clock.seconds_per_tick();
         for activity in space.harvest() {
+            sum.paused_seconds += activity.paused_ticks as f64 * seconds_per_tick;
+            if !self.levels.is_empty() {
+                let (bytes, unobserved) = self.simulation.add_activity(space.id, &activity);
+                sum.bytes += bytes;
+                sum.unobserved_bytes += unobserved;
+            }
             self.ledger
                 .book_activity(space, &self.regions, &activity, seconds_per_tick);
             self.ranks
@@ -89,30 +104,17 @@ impl Recorder {
             .close_phase(&self.regions, now, self.clock.seconds_per_tick())
     }
 
-    /// Recorder what is not harvested in phases. A space that has not `ended` keeps its samples.
+    /// Recorder what is not harvested in phases. A space that has not `ended` is still simulated.
     pub fn settle(&mut self, space: &Space, ended: bool) {
-        let evidence = if ended {
-            self.samples.take(space.id)
-        } else {
-            self.samples.copy(space.id)
-        };
-        self.ledger.book_blocks(&self.regions, space, &evidence);
-        self.ranks.book_blocks(&self.regions, space, &evidence);
+        let traffic = self.simulation.traffic(space.id, ended);
+        self.ledger.book_blocks(&self.regions, space, &traffic);
+        self.ranks.book_blocks(&self.regions, space, &traffic);
         space.gaps().into_iter().for_each(|gap| self.note(gap));
         let (ticks, markers) = space.hook_cost();
         self.marker_cost = (
             self.marker_cost.0.saturating_add(ticks),
             self.marker_cost.1.saturating_add(markers),
         );
-    }
-
-    /// Call this once all spaces are settled.
-    pub fn count_refills(&mut self) {
-        let total = self.ledger.total();
-        for (index, modelled) in self.levels.iter_mut().enumerate() {
-            let bytes = total.map_or(0.0, |total| total.traffic.seen_bytes(index));
-            modelled.refills = bytes / modelled.cache_bytes.max(1) as f64;
-        }
     }
 
     /// One of each kind is enough to explain a figure.
@@ -131,7 +133,12 @@ impl Recorder {
             (_, 0) => SECONDS_PER_MARKER,
             (ticks, markers) => ticks as f64 * self.clock.seconds_per_tick() / markers as f64,
         };
+        let model = CacheModel {
+            version: cache::VERSION,
+            seed: self.seed,
+        };
         let mut figures = Figures {
+            cache_model: (!self.levels.is_empty()).then_some(model),
             seconds_per_marker: Some(seconds_per_marker),
             wall_seconds: self.regions.wall_seconds(&self.clock),
             ..Figures::default()
@@ -200,7 +207,7 @@ impl Recorder {
                 && self
                     .levels
                     .iter()
-                    .any(|modelled| row.bytes_at(modelled.level).is_none())
+                    .any(|&level| row.bytes_at(level).is_none())
         };
         let gaps = self.gaps.iter().map(|gap| match gap {
             Gap::TooManyBanks => Concern::Unattributed(gap.to_string()),

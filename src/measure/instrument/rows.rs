@@ -5,38 +5,14 @@ use std::collections::BTreeMap;
 use rprof_translator::{Cost, FlopKind, Operation, Precision, Width};
 
 use super::ledger::Counts;
-use super::traffic::{Traffic, UNSAMPLED_BYTES};
+use super::traffic::Traffic;
 use crate::profile::detail::{Arithmetic, Detail};
 use crate::profile::{Figure, Level, Row, Source};
 
 /// How much a run's time differs from the next one's, and a loop's with where its code lies.
 pub const TIME_NOISE: f64 = 0.1;
 
-/// A level that the cache model covered.
-#[derive(Clone, Copy)]
-pub struct Modelled {
-    pub level: Level,
-    /// The most that can have moved unseen in a second of a thread's time.
-    pub unseen_bytes_per_second: f64,
-    /// The size of the cache before it, and how many times the whole run moved that much.
-    pub cache_bytes: u64,
-    pub refills: f64,
-}
-
-impl Modelled {
-    /// Calls that may each find the cache emptied may each fetch data that the sample misses.
-    fn unsampled_bytes(&self, calls: u64) -> f64 {
-        let may_start_cold = calls as f64 <= 2.0 * self.refills;
-        if may_start_cold {
-            calls as f64 * UNSAMPLED_BYTES
-        } else {
-            0.0
-        }
-    }
-}
-
-/// `named` has the name and the calls.
-pub fn row(named: Row, account: &Counts, levels: &[Modelled], seconds_per_marker: f64) -> Row {
+pub fn row(named: Row, account: &Counts, levels: &[Level], seconds_per_marker: f64) -> Row {
     let timing = account.timeline.timing(seconds_per_marker, TIME_NOISE);
     Row {
         id: named.id,
@@ -54,40 +30,21 @@ pub fn row(named: Row, account: &Counts, levels: &[Modelled], seconds_per_marker
             page_faults: Some(account.page_faults).filter(|_| timing.system_seconds > 0.0),
             system_calls: Some(account.cost.system_calls.max(0) as u64),
         })),
-        ..work_row(
-            &account.cost,
-            &account.traffic,
-            named.calls,
-            levels,
-            account.timeline.unexplained_seconds(),
-        )
+        ..work_row(&account.cost, &account.traffic, named.calls, levels)
     }
 }
 
 /// A row with no name and no time.
-pub fn work_row(
-    cost: &Cost,
-    traffic: &Traffic,
-    calls: Option<u64>,
-    levels: &[Modelled],
-    unexplained_seconds: f64,
-) -> Row {
+pub fn work_row(cost: &Cost, traffic: &Traffic, calls: Option<u64>, levels: &[Level]) -> Row {
     let mut row = Row {
         calls,
         ..work(cost)
     };
-    for (index, modelled) in levels.iter().enumerate() {
-        let Some((bytes, error)) = traffic.at(index) else {
-            continue;
-        };
-        let figure = bytes.max(1) as f64;
-        let burst = unexplained_seconds * modelled.unseen_bytes_per_second;
-        let unsampled = modelled.unsampled_bytes(calls.unwrap_or(1)) - figure;
-        let error = error.max(burst.max(unsampled) / figure);
-        row.bytes.insert(
-            modelled.level,
-            Figure::new(bytes, Source::Simulated).with_error(error),
-        );
+    for (index, &level) in levels.iter().enumerate() {
+        if let Some((bytes, error)) = traffic.at(index) {
+            let figure = Figure::new(bytes, Source::Simulated).with_error(error);
+            row.bytes.insert(level, figure);
+        }
     }
     row
 }

@@ -2,19 +2,28 @@
 
 use std::time::Duration;
 
+use fastrand::Rng;
 use rprof_translator::Order;
 
 const MS: Duration = Duration::from_millis(1);
-const SHORTEST_WINDOW: Duration = Duration::from_millis(25);
-/// Short enough that any half second holds a window.
-const LONGEST_GAP: Duration = Duration::from_millis(300);
-/// The share of the run's time that windows may add.
-const OVERHEAD_BUDGET: f64 = 0.15;
+/// A window is this many times as long as its warm-up.
+const WINDOW_PER_WARM_UP: u32 = 3;
+const SHORTEST_WARM_UP: Duration = Duration::from_millis(6);
+/// Traffic that takes longer to replace the last level's lines is next to negligible.
+const LONGEST_WARM_UP: Duration = Duration::from_millis(40);
+/// Until then, a warm-up may take one part in this many of the run so far.
+const RUN_PER_WARM_UP: u32 = 15;
+/// A window's work is timed at the rate of the gaps on either side.
+const SHORTEST_GAP: Duration = Duration::from_millis(8);
+const LEAST_GAP_PER_WINDOW: f64 = 1.5;
+/// The share of the run's time that windows may add, and that they may when hot code has had none.
+const BUDGET: f64 = 0.15;
+const URGENT_BUDGET: f64 = 0.3;
+/// A gap is cut short when such code takes this share of the time.
+const URGENT_SHARE: f64 = 0.3;
 /// A window waits while translating takes more than this share of the time, but not for ever.
-const STILL_TRANSLATING: f64 = 0.05;
-const LONGEST_POSTPONEMENT: Duration = Duration::from_secs(2);
-/// Windows grow while more of the traffic than this rests on what the caches held before them.
-const TOLERATED_DOUBT: f64 = 0.05;
+const MOSTLY_TRANSLATING: f64 = 0.5;
+const LONGEST_POSTPONEMENT: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Tracing {
@@ -25,17 +34,18 @@ pub enum Tracing {
     Throughout,
     /// With no gaps, after which the model would not know what the caches hold.
     Unbroken,
+    /// Unbroken, and of every access. The others are checked against it.
+    Complete,
 }
 
-/// What the last phase showed.
-#[derive(Clone, Copy, Default)]
-pub struct Feedback {
-    /// The share of its time that tracing and translating added.
-    pub overhead: f64,
-    /// The share of its memory traffic that is in doubt.
-    pub doubt: f64,
-    /// It differed much from the window before, or some region has hardly been traced.
-    pub wants_more: bool,
+impl Tracing {
+    /// See [`rprof_translator::Sampling::burst_period`].
+    pub fn burst_period(self) -> u32 {
+        match self {
+            Self::Never | Self::Windows => 16,
+            Self::Throughout | Self::Unbroken | Self::Complete => 64,
+        }
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -44,105 +54,156 @@ pub struct Phase {
     pub length: Duration,
 }
 
+impl Phase {
+    pub fn longest_warm_up(self) -> Duration {
+        self.length / WINDOW_PER_WARM_UP
+    }
+}
+
+/// What the program did in the latest few milliseconds of a gap.
+#[derive(Clone, Copy, Default)]
+pub struct Recent {
+    /// The share of the time that it waited for translations.
+    pub paused: f64,
+    /// The share of its work that was in hot code which windows have yet to reach.
+    pub unobserved: f64,
+}
+
 pub struct Schedule {
     tracing: Tracing,
+    random: Rng,
     windows: u32,
-    postponed: Duration,
-    window_length: Duration,
+    /// The time of the phases that have ended, and the part of it that windows added.
+    elapsed: Duration,
+    added: Duration,
 }
 
 impl Schedule {
-    pub fn new(tracing: Tracing) -> Self {
+    pub fn new(tracing: Tracing, seed: u64) -> Self {
         Self {
             tracing,
+            random: Rng::with_seed(seed),
             windows: 0,
-            postponed: Duration::ZERO,
-            window_length: SHORTEST_WINDOW,
+            elapsed: Duration::ZERO,
+            added: Duration::ZERO,
         }
     }
 
     /// A new region may be short. One run needs its time most, and a second run its traffic.
     pub fn order_for_new_regions(&self) -> Order {
         match self.tracing {
-            Tracing::Throughout | Tracing::Unbroken => Order::Trace { window: 0 },
             Tracing::Never | Tracing::Windows => Order::Count,
+            _ => Order::Trace { window: 0 },
         }
     }
 
-    /// The first phase, and the one to go back to when a new region appears.
-    pub fn restart(&mut self) -> Phase {
-        self.window_length = SHORTEST_WINDOW;
-        let length = if self.tracing == Tracing::Windows {
-            20 * MS
-        } else if self.tracing == Tracing::Unbroken {
-            Duration::from_secs(u32::MAX.into())
-        } else {
-            60 * MS
+    pub fn first(&mut self) -> Phase {
+        let length = match self.tracing {
+            Tracing::Windows => 20 * MS,
+            Tracing::Never | Tracing::Throughout => 60 * MS,
+            Tracing::Unbroken | Tracing::Complete => Duration::from_secs(u32::MAX.into()),
         };
         Phase {
             order: self.order_for_new_regions(),
-            length: jitter(length, 0.3),
+            length: self.jitter(length),
         }
     }
 
-    pub fn after(&mut self, last: Order, feedback: Feedback) -> Phase {
+    /// How long a window lasts, if its model was warm after `warm_up`.
+    pub fn window_length(phase: Phase, warm_up: Option<Duration>) -> Duration {
+        let wanted = warm_up.map(|it| WINDOW_PER_WARM_UP * it.max(SHORTEST_WARM_UP));
+        wanted.unwrap_or(phase.length).min(phase.length)
+    }
+
+    /// How long a gap lasts that has taken `so_far`.
+    pub fn gap_length(&self, phase: Phase, so_far: Duration, recent: Recent) -> Duration {
+        let can_afford = self.added < (self.elapsed + so_far).mul_f64(URGENT_BUDGET);
+        if recent.unobserved * (1.0 - recent.paused) > URGENT_SHARE && can_afford {
+            SHORTEST_GAP
+        } else if recent.paused > MOSTLY_TRANSLATING {
+            // Code that runs only once would be translated twice, and says little about the rest.
+            phase.length + LONGEST_POSTPONEMENT
+        } else {
+            phase.length
+        }
+    }
+
+    /// The phase after one that `took` so long, of which tracing seems to have added `overhead`.
+    pub fn after(&mut self, last: Order, took: Duration, overhead: f64) -> Phase {
+        self.elapsed += took;
         let (order, length) = match (self.tracing, last) {
             (Tracing::Never, _) => (Order::Count, 100 * MS),
-            (Tracing::Unbroken, _) | (Tracing::Throughout, Order::Count) => {
-                (Order::Trace { window: 0 }, jitter(120 * MS, 0.5))
-            }
-            (Tracing::Throughout, _) => (Order::Count, 2 * MS),
-            // Code that is still new would have to be translated twice, and says little about the rest.
-            (Tracing::Windows, Order::Count)
-                if feedback.overhead > STILL_TRANSLATING
-                    && self.postponed < LONGEST_POSTPONEMENT =>
-            {
-                self.postponed += 20 * MS;
-                (Order::Count, 20 * MS)
-            }
             (Tracing::Windows, Order::Count) => {
-                self.postponed = Duration::ZERO;
                 self.windows += 1;
-                (
-                    Order::Trace {
-                        window: self.windows,
-                    },
-                    self.window_length,
-                )
+                let (window, warm_up) = (self.windows, self.elapsed / RUN_PER_WARM_UP);
+                let warm_up = warm_up.clamp(SHORTEST_WARM_UP, LONGEST_WARM_UP);
+                (Order::Trace { window }, WINDOW_PER_WARM_UP * warm_up)
             }
-            (Tracing::Windows, _) => (Order::Count, self.gap(feedback)),
+            (Tracing::Windows, _) => {
+                // An empty phase has no overhead to speak of.
+                let overhead = if overhead > 0.0 {
+                    overhead.min(1.0)
+                } else {
+                    0.0
+                };
+                self.added += took.mul_f64(overhead);
+                let took = took.min(WINDOW_PER_WARM_UP * LONGEST_WARM_UP);
+                let gap = took.mul_f64((overhead / BUDGET).max(LEAST_GAP_PER_WINDOW));
+                (Order::Count, self.jitter(gap))
+            }
+            (Tracing::Throughout, Order::Trace { .. }) => (Order::Count, 2 * MS),
+            _ => (Order::Trace { window: 0 }, self.jitter(120 * MS)),
         };
         Phase { order, length }
     }
 
-    fn gap(
-        &mut self,
-        Feedback {
-            overhead,
-            doubt,
-            wants_more,
-        }: Feedback,
-    ) -> Duration {
-        let least_gap = if wants_more || doubt > TOLERATED_DOUBT {
-            0.3
-        } else {
-            1.5
-        };
-        let gap_per_window = (overhead.clamp(0.0, 1.0) / OVERHEAD_BUDGET).max(least_gap);
-        let gap = jitter(
-            self.window_length.mul_f64(gap_per_window).min(LONGEST_GAP),
-            0.5,
-        );
-        let wanted = self
-            .window_length
-            .mul_f64(if doubt > TOLERATED_DOUBT { 2.0 } else { 0.9 });
-        self.window_length = wanted
-            .min(LONGEST_GAP.div_f64(gap_per_window.max(1.0)))
-            .max(SHORTEST_WINDOW);
-        gap
+    fn jitter(&mut self, length: Duration) -> Duration {
+        length.mul_f64(0.5 + self.random.f64())
     }
 }
 
-fn jitter(length: Duration, by: f64) -> Duration {
-    length.mul_f64(1.0 + by * (2.0 * fastrand::f64() - 1.0))
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A second into a run, after a window of 100 ms that tracing doubled.
+    fn in_a_gap(seed: u64) -> (Schedule, Phase) {
+        let mut schedule = Schedule::new(Tracing::Windows, seed);
+        let window = schedule.after(Order::Count, 1000 * MS, 0.0);
+        let gap = schedule.after(window.order, 100 * MS, 0.5);
+        (schedule, gap)
+    }
+
+    #[test]
+    fn a_seed_repeats_the_gaps() {
+        let length = |seed| in_a_gap(seed).1.length;
+        assert!(length(1) == length(1) && length(1) != length(2));
+    }
+
+    #[test]
+    fn new_hot_code_cuts_a_gap_short_and_new_cold_code_draws_it_out() {
+        let (schedule, gap) = in_a_gap(1);
+        let length =
+            |paused, unobserved| schedule.gap_length(gap, MS, Recent { paused, unobserved });
+        assert_eq!(length(0.0, 0.0), gap.length);
+        assert_eq!(length(0.4, 0.9), SHORTEST_GAP);
+        assert_eq!(length(0.9, 0.9), gap.length + LONGEST_POSTPONEMENT);
+    }
+
+    #[test]
+    fn windows_keep_to_their_budget_although_all_code_is_new() {
+        let (mut schedule, mut gap) = in_a_gap(1);
+        let recent = Recent {
+            paused: 0.0,
+            unobserved: 1.0,
+        };
+        for _ in 0..100 {
+            let mut times = (1..).map(|count| count * MS);
+            let took = times.find(|&it| it >= schedule.gap_length(gap, it, recent));
+            let window = schedule.after(Order::Count, took.unwrap(), 0.0);
+            gap = schedule.after(window.order, window.length, 0.8);
+        }
+        let share = schedule.added.div_duration_f64(schedule.elapsed);
+        assert!((share - URGENT_BUDGET).abs() < 0.01, "{share}");
+    }
 }

@@ -55,10 +55,13 @@ impl Job<'_> {
             self.subject.profile(run, Some(&first))
         };
         save(time_alone(first.clone(), not_yet));
-        let no_gaps = std::env::var_os("RPROF_TRACE_GAPS").is_some_and(|value| value == "off");
-        let tracing = match self.options.repeatable || no_gaps {
-            true => Tracing::Unbroken,
-            false => Tracing::Throughout,
+        let is_off = |name| std::env::var_os(name).is_some_and(|value| value == "off");
+        let tracing = if is_off("RPROF_SAMPLING") {
+            Tracing::Complete
+        } else if self.options.repeatable || is_off("RPROF_TRACE_GAPS") {
+            Tracing::Unbroken
+        } else {
+            Tracing::Throughout
         };
         let mut second =
             self.run_instrumented(tracing, streams, &mut |run| save(unfinished(run)))?;

@@ -171,6 +171,8 @@ sparse! {
         pub shared: u64,
         /// The part of `shared` that the other loop wrote.
         pub produced: u64,
+        /// Fetched from the cache of another core, which had written it. Only beyond L2.
+        pub from_other_cores: u64,
     }
 }
 

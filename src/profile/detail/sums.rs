@@ -104,6 +104,7 @@ impl Flow {
         add(&mut self.conflict, other.conflict);
         add(&mut self.shared, other.shared);
         add(&mut self.produced, other.produced);
+        add(&mut self.from_other_cores, other.from_other_cores);
     }
 }
 

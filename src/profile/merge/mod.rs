@@ -148,6 +148,10 @@ impl Merger {
         let codes = [whole.exit_code, profile.exit_code].into_iter();
         whole.exit_code = codes.min_by_key(|&code| remoteness(code)).flatten();
         whole.partial |= profile.partial;
+        // A sum over two versions is no baseline for either, and reads as the first.
+        let version = profile.cache_model_version();
+        whole.cache_model =
+            (whole.cache_model).filter(|it| version.is_none_or(|own| own == it.version));
         for (longest, pass) in whole.passes.iter_mut().zip(&profile.passes) {
             longest.seconds = longest.seconds.max(pass.seconds);
         }

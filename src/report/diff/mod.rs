@@ -9,7 +9,7 @@ use super::notes::{self, Note};
 use super::selection::Kind;
 use super::text::{fit, names};
 use super::{Chart, Selection, Style, heading};
-use crate::compare::{Pair, Quantity, same_caches, same_machine};
+use crate::compare::{Pair, Quantity, same_cache_model, same_caches, same_machine};
 use crate::profile::{Profile, Row, Warning};
 
 const ARROWS_IN_A_PICTURE: usize = 15;
@@ -153,6 +153,11 @@ impl<'a> Diff<'a> {
             let message = "The runs had different caches, which changes the traffic beyond L1. \
                 `rprof run --machine OLD` simulates the old ones.";
             warn("caches-differ", message.into());
+        }
+        if !same_cache_model(self.old, self.new) {
+            let message = "The runs were simulated by different versions of the cache model, which \
+                changes the traffic beyond L1. Profile the old program again with this rprof.";
+            warn("cache-models-differ", message.into());
         }
         let has_two_sources = |quantity: &Quantity| {
             let mut matched = self.all_pairs().filter_map(Pair::both);

@@ -51,9 +51,13 @@ impl Details {
         let figure = |quantity: Quantity| {
             let figure = quantity.figure(row);
             let source = figure.source().map_or("", |it| it.name());
+            let text = match quantity {
+                Quantity::Bytes(level) => cells.traffic(row, &judged.verdict, level).join(" "),
+                _ => cells.with_error(quantity.of(row), quantity),
+            };
             [
                 quantity.title().into(),
-                cells.with_error(quantity.of(row), quantity),
+                text.trim_end().into(),
                 fit(source, 20, STYLE),
             ]
         };

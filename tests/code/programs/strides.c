@@ -64,7 +64,7 @@ static double overlap(const char *name, const double *cell) {
     return sum;
 }
 
-/* Rows of three lines that follow one another, so the sample is fair. */
+/* Rows of three lines that follow one another. */
 static double short_rows(const char *name, const double *cell) {
     double sum = 0;
     rprof_begin(name);
@@ -104,14 +104,14 @@ static double walk_column(const char *name, const double *cell) {
 int main(void) {
     const size_t bytes = sizeof(double) * SIDE * SIDE;
     double *a = memset(aligned_alloc(4096, bytes), 0, bytes), *b = memset(aligned_alloc(4096, bytes), 0, bytes);
-    double sum = walk_column("unsampled column", a) + walk_column("sampled column", a + 168);
+    double sum = walk_column("column 0", a) + walk_column("column 168", a + 168);
     static int offsets[ROWS];
     for (int row = 0; row < ROWS; row++) offsets[row] = row * PITCH;
     rprof_begin("indexed column");
     for (int sweep = 0; sweep < SWEEPS; sweep++) sum += indexed_walk(a + 168, offsets);
     rprof_end("indexed column");
-    sum += walk_panel("unsampled panel", a, 32) + walk_panel("sampled panel", a + 160, 32);
-    sum += walk_panel("panel from a sampled line", a + 168, 32);
+    sum += walk_panel("panel 0", a, 32) + walk_panel("panel 160", a + 160, 32);
+    sum += walk_panel("panel 168", a + 168, 32);
     sum += walk_panel("wide panel", a, 192) + walk_edges("edges", a + 168);
     sum += overlap("overlap", b + 160);
     clear_panel("cleared panel", a + 160);

@@ -101,9 +101,7 @@ KERNEL void backwards(long n) {
 }
 
 int main(int count, char **arguments) {
-    /* The full simulation leaves out the stack, so keep its busy lines out of the sampled sets. */
-    _Alignas(2048) volatile int arguments_given = count;
-    CHECK(arguments_given == 2);
+    CHECK(count == 2);
     if (strcmp(arguments[1], "triad-l1") == 0) triad(1000, 2000);
     if (strcmp(arguments[1], "triad-dram") == 0) triad(1500000, 2);
     if (strcmp(arguments[1], "stencil") == 0) stencil(128);

@@ -6,7 +6,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::memory::Memory;
 use crate::catalog::{Catalog, Counter};
 use crate::layout::Bank;
-use crate::{Cost, Labels};
+use crate::{BlockId, Cost, Labels, Mode};
 
 /// What one thread did under one pair of labels.
 #[derive(Clone, Debug, Default)]
@@ -20,6 +20,8 @@ pub struct Activity {
     pub labels: Labels,
     /// By [`crate::Mode`].
     pub cost: [Cost; 2],
+    /// The [`Cost::operand_bytes`] that blocks executed. A block may be listed more than once.
+    pub blocks: Vec<(BlockId, Mode, i64)>,
     pub ticks: u64,
     /// The part of `ticks` spent waiting for a translation or stopped.
     pub paused_ticks: u64,
@@ -40,6 +42,7 @@ impl Activity {
     fn since(&self, earlier: &Self) -> Self {
         Self {
             cost: Default::default(),
+            blocks: Vec::new(),
             ticks: self.ticks.saturating_sub(earlier.ticks),
             paused_ticks: self.paused_ticks.saturating_sub(earlier.paused_ticks),
             stalled_ticks: self.stalled_ticks.saturating_sub(earlier.stalled_ticks),
@@ -158,6 +161,7 @@ impl Banks {
                 is_last: false,
                 labels: read.totals.labels,
                 cost: Default::default(),
+                blocks: Vec::new(),
                 ticks: bank.ticks.get(),
                 paused_ticks: bank.paused_ticks.get(),
                 stalled_ticks: bank.stalled_ticks.get(),
@@ -174,6 +178,9 @@ impl Banks {
                 if times != 0 {
                     let counter = &catalog.counters[index];
                     activity.cost[counter.mode as usize].add(&counter.cost, times);
+                    let bytes = counter.cost.operand_bytes.wrapping_mul(times);
+                    let executed = (bytes != 0).then_some((counter.block, counter.mode, bytes));
+                    activity.blocks.extend(executed);
                 }
             });
             activities.push(activity);

@@ -24,7 +24,7 @@ use crate::x86::block::End;
 use crate::x86::emit::{Assembled, State};
 use crate::x86::routines::{self, Routines};
 use crate::x86::unit::{self, Entry, Link, Source, Unit};
-use crate::{Config, Mode};
+use crate::{Config, LineSample, Mode};
 
 const PAGE_BYTES: u64 = 4096;
 /// Kept free in each bank, for the remainders of blocks that signals cut short.
@@ -57,6 +57,7 @@ pub struct CodeCache {
     guest: GuestCode,
     hook: GuestAddr,
     fast_paths: bool,
+    sample: LineSample,
     arenas: Vec<Arena>,
     translations: FxHashMap<Key, Translation>,
     links: FxHashMap<Key, Vec<Link>>,
@@ -71,6 +72,7 @@ impl CodeCache {
             guest,
             hook: config.hook.entry,
             fast_paths: config.fast_paths,
+            sample: config.sampling.lines,
             arenas: Vec::new(),
             translations: FxHashMap::default(),
             links: FxHashMap::default(),
@@ -164,6 +166,7 @@ impl CodeCache {
             id: self.catalog.identify(&block, &mapping.module),
             volatile: mapping.volatile,
             fast_paths: self.fast_paths,
+            sample: self.sample,
             block,
         });
         let sources: Vec<_> = sources.collect();

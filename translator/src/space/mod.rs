@@ -102,6 +102,16 @@ impl Space {
             .set(memory.address(memory.bank_offset(0)));
         control.bank_bytes.set(memory.sizes.bank_bytes as u64);
         control.mapped_bytes.set(memory.arena_offset(2) as u64);
+        let sampling = config.sampling;
+        control.multiplier.set(sampling.lines.multiplier().into());
+        control.sampling_factor.set(sampling.lines.factor());
+        let period = sampling.burst_period.max(1).into();
+        (control.burst_period).set(if sampling.lines.is_complete() {
+            1
+        } else {
+            period
+        });
+        control.seed.set(sampling.seed);
         control.uses_tsc.set(config.clock.uses_tsc().into());
         control
             .ticks_per_millisecond

@@ -24,7 +24,11 @@ impl<'a> Reader<'a> {
     pub fn new(space: &'a Space) -> Self {
         Self {
             space,
-            expander: Expander::new(space.id, space.config.observer.clone()),
+            expander: Expander::new(
+                space.id,
+                space.config.sampling.lines,
+                space.config.observer.clone(),
+            ),
             sites: Vec::new(),
             words: Vec::new(),
             read_early: vec![0; space.memory.sizes.threads],

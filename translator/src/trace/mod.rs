@@ -1,19 +1,29 @@
 //! Turns the records that traced threads write into the cache lines that they touched.
+//!
+//! A traced thread always records its accesses to [sampled](sample) lines. In short bursts it
+//! records every access.
 
 pub mod expand;
-pub mod gait;
-mod leaning;
-mod pieces;
+pub mod locality;
+mod output;
 pub mod sample;
 pub mod site;
 mod walk;
 
-pub use pieces::Tally;
-
 use crate::catalog::BlockId;
-use crate::{AccessKind, Gait, Labels, SpaceId};
+use crate::{AccessKind, Labels, LineSample, Locality, SpaceId};
 
-/// An access to a sampled line.
+/// What traced threads record.
+#[derive(Clone, Copy, Debug)]
+pub struct Sampling {
+    pub lines: LineSample,
+    /// Bursts start close together, and thin out until they take one part in this many of a
+    /// thread's accesses. With 1 or a complete sample, the whole trace is one burst.
+    pub burst_period: u32,
+    pub seed: u64,
+}
+
+/// An access to one line.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Touch {
     /// The virtual address over 64.
@@ -22,29 +32,21 @@ pub struct Touch {
     pub kind: AccessKind,
     /// How much of the line the access covered.
     pub bytes: u8,
-    pub gait: Gait,
+    pub locality: Locality,
 }
 
-/// How well the sample stands for a loop's strided accesses. A stride with a large power of two in
-/// it visits only some cache sets, so it can fall wholly in or out of the sample.
+/// A stretch of a thread's work in which every access is recorded.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Skew {
-    pub block: BlockId,
-    pub of: Strided,
-    pub lines: u64,
-    pub sampled: u64,
+pub struct Burst {
+    /// Counts up in each thread.
+    pub number: u32,
+    /// It changes when accesses have gone unrecorded since the burst before.
+    pub epoch: u16,
+    /// How many accesses each of these stands for. `None` while the burst only warms a model up.
+    pub weight: Option<f32>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Strided {
-    /// The accesses of an affine loop that skip lines.
-    Columns,
-    /// This access of another block. It touches `lines_each` each time that the block is traced,
-    /// which `lines` leaves out.
-    Site { site: u32, lines_each: f64 },
-}
-
-/// Consecutive accesses of one thread.
+/// Consecutive accesses of one thread, without the repeats that would change no cache.
 #[derive(Clone, Debug, Default)]
 pub struct Batch {
     pub space: SpaceId,
@@ -52,10 +54,13 @@ pub struct Batch {
     pub lane: u32,
     pub labels: Labels,
     pub window: u32,
-    pub touches: Vec<Touch>,
-    pub skews: Vec<(Labels, Skew)>,
-    /// Short runs of lines, by their block and a number within it.
-    pub pieces: Vec<(BlockId, usize, Tally)>,
+    /// The touches of sampled lines. A complete sample leaves this empty, as it is one long burst.
+    pub sampled: Vec<Touch>,
+    pub burst: Option<Burst>,
+    /// In a burst, the touches of all lines.
+    pub all: Vec<Touch>,
+    /// In a burst, the [`crate::Cost::operand_bytes`] that each block executed.
+    pub executed: Vec<(BlockId, u64)>,
     /// Blocks with accesses that skip lines at a fixed distance, and that distance in bytes.
     pub strides: Vec<(BlockId, u64)>,
 }

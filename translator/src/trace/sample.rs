@@ -1,79 +1,172 @@
-//! Which cache lines are sampled: one in every 32.
+//! Which cache lines are followed through the caches beyond L1.
 //!
-//! Address bits 6 to 10 are part of the set index at every level, and survive paging. Fixing them
-//! picks two whole sets of a 64-set L1, and the sets of the other levels that feed those two.
-
-use std::ops::Range;
+//! A line is sampled if `(hash(page) + line in page) mod N` is 0. Every page has the same number of
+//! sampled lines, and every offset in a page is sampled in one page of N. So no layout of data is
+//! favoured: neither a row, nor a column, nor a field of a large structure.
+//!
+//! The hash is a multiplication, which spreads pages at any usual distance evenly. Rotating the
+//! page below the offset lets the same multiplication add the line's number too.
 
 pub const LINE_BYTES: u64 = 64;
-pub const SAMPLING_FACTOR: u64 = 32;
-pub const PERIOD: u64 = LINE_BYTES * SAMPLING_FACTOR;
-const _: () = assert!(crate::layout::SAMPLING_FILTER == PERIOD - 1);
-/// The fewest ways that an L1 has. More lines than this in one set may not stay there.
-pub const L1_WAYS: usize = 8;
-/// Well away from 0, where aligned arrays start.
-const OFFSET: u64 = 21 * LINE_BYTES;
+pub const PAGE_BYTES: u64 = 4096;
+pub const PAGE_BITS: u32 = PAGE_BYTES.ilog2();
+const PAGE_LINES: u64 = PAGE_BYTES / LINE_BYTES;
+/// Over 2^32, this has small terms in its continued fraction, as have its multiples by 3, 5 and the
+/// powers of two. Its low 12 bits are left for the offset's multiplier.
+const PAGE_MULTIPLIER: u32 = 0xc594_9000;
 
-/// An access of `bytes` touches a sampled line if `(address + bias) % PERIOD < span`.
-pub fn filter(bytes: u32) -> (u64, u32) {
-    (
-        (u64::from(bytes) - 1).wrapping_sub(OFFSET),
-        LINE_BYTES as u32 + bytes - 1,
-    )
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct LineSample {
+    /// The logarithm of N.
+    shift: u32,
 }
 
-/// The sampled lines in `len` bytes from `start`, each with how many of its bytes are covered.
-#[inline]
-pub fn lines(start: u64, len: u64) -> impl Iterator<Item = (u64, u8)> {
-    let line_start = start & !(LINE_BYTES - 1);
-    let (begin, end) = (start - line_start, (start - line_start).saturating_add(len));
-    let mut at = distance_to_sampled_line(start);
-    std::iter::from_fn(move || {
-        let covered = (at + LINE_BYTES)
-            .min(end)
-            .checked_sub(at.max(begin))
-            .filter(|&bytes| bytes > 0)?;
-        let line = line_start.wrapping_add(at) / LINE_BYTES;
-        at += PERIOD;
-        Some((line, covered as u8))
-    })
-}
+impl LineSample {
+    /// How many parts [`Self::subsample`] splits the sample into.
+    pub const SUBSAMPLES: usize = 8;
 
-/// How many of these lines are sampled.
-pub fn count(lines: &Range<u64>) -> u64 {
-    let before = |line: u64| (line + SAMPLING_FACTOR - 1 - OFFSET / LINE_BYTES) / SAMPLING_FACTOR;
-    before(lines.end) - before(lines.start)
-}
+    /// `factor` is rounded down to a power of two, of at most 64.
+    pub fn one_in(factor: u64) -> Self {
+        Self {
+            shift: factor.clamp(1, PAGE_LINES).ilog2(),
+        }
+    }
 
-/// How far `address` must move, by whole lines, to be in a sampled one.
-pub fn distance_to_sampled_line(address: u64) -> u64 {
-    OFFSET.wrapping_sub(address & !(LINE_BYTES - 1)) % PERIOD
-}
+    #[inline]
+    pub fn factor(self) -> u64 {
+        1 << self.shift
+    }
 
-pub fn is_sampled(start: u64, bytes: u32) -> bool {
-    lines(start, bytes.into()).next().is_some()
+    #[inline]
+    pub fn is_complete(self) -> bool {
+        self.shift == 0
+    }
+
+    #[inline]
+    pub(crate) fn multiplier(self) -> u32 {
+        PAGE_MULTIPLIER | PAGE_LINES as u32 >> self.shift
+    }
+
+    /// A byte further on in the same page adds [`Self::per_byte`] to this.
+    #[inline]
+    fn hash(self, address: u64) -> u32 {
+        (address as u32)
+            .rotate_right(PAGE_BITS)
+            .wrapping_mul(self.multiplier())
+    }
+
+    fn per_byte(self) -> u64 {
+        (1 << 32) / LINE_BYTES >> self.shift
+    }
+
+    /// The hash of a sampled line's first byte is below this.
+    pub(crate) fn line_limit(self) -> u32 {
+        self.limit(LINE_BYTES)
+    }
+
+    /// The hash of the last of `bytes` is below this if they reach a sampled line in its page.
+    pub(crate) fn span_limit(self, bytes: u64) -> u32 {
+        self.limit(2 * LINE_BYTES + bytes)
+    }
+
+    fn limit(self, bytes: u64) -> u32 {
+        u32::try_from(bytes * self.per_byte()).unwrap_or(u32::MAX)
+    }
+
+    #[inline]
+    pub fn contains(self, line: u64) -> bool {
+        u64::from(self.hash(line.wrapping_mul(LINE_BYTES))) >> (32 - self.shift) == 0
+    }
+
+    /// Where a sampled line's page falls among the page colours that are sampled at its offset, as
+    /// a fraction of 2^32. So the lines of a set are all sampled, or none is.
+    #[inline]
+    pub fn colour(self, line: u64) -> u32 {
+        let beyond_the_hash = (line >> (32 - LINE_BYTES.ilog2())) as u32;
+        (self.hash(line.wrapping_mul(LINE_BYTES)) << self.shift)
+            .wrapping_add(beyond_the_hash.wrapping_mul(0x9e37_79b9))
+    }
+
+    /// Each part is as fair a sample as the whole, so their spread gives its error.
+    #[inline]
+    pub fn subsample(self, line: u64) -> usize {
+        let parts = Self::SUBSAMPLES as u64;
+        let by_offset = (line % PAGE_LINES >> self.shift << self.shift) * parts / PAGE_LINES;
+        let by_page = (u64::from(self.colour(line)) * parts) >> 32;
+        ((by_offset + by_page) % parts) as usize
+    }
+
+    /// Visits the sampled lines in `len` bytes from `start`, each with how many of its bytes that is.
+    #[inline]
+    pub(crate) fn for_lines(self, start: u64, len: u64, mut visit: impl FnMut(u64, u8)) {
+        let (mut from, end) = (start, start.saturating_add(len));
+        while from < end {
+            let line_start = from & !(LINE_BYTES - 1);
+            let page_end = (from | (PAGE_BYTES - 1)).saturating_add(1).min(end);
+            let past_sampled = u64::from(self.hash(line_start)) >> (32 - self.shift);
+            let lines_ahead = past_sampled.wrapping_neg() & (self.factor() - 1);
+            let mut at = line_start.saturating_add(lines_ahead * LINE_BYTES);
+            while at < page_end {
+                let covered = (end - at).min(LINE_BYTES) - start.saturating_sub(at);
+                visit(at / LINE_BYTES, covered as u8);
+                at = at.saturating_add(LINE_BYTES << self.shift);
+            }
+            from = page_end;
+        }
+    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
+    fn lines(sample: LineSample, start: u64, len: u64) -> Vec<(u64, u8)> {
+        let mut lines = Vec::new();
+        sample.for_lines(start, len, |line, bytes| lines.push((line, bytes)));
+        lines
+    }
+
     #[test]
-    fn the_inline_filter_passes_exactly_the_accesses_that_touch_a_sampled_line() {
-        for bytes in [1, 8, 32, 64, 576] {
-            let (bias, span) = filter(bytes);
-            for address in 0..2 * PERIOD {
-                let touches = (address..address + u64::from(bytes))
-                    .any(|byte| (OFFSET..OFFSET + 64).contains(&(byte % PERIOD)));
-                assert_eq!(address.wrapping_add(bias) % PERIOD < span.into(), touches);
-                assert_eq!(is_sampled(address, bytes), touches);
+    fn the_inline_filters_pass_every_access_that_touches_a_sampled_line() {
+        for sample in [4, 8, 16].map(LineSample::one_in) {
+            for address in 0x7f12_3456_7000..0x7f12_3457_7000 {
+                let is_sampled = sample.contains(address / LINE_BYTES);
+                assert_eq!(sample.hash(address & !63) < sample.line_limit(), is_sampled);
+                for bytes in [16, 32, 64] {
+                    let last = address + bytes - 1;
+                    let in_page = address.max(last & !(PAGE_BYTES - 1));
+                    let touches = !lines(sample, in_page, last + 1 - in_page).is_empty();
+                    assert!(!touches || sample.hash(last) < sample.span_limit(bytes));
+                }
             }
         }
     }
 
     #[test]
-    fn a_range_covers_its_end_lines_in_part() {
-        let found: Vec<_> = lines(OFFSET + 60, 2 * PERIOD - 50).collect();
-        assert_eq!(found, [(21, 4), (53, 64), (85, 10)]);
+    fn a_range_has_the_sampled_lines_and_covers_its_ends_in_part() {
+        let (sample, start) = (LineSample::one_in(16), 0x5000_0000 + 60);
+        let found = lines(sample, start, 5 * PAGE_BYTES);
+        let all = start / LINE_BYTES..=(start + 5 * PAGE_BYTES) / LINE_BYTES;
+        let sampled = all.filter(|&line| sample.contains(line));
+        assert!(found.iter().map(|it| it.0).eq(sampled));
+        assert_eq!(
+            lines(LineSample::one_in(1), 60, 78),
+            [(0, 4), (1, 64), (2, 10)]
+        );
+    }
+
+    #[test]
+    fn a_column_has_its_share_in_every_subsample_at_any_power_of_two_pitch() {
+        const ROWS: u64 = 4096;
+        let sample = LineSample::one_in(16);
+        for (pitch, offset) in (0..13).flat_map(|bits| (0..64).map(move |it| (1 << bits, it))) {
+            let mut counts = [0_u64; LineSample::SUBSAMPLES];
+            let column = (0..ROWS).map(|row| 0x1fc_0000_0000 + row * pitch + offset);
+            let sampled = column.filter(|&line| sample.contains(line));
+            sampled.for_each(|line| counts[sample.subsample(line)] += 1);
+            let all: u64 = counts.iter().sum();
+            assert!(all.abs_diff(256) <= 8, "{pitch} {offset}: {all}");
+            assert!(counts.iter().all(|it| it.abs_diff(32) <= 8), "{counts:?}");
+        }
     }
 }

@@ -15,16 +15,28 @@ pub enum AccessKind {
 
 pub struct Site {
     pub block: BlockId,
+    /// The [`crate::Cost::operand_bytes`] of a record, or of each of its lanes, elements or iterations.
+    pub operand_bytes: u64,
     pub pattern: Pattern,
 }
 
+/// One of the accesses that a record stands for.
+#[derive(Clone, Copy)]
+pub struct Member {
+    /// From the recorded address, or from 0 if it `is_fixed`.
+    pub offset: i64,
+    pub bytes: u32,
+    pub kind: AccessKind,
+    pub is_fixed: bool,
+    /// The thread pointer is added.
+    pub thread_local: bool,
+}
+
 pub enum Pattern {
-    /// The address, which is from the thread pointer if `thread_local`.
-    Single {
-        bytes: u32,
-        kind: AccessKind,
-        thread_local: bool,
-    },
+    /// An address.
+    Group { members: Vec<Member> },
+    /// The stack pointer. Only bursts record it.
+    Frame { members: Vec<Member> },
     /// The base, the mask, and 64 bytes of indices.
     Gather {
         lanes: u32,
@@ -47,9 +59,10 @@ pub enum Pattern {
 }
 
 impl Pattern {
+    #[inline]
     pub fn record_words(&self) -> usize {
         match self {
-            Self::Single { .. } => 2,
+            Self::Group { .. } | Self::Frame { .. } => 2,
             Self::Gather { .. } => 11,
             Self::String { .. } => 4,
             Self::Loop { registers, .. } => registers + 3,
@@ -57,6 +70,7 @@ impl Pattern {
     }
 
     /// Of a loop's record, without its tag. They are 0 until the loop has ended.
+    #[inline]
     pub fn iterations(&self, words: &[u64]) -> Option<u64> {
         let Self::Loop { registers, .. } = *self else {
             return None;

@@ -6,6 +6,7 @@ use iced_x86::{Code, Instruction, OpKind, Register, UsedMemory};
 use super::block::Block;
 use super::instruction::{Decoded, Repeat};
 use super::probes::access_kind;
+use crate::layout::BYTES_PER_ACCESS;
 use crate::trace::site::{Formula, Stream};
 
 /// A sum of multiples of the registers' values at the start of an iteration, plus a constant.
@@ -157,6 +158,14 @@ pub struct AffineLoop {
     /// The registers to record on entry. The streams' formulas index this list.
     pub registers: Vec<Register>,
     pub streams: Vec<Stream>,
+}
+
+impl AffineLoop {
+    /// What an iteration takes off `Bank::accesses_left`.
+    pub fn accesses(&self) -> i32 {
+        let accesses = |stream: &Stream| stream.bytes.div_ceil(BYTES_PER_ACCESS as u32) as i32;
+        self.streams.iter().map(accesses).sum()
+    }
 }
 
 pub fn analyse(block: &Block) -> Option<AffineLoop> {

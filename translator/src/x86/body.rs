@@ -4,6 +4,7 @@ use iced_x86::{Code, Instruction, Register};
 
 use super::builder::{Builder, Source};
 use super::emit::{Advance, Emitter, Pc, in_bank, slot};
+use super::groups::Groups;
 use super::instruction::{Decoded, Repeat};
 use crate::address::GuestAddr;
 use crate::catalog::CounterId;
@@ -14,8 +15,8 @@ pub struct Counters {
     pub executions: CounterId,
     /// By instruction: active lanes or string elements, where they vary.
     repeats: Vec<Option<CounterId>>,
-    /// Each access has code to trace it.
-    traced: bool,
+    /// Present if the accesses have code to trace them.
+    pub groups: Option<Groups>,
 }
 
 impl Builder<'_> {
@@ -24,16 +25,12 @@ impl Builder<'_> {
             self.catalog
                 .add_counter(source.id, self.mode, instruction, cost)
         };
-        let accesses = source
-            .block
-            .instructions
-            .iter()
-            .map(|decoded| decoded.operands.len() as i64);
+        let groups = traced.then(|| Groups::of(&source.block, source.fast_paths));
         let executions = counter(
             None,
             Cost {
                 blocks: (!source.block.is_tight_loop()).into(),
-                probes: if traced { accesses.sum() } else { 0 },
+                probes: groups.as_ref().map_or(0, Groups::probes) as i64,
                 ..source.block.cost_from(0)
             },
         );
@@ -48,7 +45,7 @@ impl Builder<'_> {
         Counters {
             executions,
             repeats: repeats.collect(),
-            traced,
+            groups,
         }
     }
 
@@ -89,16 +86,14 @@ impl Builder<'_> {
 
     /// Emits the guest's instruction `index`, which must not transfer control.
     pub fn instruction(&mut self, source: &Source, index: usize, counters: &Counters) {
-        let traced = counters.traced;
+        let traced = counters.groups.is_some();
         let decoded = &source.block.instructions[index];
         let repeat = decoded
             .each
             .as_ref()
             .map(|(repeat, _)| *repeat)
             .zip(counters.repeats[index]);
-        if traced {
-            self.trace(source, index);
-        }
+        self.trace(source, index, counters);
         self.restore(decoded.used);
         match repeat {
             Some((Repeat::String, counter)) => return self.string(source, index, counter, traced),
@@ -189,7 +184,7 @@ impl Builder<'_> {
             e.state.advance = None;
         });
         if traced {
-            self.trace_string(source, index);
+            self.trace_string(source, index, live_after);
         }
     }
 }

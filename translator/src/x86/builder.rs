@@ -6,8 +6,8 @@ use super::block::Block;
 use super::emit::{Emitter, Label, State};
 use super::instruction::{Decoded, Registers};
 use super::routines::Routines;
-use crate::Mode;
 use crate::catalog::{BlockId, Catalog};
+use crate::{LineSample, Mode};
 
 type ColdCode<'a> = Box<dyn FnOnce(&mut Builder<'a>) + 'a>;
 
@@ -27,6 +27,7 @@ pub struct Source {
     pub volatile: bool,
     /// See [`crate::Config::fast_paths`].
     pub fast_paths: bool,
+    pub sample: LineSample,
 }
 
 impl<'a> Builder<'a> {

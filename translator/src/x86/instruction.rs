@@ -49,6 +49,13 @@ pub struct Operand {
     pub stores: bool,
 }
 
+impl Operand {
+    /// `xlat` indexes with AL, and a tile's index is its stride.
+    fn is_traced(&self) -> bool {
+        !self.memory.index().is_gpr8() && self.bytes <= 576
+    }
+}
+
 /// Where to find how many times an instruction does `Decoded::each`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Repeat {
@@ -110,6 +117,13 @@ impl Decoded {
             fixed,
             each,
         }
+    }
+
+    /// The operands whose addresses a probe can work out before the instruction runs.
+    pub fn plain_operands(&self) -> impl Iterator<Item = &Operand> {
+        let is_string = matches!(self.each, Some((Repeat::String, _)));
+        let is_plain = !(is_string || self.instruction.is_vsib());
+        (self.operands.iter()).filter(move |operand| is_plain && operand.is_traced())
     }
 
     /// The status flags that are live before this instruction, given those live after it.
@@ -236,9 +250,11 @@ fn costs(instruction: &Instruction, operands: &[Operand]) -> (Cost, Option<(Repe
         fixed.tile_instructions = 1;
     }
     for operand in operands {
+        let is_repeated = repeat.is_some_and(|it| it == Repeat::String || instruction.is_vsib());
+        let traced = if is_repeated { &mut each } else { &mut fixed };
+        traced.operand_bytes += i64::from(operand.bytes) * i64::from(operand.is_traced());
         let (cost, bytes) = match repeat {
-            Some(Repeat::String) => (&mut each, operand.bytes),
-            Some(_) if instruction.is_vsib() => (&mut each, operand.bytes),
+            Some(_) if is_repeated => (&mut each, operand.bytes),
             Some(_) if masked_operand.is_some() => (&mut each, operand.bytes / lanes),
             _ => (&mut fixed, operand.bytes),
         };

@@ -7,6 +7,7 @@ mod builder;
 mod effects;
 pub mod emit;
 mod flops;
+mod groups;
 mod instruction;
 mod probes;
 pub mod recover;

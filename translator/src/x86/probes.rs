@@ -4,12 +4,14 @@ use iced_x86::Register::{self, RCX, RDI, RSI};
 use iced_x86::{Code, Instruction, MemoryOperand, Mnemonic, UsedMemory};
 
 use super::affine::AffineLoop;
-use super::body::read_mask;
+use super::body::{Counters, read_mask};
 use super::builder::{Builder, Source};
-use super::emit::{at, in_bank, slot};
+use super::emit::{Emitter, at, in_bank, slot};
+use super::groups::{Group, Groups};
 use super::instruction::{Decoded, Operand, Repeat};
 use crate::catalog::CounterId;
-use crate::trace::sample::{self, PERIOD};
+use crate::layout::BYTES_PER_ACCESS;
+use crate::trace::sample::{LINE_BYTES, PAGE_BITS};
 use crate::trace::site::{AccessKind, Pattern, Site};
 
 const WORD: usize = 8;
@@ -26,93 +28,177 @@ pub fn access_kind(decoded: &Decoded, operand: &Operand) -> AccessKind {
 }
 
 impl Builder<'_> {
-    /// Records the accesses that instruction `index` is about to make.
-    pub fn trace(&mut self, source: &Source, index: usize) {
-        let decoded = &source.block.instructions[index];
-        for operand in &decoded.operands {
-            match decoded.each {
-                Some((Repeat::String, _)) => {}
-                Some((mask, _)) if decoded.instruction.is_vsib() => {
-                    self.trace_gather(source, decoded, operand, mask)
-                }
-                // `xlat` indexes with AL, and a tile's index is its stride.
-                _ if operand.memory.index().is_gpr8() || operand.bytes > 576 => {}
-                _ => self.trace_access(source, index, operand),
+    /// Records the accesses that instruction `index` is about to make, and the rest of their groups.
+    pub fn trace(&mut self, source: &Source, index: usize, counters: &Counters) {
+        let Some(groups) = &counters.groups else {
+            return;
+        };
+        let (block, decoded) = (&source.block, &source.block.instructions[index]);
+        let flags_are_dead = block.live_flags[..block.body_len()]
+            .iter()
+            .position(|&it| it == 0);
+        if index == flags_are_dead.unwrap_or(0) && !groups.frame.is_empty() {
+            self.trace_frame(source, index, groups);
+        }
+        let numbered = groups.filtered.iter().zip(1..);
+        for (group, number) in numbered.filter(|(group, _)| group.first == index) {
+            self.trace_group(source, group, number);
+        }
+        if let Some((mask, _)) = decoded
+            .each
+            .as_ref()
+            .filter(|_| decoded.instruction.is_vsib())
+        {
+            for operand in &decoded.operands {
+                self.trace_gather(source, decoded, operand, *mask);
             }
         }
     }
 
+    /// See [`crate::trace::sample`]. A scalar is taken to lie in one line.
+    ///
     /// ```text
-    /// lea scratch, [address + bias]
-    /// and scratch, gs:[filter]
-    /// cmp scratch, span
-    /// jb  record
+    /// lea  scratch, [address]     ; or its last byte
+    /// and  scratch, -64           ; for a scalar
+    /// ror  scratch, 12
+    /// imul scratch, gs:[multiplier]
+    /// cmp  scratch, limit
+    /// jb   record
     /// ```
-    fn trace_access(&mut self, source: &Source, index: usize, operand: &Operand) {
-        let decoded = &source.block.instructions[index];
-        let memory = operand.memory;
-        let is_fixed = memory.base() == Register::None && memory.index() == Register::None;
-        if is_fixed && !sample::is_sampled(memory.displacement(), operand.bytes) {
-            return;
-        }
-        let pattern = Pattern::Single {
-            bytes: operand.bytes,
-            kind: access_kind(decoded, operand),
-            thread_local: memory.segment() == Register::FS,
+    fn trace_group(&mut self, source: &Source, group: &Group, number: usize) {
+        let decoded = &source.block.instructions[group.first];
+        let members = group.members.clone();
+        let site = Site {
+            block: source.id,
+            operand_bytes: group.operand_bytes,
+            pattern: Pattern::Group { members },
         };
-        let site = self.catalog.site_of_access(
-            (index, memory.base().number()),
-            Site {
-                block: source.id,
-                pattern,
-            },
-        );
+        let site = self.catalog.site_of_access(number, site);
         self.restore(decoded.used.with(RCX));
         let scratch = self.scratch(&source.block, decoded);
-        if is_fixed {
-            self.e.set(scratch, memory.displacement());
-            return self.record_word(site, scratch);
-        }
-        let (bias, span) = sample::filter(operand.bytes);
-        let low = scratch.full_register32();
-        let (record, resume) = (self.e.label(), self.e.label());
-        let mut state_at_branch = self.e.state;
-        self.e
-            .changing_flags(source.block.live_flags[index] != 0, |e| {
-                let biased = memory.displacement().wrapping_add(bias) % PERIOD;
+        let (memory, low, (start, bytes)) = (group.memory, scratch.full_register32(), group.span());
+        let is_scalar = bytes <= WORD as u64;
+        let (tested, limit) = match is_scalar {
+            true => (start, source.sample.line_limit()),
+            false => (start + bytes as i64 - 1, source.sample.span_limit(bytes)),
+        };
+        let filter = |e: &mut Emitter| {
+            let tested = address(&memory, (tested as i32).into());
+            e.emit(Instruction::with2(Code::Lea_r32_m, low, tested));
+            if is_scalar {
                 e.emit(Instruction::with2(
-                    Code::Lea_r32_m,
+                    Code::And_rm32_imm8,
                     low,
-                    address(&memory, biased as i64),
+                    -(LINE_BYTES as i32),
                 ));
-                e.emit(Instruction::with2(Code::And_r32_rm32, low, slot!(filter)));
-                e.emit(Instruction::with2(Code::Cmp_rm32_imm32, low, span));
-                e.branch(Code::Jb_rel32_64, record);
-                e.bind(resume);
-                state_at_branch = e.state;
-            });
+            }
+            e.emit(Instruction::with2(Code::Ror_rm32_imm8, low, PAGE_BITS));
+            e.emit(Instruction::with2(
+                Code::Imul_r32_rm32,
+                low,
+                slot!(multiplier),
+            ));
+            e.emit(Instruction::with2(Code::Cmp_rm32_imm32, low, limit));
+        };
+        self.record_if_below(
+            source.block.live_flags[group.first] != 0,
+            filter,
+            move |b| {
+                b.e.load(scratch, slot!(accesses_per_record));
+                b.e.emit(Instruction::with2(
+                    Code::Sub_rm64_r64,
+                    slot!(accesses_left),
+                    scratch,
+                ));
+                b.e.lea(scratch, address(&memory, 0));
+                b.record_word(site, scratch);
+            },
+        );
+    }
+
+    fn trace_frame(&mut self, source: &Source, index: usize, groups: &Groups) {
+        let members = groups.frame.clone();
+        let site = Site {
+            block: source.id,
+            operand_bytes: groups.frame_bytes,
+            pattern: Pattern::Frame { members },
+        };
+        let site = self.catalog.site_of_access(0, site);
+        self.e.restore_rcx();
+        let in_burst = |e: &mut Emitter| {
+            e.emit(Instruction::with2(
+                Code::Cmp_rm32_imm8,
+                slot!(multiplier),
+                1,
+            ))
+        };
+        self.record_if_below(source.block.live_flags[index] != 0, in_burst, move |b| {
+            b.spend(1, false);
+            b.record_word(site, Register::RSP);
+        });
+    }
+
+    /// Puts `record` out of line. Both it and `compare` may change the flags.
+    fn record_if_below(
+        &mut self,
+        flags_live: bool,
+        compare: impl FnOnce(&mut Emitter),
+        record: impl FnOnce(&mut Builder) + 'static,
+    ) {
+        let (taken, resume) = (self.e.label(), self.e.label());
+        let mut state_at_branch = self.e.state;
+        self.e.changing_flags(flags_live, |e| {
+            compare(e);
+            e.branch(Code::Jb_rel32_64, taken);
+            e.bind(resume);
+            state_at_branch = e.state;
+        });
         self.cold(move |builder| {
             builder.e.state = state_at_branch;
-            builder.e.bind(record);
-            builder.e.lea(
-                scratch,
-                address(&memory, memory.displacement() as i32 as i64),
-            );
-            builder.record_word(site, scratch);
+            builder.e.bind(taken);
+            record(builder);
             builder.e.restore_rcx();
             builder.e.jump(resume);
         });
     }
 
+    /// Takes `accesses` off `Bank::accesses_left`. Unless the flags are live, they show its sign.
+    pub fn spend(&mut self, accesses: i32, flags_live: bool) {
+        let left = slot!(accesses_left);
+        if !flags_live {
+            return self
+                .e
+                .emit(Instruction::with2(Code::Sub_rm64_imm32, left, accesses));
+        }
+        self.e.save_rcx();
+        self.e.load(RCX, left);
+        self.e.offset(RCX, (-accesses).into());
+        self.e.store(left, RCX);
+    }
+
+    /// Leaves 0 in RCX, which must be free, unless `Bank::accesses_left` is below 0.
+    pub fn read_sign_of_accesses_left(&mut self) {
+        self.read_byte(slot!(accesses_left), WORD - 1);
+    }
+
+    fn read_byte(&mut self, mut word: MemoryOperand, byte: usize) {
+        word.displacement += byte as i64;
+        (self.e).emit(Instruction::with2(Code::Movzx_r32_rm8, Register::ECX, word));
+    }
+
     /// Returns the tag of the site's records, and their length in words.
-    fn add_site(&mut self, source: &Source, pattern: Pattern) -> (u32, usize) {
+    fn add_site(&mut self, source: &Source, operand_bytes: u64, pattern: Pattern) -> (u32, usize) {
         let words = pattern.record_words();
-        let block = source.id;
-        (self.catalog.add_site(Site { block, pattern }), words)
+        let site = Site {
+            block: source.id,
+            operand_bytes,
+            pattern,
+        };
+        (self.catalog.add_site(site), words)
     }
 
     fn record_word(&mut self, site: u32, value: Register) {
-        self.begin_record(site);
+        self.begin_record(site, false);
         self.e.store(at(RCX, WORD), value);
         self.end_record(2);
     }
@@ -137,7 +223,9 @@ impl Builder<'_> {
             bytes: operand.bytes,
             kind: access_kind(decoded, operand),
         };
-        let (site, words) = self.add_site(source, pattern);
+        let (site, words) = self.add_site(source, operand.bytes.into(), pattern);
+        self.spend(lanes as i32, true);
+        self.restore(decoded.used);
         match memory.base() {
             Register::None => self.e.set(scratch, memory.displacement()),
             base => self.e.lea(
@@ -145,7 +233,7 @@ impl Builder<'_> {
                 MemoryOperand::with_base_displ(base, memory.displacement() as i32 as i64),
             ),
         }
-        self.begin_record(site);
+        self.begin_record(site, false);
         self.e.store(at(RCX, WORD), scratch);
         read_mask(&mut self.e, scratch, mask);
         self.e.store(at(RCX, 2 * WORD), scratch);
@@ -165,7 +253,7 @@ impl Builder<'_> {
     }
 
     /// Follows a `rep` instruction, whose first RCX is in `Bank::lanes`.
-    pub fn trace_string(&mut self, source: &Source, index: usize) {
+    pub fn trace_string(&mut self, source: &Source, index: usize, flags_live: bool) {
         let decoded = &source.block.instructions[index];
         let scratch = self.scratch(&source.block, decoded);
         for operand in &decoded.operands {
@@ -174,8 +262,8 @@ impl Builder<'_> {
                 bytes: operand.bytes,
                 kind: access_kind(decoded, operand),
             };
-            let (site, words) = self.add_site(source, pattern);
-            self.begin_record(site);
+            let (site, words) = self.add_site(source, operand.bytes.into(), pattern);
+            self.begin_record(site, true);
             self.e.store(
                 at(RCX, WORD),
                 if operand.memory.base().full_register() == RSI {
@@ -189,6 +277,17 @@ impl Builder<'_> {
                 self.e.store(at(RCX, word * WORD), scratch);
             }
             self.end_record(words);
+            let shift = (BYTES_PER_ACCESS / u64::from(operand.bytes)).max(1).ilog2();
+            self.e.changing_flags(flags_live, |e| {
+                e.load(scratch, slot!(lanes));
+                e.emit(Instruction::with2(Code::Sub_r64_rm64, scratch, slot!(rcx)));
+                e.emit(Instruction::with2(Code::Shr_rm64_imm8, scratch, shift));
+                e.emit(Instruction::with2(
+                    Code::Sub_rm64_r64,
+                    slot!(accesses_left),
+                    scratch,
+                ));
+            });
         }
     }
 
@@ -198,9 +297,10 @@ impl Builder<'_> {
             registers: affine.registers.len(),
             streams: affine.streams,
         };
-        let (site, words) = self.add_site(source, pattern);
+        let operand_bytes = source.block.cost_from(0).operand_bytes as u64;
+        let (site, words) = self.add_site(source, operand_bytes, pattern);
         self.e.save_scratch(Register::R11);
-        self.begin_record(site);
+        self.begin_record(site, true);
         // R11 still holds the guest's value, until it has to fetch that of RCX.
         let (rcx, others): (Vec<_>, Vec<_>) = affine
             .registers
@@ -237,7 +337,8 @@ impl Builder<'_> {
         self.e.state.run = None;
     }
 
-    /// Points RCX at room for a record, and writes its tag.
+    /// Points RCX at room for a record, and writes its tag. One that `may_be_long` also ends a
+    /// burst or a gap that is spent. Others leave that to the end of the chunk.
     ///
     /// ```text
     /// retry: movzx ecx, byte gs:[cursor + 1]
@@ -246,7 +347,7 @@ impl Builder<'_> {
     /// full:  jmp   ask the runtime, then retry
     /// room:  mov   rcx, gs:[cursor]
     /// ```
-    fn begin_record(&mut self, site: u32) {
+    fn begin_record(&mut self, site: u32, may_be_long: bool) {
         let [retry, full, room] = [self.e.label(), self.e.label(), self.e.label()];
         self.e.save_rcx();
         let ask = self.cold(move |builder| {
@@ -255,13 +356,14 @@ impl Builder<'_> {
             builder.e.jump(builder.routines.chunk_full);
         });
         self.e.bind(retry);
-        let mut second_byte = slot!(cursor);
-        second_byte.displacement += 1;
-        self.e.emit(Instruction::with2(
-            Code::Movzx_r32_rm8,
-            Register::ECX,
-            second_byte,
-        ));
+        if may_be_long {
+            let unspent = self.e.label();
+            self.read_sign_of_accesses_left();
+            self.e.if_rcx_zero(unspent);
+            self.e.jump(ask);
+            self.e.bind(unspent);
+        }
+        self.read_byte(slot!(cursor), 1);
         self.e.if_rcx_zero(full);
         self.e.branch(Code::Jmp_rel8_64, room);
         self.e.bind(full);

@@ -30,7 +30,7 @@ pub struct Routines {
     pub poll: CacheAddr,
     /// As `miss`, for a block whose guest code has changed.
     pub stale: CacheAddr,
-    /// Returns to `Bank::resume` with room in the trace ring.
+    /// Returns to `Bank::resume` with room in the trace ring, and `Bank::accesses_left` not below 0.
     pub chunk_full: CacheAddr,
     /// Goes on from `Bank::target`, with the guest's registers in place.
     pub resume: CacheAddr,

@@ -17,8 +17,6 @@ use crate::profile::detail::Team;
 const CONTENTION: f64 = 0.35;
 /// How much a rate may change from one phase to the next, beyond what is seen.
 const DRIFT: f64 = 0.05;
-/// An untraced phase that is this much slower than its neighbour may have moved data unseen.
-const NOTABLY_SLOWER: f64 = 1.25;
 
 /// One or more phases of the same kind.
 #[derive(Clone, Copy, Default)]
@@ -30,13 +28,6 @@ struct Stretch {
     user: f64,
 }
 
-impl Stretch {
-    /// CPU seconds beyond what its work would take at a rate notably slower than `other`'s.
-    fn slower_than(self, other: Self) -> f64 {
-        (self.user - NOTABLY_SLOWER * self.work * other.user.max(0.0) / other.work).max(0.0)
-    }
-}
-
 #[derive(Clone, Default)]
 pub struct Timeline {
     seconds: f64,
@@ -44,12 +35,9 @@ pub struct Timeline {
     user: f64,
     system: f64,
     starved: f64,
-    unexplained: f64,
     counting_overhead: f64,
     markers: f64,
     last_untraced: Option<Stretch>,
-    /// The share of FLOPs in its work.
-    last_mix: f64,
     /// Traced phases that wait for an untraced one to follow.
     pending: Option<Stretch>,
     concurrency: Concurrency,
@@ -93,7 +81,7 @@ impl Timeline {
         self.uncertainty += most(busy, |thread| thread.starved);
 
         if sum(threads, |thread| thread.traced_work) <= 0.01 * phase.work {
-            self.add_untraced(phase, sum(threads, |thread| thread.flops));
+            self.add_untraced(phase);
             return held_up / elapsed;
         }
         let others_stalled = (sum(threads, |thread| thread.stalled) - held_up).max(0.0);
@@ -111,17 +99,11 @@ impl Timeline {
         self.starved -= thread.starved;
     }
 
-    fn add_untraced(&mut self, phase: Stretch, flops: f64) {
+    fn add_untraced(&mut self, phase: Stretch) {
         self.seconds += phase.seconds;
         self.user += phase.user;
         if phase.work <= 0.0 || phase.seconds <= 0.0 {
             return;
-        }
-        // Other code is expected to run at another rate, and is scaled on its own.
-        let mix = flops / phase.work;
-        let is_same_code = (mix - std::mem::replace(&mut self.last_mix, mix)).abs() <= 0.02 * mix;
-        if let Some(before) = self.last_untraced.filter(|_| is_same_code) {
-            self.unexplained += phase.slower_than(before).max(before.slower_than(phase));
         }
         self.resolve(Some(phase));
         self.last_untraced = Some(phase);
@@ -173,11 +155,6 @@ impl Timeline {
         } else {
             0.0
         };
-    }
-
-    /// CPU seconds by which untraced phases were slower than those next to them.
-    pub fn unexplained_seconds(&self) -> f64 {
-        self.unexplained
     }
 
     /// The share of the time that threads were ready to run in which they had no CPU.

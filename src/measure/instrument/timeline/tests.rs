@@ -60,24 +60,6 @@ fn neighbours_that_disagree_widen_the_error_to_cover_both() {
 }
 
 #[test]
-fn only_the_same_code_running_slower_hints_at_a_burst() {
-    let unexplained = |second: ThreadWork| {
-        let mut timeline = Timeline::default();
-        timeline.add_phase(1.0, &[counted(100.0, 1.0)]);
-        timeline.add_phase(2.0, &[second]);
-        timeline.unexplained_seconds()
-    };
-    assert_eq!(unexplained(counted(100.0, 2.0)), 0.75);
-    assert_eq!(
-        unexplained(ThreadWork {
-            flops: 5.0,
-            ..counted(100.0, 2.0)
-        }),
-        0.0
-    );
-}
-
-#[test]
 fn a_row_that_was_only_ever_traced_is_distorted() {
     assert!(timing(&[(1.0, &[traced(10.0, 1.0, 1.0)])]).distorted);
 }

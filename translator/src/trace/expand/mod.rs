@@ -2,49 +2,36 @@
 
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
-
-use super::gait::{Gait, Gaits, Spacing};
-use super::leaning::Leaning;
-use super::pieces::Pieces;
-use super::sample::{self, PERIOD};
-use super::site::{AccessKind, Pattern, Site, Stream};
-use super::walk::{self, Aim, Origin, Walk};
-use super::{Batch, Observer, Skew, Touch};
+use super::locality::{Localities, Locality, Spacing};
+use super::output::Output;
+use super::sample::{LINE_BYTES, LineSample, PAGE_BYTES};
+use super::site::{Member, Pattern, Site, Stream};
+use super::walk::{self, Origin, Walk};
+use super::{Burst, Observer};
 use crate::catalog::BlockId;
-use crate::layout::IN_BURST;
+use crate::layout::{CONTEXT_WORDS, WEIGHT_IN_GAP, WEIGHT_OF_ALL, WEIGHT_WHILE_WARMING};
 use crate::{Labels, SpaceId};
 
-const BATCH_TOUCHES: usize = 4096;
-/// Polls end a loop's record long before this.
+/// A loop's record ends long before this.
 const MAX_ITERATIONS: u64 = 1 << 32;
 const MAX_STRING_BYTES: u64 = 1 << 42;
+/// The fewest ways that an L1 has. More streams than this may evict each other in every iteration.
+const L1_WAYS: usize = 8;
+/// Locality is learnt from the start of one burst in this many.
+const LEARNING_PERIOD: u32 = 4;
 
 pub struct Expander {
-    observer: Arc<dyn Observer>,
-    batch: Batch,
+    output: Output,
     walks: Vec<Walk>,
-    aims: FxHashMap<(Labels, BlockId), Aim>,
-    leaning: Leaning,
-    pieces: Pieces,
-    gaits: Gaits,
-    in_burst: bool,
+    localities: Localities,
 }
 
 impl Expander {
-    pub fn new(space: SpaceId, observer: Arc<dyn Observer>) -> Self {
+    pub fn new(space: SpaceId, sample: LineSample, observer: Arc<dyn Observer>) -> Self {
         Self {
-            observer,
-            batch: Batch {
-                space,
-                ..Batch::default()
-            },
+            output: Output::new(space, sample, observer),
             walks: Vec::new(),
-            aims: FxHashMap::default(),
-            leaning: Leaning::default(),
-            pieces: Pieces::default(),
-            gaits: Gaits::default(),
-            in_burst: false,
+            localities: Localities::default(),
         }
     }
 
@@ -52,14 +39,14 @@ impl Expander {
     /// leaves out a last record whose loop is still running.
     pub fn chunk(&mut self, words: &[u64], skip: usize, sites: &[Arc<Site>]) -> usize {
         let mut done = 0;
-        while let [tag, second, ..] = words[done..] {
+        while let Some(&tag) = words.get(done) {
             let Some(index) = (tag as u32 as usize).checked_sub(1) else {
+                let Some(context) = words[done..].first_chunk() else {
+                    break;
+                };
                 self.end_context(sites);
-                self.in_burst = second as u32 & IN_BURST != 0;
-                self.batch.labels = Labels::unpack((tag >> 32) as u32);
-                (self.batch.window, self.batch.lane) =
-                    (second as u32 & !IN_BURST, (second >> 32) as u32);
-                done += 2;
+                self.begin_context(*context);
+                done += CONTEXT_WORDS;
                 continue;
             };
             let Some(site) = sites.get(index) else { break };
@@ -71,7 +58,7 @@ impl Expander {
                 break;
             }
             if done >= skip {
-                self.record(index, site, record);
+                self.record(index as u32, site, record);
             }
             done = end;
         }
@@ -79,45 +66,55 @@ impl Expander {
         done
     }
 
-    fn end_context(&mut self, sites: &[Arc<Site>]) {
-        self.leaning
-            .report(self.batch.labels, |labels, site, of, sampled| {
-                let skew = Skew {
-                    block: sites[site as usize].block,
-                    of,
-                    lines: 0,
-                    sampled,
-                };
-                self.batch.skews.push((labels, skew));
-            });
-        self.pieces.report(|site, number, tally| {
-            self.batch.pieces.push((sites[site].block, number, tally))
+    /// See `record_context` in the runtime.
+    fn begin_context(&mut self, [labels, window, burst]: [u64; CONTEXT_WORDS]) {
+        let (batch, weight) = (&mut self.output.batch, u64::from(burst as u16));
+        batch.labels = Labels::unpack((labels >> 32) as u32);
+        (batch.window, batch.lane) = (window as u32, (window >> 32) as u32);
+        batch.burst = (weight != WEIGHT_IN_GAP).then(|| Burst {
+            number: (burst >> 32) as u32,
+            epoch: (burst >> 16) as u16,
+            weight: (weight != WEIGHT_WHILE_WARMING).then(|| weight as f32 / WEIGHT_OF_ALL as f32),
         });
-        self.gaits.learn(|site, stride| {
-            self.batch
-                .strides
-                .push((sites[site as usize].block, stride))
-        });
-        self.flush();
+        // The first bursts under some labels may be all that a short region has.
+        let is_due =
+            |it: &Burst| it.number.is_multiple_of(LEARNING_PERIOD) || weight == WEIGHT_OF_ALL;
+        let burst = batch.burst.filter(is_due);
+        (self.localities).begin(burst.map(|it| (batch.lane, it.number)));
     }
 
-    fn record(&mut self, index: usize, site: &Site, words: &[u64]) {
-        let (block, gait) = (site.block, self.gaits.of(index));
-        match site.pattern {
-            Pattern::Single {
-                bytes,
-                kind,
-                thread_local,
-            } => {
-                // The thread pointer is not recorded. Any base that keeps threads apart will do.
-                let base = u64::from(thread_local) * ((u64::from(self.batch.lane) + 1) << 48);
-                self.note_single(index as u32, words[0], bytes);
-                self.touch(
-                    Origin { block, kind, gait },
-                    words[0].wrapping_add(base),
-                    bytes.into(),
-                );
+    fn end_context(&mut self, sites: &[Arc<Site>]) {
+        let strides = &mut self.output.batch.strides;
+        (self.localities).learn(|site, stride| strides.push((sites[site as usize].block, stride)));
+        self.output.flush();
+    }
+
+    #[inline]
+    fn record(&mut self, index: u32, site: &Site, words: &[u64]) {
+        let (block, locality) = (site.block, self.localities.of(index));
+        let origin = |kind| Origin {
+            block,
+            kind,
+            locality,
+        };
+        let times = match site.pattern {
+            Pattern::Group { ref members } => {
+                for (number, member) in members.iter().enumerate() {
+                    let (address, bytes) = (self.address_of(member, words[0]), member.bytes);
+                    (self.localities).add((number == 0).then_some(index), address, bytes);
+                    self.output
+                        .touch(origin(member.kind), address, bytes.into());
+                }
+                1
             }
+            Pattern::Frame { ref members } if self.output.batch.burst.is_some() => {
+                for member in members {
+                    let address = self.address_of(member, words[0]);
+                    (self.output).touch_all(origin(member.kind), address, member.bytes.into());
+                }
+                1
+            }
+            Pattern::Frame { .. } => return,
             Pattern::Gather {
                 lanes,
                 index_bytes,
@@ -125,163 +122,89 @@ impl Expander {
                 bytes,
                 kind,
             } => {
+                let mut active = 0;
                 for lane in (0..lanes as usize).filter(|lane| words[1] >> lane & 1 != 0) {
                     let offset = match index_bytes {
                         8 => words[2 + lane],
                         _ => (words[2 + lane / 2] >> (lane % 2 * 32)) as i32 as u64,
                     };
                     let address = words[0].wrapping_add(offset.wrapping_mul(scale.into()));
-                    if self.in_burst {
-                        self.gaits.add_to_burst(index as u32, address, bytes);
-                    }
-                    self.touch(Origin { block, kind, gait }, address, bytes.into());
+                    self.localities.add(Some(index), address, bytes);
+                    self.output.touch(origin(kind), address, bytes.into());
+                    active += 1;
                 }
+                active
             }
             Pattern::String {
                 bytes,
                 kind,
                 downwards,
             } => {
-                let gait = Gait::WHOLE_LINES;
-                self.string(
-                    index,
-                    Origin { block, kind, gait },
-                    words,
-                    bytes.into(),
-                    downwards,
-                );
+                let origin = Origin {
+                    locality: Locality::WHOLE_LINES,
+                    ..origin(kind)
+                };
+                let most = MAX_STRING_BYTES / u64::from(bytes);
+                let elements = words[1].wrapping_sub(words[2]).min(most);
+                self.string(origin, words[0], elements, bytes.into(), downwards);
+                elements
             }
             Pattern::Loop { ref streams, .. } => {
-                if let Some(iterations @ ..=MAX_ITERATIONS) = site.pattern.iterations(words) {
-                    self.affine_loop(index, block, streams, words, iterations);
-                }
+                let Some(iterations @ ..=MAX_ITERATIONS) = site.pattern.iterations(words) else {
+                    return;
+                };
+                self.affine_loop(block, streams, words, iterations);
+                iterations
             }
-        }
-    }
-
-    #[inline]
-    fn note_single(&mut self, site: u32, address: u64, bytes: u32) {
-        if self.in_burst {
-            self.leaning.add_to_burst(site, address, bytes);
-            self.gaits.add_to_burst(site, address, bytes);
-        }
-        // The access that finds a burst's chunk full is recorded in the next, unfiltered.
-        if let Some((line, _)) = sample::lines(address, bytes.into()).next() {
-            self.leaning.add_touch(site);
-            self.pieces.add_single(line);
-        }
-    }
-
-    fn string(&mut self, site: usize, origin: Origin, words: &[u64], bytes: u64, downwards: bool) {
-        let elements = words[1].wrapping_sub(words[2]);
-        let len = elements.saturating_mul(bytes).min(MAX_STRING_BYTES);
-        let lowest = match downwards {
-            true => words[0].wrapping_add(bytes),
-            false => words[0].wrapping_sub(len),
         };
-        let stream = usize::from(origin.kind != AccessKind::Load);
-        self.pieces.add(site, [(stream, (lowest, len))].into_iter());
+        self.output.executed(block, times * site.operand_bytes);
+    }
+
+    #[inline]
+    fn address_of(&self, member: &Member, recorded: u64) -> u64 {
+        // The thread pointer is not recorded. Any base that keeps threads apart will do.
+        let thread = (u64::from(self.output.batch.lane) + 1) << 48;
+        (member.offset as u64)
+            .wrapping_add(if member.is_fixed { 0 } else { recorded })
+            .wrapping_add(if member.thread_local { thread } else { 0 })
+    }
+
+    fn string(&mut self, origin: Origin, after: u64, elements: u64, bytes: u64, downwards: bool) {
+        let len = elements * bytes;
         if !downwards {
-            return self.touch(origin, lowest, len);
+            return self.output.touch(origin, after.wrapping_sub(len), len);
         }
-        for offset in (0..len.div_ceil(PERIOD)).rev().map(|part| part * PERIOD) {
-            self.touch(
-                origin,
-                lowest.wrapping_add(offset),
-                PERIOD.min(len - offset),
-            );
+        let lowest = after.wrapping_add(bytes);
+        for offset in (0..len.div_ceil(LINE_BYTES))
+            .rev()
+            .map(|it| it * LINE_BYTES)
+        {
+            let part = LINE_BYTES.min(len - offset);
+            self.output.touch(origin, lowest.wrapping_add(offset), part);
         }
     }
 
-    fn affine_loop(
-        &mut self,
-        site: usize,
-        block: BlockId,
-        streams: &[Stream],
-        registers: &[u64],
-        iterations: u64,
-    ) {
-        let mut walks = std::mem::take(&mut self.walks);
+    fn affine_loop(&mut self, block: BlockId, streams: &[Stream], words: &[u64], iterations: u64) {
+        let Self { output, walks, .. } = self;
         walks.clear();
-        for stream in streams {
-            let mut walk = Walk::new(block, stream, registers);
+        walks.extend(streams.iter().map(|it| Walk::new(block, it, words)));
+        for walk in walks.iter() {
             let stride = (block, walk.stride.unsigned_abs());
-            if walk.origin.gait.spacing == Spacing::Strided
-                && self.batch.strides.last() != Some(&stride)
+            if walk.origin.locality.spacing == Spacing::Strided
+                && output.batch.strides.last() != Some(&stride)
             {
-                self.batch.strides.push(stride);
+                output.batch.strides.push(stride);
             }
-            if !walk.dense && walk.stride % 128 == 0 {
-                let aim = self.aims.entry((self.batch.labels, block)).or_default();
-                let skew = aim.adjust(&mut walk, iterations);
-                self.batch.skews.push((self.batch.labels, skew));
-            }
-            walks.push(walk);
         }
-        let dense = walks.iter().enumerate().filter(|(_, walk)| walk.dense);
-        let runs = dense.map(|(stream, walk)| (stream, walk.span(iterations)));
-        self.pieces.add(site, runs);
-        walks.retain(|walk| {
-            walk.stride % PERIOD as i64 != 0 || sample::is_sampled(walk.address, walk.bytes as u32)
+        walk::interleave(walks, iterations, PAGE_BYTES, |origin, start, len| {
+            output.touch_sampled(origin, start, len)
         });
-        let step = walk::step(&walks, iterations);
-        let mut left = iterations;
-        while left > 0 {
-            let now = step.min(left);
-            left -= now;
-            for walk in &mut walks {
-                self.advance(walk, now);
-            }
-        }
-        self.walks = walks;
-    }
-
-    #[inline]
-    fn advance(&mut self, walk: &mut Walk, iterations: u64) {
-        if walk.dense {
-            let (lowest, len) = walk.span(iterations);
-            self.touch(walk.origin, lowest, len);
-            let reach = walk.stride.wrapping_mul(iterations as i64);
-            walk.address = walk.address.wrapping_add_signed(reach);
-            return;
-        }
-        for _ in 0..iterations {
-            self.touch(walk.origin, walk.address, walk.bytes);
-            walk.address = walk.address.wrapping_add_signed(walk.stride);
-        }
-    }
-
-    #[inline]
-    fn touch(&mut self, Origin { block, kind, gait }: Origin, start: u64, len: u64) {
-        for (line, bytes) in sample::lines(start, len) {
-            self.batch.touches.push(Touch {
-                line,
-                block,
-                kind,
-                bytes,
-                gait,
+        if output.batch.burst.is_some() {
+            let turn_bytes = if walks.len() > L1_WAYS { 0 } else { LINE_BYTES };
+            walk::interleave(walks, iterations, turn_bytes, |origin, start, len| {
+                output.touch_all(origin, start, len)
             });
-            if self.batch.touches.len() == BATCH_TOUCHES {
-                self.flush();
-            }
         }
-    }
-
-    #[cold]
-    fn flush(&mut self) {
-        let Batch {
-            touches,
-            skews,
-            pieces,
-            ..
-        } = &self.batch;
-        if !(touches.is_empty() && skews.is_empty() && pieces.is_empty()) {
-            self.observer.observe(&self.batch);
-            self.batch.touches.clear();
-            self.batch.skews.clear();
-            self.batch.pieces.clear();
-        }
-        self.batch.strides.clear();
     }
 }
 

@@ -6,6 +6,7 @@ use proptest::test_runner::RngSeed;
 
 use super::super::site::Formula;
 use super::*;
+use crate::{AccessKind, Batch, Touch};
 
 #[derive(Default)]
 struct Batches(Mutex<Vec<Batch>>);
@@ -19,8 +20,12 @@ impl Observer for Batches {
 /// Expands each of `chunks`, after the words to skip. Returns how far each got, and the batches.
 fn expand(chunks: &[(&[u64], usize)], pattern: Pattern) -> (Vec<usize>, Vec<Batch>) {
     let (batches, block) = (Arc::new(Batches::default()), BlockId(0));
-    let sites = [Arc::new(Site { block, pattern })];
-    let mut expander = Expander::new(SpaceId::default(), batches.clone());
+    let sites = [Arc::new(Site {
+        block,
+        operand_bytes: 8,
+        pattern,
+    })];
+    let mut expander = Expander::new(SpaceId::default(), LineSample::one_in(16), batches.clone());
     let done = chunks
         .iter()
         .map(|&(words, skip)| expander.chunk(words, skip, &sites))
@@ -28,21 +33,27 @@ fn expand(chunks: &[(&[u64], usize)], pattern: Pattern) -> (Vec<usize>, Vec<Batc
     (done, batches.0.lock().unwrap().clone())
 }
 
-fn lines_in(batches: &[Batch]) -> impl Iterator<Item = u64> {
-    batches
-        .iter()
-        .flat_map(|batch| &batch.touches)
-        .map(|touch| touch.line)
+/// The context of thread 5, in a burst that stands for itself alone.
+const IN_BURST: [u64; CONTEXT_WORDS] = [0, 5 << 32, WEIGHT_OF_ALL];
+
+/// The sampled lines, and all lines.
+fn lines_in(batches: &[Batch]) -> [Vec<u64>; 2] {
+    let lines =
+        |of: fn(&Batch) -> &Vec<Touch>| batches.iter().flat_map(of).map(|it| it.line).collect();
+    [lines(|it| &it.sampled), lines(|it| &it.all)]
 }
 
-fn lines_of(words: &[u64], pattern: Pattern) -> BTreeSet<u64> {
-    lines_in(&expand(&[(words, 0)], pattern).1).collect()
+fn lines_of(records: &[u64], pattern: Pattern) -> [BTreeSet<u64>; 2] {
+    let words = [&IN_BURST, records].concat();
+    lines_in(&expand(&[(&words, 0)], pattern).1).map(BTreeSet::from_iter)
 }
 
-fn single_load(bytes: u32) -> Pattern {
-    Pattern::Single {
+fn load(offset: i64, bytes: u32) -> Member {
+    Member {
+        offset,
         bytes,
         kind: AccessKind::Load,
+        is_fixed: false,
         thread_local: false,
     }
 }
@@ -67,27 +78,29 @@ fn loop_of_loads(bytes: u32) -> Pattern {
 
 #[test]
 fn an_open_chunk_is_read_up_to_its_running_loop_and_later_from_there() {
-    let lane = 5 << 32;
-    let open = [0, lane, 1, 0, 8, 0, 256, 1, 2048, 8, 256, 256];
-    let mut closed = open;
-    closed[11] = 512;
-    let (done, batches) = expand(&[(&open, 0), (&[0, 0], 0), (&closed, 7)], loop_of_loads(8));
-    assert_eq!(done, [7, 2, 12]);
-    assert_eq!(Vec::from_iter(lines_in(&batches)), [21, 53]);
+    let open = [&IN_BURST[..], &[1, 0, 8, 0, 16, 1, 2048, 8, 16, 16]].concat();
+    let mut closed = open.clone();
+    closed[12] = 24;
+    let (done, batches) = expand(
+        &[(&open, 0), (&[0, 0, 0], 0), (&closed, 8)],
+        loop_of_loads(8),
+    );
+    assert_eq!(done, [8, 3, 13]);
+    assert_eq!(lines_in(&batches)[1], [0, 1, 32]);
     assert!(batches.iter().all(|batch| batch.lane == 5));
 }
 
 #[test]
-fn a_leaning_site_reports_as_many_samples_as_it_made_touches() {
-    let mut burst = vec![0, IN_BURST.into()];
-    burst.extend((0..400).flat_map(|step| [1, 64 + 128 * step]));
-    let unsampled = [0, 0, 1, 64];
-    let (_, batches) = expand(&[(&burst, 0), (&unsampled, 0)], single_load(64));
-    let sampled = batches
-        .iter()
-        .flat_map(|it| &it.skews)
-        .map(|it| it.1.sampled);
-    assert_eq!((sampled.sum(), lines_in(&batches).count()), (25u64, 25));
+fn a_group_touches_each_members_lines_and_only_a_burst_has_the_unsampled_ones() {
+    let group = || Pattern::Group {
+        members: vec![load(0, 8), load(60, 8), load(-64, 8)],
+    };
+    let in_burst = [&IN_BURST[..], &[1, 64]].concat();
+    let (_, batches) = expand(&[(&in_burst, 0)], group());
+    assert_eq!(lines_in(&batches), [vec![0], vec![1, 2, 0]]);
+    assert_eq!(batches[0].executed, [(BlockId(0), 8)]);
+    let (_, batches) = expand(&[(&[0, 0, WEIGHT_IN_GAP, 1, 64], 0)], group());
+    assert_eq!(lines_in(&batches), [vec![0], vec![]]);
 }
 
 proptest! {
@@ -102,8 +115,10 @@ proptest! {
     ) {
         let whole = lines_of(&[1, start, stride as u64, 7, 7 + iterations], loop_of_loads(bytes));
         let records: Vec<_> = (0..iterations as i64).flat_map(|i| [1, start.wrapping_add_signed(i * stride)]).collect();
-        let one_by_one = lines_of(&records, single_load(bytes));
-        prop_assert_eq!(whole, one_by_one);
+        let one_by_one = lines_of(&records, Pattern::Group { members: vec![load(0, bytes)] });
+        prop_assert_eq!(&whole, &one_by_one);
+        let [sampled, all] = whole;
+        prop_assert!(all.into_iter().filter(|&it| LineSample::one_in(16).contains(it)).eq(sampled));
     }
 }
 
@@ -130,5 +145,5 @@ fn a_gather_touches_its_active_lanes_only() {
         0,
         0,
     ];
-    assert_eq!(lines_of(&record, pattern), BTreeSet::from([53, 117]));
+    assert_eq!(lines_of(&record, pattern)[1], BTreeSet::from([53, 117]));
 }

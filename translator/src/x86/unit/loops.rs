@@ -6,7 +6,7 @@ use iced_x86::{Code, Instruction};
 use super::{Layout, Source, leave_for};
 use crate::Mode;
 use crate::address::GuestAddr;
-use crate::x86::affine;
+use crate::x86::affine::{self, AffineLoop};
 use crate::x86::builder::{Builder, free_register};
 use crate::x86::emit::{Emitter, Label, Run, slot};
 
@@ -30,6 +30,7 @@ impl Layout<'_> {
         let counter = counters.executions;
         let affine = affine.filter(|affine| !affine.streams.is_empty());
         let open_record = affine.is_some();
+        let accesses = affine.as_ref().map_or(0, AffineLoop::accesses);
         if let Some(affine) = affine {
             self.b.open_loop_record(source, affine, counter);
         }
@@ -78,6 +79,9 @@ impl Layout<'_> {
             } else {
                 b.count(counter, times);
             }
+            if open_record {
+                b.spend(accesses * i32::from(times), flags_live);
+            }
         };
         self.poll(block.start, live_at_head);
         self.b.e.restore_rcx();
@@ -103,6 +107,9 @@ impl Layout<'_> {
         self.b.e.state.run = run(copies + 1);
         self.b.reach(source, 0);
         count(&mut self.b, copies, live_at_head);
+        if open_record {
+            self.leave_if_spent(block.start, live_at_head);
+        }
         if live_at_head {
             self.poll(block.start, true);
             self.b.e.restore_rcx();
@@ -130,6 +137,17 @@ impl Layout<'_> {
             b.close_loop_record();
             leave_for(b, start, b.routines.dispatch);
         })
+    }
+
+    /// Follows [`Builder::spend`]. Entering the loop again opens a new record, after a new context.
+    fn leave_if_spent(&mut self, start: GuestAddr, flags_live: bool) {
+        let leave = self.leave_to_poll(start);
+        if flags_live {
+            self.b.read_sign_of_accesses_left();
+            self.unless_rcx_zero(leave);
+        } else {
+            self.b.e.branch(Code::Js_rel32_64, leave);
+        }
     }
 
     fn test_for_nudge(&mut self) {

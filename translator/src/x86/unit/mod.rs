@@ -212,8 +212,8 @@ impl<'a> Layout<'a> {
             let register = self.b.scratch(block, last);
             self.b.count_through(register, counter, 1);
         }
-        if traced && block.body_len() < block.len() {
-            self.b.trace(source, block.body_len());
+        if block.body_len() < block.len() {
+            self.b.trace(source, block.body_len(), &counters);
         }
         self.end(source);
     }

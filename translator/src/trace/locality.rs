@@ -18,13 +18,13 @@ pub enum Spacing {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Gait {
+pub struct Locality {
     pub spacing: Spacing,
     /// The bytes used of each line.
     pub used: u8,
 }
 
-impl Gait {
+impl Locality {
     pub(super) const WHOLE_LINES: Self = Self {
         spacing: Spacing::Dense,
         used: LINE_BYTES as u8,
@@ -44,36 +44,57 @@ impl Gait {
 
 /// What bursts have shown of each site.
 #[derive(Default)]
-pub(super) struct Gaits {
-    by_site: Vec<Gait>,
+pub(super) struct Localities {
+    by_site: Vec<Locality>,
+    /// The thread and number of the last burst to learn from, and how many more accesses to take.
+    source: Option<(u32, u32)>,
+    wanted: usize,
+    is_learning: bool,
     /// The present burst's sites and addresses, and the bytes that it has used of each line.
     burst: Vec<(u32, u64)>,
     lines: FxHashMap<u64, u64>,
 }
 
-impl Gaits {
+impl Localities {
     #[inline]
-    pub fn of(&self, site: usize) -> Gait {
-        self.by_site.get(site).copied().unwrap_or_default()
+    pub fn of(&self, site: u32) -> Locality {
+        self.by_site.get(site as usize).copied().unwrap_or_default()
     }
 
-    pub fn add_to_burst(&mut self, site: u32, address: u64, bytes: u32) {
-        let mask = u64::MAX >> (LINE_BYTES - u64::from(bytes).clamp(1, LINE_BYTES));
-        *self.lines.entry(address / LINE_BYTES).or_default() |= mask << (address % LINE_BYTES);
-        self.burst.push((site, address));
+    /// Learns from the first accesses of this burst, if there is one.
+    pub fn begin(&mut self, source: Option<(u32, u32)>) {
+        const ACCESSES: usize = 4096;
+        if source.is_some() && source != self.source {
+            (self.source, self.wanted) = (source, ACCESSES);
+        }
+        self.is_learning = source.is_some();
+    }
+
+    /// An access without a `site` only uses its part of the line.
+    #[inline]
+    pub fn add(&mut self, site: Option<u32>, address: u64, bytes: u32) {
+        if self.is_learning && self.wanted > 0 {
+            self.wanted -= 1;
+            let mask = u64::MAX >> (LINE_BYTES - u64::from(bytes).clamp(1, LINE_BYTES));
+            *self.lines.entry(address / LINE_BYTES).or_default() |= mask << (address % LINE_BYTES);
+            self.burst.extend(site.map(|site| (site, address)));
+        }
     }
 
     /// Ends the burst, and visits the sites that skip lines at a fixed stride.
     pub fn learn(&mut self, mut visit: impl FnMut(u32, u64)) {
         const FEWEST_ACCESSES: usize = 8;
+        if self.burst.is_empty() {
+            return;
+        }
         self.burst.sort_by_key(|&(site, _)| site);
         let sites = self.burst.chunk_by(|a, b| a.0 == b.0);
         for accesses in sites.filter(|accesses| accesses.len() >= FEWEST_ACCESSES) {
             let site = accesses[0].0;
-            let (gait, stride) = judge(accesses, &self.lines);
+            let (locality, stride) = judge(accesses, &self.lines);
             let known = self.by_site.len().max(site as usize + 1);
-            self.by_site.resize(known, Gait::default());
-            self.by_site[site as usize] = gait;
+            self.by_site.resize(known, Locality::default());
+            self.by_site[site as usize] = locality;
             stride.into_iter().for_each(|stride| visit(site, stride));
         }
         self.burst.clear();
@@ -81,7 +102,7 @@ impl Gaits {
     }
 }
 
-fn judge(accesses: &[(u32, u64)], lines: &FxHashMap<u64, u64>) -> (Gait, Option<u64>) {
+fn judge(accesses: &[(u32, u64)], lines: &FxHashMap<u64, u64>) -> (Locality, Option<u64>) {
     let (mut used, mut beside_others) = (0, 0);
     for line in accesses.iter().map(|&(_, address)| address / LINE_BYTES) {
         used += lines
@@ -106,7 +127,7 @@ fn judge(accesses: &[(u32, u64)], lines: &FxHashMap<u64, u64>) -> (Gait, Option<
     };
     let used = (used / accesses.len()) as u8;
     let stride = (spacing == Spacing::Strided).then_some(usual);
-    (Gait { spacing, used }, stride)
+    (Locality { spacing, used }, stride)
 }
 
 #[cfg(test)]
@@ -114,12 +135,13 @@ mod tests {
     use super::*;
 
     fn learnt(sites: u32, address: impl Fn(u64) -> u64) -> (Spacing, u8, Option<u64>) {
-        let (mut gaits, mut stride) = (Gaits::default(), None);
+        let (mut localities, mut stride) = (Localities::default(), None);
+        localities.begin(Some((0, 0)));
         for access in 0..512 {
-            gaits.add_to_burst(access as u32 % sites, address(access), 8);
+            localities.add(Some(access as u32 % sites), address(access), 8);
         }
-        gaits.learn(|_, found| stride = Some(found));
-        (gaits.of(0).spacing, gaits.of(0).used, stride)
+        localities.learn(|_, found| stride = Some(found));
+        (localities.of(0).spacing, localities.of(0).used, stride)
     }
 
     #[test]
@@ -137,7 +159,7 @@ mod tests {
 
     #[test]
     fn a_known_stride_gives_the_same_answers() {
-        let of = |stride| Gait::of_stride(stride, 8);
+        let of = |stride| Locality::of_stride(stride, 8);
         assert_eq!([0, 8, 32, 800].map(|it| of(it).used), [64, 64, 16, 8]);
         assert_eq!(of(800).spacing, Spacing::Strided);
     }

@@ -1,14 +1,14 @@
 //! Why a block's accesses moved the lines that they did.
 //!
-//! These are counts in the sample. They give shares of the traffic that `traffic` estimates.
+//! These are counts in the sample. They give shares of the traffic that is estimated.
 
 use std::collections::BTreeMap;
 
-use rprof_translator::{AccessKind, BlockId, SAMPLING_FACTOR, Spacing, Touch};
+use rprof_translator::{AccessKind, BlockId, Spacing, Touch};
 
-use super::footprint::Footprint;
-use super::history::{Past, Recollection, User};
-use crate::cache::{LINE_BYTES, MAX_LEVELS, Reach};
+use super::history::{LastUse, Past, User};
+use crate::cache::{LINE_BYTES, MAX_LEVELS, Moved, Outcome};
+use crate::profile::Cache;
 use crate::profile::detail::{Flow, Placement};
 
 const MOST_PARTNERS: usize = 4;
@@ -38,21 +38,45 @@ struct Partner {
     followed: f64,
 }
 
+/// The lines that moved between one cache and the next level out.
+#[derive(Clone, Copy, Default)]
+struct Moves {
+    /// By [`Spacing`].
+    fills: [u64; 4],
+    writes: [u64; 4],
+    allocations: u64,
+    streamed_bytes: u64,
+}
+
+impl Moves {
+    #[inline]
+    fn add(&mut self, touch: &Touch, moved: Moved) {
+        let spacing = touch.locality.spacing as usize;
+        self.fills[spacing] += u64::from(moved.fetched);
+        self.writes[spacing] += u64::from(moved.dirtied);
+        self.allocations += u64::from(moved.fetched && touch.kind != AccessKind::Load);
+        self.streamed_bytes += u64::from(moved.streamed_bytes);
+    }
+
+    fn fetched(&self) -> u64 {
+        self.fills.iter().sum()
+    }
+}
+
 #[derive(Clone, Default)]
 pub struct Causes {
     pub stride: Option<u64>,
     pub placement: Option<Placement>,
     /// A line that came from far, and that the block has fetched since the last look at placement.
-    pub far_line: Option<u64>,
-    pub footprint: Footprint,
-    l1_misses: u64,
-    /// Lines fetched and dirtied, by how far they reached and by [`Spacing`].
-    fills: [[u64; 4]; MAX_LEVELS + 1],
-    writes: [[u64; 4]; MAX_LEVELS + 1],
-    allocations: [u64; MAX_LEVELS + 1],
-    streamed_bytes: u64,
+    far_line: Option<u64>,
+    /// The first is from bursts, and the others from the sampled lines.
+    moves: [Moves; MAX_LEVELS],
     used_bytes: u64,
+    l1_conflicts: u64,
+    from_other_cores: u64,
 
+    /// Of sampled lines. See [`Outcome::is_recent`].
+    l1_misses: u64,
     followed: ByLevel,
     followed_in_batch: f64,
     new_lines: f64,
@@ -68,29 +92,39 @@ pub struct Causes {
 }
 
 impl Causes {
-    /// Returns how many times the block has now missed L1.
+    pub fn is_empty(&self) -> bool {
+        let is_still =
+            |it: &Moves| it.fetched() + it.writes.iter().sum::<u64>() + it.streamed_bytes == 0;
+        self.moves.iter().all(is_still)
+    }
+
     #[inline]
-    pub fn add(&mut self, touch: &Touch, reach: Reach) -> u32 {
-        let (spacing, fetched) = (touch.gait.spacing as usize, usize::from(reach.fetched));
-        if touch.kind == AccessKind::StreamingStore {
-            self.streamed_bytes += u64::from(touch.bytes);
-        }
-        self.footprint.add(touch.line);
-        self.fills[fetched][spacing] += 1;
-        self.writes[usize::from(reach.written)][spacing] += 1;
-        self.allocations[fetched] += u64::from(touch.kind != AccessKind::Load);
-        if fetched > 0 {
-            self.l1_misses += 1;
-            self.used_bytes += u64::from(touch.gait.used);
-        }
-        if fetched > 1 && (self.far_line.is_none() || touch.gait.spacing != Spacing::Dense) {
+    pub fn add_at_l1(&mut self, touch: &Touch, moved: Moved, is_conflict: bool) {
+        self.moves[0].add(touch, moved);
+        self.used_bytes += u64::from(moved.fetched) * u64::from(touch.locality.used);
+        self.l1_conflicts += u64::from(is_conflict);
+    }
+
+    #[inline]
+    pub fn add_beyond_l1(&mut self, touch: &Touch, outcome: Outcome) {
+        (self.moves[1..].iter_mut().zip(outcome.moved))
+            .for_each(|(moves, it)| moves.add(touch, it));
+        self.from_other_cores += u64::from(outcome.is_from_another_core);
+        let is_dense = touch.locality.spacing == Spacing::Dense;
+        if outcome.moved[0].fetched && (self.far_line.is_none() || !is_dense) {
             self.far_line = Some(touch.line);
         }
+    }
+
+    /// Returns how many times the block's sampled lines have now missed L1.
+    #[inline]
+    pub fn count_miss(&mut self) -> u32 {
+        self.l1_misses += 1;
         self.l1_misses as u32
     }
 
-    pub fn add_followed(&mut self, found: Recollection, reach: Reach, cache_bytes: &[u64]) {
-        let missed = 0..usize::from(reach.fetched);
+    pub fn add_followed(&mut self, found: LastUse, beyond_l1: [Moved; 2], caches: &[Cache]) {
+        let missed = 0..1 + beyond_l1.iter().filter(|it| it.fetched).count();
         missed.clone().for_each(|level| self.followed[level] += 1.0);
         self.followed_in_batch += 1.0;
         found
@@ -99,34 +133,25 @@ impl Causes {
             .for_each(|user| self.share_with(user));
         let Past::Recent {
             block_misses,
-            lane_misses,
-            in_one_set,
+            bytes_since,
         } = found.past
         else {
             self.new_lines += f64::from(matches!(found.past, Past::New));
             return missed.for_each(|level| self.firsts[level] += 1.0);
         };
-        let crowded_bytes = self.crowded_bytes(lane_misses, in_one_set);
         let reuse = self.reuses.entry(block_misses.max(1).ilog2()).or_default();
         reuse.distance += f64::from(block_misses);
         reuse.count += 1.0;
-        for (level, &capacity) in missed.zip(cache_bytes) {
-            match crowded_bytes.is_some_and(|bytes| bytes <= capacity) {
+        // Only a stride of whole pairs of lines leaves sets out.
+        let crowds_sets = self
+            .stride
+            .is_some_and(|it| it.is_multiple_of(2 * LINE_BYTES));
+        for (level, cache) in missed.zip(caches) {
+            match crowds_sets && bytes_since <= cache.bytes {
                 true => self.conflicts[level] += 1.0,
                 false => reuse.misses[level] += 1.0,
             }
         }
-    }
-
-    /// The bytes fetched between two uses of a line, if they kept to a few sets. The sample then
-    /// holds more than its share of them.
-    fn crowded_bytes(&self, misses: u32, in_one_set: bool) -> Option<u64> {
-        let alignment = self.stride.map_or(0, u64::trailing_zeros).min(16);
-        let crowding = match in_one_set {
-            true => SAMPLING_FACTOR,
-            false => ((1 << alignment) / LINE_BYTES).min(SAMPLING_FACTOR),
-        };
-        (crowding > 1).then(|| u64::from(misses) * LINE_BYTES * SAMPLING_FACTOR / crowding)
     }
 
     fn share_with(&mut self, user: User) {
@@ -159,16 +184,17 @@ impl Causes {
         }
     }
 
-    /// Takes in what only the counts know. `l1_bytes` are those of any block: a loop that merely
-    /// sets the data up shares no more than it moved itself.
+    /// Takes in what only the counts know. A sampled line stands for `line_bytes`. `l1_bytes` are
+    /// those of any block: a loop that merely sets the data up shares no more than it moved itself.
     pub fn settled(
         mut self,
         own: BlockId,
         (traced_share, windows): (f64, u32),
+        line_bytes: f64,
         l1_bytes: impl Fn(BlockId) -> f64,
     ) -> Self {
         (self.traced_share, self.windows) = (traced_share, windows.into());
-        let fetched = (self.l1_misses * SAMPLING_FACTOR * LINE_BYTES) as f64 / traced_share;
+        let fetched = self.l1_misses as f64 * line_bytes / traced_share;
         // Of two loops that read the same data, fusion saves the traffic of one.
         for partner in self
             .partners
@@ -180,60 +206,60 @@ impl Causes {
             self.sharing.0 += share;
             self.sharing.1 += if partner.user.stored { share } else { 0.0 };
         }
-        // It is large, and has been used by now.
-        self.footprint = Footprint::default();
         self
     }
 
-    pub fn is_irregular(&self) -> bool {
-        let far = |spacing: Spacing| {
-            self.fills[2..]
-                .iter()
-                .map(|it| it[spacing as usize])
-                .sum::<u64>()
-        };
-        4 * (far(Spacing::Strided) + far(Spacing::Scattered)) > far(Spacing::Dense)
+    /// A line that a busy block has fetched from beyond L2 since the last call. With `all` false,
+    /// only if the block's speed depends on the size of pages.
+    pub fn take_far_line(&mut self, all: bool) -> Option<u64> {
+        const BUSY_MISSES: u64 = 10_000;
+        let far = |spacing: Spacing| self.moves[1].fills[spacing as usize];
+        let is_irregular =
+            4 * (far(Spacing::Strided) + far(Spacing::Scattered)) > far(Spacing::Dense);
+        (self.far_line).take_if(|_| self.l1_misses >= BUSY_MISSES && (all || is_irregular))
     }
 
     pub fn line_use(&self) -> Option<f64> {
-        let unknown: u64 = self.fills[1..]
-            .iter()
-            .map(|it| it[Spacing::Unknown as usize])
-            .sum();
-        let known = self.l1_misses - unknown;
+        let known = self.moves[0].fetched() - self.moves[0].fills[Spacing::Unknown as usize];
         (known > 0).then(|| self.used_bytes as f64 / (known * LINE_BYTES) as f64)
     }
 
     /// Splits the `bytes` at a level by cause, for a block that went over its data `passes` times.
     pub fn flow(&self, level: usize, bytes: f64, passes: f64) -> Flow {
-        let beyond = |counts: &[[u64; 4]]| -> [f64; 4] {
-            std::array::from_fn(|spacing| {
-                counts[level + 1..]
-                    .iter()
-                    .map(|it| it[spacing] as f64)
-                    .sum()
-            })
-        };
-        let (fills, writes) = (beyond(&self.fills), beyond(&self.writes));
-        let lines = |spacing: Spacing| fills[spacing as usize] + writes[spacing as usize];
-        let [fetched, written] = [fills, writes].map(|lines| lines.iter().sum::<f64>());
-        let streamed = self.streamed_bytes as f64 / LINE_BYTES as f64;
+        let moves = &self.moves[level];
+        let lines = |it: Spacing| (moves.fills[it as usize] + moves.writes[it as usize]) as f64;
+        let (fetched, written) = (
+            moves.fetched() as f64,
+            moves.writes.iter().sum::<u64>() as f64,
+        );
+        let streamed = moves.streamed_bytes as f64 / LINE_BYTES as f64;
         let cached = fetched + written;
         let of_lines = |lines: f64| (bytes * lines / (cached + streamed)) as u64;
         let of_known =
             |spacing| of_lines(cached * lines(spacing) / (cached - lines(Spacing::Unknown)));
-        let of_followed = |misses: f64| of_lines(cached * misses / self.followed[level]);
+        // A few lines that crowd one set of L1 need not be in the sample, but bursts show them.
+        let conflicts = match level {
+            0 => self.l1_conflicts as f64 / fetched,
+            _ => self.conflicts[level] / self.followed[level],
+        };
+        let others = self.followed[level] - self.conflicts[level];
+        let capacity = (1.0 - conflicts) * self.capacity_misses(level, passes) / others;
         Flow {
             bytes: bytes as u64,
             written: of_lines(written + streamed),
             streamed: of_lines(streamed),
-            allocated: of_lines(self.allocations[level + 1..].iter().sum::<u64>() as f64),
+            allocated: of_lines(moves.allocations as f64),
             strided: of_known(Spacing::Strided),
             scattered: of_known(Spacing::Scattered),
-            capacity: of_followed(self.capacity_misses(level, passes)),
-            conflict: of_followed(self.conflicts[level]),
+            capacity: of_lines(cached * capacity),
+            conflict: of_lines(cached * conflicts),
             shared: of_lines(fetched * self.sharing.0.min(1.0)),
             produced: of_lines(fetched * self.sharing.1.min(1.0)),
+            from_other_cores: of_lines(if level == 1 {
+                self.from_other_cores as f64
+            } else {
+                0.0
+            }),
         }
     }
 

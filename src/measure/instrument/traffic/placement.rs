@@ -12,7 +12,7 @@ use rprof_probes::topology::Topology;
 use rprof_probes::{cpulist, thread_cpu_time};
 use rprof_translator::Tracer;
 
-use super::samples::Samples;
+use super::Simulation;
 use crate::profile::detail::Placement;
 
 /// Surveys hold up the program's own mapping calls, so they take only one part in this many of the time.
@@ -52,19 +52,19 @@ impl Surveyor {
     }
 
     /// Notes where the memory is that busy blocks have lately fetched.
-    pub fn survey(&mut self, samples: &Samples, tracer: &Tracer) {
+    pub fn survey(&mut self, simulation: &Simulation, tracer: &Tracer) {
         let began = Instant::now();
         if began < self.due {
             return;
         }
         // By CPU time, so that one survey that is preempted does not put off all the others.
         let cpu_before = thread_cpu_time();
-        let accesses = samples.take_far_accesses(!self.nodes.is_empty());
+        let accesses = simulation.take_far_accesses(!self.nodes.is_empty());
         for space in tracer.spaces() {
             let mappings = LazyCell::new(|| Mappings::read(space.pid, &self.nodes));
             for access in accesses.iter().filter(|access| access.space == space.id) {
                 if let Some(placement) = mappings.placement_of(access.address) {
-                    samples.place(access, placement);
+                    simulation.place(access, placement);
                 }
             }
         }

@@ -1,0 +1,300 @@
+//! Feeds the trace to the cache model, and keeps what each block's accesses caused.
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use rprof_translator::{
+    AccessKind, Activity, Batch, BlockId, Burst, Labels, LineSample, Mode, Observer, SpaceId, Touch,
+};
+use rustc_hash::FxHashMap;
+
+use super::evidence::{Observed, SpaceEvidence, SpaceTraffic};
+use super::history::History;
+use super::ratio::{GROUPS, Observation};
+use crate::cache::{Access, Kind, L1, LINE_BYTES, Moved, Outcome, Outer, page_colours};
+use crate::profile::detail::Placement;
+use crate::profile::{Cache, Machine};
+
+/// A sparser sample would save little time, and say less of small arrays.
+const SPARSEST_SAMPLE: u64 = 16;
+/// A block is worth a window of its own once it has executed this many operand bytes, until it
+/// has been in this many.
+const HOT_BYTES: f64 = 1e6;
+const WINDOWS_WANTED: u32 = 2;
+
+/// Memory that a block fetched from beyond L2.
+pub struct FarAccess {
+    pub space: SpaceId,
+    pub address: u64,
+    key: (Labels, BlockId),
+}
+
+/// The start of a window, in which the caches still hold what the last one left.
+struct WarmUp {
+    began: Instant,
+    longest: Duration,
+    /// How long it took to replace all of the last level.
+    took: Option<Duration>,
+}
+
+struct State {
+    /// By thread, with the address space and epoch of the burst that it last saw.
+    l1: FxHashMap<u32, (L1, (SpaceId, u16))>,
+    outer: Option<Outer>,
+    history: History,
+    evidence: FxHashMap<SpaceId, SpaceEvidence>,
+    window: u32,
+    /// `None` if the trace has no gaps to speak of.
+    warm_up: Option<WarmUp>,
+}
+
+pub struct Simulation {
+    state: Mutex<State>,
+    pub lines: LineSample,
+    caches: Vec<Cache>,
+}
+
+impl Simulation {
+    /// If it `is_complete`, it is given every access, and simulates every set.
+    pub fn new(machine: &Machine, is_complete: bool, seed: u64) -> Self {
+        // With any sparser sample, some offsets in a page would have no whole set of L2.
+        let colours = machine.caches.get(1).map_or(u64::MAX, page_colours);
+        let lines = LineSample::one_in(if is_complete {
+            1
+        } else {
+            colours.min(SPARSEST_SAMPLE)
+        });
+        let beyond_l1 = machine.caches.get(1..).unwrap_or_default();
+        let state = State {
+            l1: FxHashMap::default(),
+            outer: Outer::new(beyond_l1, lines.factor(), seed),
+            history: History::new(lines.factor()),
+            evidence: FxHashMap::default(),
+            window: 0,
+            warm_up: None,
+        };
+        Self {
+            state: Mutex::new(state),
+            lines,
+            caches: machine.caches.clone(),
+        }
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// The trace of the window before must have been read by now, and its counts added.
+    pub fn open_window(&self, window: u32, longest_warm_up: Duration) {
+        let state = &mut *self.state();
+        let (last, factor) = (std::mem::replace(&mut state.window, window), self.factor());
+        (state.evidence.values_mut()).for_each(|space| space.close_window(last, factor));
+        state.outer.iter_mut().for_each(Outer::begin_window);
+        state.warm_up = Some(WarmUp {
+            began: Instant::now(),
+            longest: longest_warm_up,
+            took: None,
+        });
+    }
+
+    fn factor(&self) -> f64 {
+        self.lines.factor() as f64
+    }
+
+    /// How long the open window's warm-up took, if it is over sooner than it had to be.
+    pub fn warm_up(&self) -> Option<Duration> {
+        self.state().warm_up.as_ref()?.took
+    }
+
+    /// Takes in exact counts. Returns their operand bytes, and the part of those which was in hot
+    /// blocks that windows have yet to reach.
+    pub fn add_activity(&self, space: SpaceId, activity: &Activity) -> (f64, f64) {
+        let state = &mut *self.state();
+        let (evidence, mut sums) = (state.evidence.entry(space).or_default(), (0.0, 0.0));
+        for &(block, mode, bytes) in &activity.blocks {
+            let (block, bytes) = (evidence.of(activity.labels, block), bytes as f64);
+            block.add_executed(mode, bytes);
+            let is_wanted = block.executed >= HOT_BYTES && block.windows() < WINDOWS_WANTED;
+            sums.0 += bytes;
+            sums.1 += if is_wanted && mode == Mode::Count {
+                bytes
+            } else {
+                0.0
+            };
+        }
+        sums
+    }
+
+    /// One for each busy block that has fetched from far since the last call. With `all` false, only
+    /// for those whose speed depends on the size of pages.
+    pub fn take_far_accesses(&self, all: bool) -> Vec<FarAccess> {
+        let mut accesses = Vec::new();
+        for (&space, evidence) in &mut self.state().evidence {
+            evidence.for_causes(|key, causes| {
+                let line = causes.take_far_line(all);
+                accesses.extend(line.map(|line| FarAccess {
+                    space,
+                    address: line.wrapping_mul(LINE_BYTES),
+                    key,
+                }));
+            });
+        }
+        accesses
+    }
+
+    pub fn place(&self, FarAccess { space, key, .. }: &FarAccess, placement: Placement) {
+        if let Some(evidence) = self.state().evidence.get_mut(space) {
+            observed(evidence, key.0, key.1).causes.placement = Some(placement);
+        }
+    }
+
+    /// An address space that has `ended` is forgotten.
+    pub fn traffic(&self, space: SpaceId, ended: bool) -> SpaceTraffic {
+        let mut state = self.state();
+        let evidence = match ended {
+            true => state.evidence.remove(&space),
+            false => state.evidence.get(&space).cloned(),
+        };
+        let window = state.window;
+        drop(state);
+        (evidence.unwrap_or_default()).into_traffic(window, self.factor())
+    }
+
+    fn observe_burst(&self, state: &mut State, batch: &Batch, burst: Burst) {
+        let Some(cache) = self.caches.first() else {
+            return;
+        };
+        let epoch = (batch.space, burst.epoch);
+        let (l1, seen) = (state.l1.entry(batch.lane)).or_insert_with(|| (L1::new(cache), epoch));
+        if std::mem::replace(seen, epoch) != epoch {
+            l1.clear();
+        }
+        let evidence = state.evidence.entry(batch.space).or_default();
+        let add = |observed: &mut Observed, moved: u64, executed: u64| {
+            let (moved, executed, window) = (moved as f64, executed as f64, &mut observed.window);
+            let observation = Observation { moved, executed };
+            let Some(weight) = burst.weight else {
+                return window.warming.add(observation, 1.0);
+            };
+            window.bursts.groups[burst.number as usize % GROUPS].add(observation, weight.into());
+            window.burst_bytes += executed;
+        };
+        for touch in &batch.all {
+            let access = access(batch, touch);
+            let moved = l1.access(access);
+            if moved != Moved::default() {
+                let is_conflict = moved.fetched && l1.note_fill(access.line);
+                let observed = observed(evidence, batch.labels, touch.block);
+                observed.causes.add_at_l1(touch, moved, is_conflict);
+                add(observed, moved.bytes(), 0);
+            }
+        }
+        for &(block, bytes) in &batch.executed {
+            add(observed(evidence, batch.labels, block), 0, bytes);
+        }
+    }
+
+    fn observe_sampled(&self, state: &mut State, batch: &Batch, touches: &[Touch]) {
+        let Some(outer) = &mut state.outer else {
+            return;
+        };
+        outer.switch_to(batch.lane as u16);
+        let is_warm = match &mut state.warm_up {
+            Some(warm_up) if batch.window == state.window => warm_up.check(outer.are_refilled()),
+            _ => [true; 2],
+        };
+        let (evidence, history) = (
+            state.evidence.entry(batch.space).or_default(),
+            &mut state.history,
+        );
+        history.begin(batch);
+        let mut followed = Vec::new();
+        for run in touches.chunk_by(|a, b| a.block == b.block) {
+            let Observed { window, causes, .. } = observed(evidence, batch.labels, run[0].block);
+            window.touches += run.len() as u64;
+            for (level, is_warm) in window.outer.iter_mut().zip(is_warm) {
+                level.warm_touches += if is_warm { run.len() as u64 } else { 0 };
+            }
+            for touch in run {
+                let (access, colour) = (access(batch, touch), self.lines.colour(touch.line));
+                if outer.is_repeat(access, colour) {
+                    continue;
+                }
+                let outcome = outer.access(access, colour);
+                let Outcome { moved, .. } = outcome;
+                if moved[0] != Moved::default() {
+                    let subsample = self.lines.subsample(touch.line);
+                    for ((level, moved), is_warm) in window.outer.iter_mut().zip(moved).zip(is_warm)
+                    {
+                        *match is_warm {
+                            true => &mut level.warm_bytes[subsample],
+                            false => &mut level.cold_bytes,
+                        } += moved.bytes();
+                    }
+                    causes.add_beyond_l1(touch, outcome);
+                }
+                if !outcome.is_recent
+                    && touch.kind != AccessKind::StreamingStore
+                    && let Some(found) = history.miss(batch, touch, causes.count_miss())
+                {
+                    causes.add_followed(found, moved, &self.caches);
+                    followed.push(touch.block);
+                }
+            }
+        }
+        (followed.into_iter())
+            .for_each(|it| observed(evidence, batch.labels, it).causes.end_batch());
+    }
+}
+
+impl WarmUp {
+    /// Returns whether each level is warm, given whether it has been `refilled`.
+    fn check(&mut self, refilled: [bool; 2]) -> [bool; 2] {
+        let elapsed = self.began.elapsed();
+        if refilled[1] {
+            self.took.get_or_insert(elapsed);
+        }
+        refilled.map(|it| it || self.took.is_some() || elapsed >= self.longest)
+    }
+}
+
+#[inline]
+fn observed(evidence: &mut SpaceEvidence, labels: Labels, block: BlockId) -> &mut Observed {
+    evidence.of(labels, block).observed.get_or_insert_default()
+}
+
+#[inline]
+fn access(batch: &Batch, touch: &Touch) -> Access {
+    Access {
+        line: touch.line ^ u64::from(batch.space.0).reverse_bits(),
+        kind: match touch.kind {
+            AccessKind::Load => Kind::Load,
+            AccessKind::Overwrite if u64::from(touch.bytes) == LINE_BYTES => Kind::Overwrite,
+            AccessKind::Store | AccessKind::Overwrite => Kind::Store,
+            AccessKind::StreamingStore => Kind::Stream(touch.bytes),
+        },
+    }
+}
+
+impl Observer for Simulation {
+    fn observe(&self, batch: &Batch) {
+        let state = &mut *self.state();
+        for &(block, stride) in &batch.strides {
+            let evidence = state.evidence.entry(batch.space).or_default();
+            observed(evidence, batch.labels, block).causes.stride = Some(stride);
+        }
+        if let Some(burst) = batch.burst {
+            self.observe_burst(state, batch, burst);
+        }
+        let is_complete = self.lines.is_complete();
+        self.observe_sampled(
+            state,
+            batch,
+            if is_complete {
+                &batch.all
+            } else {
+                &batch.sampled
+            },
+        );
+    }
+}
