@@ -11,11 +11,9 @@ const LEAST_SHARE: f64 = 0.005;
 /// Each row's id, and its bytes at each level.
 pub struct Reference(Vec<([u64; 4], String)>);
 
+/// The total is left out, since start-up is a larger part of a reference of fewer steps.
 pub fn rows(profile: &Profile) -> impl Iterator<Item = &Row> {
-    [&profile.total]
-        .into_iter()
-        .chain(&profile.functions)
-        .chain(&profile.loops)
+    profile.functions.iter().chain(&profile.loops)
 }
 
 /// Of the time that all threads ran.

@@ -5,6 +5,10 @@
 
 #include "rprof.h"
 
+#ifndef RADIUS
+enum { RADIUS = 1, BOX = 0, VARIABLE = 0 };
+#endif
+
 enum { EDGE = 2 * RADIUS + 1, POINTS = BOX ? EDGE * EDGE * EDGE : 6 * RADIUS + 1 };
 
 #define OFFSETS(name) _Pragma("GCC unroll 7") for (long name = -RADIUS; name <= RADIUS; name++)

@@ -6,7 +6,9 @@ use crate::{Format, Version};
 pub enum Error {
     #[error("the NVIDIA driver (libcuda.so.1) was not found")]
     NoDriver,
-    #[error("this rprof is linked statically, so it cannot load a GPU's driver. One from `cargo install` can")]
+    #[error(
+        "this rprof is linked statically, so it cannot load a GPU's driver. One from `cargo install` can"
+    )]
     Static,
     #[error("the NVIDIA driver finds no GPU")]
     NoDevices,

@@ -138,6 +138,10 @@ impl Outer {
         let in_use = |cache: &Cache| self.cores_used.min(cache.instances.max(1) as usize);
         let (l2, factor) = (&self.caches[0], self.factor);
         let l2_count = in_use(l2);
+        if l2_count == 2 && self.l2.len() == 1 {
+            // A lone core keeps no directory, so nothing could take its lines away.
+            self.l2[0].sets.clear();
+        }
         self.l2
             .resize_with(l2_count, || Instance::new(l2, factor, 2));
         if l2_count > 1 {

@@ -12,8 +12,9 @@ const LARGE: u64 = 4_000_000;
 pub fn trials() -> Vec<Trial> {
     let mut trials = crate::trials![
         no_cache_model_gives_null_beyond_l1,
-        small_cold_arrays_are_within_their_error_however_often_repeated,
-        sampled_sets_that_alone_overflow_give_only_a_bound,
+        small_cold_arrays_are_fetched_each_time,
+        two_sets_that_alone_overflow_miss,
+        lines_passed_between_cores_are_traffic_and_are_named,
         an_unrolled_stream_has_a_narrow_error,
         a_sleeping_thread_has_evicted_what_it_did_before,
     ];
@@ -83,34 +84,37 @@ fn misleading(case: &Case, scene: &str) -> Profiled {
         .whole()
 }
 
-#[track_caller]
-fn assert_covers(row: &Row, level: Level, truth: f64) {
-    let (bytes, error) = (bytes_at(row, level), row.traffic(level).error().unwrap());
-    assert!(
-        (bytes - truth).abs() <= error * bytes,
-        "{}: {bytes} within {error}, not {truth}",
-        row.name
-    );
-}
-
-fn small_cold_arrays_are_within_their_error_however_often_repeated(case: &Case) {
+fn small_cold_arrays_are_fetched_each_time(case: &Case) {
     let run = misleading(case, "cold");
     for elements in [160, 420, 680, 20_000] {
         for level in [Level::L2, Level::L3, Level::Dram] {
-            assert_covers(
-                run.region(&elements.to_string()),
-                level,
-                12.0 * 32.0 * f64::from(elements),
-            );
+            let bytes = bytes_at(run.region(&elements.to_string()), level);
+            assert_within(0.1, bytes, 12.0 * 32.0 * f64::from(elements));
         }
     }
     assert!(run.region("20000").traffic(Level::Dram).error().unwrap() < 0.15);
 }
 
-fn sampled_sets_that_alone_overflow_give_only_a_bound(case: &Case) {
+fn two_sets_that_alone_overflow_miss(case: &Case) {
     // Two sets of nine lines miss, and one more for the stack.
-    let truth = 10_000.0 * 3.0 * 9.0 * 64.0;
-    assert_covers(misleading(case, "edge").region("edge"), Level::L2, truth);
+    let bytes = bytes_at(misleading(case, "edge").region("edge"), Level::L2);
+    assert_within(0.1, bytes, 10_000.0 * 3.0 * 9.0 * 64.0);
+}
+
+fn lines_passed_between_cores_are_traffic_and_are_named(case: &Case) {
+    let run = misleading(case, "passed");
+    let (row, array) = (run.region("passed"), f64::from(64 << 10));
+    // In each of 24 turns the array is fetched and written back once.
+    assert_within(0.1, bytes_at(row, Level::L3), 24.0 * 2.0 * array);
+    let memory = row.detail.as_ref().unwrap().parts[0]
+        .memory
+        .as_ref()
+        .unwrap();
+    assert_within(
+        0.1,
+        memory.levels["L3"].from_other_cores as f64,
+        23.0 * array,
+    );
 }
 
 fn an_unrolled_stream_has_a_narrow_error(case: &Case) {

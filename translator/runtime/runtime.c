@@ -226,6 +226,7 @@ static void record_context(Thread *thread) {
     record[0] = (u64)thread->labels << 32;
     record[1] = thread->order >> 8 | (u64)thread->lane << 32;
     record[2] = weight | (u64)(u16)thread->burst_epoch << 16 | (u64)thread->burst_number << 32;
+    record[3] = thread->cpu_nanoseconds / 1000 << 32;
     bank->cursor += CONTEXT_WORDS * sizeof *record;
 }
 

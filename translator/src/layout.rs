@@ -48,7 +48,7 @@ rprof_resident::layout! {
         THREAD_AREA_BYTES: usize = 2 << 20;
 
         /// A record of context has this many words.
-        CONTEXT_WORDS: usize = 3;
+        CONTEXT_WORDS: usize = 4;
         // A burst's weight, in a record of context. One that stands for more than itself is above these.
         WEIGHT_IN_GAP: u64 = 0;
         WEIGHT_WHILE_WARMING: u64 = 1;

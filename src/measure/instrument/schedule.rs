@@ -10,7 +10,9 @@ const MS: Duration = Duration::from_millis(1);
 const WINDOW_PER_WARM_UP: u32 = 3;
 const SHORTEST_WARM_UP: Duration = Duration::from_millis(6);
 /// Traffic that takes longer to replace the last level's lines is next to negligible.
-const LONGEST_WARM_UP: Duration = Duration::from_millis(40);
+const LONGEST_WARM_UP: Duration = Duration::from_millis(25);
+/// A warm-up that goes by CPU time may take this many times as long by the wall clock.
+const MOST_DELAY: u32 = 3;
 /// Until then, a warm-up may take one part in this many of the run so far.
 const RUN_PER_WARM_UP: u32 = 15;
 /// A window's work is timed at the rate of the gaps on either side.
@@ -112,7 +114,9 @@ impl Schedule {
     /// How long a window lasts, if its model was warm after `warm_up`.
     pub fn window_length(phase: Phase, warm_up: Option<Duration>) -> Duration {
         let wanted = warm_up.map(|it| WINDOW_PER_WARM_UP * it.max(SHORTEST_WARM_UP));
-        wanted.unwrap_or(phase.length).min(phase.length)
+        wanted
+            .unwrap_or(Duration::MAX)
+            .min(MOST_DELAY * phase.length)
     }
 
     /// How long a gap lasts that has taken `so_far`.
@@ -147,7 +151,7 @@ impl Schedule {
                     0.0
                 };
                 self.added += took.mul_f64(overhead);
-                let took = took.min(WINDOW_PER_WARM_UP * LONGEST_WARM_UP);
+                let took = took.min(MOST_DELAY * WINDOW_PER_WARM_UP * LONGEST_WARM_UP);
                 let gap = took.mul_f64((overhead / BUDGET).max(LEAST_GAP_PER_WINDOW));
                 (Order::Count, self.jitter(gap))
             }

@@ -7,6 +7,7 @@
 #include <string.h>
 #include <sys/wait.h>
 #include <time.h>
+#include <ucontext.h>
 #include <unistd.h>
 
 #include "rprof.h"
@@ -36,6 +37,17 @@ static inline pthread_t start(void *(*body)(void *)) {
     pthread_t thread;
     CHECK(pthread_create(&thread, NULL, body, NULL) == 0);
     return thread;
+}
+
+/* Which cache sets a stack falls in changes the traffic of data that just fills them. */
+static inline void on_aligned_stack(void (*body)(void)) {
+    static _Alignas(4096) char stack[1 << 16];
+    static ucontext_t caller, callee;
+    getcontext(&callee);
+    callee.uc_stack = (stack_t){.ss_sp = stack, .ss_size = sizeof stack};
+    callee.uc_link = &caller;
+    makecontext(&callee, body, 0);
+    swapcontext(&caller, &callee);
 }
 
 static inline void join(pthread_t thread) { CHECK(pthread_join(thread, NULL) == 0); }

@@ -1,4 +1,4 @@
-/* misleading SCENE: data that the sampled cache sets stand for badly. */
+/* misleading SCENE: data that a sample of cache sets could stand for badly. */
 #include "common.h"
 
 #define KERNEL __attribute__((noipa)) static
@@ -15,7 +15,7 @@ KERNEL void triad(double *a, const double *b, const double *c, long n) {
     for (long i = 0; i < n; i++) a[i] = b[i] + 3 * c[i];
 }
 
-/* Each region is named for its elements. The smallest arrays hold no sampled line. */
+/* Each region is named for its elements. */
 static void small_and_cold(void) {
     char *ballast = calloc(BALLAST, 1);
     const char *sizes[] = {"160", "420", "680", "20000"};
@@ -31,7 +31,7 @@ static void small_and_cold(void) {
     }
 }
 
-/* The array fills L1, and two more lines overflow just the sampled sets. */
+/* The array fills L1, and two more lines overflow two of its sets. */
 static void at_the_edge_of_l1(void) {
     char *array = filled(8 * PAGE), *more = filled(PAGE);
     rprof_begin("edge");
@@ -89,11 +89,35 @@ static void evicted_by_another(void) {
     join(other);
 }
 
+/* Two threads take turns to write an array that fits L2. */
+static void *write_in_turn(void *unused) {
+    static _Alignas(PAGE) volatile char lines[64 << 10];
+    static int writers;
+    int own = __atomic_fetch_add(&writers, 1, __ATOMIC_RELAXED);
+    for (int round = 0; round < 2 * CALLS; round++) {
+        pthread_barrier_wait(&turn);
+        if (round % 2 != own) continue;
+        rprof_begin("passed");
+        for (int sweep = 0; sweep < 100; sweep++)
+            for (unsigned long at = 0; at < sizeof lines; at += LINE) lines[at]++;
+        rprof_end("passed");
+        work(5000000);
+    }
+    return unused;
+}
+
+static void passed_between_cores(void) {
+    pthread_barrier_init(&turn, NULL, 2);
+    pthread_t first = start(write_in_turn), second = start(write_in_turn);
+    join(first), join(second);
+}
+
 int main(int argc, char **argv) {
     CHECK(argc == 2);
     if (!strcmp(argv[1], "cold")) small_and_cold();
-    if (!strcmp(argv[1], "edge")) at_the_edge_of_l1();
+    if (!strcmp(argv[1], "edge")) on_aligned_stack(at_the_edge_of_l1);
     if (!strcmp(argv[1], "unrolled")) unrolled();
     if (!strcmp(argv[1], "evicted")) evicted_by_another();
+    if (!strcmp(argv[1], "passed")) passed_between_cores();
     return 0;
 }

@@ -85,7 +85,10 @@ static void shuffle_rows(Walk it) {
     }
 }
 
-int main(int argc, char **argv) {
+static int argc;
+static char **argv;
+
+static void walk_all(void) {
     double (*const kinds[])(Walk) = {column, branch, call, panel, fields, list, gather};
     double *cells = memset(aligned_alloc(4096, BYTES), 0, BYTES);
     int *rows = aligned_alloc(4096, MOST_ROWS * sizeof(int));
@@ -106,5 +109,10 @@ int main(int argc, char **argv) {
         while (milliseconds() < end);
         rprof_end(name);
     }
+}
+
+int main(int count, char **arguments) {
+    argc = count, argv = arguments;
+    on_aligned_stack(walk_all);
     return 0;
 }

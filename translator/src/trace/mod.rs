@@ -54,6 +54,8 @@ pub struct Batch {
     pub lane: u32,
     pub labels: Labels,
     pub window: u32,
+    /// The thread's CPU clock, a moment before these accesses. It wraps.
+    pub cpu_microseconds: u32,
     /// The touches of sampled lines. A complete sample leaves this empty, as it is one long burst.
     pub sampled: Vec<Touch>,
     pub burst: Option<Burst>,

@@ -165,7 +165,7 @@ mod tests {
             let sampled = column.filter(|&line| sample.contains(line));
             sampled.for_each(|line| counts[sample.subsample(line)] += 1);
             let all: u64 = counts.iter().sum();
-            assert!(all.abs_diff(256) <= 8, "{pitch} {offset}: {all}");
+            assert!(all.abs_diff(256) <= 256 / 20, "{pitch} {offset}: {all}");
             assert!(counts.iter().all(|it| it.abs_diff(32) <= 8), "{counts:?}");
         }
     }

@@ -132,10 +132,16 @@ impl Text<'_> {
                 && !is_sampled(at)
                 && (has_other_ways || !is_sampled(block.end))
         };
+        // A case of a jump table has no known way in, unless it begins with a loop.
+        let is_case = |at| {
+            ways_in
+                .get(&at)
+                .into_iter()
+                .flatten()
+                .all(|from| from.end > at)
+        };
         let roots = blocks.keys().copied();
-        let mut waiting = Vec::from_iter(
-            roots.filter(|&at| at == self.start || !ways_in.contains_key(&at) || is_sampled(at)),
-        );
+        let mut waiting = Vec::from_iter(roots.filter(|&at| is_case(at) || is_sampled(at)));
         let mut kept = BTreeSet::new();
         while let Some(at) = waiting.pop() {
             if let Some(block) = blocks.get(&at).filter(|it| !is_slow(at, it))

@@ -32,8 +32,11 @@ pub struct FarAccess {
 /// The start of a window, in which the caches still hold what the last one left.
 struct WarmUp {
     began: Instant,
+    /// Of a thread's CPU time, since on a busy machine the wall clock says little of what was traced.
     longest: Duration,
-    /// How long it took to replace all of the last level.
+    /// By thread: its CPU clock when it joined the window.
+    joined_at: FxHashMap<u32, u32>,
+    /// By the wall clock, once it is over.
     took: Option<Duration>,
 }
 
@@ -93,6 +96,7 @@ impl Simulation {
         state.warm_up = Some(WarmUp {
             began: Instant::now(),
             longest: longest_warm_up,
+            joined_at: FxHashMap::default(),
             took: None,
         });
     }
@@ -101,7 +105,7 @@ impl Simulation {
         self.lines.factor() as f64
     }
 
-    /// How long the open window's warm-up took, if it is over sooner than it had to be.
+    /// How long the open window's warm-up took, if it is over.
     pub fn warm_up(&self) -> Option<Duration> {
         self.state().warm_up.as_ref()?.took
     }
@@ -200,7 +204,9 @@ impl Simulation {
         };
         outer.switch_to(batch.lane as u16);
         let is_warm = match &mut state.warm_up {
-            Some(warm_up) if batch.window == state.window => warm_up.check(outer.are_refilled()),
+            Some(warm_up) if batch.window == state.window => {
+                warm_up.check(batch, outer.are_refilled())
+            }
             _ => [true; 2],
         };
         let (evidence, history) = (
@@ -249,12 +255,13 @@ impl Simulation {
 
 impl WarmUp {
     /// Returns whether each level is warm, given whether it has been `refilled`.
-    fn check(&mut self, refilled: [bool; 2]) -> [bool; 2] {
-        let elapsed = self.began.elapsed();
-        if refilled[1] {
-            self.took.get_or_insert(elapsed);
+    fn check(&mut self, batch: &Batch, refilled: [bool; 2]) -> [bool; 2] {
+        let joined_at = *(self.joined_at.entry(batch.lane)).or_insert(batch.cpu_microseconds);
+        let ran = Duration::from_micros(batch.cpu_microseconds.wrapping_sub(joined_at).into());
+        if refilled[1] || ran >= self.longest {
+            self.took.get_or_insert_with(|| self.began.elapsed());
         }
-        refilled.map(|it| it || self.took.is_some() || elapsed >= self.longest)
+        refilled.map(|it| it || self.took.is_some())
     }
 }
 

@@ -67,10 +67,11 @@ impl Expander {
     }
 
     /// See `record_context` in the runtime.
-    fn begin_context(&mut self, [labels, window, burst]: [u64; CONTEXT_WORDS]) {
+    fn begin_context(&mut self, [labels, window, burst, time]: [u64; CONTEXT_WORDS]) {
         let (batch, weight) = (&mut self.output.batch, u64::from(burst as u16));
         batch.labels = Labels::unpack((labels >> 32) as u32);
         (batch.window, batch.lane) = (window as u32, (window >> 32) as u32);
+        batch.cpu_microseconds = (time >> 32) as u32;
         batch.burst = (weight != WEIGHT_IN_GAP).then(|| Burst {
             number: (burst >> 32) as u32,
             epoch: (burst >> 16) as u16,
