@@ -16,6 +16,8 @@ pub enum Change {
     Began(Pid),
     /// A thread has ended or run `exec`.
     Ended(Pid),
+    /// A thread has stopped, perhaps because of [`ptrace::interrupt`].
+    Interrupted(Pid),
     /// A process runs on unfollowed, and has work left to do.
     Escaped,
     /// The first process has been sent this signal.
@@ -115,6 +117,12 @@ impl Follower {
                     report(Change::Escaped);
                 }
                 (released.threads.into_iter()).for_each(|tid| self.forget(tid, report));
+            }
+            Status::Trap => {
+                report(Change::Interrupted(tid));
+                #[cfg(target_arch = "x86_64")]
+                let _ = self.restarts.entry(tid).or_default().hide_signal(&thread);
+                self.resume(thread, 0);
             }
             _ => self.resume(thread, 0),
         }

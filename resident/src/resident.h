@@ -16,6 +16,7 @@ enum {
     SYS_mmap = 9,
     SYS_mprotect = 10,
     SYS_munmap = 11,
+    SYS_brk = 12,
     SYS_rt_sigaction = 13,
     SYS_pwrite64 = 18,
     SYS_sched_yield = 24,

@@ -52,9 +52,24 @@ fn percent(text: &str) -> Result<f64, &'static str> {
     number.ok_or("expected a percentage that is not negative, such as 5 or 2.5")
 }
 
-pub fn run(args: Args) -> anyhow::Result<u8> {
-    let profile = profile::read(&args.file)?;
-    let baseline = args.baseline.as_ref().map(profile::read).transpose()?;
+pub fn run(mut args: Args) -> anyhow::Result<u8> {
+    let mut profile = profile::read(&args.file)?;
+    let mut baseline = args.baseline.as_ref().map(profile::read).transpose()?;
+    if let Some(baseline) = &mut baseline {
+        baseline.loops = baseline.source_loops();
+        let joined = profile.source_loops();
+        // The id of any compiled loop names its source loop.
+        for name in &mut args.region {
+            let compiled = profile.loops.iter().find(|it| it.id == *name);
+            let whole = compiled.and_then(|own| {
+                joined
+                    .iter()
+                    .find(|it| it.source_loop() == own.source_loop())
+            });
+            *name = whole.map_or(&*name, |it| &it.id).clone();
+        }
+        profile.loops = joined;
+    }
     let (max_flops_growth, max_bytes_growth) = match (args.max_flops_growth, args.max_bytes_growth)
     {
         (None, None) => (Some(USUAL_FLOPS_GROWTH), Some(USUAL_BYTES_GROWTH)),

@@ -58,7 +58,8 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
         &[&args.old, &args.new],
         format == Format::Png,
     )?;
-    let (old, new) = (profile::read(&args.old)?, profile::read(&args.new)?);
+    let (mut old, mut new) = (profile::read(&args.old)?, profile::read(&args.new)?);
+    (old.loops, new.loops) = (old.source_loops(), new.source_loops());
     let diff = Diff::new(&old, &new);
     let report: Vec<u8> = match format {
         Format::Table => diff.terminal(&args.selection, &destination.style()).into(),

@@ -34,9 +34,13 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     machine: Option<PathBuf>,
 
-    /// Print the regions, their functions and those functions' loops, each within the one before
+    /// Print the tree of regions, calls, loops and lines of Python, each with all that is beneath it
     #[arg(long, conflicts_with = "explain")]
     tree: bool,
+
+    /// Print each way into the function, line or loop NAME, with its figures there
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["explain", "tree"])]
+    callers: Option<String>,
 
     #[command(flatten)]
     selection: Selection,
@@ -59,6 +63,8 @@ enum Format {
     Png,
     /// One page that works offline, with each row's ceilings, advice and source lines
     Html,
+    /// The tree by time and by FLOPs, for the flame graph viewer speedscope
+    Speedscope,
 }
 
 pub fn run(args: Args) -> anyhow::Result<u8> {
@@ -74,8 +80,11 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
         )
         .into());
     }
-    if args.tree && format != Format::Table {
-        return Err(Failure::usage("--tree is for text; JSON has the tree as it is").into());
+    if (args.tree || args.callers.is_some()) && format != Format::Table {
+        return Err(Failure::usage(
+            "--tree and --callers are for text; JSON has the tree as it is",
+        )
+        .into());
     }
     let is_lossless = format == Format::Json && args.machine.is_none();
     let inputs = (!is_lossless).then_some(&args.file);
@@ -103,6 +112,11 @@ impl Args {
         if self.tree {
             return Ok(report::tree(profile, style).map_err(Failure::usage)?.into());
         }
+        if let Some(name) = &self.callers {
+            return Ok(report::callers(profile, name, style)
+                .map_err(Failure::usage)?
+                .into());
+        }
         if let Some(name) = &selection.explain {
             let text = report::explain(profile, name, style).map_err(Failure::usage)?;
             if format == Format::Table {
@@ -116,12 +130,13 @@ impl Args {
             Format::Markdown => report::markdown(profile, selection).into(),
             Format::Svg => Chart::of(profile, selection).svg().into(),
             Format::Png => Chart::of(profile, selection).png()?,
+            Format::Speedscope => report::speedscope(profile).map_err(Failure::usage)?.into(),
             Format::Html => report::html(profile, selection)?.into(),
         })
     }
 
     fn of_study(&self, mut study: Study, format: Format, style: &Style) -> anyhow::Result<Vec<u8>> {
-        if self.tree {
+        if self.tree || self.callers.is_some() {
             return Err(Failure::usage("a study has no tree").into());
         }
         let mut roofs = Profile {

@@ -137,7 +137,14 @@ impl<'a> Gates<'a> {
         if self.names.is_empty() {
             return [total, regions].concat();
         }
-        let kinds = [regions, total, of(|it| &it.functions), of(|it| &it.loops)];
+        let (functions, loops) = match self.baseline {
+            Some(old) => (
+                Pair::of_functions(old, profile),
+                Pair::of_loops(old, profile),
+            ),
+            None => (of(|it| &it.functions), of(|it| &it.loops)),
+        };
+        let kinds = [regions, total, functions, loops];
         let mut pairs = Vec::new();
         for name in self.names {
             let is_named =

@@ -3,6 +3,7 @@
 mod change;
 mod gate;
 mod growth;
+mod pairing;
 mod share;
 
 use std::collections::HashMap;

@@ -30,6 +30,11 @@ pub enum Concern {
     /// The share of the CPUs' working time that a hypervisor took from a native run.
     Stolen(f64),
     SamplesLost,
+    /// What the interpreter is.
+    PythonUnreadable(String),
+    /// The share of the time whose callers there was no room to record.
+    StacksFolded(f64),
+    ShadowStackRefused,
     NoLockedMemory,
     NoCacheModel,
     TrafficUnseen(Vec<String>),
@@ -67,6 +72,9 @@ impl Concern {
             Self::Uncounted(_) => "uncounted",
             Self::Starved(_) | Self::Stolen(_) => CPU_CONTENTION,
             Self::SamplesLost | Self::NoLockedMemory => "samples-lost",
+            Self::PythonUnreadable(_) => "python-unreadable",
+            Self::StacksFolded(_) => "stacks-folded",
+            Self::ShadowStackRefused => "shadow-stack-refused",
             Self::TilesAssumedFull => "tiles-assumed-full",
             Self::NoCacheModel | Self::TrafficUnseen(_) => "traffic-not-measured",
             Self::Distorted(_) => "time-distorted",
@@ -117,6 +125,18 @@ impl fmt::Display for Concern {
                     List(names)
                 )
             }
+            Self::PythonUnreadable(what) => write!(
+                f,
+                "rprof cannot read the frames of {what}, so the rows are native code. It reads CPython 3.10 to 3.15."
+            ),
+            Self::StacksFolded(share) => write!(
+                f,
+                "The program had more different stacks than rprof has room for, so {:.0}% of its time is under \"[folded callers]\" in the tree.",
+                100.0 * share
+            ),
+            Self::ShadowStackRefused => f.write_str(
+                "The program asked for a shadow stack (CET), which translated code cannot keep, and ran without one.",
+            ),
             Self::TooManyRegions(limit) => write!(
                 f,
                 "Only the first {limit} region names were measured. Leave iteration numbers and the like out of names."

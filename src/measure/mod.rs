@@ -13,6 +13,7 @@ mod place;
 mod regions;
 mod sampling;
 mod scopes;
+mod stacks;
 mod subject;
 mod supervise;
 mod symbols;
@@ -182,6 +183,7 @@ impl<'a> Job<'a> {
         let regions = Regions::new(&clock, self.options.scope)
             .context("cannot make the memory that markers write to")?;
         let mut variables = self.outfitter.begin_run(regions.runtime_path());
+        variables.extend(symbols::variables_for_names(&self.program.arguments));
         variables.extend(launcher::variables_for_local_ranks(&launcher::host()));
         let held = Held::fork(self.program, &variables, streams, &self.signals)
             .context("cannot start a process")?;

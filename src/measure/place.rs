@@ -11,6 +11,21 @@ pub enum Module {
     Generated(i32),
 }
 
+impl Module {
+    /// By its name. Generated code is of some runtime.
+    pub fn is_library(&self) -> bool {
+        let Self::File(path) = self else { return true };
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        name.ends_with(".so") || name.contains(".so.") || name.starts_with('[')
+    }
+
+    /// Whether a package manager put it there.
+    pub fn is_installed(&self) -> bool {
+        let Self::File(path) = self else { return true };
+        path.starts_with("/lib") || super::symbols::is_library_source(&path.to_string_lossy())
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Place {
     pub module: Module,

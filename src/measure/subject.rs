@@ -20,6 +20,7 @@ impl Subject<'_> {
         let has_gaps = run.figures.code.hits.have_gaps;
         let lacked_memory = run.figures.code.hits.lack_locked_memory;
         let is_counted = run.figures.code.counted.is_some();
+        (run.figures.concerns).extend(run.figures.code.stacks.concerns());
         let mut code = std::mem::take(&mut run.figures.code)
             .rows(&mut run.figures.total, &mut run.figures.regions);
         if has_gaps {
@@ -37,6 +38,7 @@ impl Subject<'_> {
             &mut run.figures.regions,
             &mut code.functions,
             &mut code.loops,
+            &mut code.places,
         ];
         let nodes = code.tree.iter_mut().map(|node| &mut node.row);
         for row in (rows.into_iter().flatten().chain(nodes)).chain([&mut run.figures.total]) {
@@ -75,6 +77,7 @@ impl Subject<'_> {
             regions: run.figures.regions,
             functions: code.functions,
             loops: code.loops,
+            places: code.places,
             tree: code.tree,
             warnings: run.figures.concerns.into_iter().map(Into::into).collect(),
             paths: Vec::new(),
@@ -92,6 +95,7 @@ fn allow_for_lost_samples(code: &mut CodeRows, total: &Row) {
         .functions
         .iter_mut()
         .chain(&mut code.loops)
+        .chain(&mut code.places)
         .chain(nodes)
     {
         if let Some(seconds) = row.seconds.value().filter(|&seconds| seconds > 0.0) {

@@ -89,7 +89,10 @@ impl<'a> Supervisor<'a> {
                     Change::Exited(exit) => return self.finish(exit),
                     Change::Signalled(signal) => self.relay.program_had(signal),
                     Change::Suspended => self.relay.program_stopped(),
-                    Change::Began(_) | Change::Ended(_) | Change::Escaped => {}
+                    Change::Began(_)
+                    | Change::Ended(_)
+                    | Change::Interrupted(_)
+                    | Change::Escaped => {}
                 }
             }
             pause = pause.min(self.move_window()).min(self.relay.attend(pid));

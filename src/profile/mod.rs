@@ -11,6 +11,7 @@ mod read;
 mod row;
 mod saved_row;
 mod spmv;
+mod sum;
 mod tree;
 mod typed_machine;
 mod warning;
@@ -28,7 +29,8 @@ pub use read::{Problem, ReadError, read, read_machine, read_with_text};
 pub use row::{Level, Row};
 pub use rprof_machine::{Cache, Gpu, Machine};
 pub use spmv::{MatrixSummary, RowBlock, SparseFormat};
-pub use tree::Node;
+pub use sum::{Fraction, Portion, Sum};
+pub use tree::{Node, Site};
 pub use warning::Warning;
 
 /// The version of profiles and machine files that this build writes.
@@ -76,7 +78,10 @@ pub struct Profile {
     pub loops: Vec<Row>,
     #[serde(default)]
     pub warnings: Vec<Warning>,
-    /// Parents come before their children. Only counters give one.
+    /// The run, shared out among the user's source loops, lines of Python and the rest of functions.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub places: Vec<Row>,
+    /// Parents come before their children.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub tree: Vec<Node>,
     /// Lists of row ids. A plot joins the dots of each list with arrows, in this order.
@@ -85,6 +90,53 @@ pub struct Profile {
 }
 
 impl Profile {
+    /// The places to look at, without overlap and longest first. A profile that lists none has its
+    /// functions, each in the form of its loops if those have nearly all of its time.
+    pub fn places(&self) -> Vec<Row> {
+        const NEARLY_ALL: f64 = 0.9;
+        if !self.places.is_empty() {
+            return self.places.clone();
+        }
+        let (loops, mut of_functions) = (self.source_loops(), HashMap::<_, Vec<&Row>>::new());
+        for row in loops.iter().filter(|it| it.line.is_some()) {
+            of_functions.entry(row.function_id()).or_default().push(row);
+        }
+        let mut places = Vec::new();
+        for function in &self.functions {
+            let loops = of_functions.remove(&*function.id).unwrap_or_default();
+            let seconds: f64 = loops.iter().filter_map(|it| it.seconds.value()).sum();
+            match function
+                .seconds
+                .value()
+                .is_some_and(|it| seconds >= NEARLY_ALL * it)
+            {
+                true => places.extend(loops.into_iter().cloned()),
+                false => places.push(function.clone()),
+            }
+        }
+        places.sort_by(Row::longest_first);
+        places
+    }
+
+    /// The loops, with those joined that the compiler made of one. Each has its longest one's id.
+    pub fn source_loops(&self) -> Vec<Row> {
+        let (mut places, mut groups) = (HashMap::new(), Vec::<Vec<&Row>>::new());
+        for row in &self.loops {
+            let place = *places.entry(row.source_loop()).or_insert(groups.len());
+            groups.resize(groups.len().max(place + 1), Vec::new());
+            groups[place].push(row);
+        }
+        let join = |rows: Vec<&Row>| {
+            let mut sum = Sum::default();
+            rows.iter().for_each(|it| sum.add(it, Portion::ALL));
+            match rows[..] {
+                [only] => only.clone(),
+                _ => sum.row(rows[0]),
+            }
+        };
+        groups.into_iter().map(join).collect()
+    }
+
     /// `None` if no traffic was simulated.
     pub fn cache_model_version(&self) -> Option<u32> {
         let is_simulated = |row: &Row| row.bytes.values().any(|it| it.is_from(Source::Simulated));

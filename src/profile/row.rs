@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::detail::Detail;
 use super::saved_row::SavedRow;
-use super::{Absence, Figure, RowRanks};
+use super::{Absence, Figure, RowRanks, Site};
 
 /// [`SavedRow`] says what each field means.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -18,7 +18,9 @@ pub struct Row {
     pub name: String,
     pub file: Option<String>,
     pub line: Option<u32>,
+    pub source_hash: Option<u32>,
     pub module: Option<String>,
+    pub caller: Option<Box<Site>>,
     pub calls: Option<u64>,
     pub iterations: Option<u64>,
     pub threads: Option<u32>,
@@ -52,6 +54,35 @@ impl JsonSchema for Row {
 }
 
 impl Row {
+    /// What says which code it is, and no figure.
+    pub fn name_alone(&self) -> Self {
+        Self {
+            id: self.id.clone(),
+            name: self.name.clone(),
+            file: self.file.clone(),
+            line: self.line,
+            source_hash: self.source_hash,
+            module: self.module.clone(),
+            caller: self.caller.clone(),
+            ..Self::default()
+        }
+    }
+
+    /// The same for all the loops that the compiler made of one.
+    pub fn source_loop(&self) -> (&str, &str, Option<&str>, Option<u32>) {
+        let id = self.line.map_or(&*self.id, |_| self.function_id());
+        (id, &self.name, self.file.as_deref(), self.line)
+    }
+
+    /// Of the function that it is, or that it is a compiled loop of.
+    pub fn function_id(&self) -> &str {
+        let is_number = |it: &str| {
+            it.trim_start_matches('d')
+                .starts_with(|it: char| it.is_ascii_digit())
+        };
+        (self.id.rsplit_once('#').filter(|it| is_number(it.1))).map_or(&self.id, |it| it.0)
+    }
+
     pub fn traffic(&self, level: Level) -> &Figure<u64> {
         static ABSENT: Figure<u64> = Figure::Absent(Absence::NoSuchLevel);
         self.bytes.get(&level).unwrap_or(&ABSENT)

@@ -20,9 +20,15 @@ pub struct SavedRow {
     file: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     line: Option<u32>,
+    /// Of a loop's text, by which `diff` knows it after its lines have moved.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    source_hash: Option<u32>,
     /// The executable or library that holds a function or loop.
     #[serde(skip_serializing_if = "Option::is_none")]
     module: Option<String>,
+    /// For a library's code, the user's line that most of its time was called from.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    caller: Option<Box<super::Site>>,
     /// For a loop, how often it was entered.
     calls: Option<u64>,
     /// A loop's iterations, over all its calls.
@@ -109,7 +115,7 @@ fn errors<'de, D: Deserializer<'de>>(from: D) -> Result<BTreeMap<String, f64>, D
 macro_rules! convert {
     ($from:ident, $($rest:tt)*) => {
         convert!(@ $from [
-            id name file line module calls iterations threads ranks cpu_seconds system_seconds
+            id name file line source_hash module caller calls iterations threads ranks cpu_seconds system_seconds
             marker_seconds distorted flops_by_precision flops_by_width flops_by_operation
             load_bytes store_bytes detail
         ] $($rest)*)

@@ -1,8 +1,11 @@
 //! Rows for the functions and loops of programs without markers.
 
 mod estimates;
+mod python;
+mod source_loops;
 #[path = "../support/mod.rs"]
 mod support;
+mod tree;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -54,7 +57,18 @@ fn main() {
             generated,
         ),
     ];
-    run_trials(trials.into_iter().chain(estimates::trials()).collect())
+    let topics = [
+        estimates::trials,
+        python::trials,
+        source_loops::trials,
+        tree::trials,
+    ];
+    run_trials(
+        trials
+            .into_iter()
+            .chain(topics.iter().flat_map(|it| it()))
+            .collect(),
+    )
 }
 
 fn nest(case: &Case) -> PathBuf {

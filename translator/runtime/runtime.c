@@ -13,7 +13,7 @@ __asm__(".pushsection .entries, \"ax\"\n"
         "jmp call_hook\n"
         ".popsection");
 
-enum { RAX = 0, RDX = 2, RSP = 4, RSI = 6, RDI = 7, R8 = 8, R9 = 9, R10 = 10 };
+enum { RAX = 0, RDX = 2, RSP = 4, RBP = 5, RSI = 6, RDI = 7, R8 = 8, R9 = 9, R10 = 10 };
 enum { SYSCALL_BYTES = 2, FUTEX_WAIT = 0, FUTEX_WAKE = 1, FUTEX_TID_MASK = 0x3fffffff };
 enum { ARCH_SET_GS = 0x1001, RLIMIT_AS = 9 };
 
@@ -182,7 +182,7 @@ static u64 gap_parts(Thread *thread) {
 /* Between a half and three halves of `length`, so that bursts cannot beat with a loop. */
 static u64 jitter(Thread *thread, u64 length) {
     thread->random = thread->random * 6364136223846793005ul + control_of(thread)->seed * 2 + 1;
-    return length / 2 + (length * (thread->random >> 56) >> 8);
+    return length / 2 + (length * (thread->random >> 44) >> 20);
 }
 
 static COLD void next_burst_stage(Thread *thread) {
@@ -226,7 +226,8 @@ static void record_context(Thread *thread) {
     record[0] = (u64)thread->labels << 32;
     record[1] = thread->order >> 8 | (u64)thread->lane << 32;
     record[2] = weight | (u64)(u16)thread->burst_epoch << 16 | (u64)thread->burst_number << 32;
-    record[3] = thread->cpu_nanoseconds / 1000 << 32;
+    record[3] = thread->cpu_nanoseconds / 1000 << 32 | thread->sampled_stack;
+    record[4] = thread->sampled_work;
     bank->cursor += CONTEXT_WORDS * sizeof *record;
 }
 
@@ -248,6 +249,13 @@ static COLD void next_chunk(Thread *thread, u32 most_unread) {
     record_context(thread);
 }
 
+static void renew_context(Thread *thread) {
+    if (is_chunk_full(thread))
+        next_chunk(thread, CHUNKS);
+    else
+        record_context(thread);
+}
+
 /* Threads' chunks are read in the order of their opening. So what follows a marker must not join an
  * old chunk, or it would seem to come before what other threads did until the marker. */
 static inline int can_extend_chunk(Thread *thread) {
@@ -256,6 +264,8 @@ static inline int can_extend_chunk(Thread *thread) {
     i64 age = thread->last_tick - thread->chunk_opened_at[thread->produced % CHUNKS];
     return control_of(thread)->thread_slots == 1 || age < OLD_TICKS;
 }
+
+#include "stacks.c"
 
 /* Banks. */
 
@@ -292,6 +302,7 @@ static inline int switch_bank(Thread *thread, u16 own_label) {
     thread->former_labels = thread->labels;
     bank->cursor = old->cursor;
     bank->accesses_left = old->accesses_left;
+    bank->rsp_at_call = old->rsp_at_call, bank->rbp_at_call = old->rbp_at_call;
     bank->table = control->tables[mode_of(thread->order) == ORDER_TRACE];
     thread->bank = (u64)bank;
     thread->labels = labels;
@@ -369,6 +380,8 @@ static u64 poll(Thread *thread) {
         bank_of(thread)->paused_ticks += now - thread->last_tick;
         bank_of(thread)->idle_ticks += now - thread->last_tick;
         charge_time(thread, now);
+    } else {
+        sample_time(thread, target);
     }
     bank_of(thread)->target = target;
     return control->resume;
@@ -429,13 +442,19 @@ static COLD u64 leave_before_untraced_clone(Thread *thread) {
 }
 
 static u64 special_syscall(Thread *thread) {
-    enum { MAP_FIXED = 0x10, CLONE_UNTRACED = 0x800000 };
+    enum { MAP_FIXED = 0x10, CLONE_UNTRACED = 0x800000, FUTEX_OPERATION = 0x7f, ARCH_SHSTK_ENABLE = 0x5001, EOPNOTSUPP = 95 };
     Control *control = control_of(thread);
     volatile u64 *r = thread->registers;
     u32 number = r[RAX];
     switch (number) {
     case SYS_rt_sigaction:
         if ((u32)r[RDI] >= FIRST_REAL_TIME_SIGNAL && r[RSI]) control->keeps_signal_order = 1;
+        return control->plain_syscall;
+    case SYS_futex:
+        if (thread->is_main && (r[RSI] & FUTEX_OPERATION) != FUTEX_WAKE) take_sample(thread, bank_of(thread)->target - SYSCALL_BYTES, 0, 0);
+        return control->plain_syscall;
+    case SYS_brk:
+        control->mapping_changes++;
         return control->plain_syscall;
     case SYS_mmap:
         if (!(r[R10] & MAP_FIXED)) return control->plain_syscall;
@@ -446,7 +465,9 @@ static u64 special_syscall(Thread *thread) {
     case SYS_mremap:
         /* Another thread may map and run new code there as soon as the addresses are free. */
         if (number == SYS_munmap || number == SYS_mremap) forget_code(thread, r[RDI], r[RSI]);
+        control->mapping_changes++;
         r[RAX] = syscall6(number, r[RDI], r[RSI], r[RDX], r[R10], r[R8], r[R9]);
+        control->mapping_changes++;
         forget_code(thread, r[RDI], r[RSI]);
         if (number == SYS_mremap && (i64)r[RAX] > 0) forget_code(thread, r[RAX], r[RDX]);
         return control->syscall_done;
@@ -466,6 +487,12 @@ static u64 special_syscall(Thread *thread) {
         r[RAX] = lock_all(thread, r[RDI]);
         return control->syscall_done;
     case SYS_arch_prctl:
+        if (r[RDI] == ARCH_SHSTK_ENABLE) {
+            /* Translated calls and returns would not match. The C library goes on without. */
+            control->refused_shadow_stack = 1;
+            r[RAX] = -EOPNOTSUPP;
+            return control->syscall_done;
+        }
         if (r[RDI] != ARCH_SET_GS) return control->plain_syscall;
         ask(thread, REQUEST_OWN_GS, bank_of(thread)->target, 0);
         thread->barred = 1;
@@ -495,10 +522,10 @@ static u64 serve(Thread *thread) {
     case REASON_STALE:
         return translate(thread, REQUEST_RETRANSLATE);
     case REASON_CHUNK_FULL:
-        if (is_chunk_full(thread))
-            next_chunk(thread, CHUNKS);
-        else
-            record_context(thread);
+        renew_context(thread);
+        return bank_of(thread)->resume;
+    case REASON_SAMPLE:
+        sample_work(thread);
         return bank_of(thread)->resume;
     case REASON_BEFORE_SYSCALL:
         return before_syscall(thread);

@@ -33,6 +33,7 @@ pub struct KnownBlock {
     pub module: Arc<Module>,
 }
 
+#[derive(Clone)]
 pub struct Counter {
     pub block: BlockId,
     pub mode: Mode,
@@ -98,6 +99,19 @@ impl Catalog {
             cost,
         });
         fresh
+    }
+
+    /// Has a counter of the same cost follow `counter`, which has just been added or has one already.
+    /// What is moved from one to the other changes no sum.
+    pub fn with_twin(&mut self, counter: CounterId) -> CounterId {
+        if let [only] = &self.counters[counter.0 as usize..] {
+            self.counters.push(only.clone());
+        }
+        counter
+    }
+
+    pub fn counter_at(&self, offset: u32) -> Option<&Counter> {
+        (self.counters).get((offset as usize).checked_sub(size_of::<Bank>())? / 8)
     }
 
     /// Returns the tag of the site's records.

@@ -17,6 +17,7 @@ rprof_resident::layout! {
         REASON_CHUNK_FULL: u32 = 3;
         REASON_SYSCALL: u32 = 4;
         REASON_BEFORE_SYSCALL: u32 = 5;
+        REASON_SAMPLE: u32 = 6;
 
         // What a thread asks of rprof, in `Thread::request`.
         REQUEST_NONE: u32 = 0;
@@ -28,6 +29,19 @@ rprof_resident::layout! {
         /// The start of another of the program's mappings, with its length left in the second
         /// argument. A first argument of 0 begins the list anew.
         REQUEST_NEXT_MAPPING: u32 = 6;
+        /// These two add a `KnownFrame` for `Thread::frame_key`, and reply with its slot plus 1.
+        REQUEST_NATIVE_FRAME: u32 = 7;
+        REQUEST_PYTHON_FRAME: u32 = 8;
+
+        // See `rprof_stacks::Base`.
+        BASE_UNKNOWN: u32 = 0;
+        BASE_RSP: u32 = 1;
+        BASE_RBP: u32 = 2;
+        BASE_STORED_BY_RBP: u32 = 3;
+        BASE_END: u32 = 4;
+        /// The log has room for this many frames for each `StackCount`.
+        FRAMES_PER_STACK: usize = 16;
+        READABLE_PAGES: usize = 256;
 
         /// The operation that makes the hook report a thread's label and change nothing.
         HOOK_QUERY: u32 = 0;
@@ -48,7 +62,7 @@ rprof_resident::layout! {
         THREAD_AREA_BYTES: usize = 2 << 20;
 
         /// A record of context has this many words.
-        CONTEXT_WORDS: usize = 4;
+        CONTEXT_WORDS: usize = 5;
         // A burst's weight, in a record of context. One that stands for more than itself is above these.
         WEIGHT_IN_GAP: u64 = 0;
         WEIGHT_WHILE_WARMING: u64 = 1;
@@ -89,6 +103,9 @@ rprof_resident::layout! {
         /// What the current masked instruction added to its counter.
         lanes: U64,
         reason: U64,
+        /// Just after the latest call.
+        rsp_at_call: U64,
+        rbp_at_call: U64,
 
         ticks: U64,
         /// Spent waiting for a translation or stopped by ptrace.
@@ -102,6 +119,7 @@ rprof_resident::layout! {
         system_nanoseconds: U64,
         page_faults: U64,
         hook_calls: U64,
+        sampling_ticks: U64,
         bursts: U64,
     }
 
@@ -126,10 +144,25 @@ rprof_resident::layout! {
         /// The thread must not enter the cache again.
         barred: U32,
         tid: U32,
+        is_main: U32,
 
         request: U32,
         arguments: [U64; 2],
+        frame_key: U64,
         reply: U64,
+
+        work_per_sample: U64,
+        /// When the last sample ended, what it cost, and a hash of all its frames but the innermost.
+        sampled_at: U64,
+        sample_ticks: U64,
+        callers: U64,
+        time_sample_due_at: U64,
+        /// For the record of context that follows a sample.
+        sampled_stack: U64,
+        sampled_work: U64,
+        /// They hold while `Control::mapping_changes` has this value.
+        mapping_changes: U64,
+        readable_pages: [U64; READABLE_PAGES],
 
         /// Signals are being put off, and `signal_mask` is the guest's own.
         signals_deferred: U64,
@@ -167,6 +200,55 @@ rprof_resident::layout! {
         boot: Bank,
         /// A hash table of labels, with the bank's number plus 1 above them.
         known_banks: [U64; KNOWN_BANKS],
+    }
+
+    /// It comes just before the code that a sample of work returns to.
+    struct SamplePoint {
+        pc: U64,
+        /// The counter's offset in a bank.
+        counter: U32,
+        /// The block's instructions and FLOPs.
+        work: U32,
+        has_flops: U64,
+    }
+
+    /// A place in native code with its `rprof_stacks::Rule`, or a line of Python.
+    struct KnownFrame {
+        key: U64,
+        base: U32,
+        offset: U32,
+        saved_rbp: U32,
+    }
+
+    /// See `crate::StackSamples`. Its frames are in the log, as slots of `KnownFrame`s.
+    struct StackCount {
+        key: U64,
+        weight: U64,
+        samples: U64,
+        lanes: U64,
+        labels: U32,
+        counter: U32,
+        served: U32,
+        is_folded: U32,
+        start: U32,
+        length: U32,
+    }
+
+    /// See `rprof_stacks::PythonLayout`. `interpreters` is 0 until the rest is known.
+    struct Python {
+        interpreters: U64,
+        next_interpreter: U64,
+        threads: U64,
+        next_thread: U64,
+        thread_id: U64,
+        frame: U64,
+        is_frame_indirect: U64,
+        inner_frame: U64,
+        previous_frame: U64,
+        code: U64,
+        position: U64,
+        position_mask: U64,
+        filename: U64,
     }
 
     struct Doorbell {
@@ -219,6 +301,21 @@ rprof_resident::layout! {
         /// A thread that waits for rprof to let go of its process, or 0, and its stack pointer.
         release_tid: U64,
         release_stack: U64,
+
+        // The two hash tables of samples, which have as many slots each, and their log of frames.
+        known_frames: U64,
+        stack_counts: U64,
+        stack_slots: U64,
+        frame_log: U64,
+        frames_are_full: U64,
+        stacks_seen: U64,
+        frames_logged: U64,
+        python: Python,
+        /// The number of the main thread's latest stack, below a hash of its callers.
+        served: U64,
+        /// Counts the calls that may make memory unreadable.
+        mapping_changes: U64,
+        refused_shadow_stack: U64,
 
         // Routines that the runtime can return to.
         resume: U64,

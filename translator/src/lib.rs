@@ -32,11 +32,11 @@ pub use evict::evict;
 pub use rprof_process::maps::Module;
 use rprof_resident::Clock;
 pub use rprof_resident::Labels;
-pub use space::{Activity, Gap, Space, SpaceId};
+pub use space::{Activity, Gap, Space, SpaceId, StackSamples};
 pub use trace::locality::{Locality, Spacing};
 pub use trace::sample::LineSample;
 pub use trace::site::AccessKind;
-pub use trace::{Batch, Burst, Observer, Sampling, Touch};
+pub use trace::{Batch, Burst, Observer, Sample, Sampling, Touch};
 pub use tracer::{Event, Tracer};
 
 /// Which of a block's two translations runs.
@@ -77,6 +77,7 @@ pub struct Config {
     pub hook: Hook,
     pub observer: Arc<dyn Observer>,
     pub sampling: Sampling,
+    pub files: rprof_stacks::Files,
     /// What a process does for a moment after it first meets a label, whatever it has been told.
     /// So even a short stay under that label is timed at full speed, or is traced.
     pub order_for_new_labels: Order,

@@ -1,18 +1,19 @@
 //! Makes the rows of one module's functions and loops.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use super::CodeRows;
 use super::details::{self, Scopes};
 use super::executed::{BlockAccount, Work};
-use super::flow::Loop;
+use super::layout::Cut;
 use super::parts::{Anatomy, Scope};
 use super::pieces::{self, Piece};
+use super::source::Sources;
 use crate::measure::instrument::{MOST_OVERHEAD, TIME_NOISE, counting_overhead, work_row};
 use crate::measure::place::Module;
 use crate::measure::sampling::Hit;
-use crate::measure::symbols::{Function, SourceLine, Symbols, readable};
+use crate::measure::symbols::{Function, Symbols, readable};
 use crate::profile::detail::Part;
 use crate::profile::{Figure, Level, Row, Source};
 
@@ -29,6 +30,7 @@ pub struct Context<'a> {
     /// Code with this many samples is described in detail.
     pub hot_samples: f64,
     pub scopes: Scopes<'a>,
+    pub sources: Sources,
 }
 
 pub struct ModuleRows<'a> {
@@ -36,6 +38,8 @@ pub struct ModuleRows<'a> {
     pub symbols: Symbols,
     pub blocks: &'a BTreeMap<u64, &'a BlockAccount>,
     pub hits: &'a BTreeMap<u64, Hit>,
+    /// The offsets at which stacks have frames.
+    pub callers: &'a BTreeSet<u64>,
     pub with_lines: bool,
     pub context: &'a Context<'a>,
 }
@@ -43,7 +47,14 @@ pub struct ModuleRows<'a> {
 impl ModuleRows<'_> {
     pub fn add_to(&self, rows: &mut CodeRows) {
         let mut from = 0;
-        while let Some((&offset, _)) = self.blocks.range(from..).next() {
+        let next_from = |from: u64| {
+            let block = self.blocks.range(from..).next().map(|it| it.0);
+            block
+                .into_iter()
+                .chain(self.callers.range(from..).next())
+                .min()
+        };
+        while let Some(&offset) = next_from(from) {
             let function = self.symbols.function_at(offset);
             let blocks = || self.blocks.range(function.range.clone()).map(|it| *it.1);
             let samples = self.hit(&function.range).samples;
@@ -52,8 +63,10 @@ impl ModuleRows<'_> {
                 samples >= self.context.hot_samples,
             );
             let flops: f64 = blocks().map(|block| block.flops).sum();
-            if flops >= self.context.notable_flops || samples > 0.0 || !scopes.is_empty() {
-                self.add_function(&function, &scopes, rows);
+            let has_rows =
+                flops >= self.context.notable_flops || samples > 0.0 || !scopes.is_empty();
+            if has_rows || self.callers.range(function.range.clone()).next().is_some() {
+                self.add_function(&function, &scopes, has_rows, rows);
             }
             let Some(next) = offset.checked_add(1) else {
                 break;
@@ -71,7 +84,13 @@ impl ModuleRows<'_> {
     }
 
     /// The function is described in detail for the rows in `scopes`.
-    pub fn add_function(&self, function: &Function, scopes: &[Scope], rows: &mut CodeRows) {
+    fn add_function(
+        &self,
+        function: &Function,
+        scopes: &[Scope],
+        has_rows: bool,
+        rows: &mut CodeRows,
+    ) {
         let (pieces, flow) = pieces::cut(&function.range, self.blocks);
         let loops = flow.loops();
         let has_entry = pieces
@@ -80,8 +99,14 @@ impl ModuleRows<'_> {
         let calls = flow.calls(0).filter(|_| has_entry);
         let mut whole = self.figures(pieces.iter(), self.hit(&function.range), calls);
         self.name_function(&mut whole, function);
-        let loop_row = |(number, found)| self.loop_row(found, number, &pieces, function, &whole);
-        let mut loop_rows: Vec<_> = (1..).zip(&loops).map(loop_row).collect();
+        let cut = Cut {
+            function,
+            pieces: &pieces,
+            loops: &loops,
+            source: &self.source_loops(&pieces, &loops),
+        };
+        let loop_row = |index| self.loop_row(&cut, index, &whole);
+        let mut loop_rows: Vec<_> = (0..loops.len()).map(loop_row).collect();
 
         if !scopes.is_empty() {
             let anatomy = Anatomy::new(&pieces, &flow, &loops, self.blocks, self.context.levels);
@@ -111,6 +136,12 @@ impl ModuleRows<'_> {
             }
             details::attach(&mut whole, in_whole_run);
         }
+        let mut layout = self.layout(&cut, &whole, &loop_rows);
+        self.add_own_figures(&mut layout, &cut, &whole, &loop_rows);
+        rows.layouts.add(self.module, layout);
+        if !has_rows {
+            return;
+        }
         let is_notable = |row: &Row| {
             row.seconds.value().is_some()
                 || row.flops.value().unwrap_or(0) as f64 >= self.context.notable_flops
@@ -129,31 +160,24 @@ impl ModuleRows<'_> {
             Module::File(path) => path.to_string_lossy().into(),
             Module::Generated(_) => self.short_name(),
         });
-        (row.file, row.line) = self
-            .line_at(start, false)
-            .map_or((None, None), |it| (Some(it.file), it.line));
+        let sites = self.with_lines.then(|| self.symbols.sites_at(start));
+        let site = sites.into_iter().flatten().next().unwrap_or_default();
+        (row.file, row.line) = (site.file, site.line);
     }
 
-    pub fn loop_row(
-        &self,
-        found: &Loop,
-        number: u32,
-        pieces: &[Piece],
-        function: &Function,
-        whole: &Row,
-    ) -> Row {
+    pub fn loop_row(&self, cut: &Cut, index: usize, whole: &Row) -> Row {
+        let (found, pieces, function) = (&cut.loops[index], cut.pieces, cut.function);
         let (own, head) = (
             found.own_nodes.iter().map(|&node| &pieces[node]),
             &pieces[found.head],
         );
         let mut hit = Hit::default();
         own.clone().for_each(|piece| hit += self.hit(&piece.range));
-        let source = self.line_at(pieces[found.latch].last_instruction, true);
-        let name = match &source {
-            Some(SourceLine {
-                inlined: Some(inlined),
-                ..
-            }) => format!("{inlined} in {}", whole.name),
+        let source_loop = &cut.source.loops[cut.source.of_compiled[index]];
+        let sites = &source_loop.sites;
+        let source = sites.last().filter(|it| it.file.is_some());
+        let name = match source {
+            Some(inlined) if sites.len() > 1 => format!("{} in {}", inlined.name, whole.name),
             Some(_) => whole.name.clone(),
             None if function.symbol.is_none() => self.place(head.range.start),
             None => format!(
@@ -165,17 +189,18 @@ impl ModuleRows<'_> {
         // A loop with several ways in can be entered without reaching its head.
         let calls = found.entries.filter(|&entries| entries <= head.executions);
         Row {
-            id: format!("{}#{number}", whole.id),
+            id: format!("{}#{}", whole.id, index + 1),
             name,
             module: whole.module.clone(),
-            line: source.as_ref().and_then(|source| source.line),
-            file: source.map(|source| source.file),
+            line: source.and_then(|it| it.line),
+            file: source.and_then(|it| it.file.clone()),
+            source_hash: source_loop.hash(&self.context.sources),
             iterations: u64::try_from(head.executions).ok(),
             ..self.figures(own, hit, calls)
         }
     }
 
-    fn short_name(&self) -> String {
+    pub fn short_name(&self) -> String {
         match self.module {
             Module::File(path) => path
                 .file_name()
@@ -192,12 +217,6 @@ impl ModuleRows<'_> {
             self.short_name(),
             self.symbols.address_of(offset)
         )
-    }
-
-    fn line_at(&self, offset: u64, inlined: bool) -> Option<SourceLine> {
-        self.with_lines
-            .then(|| self.symbols.line_at(offset, inlined))
-            .flatten()
     }
 
     /// The share of `work` that samples can have fallen in, unless it is too small to go by.

@@ -11,6 +11,7 @@ use super::flow::{Edge, Flow};
 /// Straight-line code that is only entered at its start.
 pub struct Piece {
     pub range: Range<u64>,
+    pub bytes: Vec<u8>,
     pub last_instruction: u64,
     pub executions: i64,
     pub work: Work,
@@ -28,6 +29,7 @@ pub fn cut(function: &Range<u64>, blocks: &BTreeMap<u64, &BlockAccount>) -> (Vec
     let number = |address| starts.binary_search(&address).ok();
     let new_piece = |&start: &u64| Piece {
         range: start..start,
+        bytes: Vec::new(),
         last_instruction: start,
         executions: 0,
         work: Work::default(),
@@ -68,6 +70,11 @@ pub fn cut(function: &Range<u64>, blocks: &BTreeMap<u64, &BlockAccount>) -> (Vec
             .filter(|next| !function.contains(next) || number(**next).is_some());
         edges.extend(successors.map(|&next| (Some(last), number(next))));
         switches.extend(outline.is_switch.then_some(last));
+    }
+
+    for (piece, (_, block, _)) in pieces.iter_mut().zip(&blocks) {
+        let len = (piece.range.end - piece.range.start) as usize;
+        piece.bytes = block.bytes.iter().copied().take(len).collect();
     }
 
     // What ran with no known way in was reached through a jump table, or from outside.

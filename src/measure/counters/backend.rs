@@ -17,7 +17,6 @@ use super::setup::Setup;
 use crate::measure::Concern;
 use crate::measure::backend::{Backend, Figures, children_cpu_seconds};
 use crate::measure::regions::Regions;
-use crate::measure::sampling::DRAIN_INTERVAL;
 
 enum Stage {
     Waiting,
@@ -204,6 +203,7 @@ impl Backend for Counters {
                     self.samples.remove_thread(tid);
                     lock(&self.ledger).remove_thread(tid);
                 }
+                Change::Interrupted(tid) => self.samples.take_stack(tid),
                 Change::Escaped => lock(&self.ledger).failure = Some(TRACES_ITSELF.into()),
                 Change::Exited(_) => self.exited_at = Some(self.clock.now()),
                 Change::Signalled(_) | Change::Suspended => {}
@@ -213,7 +213,7 @@ impl Backend for Counters {
         if has_more {
             Duration::ZERO
         } else {
-            DRAIN_INTERVAL
+            super::stacks::INTERVAL
         }
     }
 

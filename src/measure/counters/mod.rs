@@ -25,6 +25,7 @@ mod samples;
 mod self_check;
 mod set;
 mod setup;
+mod stacks;
 mod this_machine;
 mod uncore;
 

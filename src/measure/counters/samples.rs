@@ -12,13 +12,14 @@ use super::caveat::Caveat;
 use super::ledger::Ledger;
 use super::perf::Group;
 use super::reader::lock;
+use super::stacks::StackSampler;
 use crate::measure::Concern;
 use crate::measure::backend::Figures;
 use crate::measure::code::{Counted, Tally};
 use crate::measure::place::Place;
 use crate::measure::regions::Regions;
 use crate::measure::sampling::{
-    AddressMaps, DRAIN_INTERVAL, Hits, PERIOD, Record, Ring, Sample, Sampler, lacks_locked_memory,
+    AddressMaps, Hits, PERIOD, Record, Ring, Sample, Sampler, lacks_locked_memory,
     monotonic_nanoseconds, timed_records,
 };
 use crate::measure::scopes::{Scope, region_path};
@@ -37,6 +38,8 @@ pub struct Samples {
     /// Samples of FLOPs that have yet to be placed.
     unplaced: Vec<(u64, Record)>,
     taken: Taken,
+    stacks: StackSampler,
+    latest_of_flops: Vec<Sample>,
     lack_locked_memory: bool,
     drained: Instant,
 }
@@ -67,6 +70,8 @@ impl Samples {
             rings: HashMap::new(),
             unplaced: Vec::new(),
             taken: Taken::default(),
+            stacks: StackSampler::default(),
+            latest_of_flops: Vec::new(),
             lack_locked_memory: false,
             drained: Instant::now(),
         }
@@ -102,21 +107,29 @@ impl Samples {
     }
 
     pub fn remove_thread(&mut self, tid: Pid) {
+        self.stacks.forget(tid);
         if let Some(mut ring) = self.rings.remove(&tid) {
             self.unplaced.extend(timed_records(&mut ring));
         }
     }
 
     pub fn drain_if_due(&mut self) {
-        if self.drained.elapsed() >= DRAIN_INTERVAL {
+        if self.drained.elapsed() >= super::stacks::INTERVAL {
             self.drain();
+            self.stacks.interrupt_if_due(&self.maps);
         }
+    }
+
+    /// The thread is stopped.
+    pub fn take_stack(&mut self, tid: Pid) {
+        self.stacks.take(tid, &self.maps);
     }
 
     /// Forgets the samples so far.
     pub fn restart(&mut self) {
         self.drain();
         self.taken = Taken::default();
+        self.stacks.restart();
         self.clock.iter_mut().for_each(|it| it.has_gaps = false);
     }
 
@@ -138,10 +151,11 @@ impl Samples {
         let mut placed = Vec::new();
         for (sample, place) in others.into_iter().filter_map(|it| self.maps.follow(it)) {
             let seconds = PERIOD.as_secs_f64();
+            self.stacks.note_running(sample);
             self.taken.times.add(sample, place.clone(), seconds);
             placed.push((sample, place, Tally::of_time(seconds)));
         }
-        let of_flops = self.unplaced.drain(..);
+        let (of_flops, of_time) = (self.unplaced.drain(..), placed.len());
         for (sample, place) in of_flops.filter_map(|(_, it)| self.maps.follow(it)) {
             self.taken.flop_samples += 1;
             placed.push((sample, place, Tally::OF_FLOPS));
@@ -149,7 +163,22 @@ impl Samples {
         for exit in exits {
             self.maps.follow(exit);
         }
+        self.add_stacks(&placed[of_time..]);
         self.add(placed, began);
+    }
+
+    fn add_stacks(&mut self, of_flops: &[(Sample, Place, Tally)]) {
+        let earlier = self.latest_of_flops.len();
+        self.latest_of_flops.extend(of_flops.iter().map(|it| it.0));
+        let ledger = lock(&self.ledger);
+        for taken in std::mem::take(&mut self.stacks.taken) {
+            let regions = region_path(
+                &self.regions,
+                ledger.history.at(taken.tid, taken.nanoseconds),
+            );
+            self.stacks.add(taken, regions, &self.latest_of_flops);
+        }
+        self.latest_of_flops.drain(..earlier);
     }
 
     /// All the samples from before `complete_until` have now been added.
@@ -203,6 +232,7 @@ impl Samples {
         figures.code.hits = self.taken.times.clone();
         figures.code.hits.are_native = true;
         figures.code.hits.lack_locked_memory = self.lack_locked_memory;
+        figures.code.stacks = self.stacks.stacks();
         figures.code.counted = Some(counted);
     }
 }

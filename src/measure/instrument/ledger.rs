@@ -12,6 +12,7 @@ use super::traffic::{SpaceTraffic, Traffic};
 use crate::measure::code::{BlockAccount, Executed, RegionCount};
 use crate::measure::regions::Regions;
 use crate::measure::scopes::{Accounts, Refund, Scope, Thread, region_path};
+use crate::measure::stacks::Stacks;
 
 #[derive(Clone, Default)]
 pub struct Counts {
@@ -55,6 +56,7 @@ impl Refund for Counts {
 pub struct Ledger {
     pub accounts: Accounts<Counts>,
     pub executed: Executed,
+    pub stacks: Stacks,
 }
 
 impl Ledger {

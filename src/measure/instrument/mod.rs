@@ -8,6 +8,7 @@ mod recorder;
 mod rows;
 mod sampled;
 mod schedule;
+mod stacks;
 mod timeline;
 mod traffic;
 
@@ -115,6 +116,7 @@ impl Instrument {
                 burst_period: tracing.burst_period(),
                 seed: seed.into(),
             },
+            files: Default::default(),
             order_for_new_labels: schedule.order_for_new_regions(),
             fast_paths: std::env::var_os("RPROF_FAST_PATHS").is_none_or(|value| value != "off"),
         };
@@ -173,6 +175,7 @@ impl Instrument {
             executed: recorder.ledger.executed,
             hits: self.sampled.hits.clone(),
             levels: recorder.levels,
+            stacks: recorder.ledger.stacks,
             counted: None,
         };
         let has_exited = self.exited_at.is_some();

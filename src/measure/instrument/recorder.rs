@@ -40,6 +40,7 @@ pub struct Recorder {
     pub ranks: Ranks,
     seed: u32,
     gaps: Vec<Gap>,
+    refused_shadow_stack: bool,
     /// The ticks that some markers took, and how many those were.
     marker_cost: (u64, u64),
 }
@@ -66,6 +67,7 @@ impl Recorder {
             ranks: Ranks::new(),
             seed,
             gaps: Vec::new(),
+            refused_shadow_stack: false,
             marker_cost: (0, 0),
         }
     }
@@ -104,11 +106,14 @@ impl Recorder {
             .close_phase(&self.regions, now, self.clock.seconds_per_tick())
     }
 
-    /// Recorder what is not harvested in phases. A space that has not `ended` is still simulated.
+    /// Books what is not harvested in phases. A space that has not `ended` is still simulated.
     pub fn settle(&mut self, space: &Space, ended: bool) {
         let traffic = self.simulation.traffic(space.id, ended);
         self.ledger.book_blocks(&self.regions, space, &traffic);
         self.ranks.book_blocks(&self.regions, space, &traffic);
+        let traced = self.simulation.traced_by_stack(space.id, ended);
+        super::stacks::add(&mut self.ledger.stacks, space, &self.regions, &traced);
+        self.refused_shadow_stack |= space.refused_shadow_stack();
         space.gaps().into_iter().for_each(|gap| self.note(gap));
         let (ticks, markers) = space.hook_cost();
         self.marker_cost = (
@@ -220,6 +225,10 @@ impl Recorder {
             starved
                 .filter(|&share| share > NOTABLE_STARVATION)
                 .map(Concern::Starved),
+        )
+        .chain(
+            self.refused_shadow_stack
+                .then_some(Concern::ShadowStackRefused),
         )
         .chain(used_tiles.then_some(Concern::TilesAssumedFull))
         .chain(self.levels.is_empty().then_some(Concern::NoCacheModel))

@@ -52,16 +52,10 @@ pub fn work_row(cost: &Cost, traffic: &Traffic, calls: Option<u64>, levels: &[Le
 /// Keeps only what does not depend on counting.
 pub fn time_alone(row: Row) -> Row {
     Row {
-        id: row.id,
-        name: row.name,
-        module: row.module,
-        file: row.file,
-        line: row.line,
         calls: row.calls,
-        seconds: row.seconds,
+        seconds: row.seconds.clone(),
         distorted: row.distorted,
-
-        ..Row::default()
+        ..row.name_alone()
     }
 }
 

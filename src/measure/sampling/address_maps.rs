@@ -2,8 +2,9 @@
 
 use std::collections::HashMap;
 use std::ops::Range;
-use std::path::Path;
 use std::sync::Arc;
+
+use rprof_process::maps::Module;
 
 use super::{Record, Sample};
 use crate::measure::place::Place;
@@ -11,8 +12,7 @@ use crate::measure::place::Place;
 #[derive(Clone)]
 struct Mapping {
     range: Range<u64>,
-    file_start: u64,
-    path: Arc<Path>,
+    module: Arc<Module>,
 }
 
 #[derive(Default)]
@@ -22,24 +22,23 @@ pub struct AddressMaps {
 }
 
 impl AddressMaps {
+    pub fn module_at(&self, pid: i32, address: u64) -> Option<Arc<Module>> {
+        let mut mappings = self.by_process.get(&pid)?.iter();
+        Some(
+            mappings
+                .rfind(|it| it.range.contains(&address))?
+                .module
+                .clone(),
+        )
+    }
+
     /// Takes records in order. Returns the place of one that is a sample.
     pub fn follow(&mut self, record: Record) -> Option<(Sample, Place)> {
         match record {
             Record::Sample(sample) => {
-                let mappings = self.by_process.get(&sample.pid)?;
-                let mapping = mappings
-                    .iter()
-                    .rev()
-                    .find(|mapping| mapping.range.contains(&sample.address))?;
-                return Some((
-                    sample,
-                    Place::new(
-                        sample.pid,
-                        &mapping.path,
-                        mapping.file_start,
-                        sample.address,
-                    ),
-                ));
+                let module = self.module_at(sample.pid, sample.address)?;
+                let place = Place::new(sample.pid, &module.path, module.file_start, sample.address);
+                return Some((sample, place));
             }
             Record::Mapped {
                 pid,
@@ -49,11 +48,9 @@ impl AddressMaps {
             } => {
                 let mappings = self.by_process.entry(pid).or_default();
                 mappings.retain(|old| old.range.start < range.start || range.end < old.range.end);
-                mappings.push(Mapping {
-                    file_start: range.start.wrapping_sub(file_offset),
-                    range,
-                    path,
-                });
+                let file_start = range.start.wrapping_sub(file_offset);
+                let module = Arc::new(Module { path, file_start });
+                mappings.push(Mapping { range, module });
             }
             Record::Forked { parent, child } => {
                 let inherited = self.by_process.get(&parent).cloned().unwrap_or_default();

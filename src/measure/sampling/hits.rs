@@ -18,6 +18,15 @@ pub struct Hit {
     pub elapsed: f64,
     /// Summed over the samples: how many threads were working in that code.
     pub threads: f64,
+    /// Its share of the elapsed time, which all threads that ran at once split.
+    pub wall: f64,
+}
+
+impl Hit {
+    /// The elapsed time for each CPU second.
+    pub fn wall_share(self) -> f64 {
+        (self.wall / self.seconds).min(1.0)
+    }
 }
 
 impl std::ops::AddAssign for Hit {
@@ -27,6 +36,7 @@ impl std::ops::AddAssign for Hit {
             seconds: self.seconds + other.seconds,
             elapsed: self.elapsed + other.elapsed,
             threads: self.threads + other.threads,
+            wall: self.wall + other.wall,
         };
     }
 }
@@ -66,6 +76,15 @@ impl Hits {
     }
 
     fn flush(&mut self) {
+        let mut times = Vec::from_iter(self.recent.iter().map(|it| it.0.nanoseconds));
+        times.sort_unstable();
+        let running = |at: u64, seconds: f64| {
+            const PERIODS: f64 = 5.0;
+            let reach = (0.5e9 * PERIODS * seconds) as u64;
+            let before = |time| times.partition_point(|&it| it < time);
+            let near = before(at.saturating_add(reach)) - before(at.saturating_sub(reach));
+            (near as f64 / PERIODS).max(1.0)
+        };
         let code = |place: &Place| (place.module.clone(), place.offset / SAME_CODE_BYTES);
         self.recent
             .sort_by_key(|(sample, place, _)| (code(place), sample.nanoseconds));
@@ -89,6 +108,7 @@ impl Hits {
                     seconds: *seconds,
                     elapsed: seconds / threads,
                     threads,
+                    wall: seconds / running(sample.nanoseconds, *seconds),
                 };
             }
         }

@@ -5,32 +5,25 @@ mod names;
 mod perf_map;
 
 use std::cell::OnceCell;
+use std::ffi::OsString;
 use std::ops::Range;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use addr2line::Loader;
 pub use names::readable;
 
 use super::place::Module;
+use super::stacks::Stacks;
+use crate::profile::Site;
 
 /// What code with no symbol and no unwind entry is cut into.
 const UNKNOWN_BYTES: u64 = 4096;
-/// Code inlined from the compiler's own headers is placed where the user called it.
-const SYSTEM_SOURCES: [&str; 4] = ["/lib/gcc/", "/lib/clang/", "/include/c++/", "/rustc/"];
-
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Function {
     /// Of offsets in the module.
     pub range: Range<u64>,
     /// As the linker or the code generator knows it.
     pub symbol: Option<String>,
-}
-
-pub struct SourceLine {
-    pub file: String,
-    pub line: Option<u32>,
-    /// The innermost function that was inlined there, if any was.
-    pub inlined: Option<String>,
 }
 
 /// A part of a file that is loaded, and the address that the linker gave it.
@@ -51,13 +44,20 @@ pub struct Symbols {
 
 impl Symbols {
     /// A module that cannot be read has no names, and no more.
-    pub fn of(module: &Module) -> Self {
+    pub fn of(module: &Module, stacks: &Stacks) -> Self {
         let mut symbols = match module {
             Module::File(path) => elf::read(path).unwrap_or_default(),
-            Module::Generated(pid) => Self {
-                functions: perf_map::read(*pid),
-                ..Self::default()
-            },
+            Module::Generated(pid) => {
+                let listed = stacks.generated.get(pid).into_iter().flatten().rev();
+                let listed = listed.map(|it| Function {
+                    range: it.addresses.clone(),
+                    symbol: Some(it.symbol.clone()),
+                });
+                Self {
+                    functions: listed.chain(perf_map::read(*pid)).collect(),
+                    ..Self::default()
+                }
+            }
         };
         // Of those that start together, the first listed stays.
         symbols
@@ -113,36 +113,94 @@ impl Symbols {
         })
     }
 
-    /// The line of the code at `offset`: in the innermost inlined function if `inlined`, otherwise
-    /// in the function that holds it. The first call loads the DWARF, which can take a while.
-    pub fn line_at(&self, offset: u64, inlined: bool) -> Option<SourceLine> {
-        let dwarf = self
-            .dwarf
-            .get_or_init(|| Loader::new(self.debug_file.as_ref()?).ok())
-            .as_ref()?;
-        let mut frames = dwarf.find_frames(self.address_of(offset)).ok()?;
-        let frames: Vec<_> = std::iter::from_fn(|| frames.next().ok()?).collect();
-        let is_own = |frame: &addr2line::Frame<_>| {
-            let file = frame.location.as_ref().and_then(|it| it.file);
-            file.is_some_and(|file| !SYSTEM_SOURCES.iter().any(|it| file.contains(it)))
-        };
-        let outermost = frames.len().checked_sub(1)?;
-        let depth = frames
-            .iter()
-            .position(is_own)
-            .filter(|_| inlined)
-            .unwrap_or(outermost);
-        let frame = &frames[depth];
-        let location = frame.location.as_ref()?;
-        let name = frame
-            .function
-            .as_ref()
-            .filter(|_| depth < outermost)
-            .and_then(|function| function.raw_name().ok());
-        Some(SourceLine {
-            file: location.file?.into(),
-            line: location.line,
-            inlined: name.map(|name| readable(&name)),
-        })
+    pub fn has_debug_information(&self) -> bool {
+        self.debug_file.is_some()
     }
+
+    /// The first call loads the DWARF, which can take a while.
+    fn dwarf(&self) -> Option<&Loader> {
+        let load = || Loader::new(self.debug_file.as_ref()?).ok();
+        self.dwarf.get_or_init(load).as_ref()
+    }
+
+    /// The line of the code at `offset` in its function, and then in each that was inlined there.
+    pub fn sites_at(&self, offset: u64) -> Vec<Site> {
+        let frames = self
+            .dwarf()
+            .map(|it| it.find_frames(self.address_of(offset)));
+        let Some(Ok(mut frames)) = frames else {
+            return Vec::new();
+        };
+        let site = |frame: addr2line::Frame<_>| {
+            let name = frame
+                .function
+                .and_then(|it| Some(readable(&it.raw_name().ok()?)));
+            Site {
+                name: name.unwrap_or_default(),
+                file: frame.location.as_ref().and_then(|it| Some(it.file?.into())),
+                line: frame.location.and_then(|it| it.line),
+            }
+        };
+        let mut sites = Vec::from_iter(std::iter::from_fn(|| frames.next().ok()?).map(site));
+        sites.reverse();
+        sites
+    }
+
+    pub fn line_and_column(&self, offset: u64) -> Option<(u32, Option<u32>)> {
+        let location = self
+            .dwarf()?
+            .find_location(self.address_of(offset))
+            .ok()??;
+        Some((location.line?, location.column))
+    }
+}
+
+/// Whether a source file came with a compiler, an interpreter or a package, and is not the user's own.
+pub fn is_library_source(file: &str) -> bool {
+    const STARTS: [&str; 5] = [
+        "/usr/include/",
+        "/usr/lib",
+        "/usr/local/include/",
+        "/rustc/",
+        "<frozen ",
+    ];
+    const PARTS: [&str; 12] = [
+        "/lib/gcc/",
+        "/lib/clang/",
+        "/include/c++/",
+        "/Eigen/src/",
+        "/include/boost/",
+        "/sysroot/",
+        "/.cargo/registry/",
+        "/rustlib/",
+        "/site-packages/",
+        "/dist-packages/",
+        "/lib/python3",
+        "/lib64/python3",
+    ];
+    // A prefix that packages are installed in has their libraries beside their headers.
+    let is_installed = |(prefix, _)| {
+        [
+            "lib/pkgconfig",
+            "lib/cmake",
+            "lib64/cmake",
+            "share/pkgconfig",
+        ]
+        .iter()
+        .any(|it| Path::new(prefix).join(it).is_dir())
+    };
+    STARTS.iter().any(|it| file.starts_with(it))
+        || PARTS.iter().any(|it| file.contains(it))
+        || file.split_once("/include/").is_some_and(is_installed)
+}
+
+/// Julia lists its code for debuggers only when it is asked to.
+pub fn variables_for_names(command: &[OsString]) -> Option<(&'static str, OsString)> {
+    const LISTENER: &str = "ENABLE_GDBLISTENER";
+    let is_julia = |word: &OsString| {
+        let path = Path::new(word);
+        path.extension() == Some("jl".as_ref()) || path.file_name() == Some("julia".as_ref())
+    };
+    (command.iter().any(is_julia) && std::env::var_os(LISTENER).is_none())
+        .then(|| (LISTENER, "1".into()))
 }

@@ -7,8 +7,10 @@ pub fn readable(symbol: &str) -> String {
         .split_once('@')
         .filter(|(_, version)| !version.contains(' '))
         .map_or(symbol, |(name, _)| name);
+    let symbol = without_clone_suffix(symbol);
     rust(symbol)
         .or_else(|| cpp(symbol))
+        .or_else(|| julia(symbol))
         .or_else(|| fortran(symbol))
         .unwrap_or_else(|| symbol.into())
 }
@@ -27,6 +29,44 @@ fn cpp(symbol: &str) -> Option<String> {
     parsed
         .demangle_with_options(&DemangleOptions::new().no_params().no_return_type())
         .ok()
+        .map(|name| without_abi_tags(&name))
+}
+
+/// A compiler's copies of a function are still that function.
+fn without_clone_suffix(symbol: &str) -> &str {
+    const CLONES: [&str; 8] = [
+        "constprop",
+        "isra",
+        "part",
+        "cold",
+        "lto_priv",
+        "localalias",
+        "llvm",
+        "specialized",
+    ];
+    let suffixes = symbol.match_indices('.').map(|it| it.0);
+    let mut clones = suffixes.filter(|&at| {
+        at > 0
+            && symbol[at + 1..]
+                .split('.')
+                .next()
+                .is_some_and(|it| CLONES.contains(&it))
+    });
+    &symbol[..clones.next().unwrap_or(symbol.len())]
+}
+
+/// Numba puts a hash of its options in one.
+fn without_abi_tags(name: &str) -> String {
+    let mut parts = name.split("[abi:");
+    let first = parts.next().unwrap_or_default();
+    let rest = parts.map(|it| it.split_once(']').map_or(it, |it| it.1));
+    [first].into_iter().chain(rest).collect()
+}
+
+/// Each compiled method has a serial number.
+fn julia(symbol: &str) -> Option<String> {
+    let (name, number) = symbol.strip_prefix("julia_")?.rsplit_once('_')?;
+    number.parse::<u32>().ok().map(|_| name.into())
 }
 
 /// Module procedures, as gfortran, Intel's compilers and Flang name them.
@@ -54,6 +94,11 @@ mod tests {
             ("grid_mp_relax_", "grid::relax"),
             ("_QMgridPrelax", "grid::relax"),
             ("exp@@GLIBC_2.29", "exp"),
+            ("relax.constprop.0.isra.0", "relax"),
+            ("_ZN4grid5relaxEv.cold", "grid::relax"),
+            ("relax._omp_fn.1", "relax._omp_fn.1"),
+            ("_ZN8__main__6jacobiB2v1B4c8tJEd", "__main__::jacobi"),
+            ("julia_poly_fast!_1234", "poly_fast!"),
             ("dgemm_", "dgemm_"),
             ("f", "f"),
         ] {

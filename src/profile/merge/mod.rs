@@ -86,6 +86,7 @@ impl Merger {
                 functions: Vec::new(),
                 loops: Vec::new(),
                 warnings: Vec::new(),
+                places: Vec::new(),
                 tree: Vec::new(),
                 ..first.clone()
             },

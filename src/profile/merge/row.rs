@@ -32,9 +32,6 @@ impl RowSum {
     pub fn new(first: &Row, tally: Tally) -> Self {
         Self {
             row: Row {
-                id: first.id.clone(),
-                name: first.name.clone(),
-                module: first.module.clone(),
                 calls: Some(0),
                 iterations: Some(0),
                 threads: Some(0),
@@ -43,7 +40,7 @@ impl RowSum {
 
                 load_bytes: Some(0),
                 store_bytes: Some(0),
-                ..Row::default()
+                ..first.name_alone()
             },
             tally,
             seconds: Longest::default(),

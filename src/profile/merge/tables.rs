@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::row::{Loss, RowSum};
 use super::tally::{NOT_ENTERED, Tally};
-use crate::profile::{Profile, Rank, Row, Warning};
+use crate::profile::{Node, Profile, Rank, Row, Warning};
 
 /// How many regions get warnings of their own, and how many a warning names.
 const MOST_WARNED: usize = 40;
@@ -16,6 +16,8 @@ enum Kind {
     Region,
     Function,
     Loop,
+    Place,
+    Node,
 }
 
 #[derive(Default)]
@@ -23,6 +25,8 @@ pub struct Tables {
     /// In order of first sight.
     sums: Vec<(Kind, RowSum)>,
     places: HashMap<(Kind, String), usize>,
+    /// By the place of its sum: a node without its row, with that place of its parent.
+    nodes: HashMap<usize, Node>,
 }
 
 impl Tables {
@@ -36,23 +40,37 @@ impl Tables {
             (Kind::Region, &profile.regions),
             (Kind::Function, &profile.functions),
             (Kind::Loop, &profile.loops),
+            (Kind::Place, &profile.places),
         ] {
             for row in rows {
-                self.sum_for(kind, row, rank.number).add(rank, row);
+                self.add_row(kind, row, None, rank);
             }
+        }
+        let mut places = Vec::new();
+        for node in &profile.tree {
+            let parent = node.parent.and_then(|it| places.get(it).copied());
+            let place = self.add_row(Kind::Node, &node.row, parent, rank);
+            self.nodes.entry(place).or_insert_with(|| Node {
+                parent,
+                row: Row::default(),
+                ..node.clone()
+            });
+            places.push(place);
         }
     }
 
-    fn sum_for(&mut self, kind: Kind, row: &Row, rank: u32) -> &mut RowSum {
+    /// Returns the place of the row's sum.
+    fn add_row(&mut self, kind: Kind, row: &Row, parent: Option<usize>, rank: &Rank) -> usize {
         let mut key = match kind {
             Kind::Total => String::new(),
             Kind::Region => row.name.clone(),
-            Kind::Function => row.id.clone(),
+            Kind::Function | Kind::Place => row.id.clone(),
+            Kind::Node => format!("{parent:?}\0{}\0{}", row.id, row.name),
             // Loops are numbered among those that ran, which may differ from rank to rank.
             Kind::Loop => format!("{}\0{}\0{:?}", row.id, row.name, row.line),
         };
         if let Some(&place) = self.places.get(&(kind, key.clone()))
-            && self.sums[place].1.tally.ranks().last() == Some(&rank)
+            && self.sums[place].1.tally.ranks().last() == Some(&rank.number)
         {
             // A second row of that name in one file must not pass for a second rank.
             key = format!("\0{}", self.sums.len());
@@ -61,20 +79,22 @@ impl Tables {
         if place == self.sums.len() {
             let tally = match kind {
                 Kind::Total | Kind::Region => Tally::listing(),
-                Kind::Function | Kind::Loop => Tally::default(),
+                _ => Tally::default(),
             };
             self.sums.push((kind, RowSum::new(row, tally)));
         }
-        &mut self.sums[place].1
+        self.sums[place].1.add(rank, row);
+        place
     }
 
     /// `nodes` has the number of each rank's node.
-    pub fn write(self, profile: &mut Profile, nodes: &BTreeMap<u32, usize>) {
+    pub fn write(mut self, profile: &mut Profile, nodes: &BTreeMap<u32, usize>) {
         let all: BTreeSet<_> = nodes.keys().copied().collect();
         let node_count = nodes.values().collect::<BTreeSet<_>>().len();
         let mut losses = BTreeMap::<Loss, BTreeSet<String>>::new();
         let (mut absences, mut crowded) = (Vec::new(), BTreeSet::new());
-        for (kind, sum) in self.sums {
+        let mut indices = HashMap::new();
+        for (place, (kind, sum)) in self.sums.into_iter().enumerate() {
             let entered = sum.tally.ranks();
             let used: BTreeSet<_> = entered.iter().filter_map(|rank| nodes.get(rank)).collect();
             let name = sum.name().to_owned();
@@ -96,8 +116,22 @@ impl Tables {
                 Kind::Region => profile.regions.push(row),
                 Kind::Function => profile.functions.push(row),
                 Kind::Loop => profile.loops.push(row),
+                Kind::Place => profile.places.push(row),
+                Kind::Node => {
+                    let node = self.nodes.remove(&place).unwrap_or_default();
+                    let parent = node.parent.and_then(|it| indices.get(&it).copied());
+                    indices.insert(place, profile.tree.len());
+                    profile.tree.push(Node {
+                        parent,
+                        row,
+                        ..node
+                    });
+                }
             }
         }
+        profile.tree = Node::in_order(std::mem::take(&mut profile.tree));
+        Node::subtract_children(&mut profile.tree);
+        profile.places.sort_by(Row::longest_first);
         for rows in [&mut profile.functions, &mut profile.loops] {
             rows.sort_by(Row::longest_first);
             Row::make_ids_unique(rows);

@@ -31,7 +31,11 @@ impl<'a> Diff<'a> {
                 old: Some(&old.total),
                 new: Some(&new.total),
             },
-            pairs: Kind::ALL.map(|kind| Pair::all(kind.rows(old), kind.rows(new))),
+            pairs: [
+                Pair::all(&old.regions, &new.regions),
+                Pair::of_functions(old, new),
+                Pair::of_loops(old, new),
+            ],
         }
     }
 

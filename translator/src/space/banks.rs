@@ -35,6 +35,8 @@ pub struct Activity {
     /// They are read only when the kernel has charged some time, so a few may be a neighbour's.
     pub page_faults: u64,
     pub hook_calls: u64,
+    /// The part of `ticks` spent sampling the stack.
+    pub sampling_ticks: u64,
 }
 
 impl Activity {
@@ -53,6 +55,7 @@ impl Activity {
                 .saturating_sub(earlier.system_nanoseconds),
             page_faults: self.page_faults.saturating_sub(earlier.page_faults),
             hook_calls: self.hook_calls.saturating_sub(earlier.hook_calls),
+            sampling_ticks: self.sampling_ticks.saturating_sub(earlier.sampling_ticks),
             ..*self
         }
     }
@@ -170,6 +173,7 @@ impl Banks {
                 system_nanoseconds: bank.system_nanoseconds.get(),
                 page_faults: bank.page_faults.get(),
                 hook_calls: bank.hook_calls.get(),
+                sampling_ticks: bank.sampling_ticks.get(),
             };
             let mut activity = now.since(&read.totals);
             read.totals = now;

@@ -119,6 +119,13 @@ impl CodeCache {
             .locate(address)
     }
 
+    /// The runtime reports any change to it from now on.
+    pub fn module_at(&mut self, memory: &Memory, tid: Pid, at: GuestAddr) -> Option<Arc<Module>> {
+        let mapping = self.guest.mapping_at(tid, at)?;
+        watch(memory, &mapping.range);
+        Some(mapping.module)
+    }
+
     /// Answers a miss in the dispatch table, and sees that the same one does not happen again.
     pub fn translate(
         &mut self,

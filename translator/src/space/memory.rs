@@ -1,7 +1,7 @@
 //! The one file that holds all that rprof maps into an address space.
 //!
 //! ```text
-//! data:   Control | system call classes | three dispatch tables | thread areas | banks
+//! data:   Control | system call classes | three dispatch tables | stack samples | thread areas | banks
 //! arenas: one near the shared libraries, one near the executable
 //! ```
 //! It is sparse: only the pages that are touched take memory.
@@ -13,10 +13,12 @@ use nix::sys::resource::{Resource, getrlimit};
 use nix::unistd::Pid;
 use rprof_process::Mapping;
 use rprof_process::x86::Injector;
-use rprof_resident::{SharedMemory, U64};
+use rprof_resident::{SharedMemory, U32, U64};
 
 use crate::address::CacheAddr;
-use crate::layout::{Bank, Control, THREAD_AREA_BYTES, Thread};
+use crate::layout::{
+    Bank, Control, FRAMES_PER_STACK, KnownFrame, StackCount, THREAD_AREA_BYTES, Thread,
+};
 
 const MIB: usize = 1 << 20;
 pub const CLASSES: usize = 1 << 16;
@@ -35,6 +37,7 @@ pub struct Sizes {
     pub banks: usize,
     pub bank_bytes: usize,
     pub arena_bytes: usize,
+    pub stack_slots: usize,
 }
 
 impl Sizes {
@@ -48,11 +51,20 @@ impl Sizes {
             banks: (budget / 2 / bank_bytes).clamp(1, 16384),
             bank_bytes,
             arena_bytes: (budget / 10).clamp(MIB, 512 * MIB) / MIB * MIB,
+            stack_slots: 1 << (budget >> 13).clamp(1 << 10, 1 << 17).ilog2(),
         }
     }
 
+    fn stack_bytes(&self) -> usize {
+        let each = size_of::<KnownFrame>() + size_of::<StackCount>() + 4 * FRAMES_PER_STACK;
+        (self.stack_slots * each).next_multiple_of(TABLE_BYTES)
+    }
+
     fn data_bytes(&self) -> usize {
-        HEADER_BYTES + self.threads * THREAD_AREA_BYTES + self.banks * self.bank_bytes
+        HEADER_BYTES
+            + self.stack_bytes()
+            + self.threads * THREAD_AREA_BYTES
+            + self.banks * self.bank_bytes
     }
 }
 
@@ -186,8 +198,33 @@ impl Memory {
         self.shared.slice(self.table_offset(number), TABLE_ENTRIES)
     }
 
+    /// Of the known frames, the counts of stacks, and their log of frames.
+    pub fn stack_offsets(&self) -> [usize; 3] {
+        let (frames, slots) = (self.table_offset(3), self.sizes.stack_slots);
+        let counts = frames + slots * size_of::<KnownFrame>();
+        [frames, counts, counts + slots * size_of::<StackCount>()]
+    }
+
+    pub fn known_frames(&self) -> &[KnownFrame] {
+        (self.shared).slice(self.stack_offsets()[0], self.sizes.stack_slots)
+    }
+
+    /// Those that start on a page that has been touched, with their slots.
+    pub fn stack_counts(&self) -> impl Iterator<Item = (usize, &StackCount)> {
+        let [_, start, end] = self.stack_offsets();
+        let slot = move |offset: usize| (offset - start).div_ceil(size_of::<StackCount>());
+        let slots = self.shared.touched(start..end);
+        let slots = slots.flat_map(move |part| slot(part.start)..slot(part.end));
+        slots.map(move |it| (it, self.shared.at(start + it * size_of::<StackCount>())))
+    }
+
+    pub fn frame_log(&self) -> &[U32] {
+        let len = self.sizes.stack_slots * FRAMES_PER_STACK;
+        self.shared.slice(self.stack_offsets()[2], len)
+    }
+
     fn thread_area(&self, slot: usize) -> usize {
-        self.table_offset(3) + slot * THREAD_AREA_BYTES
+        self.table_offset(3) + self.sizes.stack_bytes() + slot * THREAD_AREA_BYTES
     }
 
     pub fn thread_offset(&self, slot: usize) -> usize {

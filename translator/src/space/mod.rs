@@ -9,6 +9,7 @@ mod index;
 mod masks;
 mod memory;
 mod reader;
+mod stacks;
 mod threads;
 mod workers;
 
@@ -33,6 +34,8 @@ use nix::unistd::Pid;
 use rprof_process::maps;
 use rprof_process::ptrace::Stopped;
 use rprof_process::x86::Injector;
+use stacks::Frames;
+pub use stacks::StackSamples;
 pub(crate) use threads::Newcomer;
 pub(crate) use workers::Workers;
 
@@ -58,6 +61,8 @@ pub struct Space {
     cache: Mutex<CodeCache>,
     /// Locked before `cache` where both are needed.
     banks: Mutex<Banks>,
+    /// Locked after `cache`.
+    frames: Mutex<Frames>,
     departures: Mutex<Departures>,
     newest_label: Mutex<Option<Instant>>,
     /// Those that a thread has yet to lock.
@@ -125,6 +130,16 @@ impl Space {
         control
             .keeps_signal_order
             .set(masks::catches_real_time_signals(tid).into());
+        let tables = [
+            &control.known_frames,
+            &control.stack_counts,
+            &control.frame_log,
+        ];
+        for (table, offset) in tables.into_iter().zip(memory.stack_offsets()) {
+            table.set(memory.address(offset));
+        }
+        control.stack_slots.set(memory.sizes.stack_slots as u64);
+        let reader = rprof_stacks::Reader::new(guest_memory.try_clone()?, config.files.clone());
         control.resume.set(routines.resume.0);
         control.plain_syscall.set(routines.plain_syscall.0);
         control.syscall_done.set(routines.syscall_done.0);
@@ -136,6 +151,7 @@ impl Space {
             guest_memory,
             cache: Mutex::new(cache),
             banks: Mutex::default(),
+            frames: Mutex::new(Frames::new(reader)),
             departures: Mutex::default(),
             newest_label: Mutex::default(),
             listed_mappings: Mutex::default(),
@@ -238,6 +254,11 @@ impl Space {
             self.memory.control().hook_ticks.get(),
             self.memory.control().hook_samples.get(),
         )
+    }
+
+    /// Whether the program asked for a shadow stack, and was refused.
+    pub fn refused_shadow_stack(&self) -> bool {
+        self.memory.control().refused_shadow_stack.get() != 0
     }
 
     /// Whether the observer has yet to see some of the trace that threads have handed over.

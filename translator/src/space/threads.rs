@@ -16,6 +16,8 @@ use crate::lock;
 use crate::x86::emit::{Pc, Run};
 use crate::x86::recover::recover;
 
+const FIRST_WORK_PER_SAMPLE: u64 = 200_000;
+
 /// A thread that is about to get a slot.
 pub struct Newcomer {
     pub tid: Pid,
@@ -48,6 +50,8 @@ impl Space {
         thread.ring.set(memory.address(memory.ring_offset(slot)));
         thread.bank.set(address + offset_of!(Thread, boot) as u64);
         thread.tid.set(newcomer.tid.as_raw() as u32);
+        thread.is_main.set((newcomer.tid == self.pid).into());
+        thread.work_per_sample.set(FIRST_WORK_PER_SAMPLE);
         thread.lane.set(newcomer.lane);
         thread
             .follows_shared_label

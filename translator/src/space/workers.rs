@@ -133,13 +133,17 @@ impl Space {
 
     fn answer(&self, slot: usize, thread: &Thread) -> Result<u64, Gap> {
         let (first, second) = (thread.arguments[0].get(), thread.arguments[1].get());
+        let (tid, key) = (
+            Pid::from_raw(thread.tid.get() as i32),
+            thread.frame_key.get(),
+        );
+        let slot_plus_1 = |slot: Option<u32>| Ok(slot.map_or(0, |it| u64::from(it) + 1));
         let translate = || {
             let mode = if second == ORDER_TRACE {
                 Mode::Trace
             } else {
                 Mode::Count
             };
-            let tid = Pid::from_raw(thread.tid.get() as i32);
             Ok(lock(&self.cache)
                 .translate(&self.memory, tid, GuestAddr(first), mode)?
                 .0)
@@ -160,6 +164,7 @@ impl Space {
                         .unwrap_or(u64::MAX);
                 let mut cache = lock(&self.cache);
                 cache.forget_mappings(&range);
+                lock(&self.frames).forget(&self.memory, &range);
                 if cache.drop_code(&self.memory, &range) {
                     self.nudge();
                 }
@@ -170,6 +175,8 @@ impl Space {
                 thread.arguments[1].set(next.end - next.start);
                 Ok(next.start)
             }
+            REQUEST_NATIVE_FRAME => slot_plus_1(self.describe_native_frame(tid, key, first)),
+            REQUEST_PYTHON_FRAME => slot_plus_1(self.describe_python_frame(key, first, second)),
             _ => Err(Gap::UsesGs(GuestAddr(first))),
         }
     }

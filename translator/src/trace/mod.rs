@@ -46,6 +46,15 @@ pub struct Burst {
     pub weight: Option<f32>,
 }
 
+/// A sample of a thread's stack.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Sample {
+    /// Its [`crate::StackSamples::number`], if the accesses since the sample before were made under it.
+    pub stack: Option<u32>,
+    /// The instructions and FLOPs that it stands for.
+    pub work: u64,
+}
+
 /// Consecutive accesses of one thread, without the repeats that would change no cache.
 #[derive(Clone, Debug, Default)]
 pub struct Batch {
@@ -56,6 +65,8 @@ pub struct Batch {
     pub window: u32,
     /// The thread's CPU clock, a moment before these accesses. It wraps.
     pub cpu_microseconds: u32,
+    /// It was taken just before these accesses.
+    pub sample: Option<Sample>,
     /// The touches of sampled lines. A complete sample leaves this empty, as it is one long burst.
     pub sampled: Vec<Touch>,
     pub burst: Option<Burst>,

@@ -135,9 +135,12 @@ impl Output {
     #[cold]
     pub fn flush(&mut self) {
         let batch = &mut self.batch;
-        if !(batch.sampled.is_empty() && batch.all.is_empty() && batch.executed.is_empty()) {
+        let is_empty =
+            batch.sampled.is_empty() && batch.all.is_empty() && batch.executed.is_empty();
+        if !is_empty || batch.sample.is_some() {
             self.observer.observe(batch);
         }
+        batch.sample = None;
         batch.sampled.clear();
         batch.all.clear();
         batch.executed.clear();

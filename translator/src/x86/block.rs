@@ -134,6 +134,16 @@ impl Block {
             .any(|decoded| decoded.each.is_some())
     }
 
+    pub fn has_flops(&self) -> bool {
+        let each = self
+            .instructions
+            .iter()
+            .flat_map(|it| &it.each)
+            .map(|it| &it.1);
+        let fixed = self.instructions.iter().map(|it| &it.fixed);
+        fixed.chain(each).any(|cost| !cost.flops.is_empty())
+    }
+
     /// Whether it only reads memory, as a loop does that waits for another thread.
     pub fn only_reads(&self) -> bool {
         let cost = self.cost_from(0);

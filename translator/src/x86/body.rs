@@ -6,6 +6,7 @@ use super::builder::{Builder, Source};
 use super::emit::{Advance, Emitter, Pc, in_bank, slot};
 use super::groups::Groups;
 use super::instruction::{Decoded, Repeat};
+use super::sampling::Sampled;
 use crate::address::GuestAddr;
 use crate::catalog::CounterId;
 use crate::cost::Cost;
@@ -13,6 +14,7 @@ use crate::cost::Cost;
 /// The counters of one translation of a block.
 pub struct Counters {
     pub executions: CounterId,
+    pub sampled: Option<Sampled>,
     /// By instruction: active lanes or string elements, where they vary.
     repeats: Vec<Option<CounterId>>,
     /// Present if the accesses have code to trace them.
@@ -21,19 +23,26 @@ pub struct Counters {
 
 impl Builder<'_> {
     pub fn counters(&mut self, source: &Source, traced: bool) -> Counters {
-        let mut counter = |instruction, cost| {
-            self.catalog
-                .add_counter(source.id, self.mode, instruction, cost)
+        let block = &source.block;
+        let groups = traced.then(|| Groups::of(block, source.fast_paths));
+        let cost = Cost {
+            blocks: (!block.is_tight_loop()).into(),
+            probes: groups.as_ref().map_or(0, Groups::probes) as i64,
+            ..block.cost_from(0)
         };
-        let groups = traced.then(|| Groups::of(&source.block, source.fast_paths));
-        let executions = counter(
-            None,
-            Cost {
-                blocks: (!source.block.is_tight_loop()).into(),
-                probes: groups.as_ref().map_or(0, Groups::probes) as i64,
-                ..source.block.cost_from(0)
-            },
+        let (work, has_flops) = (
+            (cost.instructions + cost.total_flops()) as u32,
+            block.has_flops(),
         );
+        let is_sampled = has_flops || block.must_be_sampled();
+        let executions = (self.catalog).add_counter(source.id, self.mode, None, cost);
+        let sampled = is_sampled.then(|| Sampled {
+            counter: self.catalog.with_twin(executions),
+            work,
+            has_flops,
+        });
+        let mut counter =
+            |instruction, cost| (self.catalog).add_counter(source.id, self.mode, instruction, cost);
         let repeats = (0..)
             .zip(&source.block.instructions)
             .map(|(index, decoded)| {
@@ -44,6 +53,7 @@ impl Builder<'_> {
             });
         Counters {
             executions,
+            sampled,
             repeats: repeats.collect(),
             groups,
         }

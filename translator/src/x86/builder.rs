@@ -93,12 +93,10 @@ impl<'a> Builder<'a> {
     }
 }
 
-/// RAX holds flags, and RCX is what `jrcxz` tests.
-const SCRATCH_CANDIDATES: [Register; 13] = {
+/// RAX holds flags, RCX is what `jrcxz` tests, and samples of the stack read RBP.
+const SCRATCH_CANDIDATES: [Register; 12] = {
     use Register::*;
-    [
-        R11, R10, R9, R8, R15, R14, R13, R12, RSI, RDI, RBX, RBP, RDX,
-    ]
+    [R11, R10, R9, R8, R15, R14, R13, R12, RSI, RDI, RBX, RDX]
 };
 
 pub fn free_register(block: &Block) -> Option<Register> {

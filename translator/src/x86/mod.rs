@@ -13,6 +13,7 @@ mod probes;
 pub mod recover;
 pub mod routines;
 pub mod rseq;
+mod sampling;
 #[cfg(test)]
 mod tests;
 pub mod unit;

@@ -8,8 +8,8 @@ use iced_x86::{Code, Instruction, MemoryOperand};
 use super::emit::{Assembled, Emitter, Label, Pc, State, at, slot};
 use crate::address::CacheAddr;
 use crate::layout::{
-    Control, REASON_BEFORE_SYSCALL, REASON_CHUNK_FULL, REASON_MISS, REASON_POLL, REASON_STALE,
-    REASON_SYSCALL, Thread,
+    Control, REASON_BEFORE_SYSCALL, REASON_CHUNK_FULL, REASON_MISS, REASON_POLL, REASON_SAMPLE,
+    REASON_STALE, REASON_SYSCALL, Thread,
 };
 
 const RUNTIME: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/runtime.bin"));
@@ -32,6 +32,8 @@ pub struct Routines {
     pub stale: CacheAddr,
     /// Returns to `Bank::resume` with room in the trace ring, and `Bank::accesses_left` not below 0.
     pub chunk_full: CacheAddr,
+    /// Returns to `Bank::resume`, which a `SamplePoint` comes just before.
+    pub sample: CacheAddr,
     /// Goes on from `Bank::target`, with the guest's registers in place.
     pub resume: CacheAddr,
     /// Takes the next guest address in `Bank::target`, and in R11 code for calls that make a task.
@@ -44,7 +46,7 @@ pub struct Routines {
 }
 
 #[derive(Clone, Copy)]
-enum SyscallClass {
+pub enum SyscallClass {
     Spawn = 1,
     Sigreturn,
     Runtime,
@@ -55,6 +57,7 @@ pub fn syscall_classes() -> Vec<u8> {
     use libc::*;
     let runtime = [
         SYS_rt_sigaction,
+        SYS_brk,
         SYS_mmap,
         SYS_mprotect,
         SYS_pkey_mprotect,
@@ -127,6 +130,8 @@ pub fn assemble(origin: CacheAddr, classes: u64) -> Option<(Routines, Assembled)
 
     routines.chunk_full = begin(&mut e, State::clean(Pc::AtResume));
     enter_runtime(&mut e, REASON_CHUNK_FULL, enter);
+    routines.sample = begin(&mut e, State::clean(Pc::AtResume));
+    enter_runtime(&mut e, REASON_SAMPLE, enter);
 
     syscalls(&mut e, &mut routines, classes, enter);
     routines.call_hook = call_hook(&mut e, origin, routines.resume);

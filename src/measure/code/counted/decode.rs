@@ -10,6 +10,8 @@ pub struct Text<'a> {
     pub start: u64,
     pub bytes: &'a [u8],
     pub sampled: &'a BTreeSet<u64>,
+    /// Where stacks have frames. These need not be the starts of instructions.
+    pub calls: &'a BTreeSet<u64>,
 }
 
 struct Block {
@@ -118,7 +120,10 @@ impl Text<'_> {
         }
         let is_sampled = |at: u64| {
             let block = blocks.get(&at);
-            block.is_some_and(|it| self.sampled.range(at..it.end).next().is_some())
+            let has = |set: &BTreeSet<u64>| {
+                block.is_some_and(|it| set.range(at..it.end).next().is_some())
+            };
+            has(self.sampled) || has(self.calls)
         };
         let is_slow = |at: u64, block: &Block| {
             let branches_ahead =
@@ -164,6 +169,7 @@ mod tests {
             start: 0,
             bytes,
             sampled,
+            calls: &BTreeSet::new(),
         };
         text.blocks().into_keys().collect()
     }

@@ -6,15 +6,16 @@ use rprof_translator::Cost;
 
 use super::decode::Text;
 use super::structure::{Code, Structure};
-use super::tree::Nest;
 use super::{Counted, Tally, Whole, Wholes, fill_in_kinds, timed};
 use crate::measure::code::details::{self, NOTABLE_SHARE};
-use crate::measure::code::flow::Loop;
+use crate::measure::code::layout::Cut;
 use crate::measure::code::module_rows::named;
+use crate::measure::code::tree::{Own, RegionShare};
 use crate::measure::code::{CodeRows, ModuleRows};
+use crate::measure::sampling::Hit;
 use crate::measure::symbols::Function;
 use crate::profile::detail::Part;
-use crate::profile::{Figure, Level, Row, Source};
+use crate::profile::{Figure, Level, Portion, Row, Source, Sum};
 
 /// With this share of the program's FLOPs in one precision, code that was not decoded has it too.
 const SOLE_PRECISION: f64 = 0.99;
@@ -30,19 +31,24 @@ pub struct FunctionRows<'a> {
 struct Samples {
     all: Tally,
     by_node: BTreeMap<usize, Tally>,
+    undecoded: Tally,
 }
 
 impl Samples {
     fn add(&mut self, other: &Self) {
         self.all += other.all;
+        self.undecoded += other.undecoded;
         for (&node, &tally) in &other.by_node {
             *self.by_node.entry(node).or_default() += tally;
         }
     }
 
-    fn in_body(&self, found: &Loop) -> Tally {
-        let inside = self.by_node.iter().filter(|it| found.body.contains(it.0));
-        inside.map(|it| *it.1).sum()
+    fn in_nodes(&self, nodes: &[usize]) -> Tally {
+        nodes
+            .iter()
+            .filter_map(|it| self.by_node.get(it))
+            .copied()
+            .sum()
     }
 }
 
@@ -63,19 +69,22 @@ impl<'a> FunctionRows<'a> {
         bytes: &[u8],
         samples: impl Iterator<Item = (u64, usize, Tally)> + Clone,
     ) -> Self {
-        let sampled: &BTreeSet<_> = &samples.clone().map(|(offset, ..)| offset).collect();
+        let calls = names.callers.range(function.range.clone()).copied();
+        let sampled = BTreeSet::from_iter(samples.clone().map(|(offset, ..)| offset));
         let start = function.range.start;
         let structure = Structure::of(&Text {
             start,
             bytes,
-            sampled,
+            sampled: &sampled,
+            calls: &calls.collect(),
         });
         let mut by_path = BTreeMap::<_, Samples>::new();
         for (offset, path, tally) in samples {
             let own = by_path.entry(path).or_default();
             own.all += tally;
-            if let Some(node) = structure.piece_at(offset) {
-                *own.by_node.entry(node).or_default() += tally;
+            match structure.piece_at(offset) {
+                Some(node) => *own.by_node.entry(node).or_default() += tally,
+                None => own.undecoded += tally,
             }
         }
         Self {
@@ -86,85 +95,147 @@ impl<'a> FunctionRows<'a> {
         }
     }
 
-    /// Returns the function with its loops, as it ran under each path.
     pub fn add_to<'s>(
         &self,
         counted: &'s Counted,
         rows: &mut CodeRows,
         wholes: &mut Wholes<'s>,
         total: &Row,
-    ) -> Vec<(usize, Nest)> {
+    ) {
         let mut by_scope = BTreeMap::<_, Samples>::new();
         for (&path, samples) in &self.by_path {
             (counted.scopes(path))
                 .for_each(|scope| by_scope.entry(scope).or_default().add(samples));
         }
-        let (mut loop_rows, mut row, mut nests) = (Vec::new(), Row::default(), Vec::new());
-        // The whole run comes first, and gives the names.
+        let Structure { pieces, loops, .. } = &self.structure;
+        let cut = Cut {
+            function: self.function,
+            pieces,
+            loops,
+            source: &self.names.source_loops(pieces, loops),
+        };
+        let mut row = timed(self.names.figures(
+            [].iter(),
+            self.names.hit(&self.function.range),
+            None,
+        ));
+        self.names.name_function(&mut row, self.function);
+        let loop_row = |index: usize| Row {
+            // The translator numbers only the loops that ran, so its numbers mean other loops.
+            id: format!("{}#d{}", row.id, index + 1),
+            ..timed(self.names.loop_row(&cut, index, &row))
+        };
+        let (mut loop_rows, mut rest) = (
+            Vec::from_iter((0..loops.len()).map(loop_row)),
+            Row::default(),
+        );
         for (scope, samples) in &by_scope {
             let Some(whole) = wholes.get_mut(scope) else {
                 continue;
             };
             let done = self.done(samples, whole);
             (done.iter().flat_map(|it| &it.cost)).for_each(|cost| whole.decoded.add(cost, 1));
-            if scope.is_none() {
-                row = self.function_row(samples.all, &done, whole, total);
-                loop_rows = self.loop_rows(&row, samples, &done, whole);
-                let nest = |(&path, samples)| (path, self.nest(&row, &loop_rows, samples));
-                nests = self.by_path.iter().map(nest).collect();
-            }
-            let names = loop_rows.iter().map(Option::as_ref).chain([Some(&row)]);
+            let names = loop_rows.iter().chain([&row]);
             let parts = done
-                .into_iter()
+                .iter()
                 .zip(names)
-                .map(|(it, row)| Some(named(it.part?, row?)));
+                .map(|(it, row)| Some(named(it.part.clone()?, row)));
             let parts: Vec<_> = parts.collect();
             if scope.is_none() {
-                for (row, part) in loop_rows.iter_mut().zip(&parts) {
-                    row.iter_mut()
-                        .for_each(|row| details::attach(row, Vec::from_iter(part.clone())));
-                }
+                add_flops(&mut row, samples.all, &done, whole, total);
                 details::attach(&mut row, parts.iter().flatten().cloned().collect());
+                rest = self.outside_loops(samples, &done, whole, total);
+                self.add_loops_flops(&mut loop_rows, &done, whole);
+                for (row, part) in loop_rows.iter_mut().chain([&mut rest]).zip(&parts) {
+                    details::attach(row, Vec::from_iter(part.clone()));
+                }
             }
             let of_scope = rows.parts.entry(scope.map(String::from)).or_default();
             of_scope.extend(parts.into_iter().flatten());
         }
+        let mut layout = self.names.layout(&cut, &row, &loop_rows);
+        let of_loops = (0..)
+            .zip(&cut.source.loops)
+            .map(|(index, it)| (Some(index), &it.compiled[..]));
+        for (source_loop, compiled) in of_loops.chain([(None, &[][..])]) {
+            let own = self.own(counted, compiled, &loop_rows, &rest);
+            layout
+                .own
+                .extend((!own.by_region.is_empty()).then_some((source_loop, own)));
+        }
+        rows.layouts.add(self.names.module, layout);
         let has_own_samples =
             |row: &Row| row.seconds.value().is_some() || row.flops.value() > Some(0);
         rows.loops
-            .extend(loop_rows.into_iter().flatten().filter(has_own_samples));
-        rows.functions.push(row);
-        nests
+            .extend(loop_rows.into_iter().filter(has_own_samples));
+        rows.functions
+            .extend((!self.by_path.is_empty()).then_some(row));
     }
 
-    fn nest(&self, row: &Row, loop_rows: &[Option<Row>], samples: &Samples) -> Nest {
-        let loops = self.structure.loops.iter().zip(loop_rows);
-        let mut loops =
-            Vec::from_iter(loops.filter_map(|(found, row)| Some((found, row.as_ref()?))));
-        loops.sort_by_key(|(found, _)| found.body.len());
-        // Those whose outer loop has yet to come, by their heads.
-        let mut nests = Vec::<(usize, Nest)>::new();
-        for (found, own) in loops {
-            let inner = nests.extract_if(.., |(head, _)| found.body.contains(head));
-            let mut nest = Nest {
-                kind: "loop",
-                row: own.clone(),
-                samples: samples.in_body(found),
-                inner: inner.map(|it| it.1).collect(),
-            };
-            if !nest.inner.is_empty() {
-                // Its own few samples would say little of how many threads run the nest.
-                (nest.row.seconds, nest.row.cpu_seconds) = (row.seconds.clone(), row.cpu_seconds);
-                nest.row.threads = row.threads;
-            }
-            nests.push((found.head, nest));
+    /// What some `compiled` loops did, or with none of them the `rest` of the function.
+    fn own(&self, counted: &Counted, compiled: &[usize], loop_rows: &[Row], rest: &Row) -> Own {
+        let mut sum = Sum::default();
+        let rows = compiled.iter().map(|&it| &loop_rows[it]);
+        (rows.chain(compiled.is_empty().then_some(rest))).for_each(|it| sum.add(it, Portion::ALL));
+        let row = sum.row(rest);
+        let tally = |samples: &Samples| match compiled {
+            [] => self.tally_outside_loops(samples),
+            _ => compiled
+                .iter()
+                .map(|&it| samples.in_nodes(&self.structure.loops[it].own_nodes))
+                .sum(),
+        };
+        let all: Tally = self.by_path.values().map(tally).sum();
+        let share = |(&path, samples): (&usize, _)| {
+            let own: Tally = tally(samples);
+            let (time, work) = (
+                own.seconds / all.seconds,
+                own.flop_samples / all.flop_samples,
+            );
+            let work = if work.is_nan() { time } else { work };
+            (own.share_of(all) > 0.0).then(|| RegionShare {
+                regions: counted.paths[path].clone(),
+                work,
+                time: Some(time.max(0.0)),
+                traffic: [work; 3],
+            })
+        };
+        Own {
+            wall_seconds: self.names.hit(&self.function.range).wall_share()
+                * row.cpu_seconds.unwrap_or(0.0),
+            by_region: self.by_path.iter().filter_map(share).collect(),
+            row,
         }
-        Nest {
-            kind: "function",
-            row: row.clone(),
-            samples: samples.all,
-            inner: nests.into_iter().map(|it| it.1).collect(),
-        }
+    }
+
+    /// It includes what could not be decoded.
+    fn tally_outside_loops(&self, samples: &Samples) -> Tally {
+        let mut tally = samples.in_nodes(&self.structure.nodes(None));
+        tally += samples.undecoded;
+        tally
+    }
+
+    fn outside_loops(&self, samples: &Samples, done: &[Done], whole: &Whole, total: &Row) -> Row {
+        let inside = self.structure.loops.iter().flat_map(|it| &it.own_nodes);
+        let inside = BTreeSet::from_iter(inside.copied());
+        let is_outside = |offset| {
+            self.structure
+                .piece_at(offset)
+                .is_none_or(|it| !inside.contains(&it))
+        };
+        let mut hit = Hit::default();
+        let hits = self.names.hits.range(self.function.range.clone());
+        hits.filter(|it| is_outside(*it.0))
+            .for_each(|it| hit += *it.1);
+        let mut row = timed(self.names.figures([].iter(), hit, None));
+        add_flops(
+            &mut row,
+            self.tally_outside_loops(samples),
+            &done[done.len() - 1..],
+            whole,
+            total,
+        );
+        row
     }
 
     /// In the order of [`Structure::codes`].
@@ -195,48 +266,8 @@ impl<'a> FunctionRows<'a> {
         self.structure.codes().map(done).collect()
     }
 
-    fn function_row(&self, samples: Tally, done: &[Done], whole: &Whole, total: &Row) -> Row {
-        let hit = self.names.hit(&self.function.range);
-        let mut row = timed(self.names.figures([].iter(), hit, None));
-        self.names.name_function(&mut row, self.function);
-        row.flops = whole.flops_of(samples);
-        let mut cost = Cost::default();
-        done.iter()
-            .flat_map(|it| &it.cost)
-            .for_each(|it| cost.add(it, 1));
-        fill_in_kinds(&mut row, &cost);
-        if let (true, Some(flops)) = (row.flops_by_precision.is_empty(), row.flops.value()) {
-            let least = SOLE_PRECISION * total.flops.value().unwrap_or(0) as f64;
-            let sole = total
-                .flops_by_precision
-                .iter()
-                .filter(|it| *it.1 as f64 >= least);
-            row.flops_by_precision = sole.map(|it| (it.0.clone(), flops)).collect();
-        }
-        row
-    }
-
-    /// A loop has none unless a sample fell in it, or in one of its inner loops.
-    fn loop_rows(
-        &self,
-        function_row: &Row,
-        samples: &Samples,
-        done: &[Done],
-        whole: &Whole,
-    ) -> Vec<Option<Row>> {
-        let Structure { pieces, loops, .. } = &self.structure;
-        let row = |(number, (found, done)): (u32, (_, &Done))| {
-            let inside = samples.in_body(found);
-            if inside.seconds == 0.0 && inside.flop_samples == 0.0 {
-                return None;
-            }
-            let mut row =
-                timed(
-                    self.names
-                        .loop_row(found, number, pieces, self.function, function_row),
-                );
-            // The translator numbers only the loops that ran, so its numbers mean other loops.
-            row.id = format!("{}#d{number}", function_row.id);
+    fn add_loops_flops(&self, rows: &mut [Row], done: &[Done], whole: &Whole) {
+        for ((row, done), found) in rows.iter_mut().zip(done).zip(&self.structure.loops) {
             row.flops = whole.flops_of(done.samples);
             if row.flops.value().is_none()
                 && whole.flops.value().is_some()
@@ -245,14 +276,24 @@ impl<'a> FunctionRows<'a> {
                 row.flops = Figure::new(0, Source::Sampled);
             }
             if let Some(cost) = &done.cost {
-                fill_in_kinds(&mut row, cost);
+                fill_in_kinds(row, cost);
                 if self.structure.is_straight(found) {
-                    set_l1_bytes(&mut row, cost);
+                    set_l1_bytes(row, cost);
                 }
             }
-            Some(row)
-        };
-        (1..).zip(loops.iter().zip(done)).map(row).collect()
+        }
+    }
+}
+
+fn add_flops(row: &mut Row, samples: Tally, done: &[Done], whole: &Whole, total: &Row) {
+    row.flops = whole.flops_of(samples);
+    let mut cost = Cost::default();
+    (done.iter().flat_map(|it| &it.cost)).for_each(|it| cost.add(it, 1));
+    fill_in_kinds(row, &cost);
+    if let (true, Some(flops)) = (row.flops_by_precision.is_empty(), row.flops.value()) {
+        let least = SOLE_PRECISION * total.flops.value().unwrap_or(0) as f64;
+        let sole = (total.flops_by_precision.iter()).filter(|it| *it.1 as f64 >= least);
+        row.flops_by_precision = sole.map(|it| (it.0.clone(), flops)).collect();
     }
 }
 

@@ -6,9 +6,8 @@
 mod decode;
 mod function;
 mod structure;
-mod tree;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fs::File;
 use std::ops::{AddAssign, Range};
 use std::os::unix::fs::FileExt;
@@ -16,12 +15,12 @@ use std::sync::Arc;
 
 use function::FunctionRows;
 use rprof_translator::Cost;
-use tree::Branch;
 
-use super::{CodeRows, Context, ModuleRows, WORTH_LINES};
+use super::{Callers, CodeRows, Context, ModuleRows, WORTH_LINES};
 use crate::measure::instrument::{time_alone, work};
 use crate::measure::place::{Module, Place};
 use crate::measure::sampling::Hits;
+use crate::measure::stacks::Stacks;
 use crate::measure::symbols::Symbols;
 use crate::profile::{Figure, Row, Source};
 
@@ -151,7 +150,13 @@ impl Counted {
     }
 
     /// The rows, slowest first. The total and the regions get their parts.
-    pub(super) fn rows(&self, mut times: Hits, total: &mut Row, regions: &mut [Row]) -> CodeRows {
+    pub(super) fn rows(
+        &self,
+        mut times: Hits,
+        stacks: &Stacks,
+        total: &mut Row,
+        regions: &mut [Row],
+    ) -> CodeRows {
         let (times, mut wholes) = (times.by_place(), self.wholes(total, regions));
         let (mut rows, no_hits, no_blocks) =
             (CodeRows::default(), BTreeMap::new(), BTreeMap::new());
@@ -159,29 +164,30 @@ impl Counted {
             are_native: true,
             ..Context::default()
         };
-        let mut tree = Branch::default();
-        for (module, tallies) in &self.modules {
+        let (callers, no_tallies) = (Callers::of(stacks), Tallies::new());
+        for module in BTreeSet::from_iter(self.modules.keys().chain(callers.modules())) {
+            let tallies = self.modules.get(module).unwrap_or(&no_tallies);
             let share = tallies
                 .values()
                 .copied()
                 .sum::<Tally>()
-                .share_of(wholes[&None].samples);
+                .share_of(wholes.get(&None).map(|it| it.samples).unwrap_or_default());
             let names = ModuleRows {
                 module,
-                symbols: Symbols::of(module),
+                symbols: Symbols::of(module, stacks),
+                callers: callers.offsets(module),
                 blocks: &no_blocks,
                 hits: times.get(module).unwrap_or(&no_hits),
                 context: &context,
-                with_lines: share >= WORTH_LINES,
+                with_lines: share >= WORTH_LINES || callers.are_worth_lines(module),
             };
             let file = match module {
                 // Opening anything else could block.
                 Module::File(path) if path.is_file() => File::open(path).ok(),
                 _ => None,
             };
-            let functions = tallies
-                .keys()
-                .map(|&(offset, _)| names.symbols.function_at(offset));
+            let offsets = tallies.keys().map(|it| &it.0).chain(names.callers);
+            let functions = offsets.map(|&offset| names.symbols.function_at(offset));
             let functions: BTreeMap<_, _> = functions.map(|it| (it.range.start, it)).collect();
             for function in functions.values() {
                 let file = file.as_ref().filter(|_| names.symbols.has(function));
@@ -191,9 +197,7 @@ impl Counted {
                 let own = tallies.range((function.range.start, 0)..(function.range.end, 0));
                 let own = own.map(|(&(offset, path), &tally)| (offset, path, tally));
                 let function = FunctionRows::new(&names, function, &bytes, own);
-                for (path, nest) in function.add_to(self, &mut rows, &mut wholes, total) {
-                    tree.add(&self.paths[path], nest);
-                }
+                function.add_to(self, &mut rows, &mut wholes, total);
             }
         }
         let decoded = wholes
@@ -206,8 +210,8 @@ impl Counted {
                 fill_in_kinds(row, decoded);
             }
         }
-        rows.tree = tree.into_tree(total, regions, self.unsampled_flops);
         rows.attach_parts(total, regions);
+        rows.add_tree(stacks, total, regions);
         for rows in [&mut rows.functions, &mut rows.loops] {
             rows.sort_by(Row::longest_first);
             Row::make_ids_unique(rows);

@@ -4,6 +4,7 @@
 //! a window that falls on one loop does not stand for the code around it.
 
 mod causes;
+mod contexts;
 mod evidence;
 mod history;
 mod placement;
@@ -11,6 +12,7 @@ mod ratio;
 mod simulation;
 
 pub use causes::Causes;
+pub use contexts::Traced;
 pub use evidence::SpaceTraffic;
 pub use placement::Surveyor;
 use ratio::Deviations;

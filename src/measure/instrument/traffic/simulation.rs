@@ -8,6 +8,7 @@ use rprof_translator::{
 };
 use rustc_hash::FxHashMap;
 
+use super::contexts::{Contexts, Traced};
 use super::evidence::{Observed, SpaceEvidence, SpaceTraffic};
 use super::history::History;
 use super::ratio::{GROUPS, Observation};
@@ -45,6 +46,7 @@ struct State {
     l1: FxHashMap<u32, (L1, (SpaceId, u16))>,
     outer: Option<Outer>,
     history: History,
+    contexts: Contexts,
     evidence: FxHashMap<SpaceId, SpaceEvidence>,
     window: u32,
     /// `None` if the trace has no gaps to speak of.
@@ -73,6 +75,7 @@ impl Simulation {
             outer: Outer::new(beyond_l1, lines.factor(), seed),
             history: History::new(lines.factor()),
             evidence: FxHashMap::default(),
+            contexts: Contexts::default(),
             window: 0,
             warm_up: None,
         };
@@ -164,6 +167,10 @@ impl Simulation {
         (evidence.unwrap_or_default()).into_traffic(window, self.factor())
     }
 
+    pub fn traced_by_stack(&self, space: SpaceId, ended: bool) -> FxHashMap<u32, Traced> {
+        self.state().contexts.of(space, ended)
+    }
+
     fn observe_burst(&self, state: &mut State, batch: &Batch, burst: Burst) {
         let Some(cache) = self.caches.first() else {
             return;
@@ -214,7 +221,7 @@ impl Simulation {
             &mut state.history,
         );
         history.begin(batch);
-        let mut followed = Vec::new();
+        let (mut followed, mut in_all) = (Vec::new(), [0; 3]);
         for run in touches.chunk_by(|a, b| a.block == b.block) {
             let Observed { window, causes, .. } = observed(evidence, batch.labels, run[0].block);
             window.touches += run.len() as u64;
@@ -228,7 +235,10 @@ impl Simulation {
                 }
                 let outcome = outer.access(access, colour);
                 let Outcome { moved, .. } = outcome;
+                in_all[0] += u64::from(!outcome.is_recent);
                 if moved[0] != Moved::default() {
+                    (in_all[1], in_all[2]) =
+                        (in_all[1] + moved[0].bytes(), in_all[2] + moved[1].bytes());
                     let subsample = self.lines.subsample(touch.line);
                     for ((level, moved), is_warm) in window.outer.iter_mut().zip(moved).zip(is_warm)
                     {
@@ -248,6 +258,7 @@ impl Simulation {
                 }
             }
         }
+        state.contexts.add(batch, in_all, is_warm[1]);
         (followed.into_iter())
             .for_each(|it| observed(evidence, batch.labels, it).causes.end_batch());
     }

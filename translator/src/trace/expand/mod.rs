@@ -7,7 +7,7 @@ use super::output::Output;
 use super::sample::{LINE_BYTES, LineSample, PAGE_BYTES};
 use super::site::{Member, Pattern, Site, Stream};
 use super::walk::{self, Origin, Walk};
-use super::{Burst, Observer};
+use super::{Burst, Observer, Sample};
 use crate::catalog::BlockId;
 use crate::layout::{CONTEXT_WORDS, WEIGHT_IN_GAP, WEIGHT_OF_ALL, WEIGHT_WHILE_WARMING};
 use crate::{Labels, SpaceId};
@@ -45,7 +45,7 @@ impl Expander {
                     break;
                 };
                 self.end_context(sites);
-                self.begin_context(*context);
+                self.begin_context(*context, done >= skip);
                 done += CONTEXT_WORDS;
                 continue;
             };
@@ -67,11 +67,17 @@ impl Expander {
     }
 
     /// See `record_context` in the runtime.
-    fn begin_context(&mut self, [labels, window, burst, time]: [u64; CONTEXT_WORDS]) {
+    fn begin_context(
+        &mut self,
+        [labels, window, burst, time, work]: [u64; CONTEXT_WORDS],
+        is_new: bool,
+    ) {
         let (batch, weight) = (&mut self.output.batch, u64::from(burst as u16));
         batch.labels = Labels::unpack((labels >> 32) as u32);
         (batch.window, batch.lane) = (window as u32, (window >> 32) as u32);
         batch.cpu_microseconds = (time >> 32) as u32;
+        let stack = Some(time as u32).filter(|&it| it != 0);
+        batch.sample = (is_new && work != 0).then_some(Sample { stack, work });
         batch.burst = (weight != WEIGHT_IN_GAP).then(|| Burst {
             number: (burst >> 32) as u32,
             epoch: (burst >> 16) as u16,

@@ -34,7 +34,7 @@ fn expand(chunks: &[(&[u64], usize)], pattern: Pattern) -> (Vec<usize>, Vec<Batc
 }
 
 /// The context of thread 5, in a burst that stands for itself alone.
-const IN_BURST: [u64; CONTEXT_WORDS] = [0, 5 << 32, WEIGHT_OF_ALL, 0];
+const IN_BURST: [u64; CONTEXT_WORDS] = [0, 5 << 32, WEIGHT_OF_ALL, 0, 0];
 
 /// The sampled lines, and all lines.
 fn lines_in(batches: &[Batch]) -> [Vec<u64>; 2] {

@@ -5,7 +5,8 @@ use iced_x86::{Code, Instruction, MemoryOperand};
 
 use super::{Layout, Source, leave_for};
 use crate::address::{CacheAddr, GuestAddr};
-use crate::x86::block::End;
+use crate::x86::block::{Block, End};
+use crate::x86::builder::Builder;
 use crate::x86::emit::{Pc, State, at, slot};
 
 impl Layout<'_> {
@@ -42,74 +43,11 @@ impl Layout<'_> {
                 self.go_on_to(target);
             }
             End::Call(target) => {
-                self.push(block.next());
+                self.b.push(block.next(), Pc::Guest(target));
                 self.go_on_to(target);
             }
-            End::Return | End::IndirectJump | End::IndirectCall => {
-                self.b.restore(last.used);
-                self.b.e.save_scratch(R11);
-                self.fetch_target(&instruction);
-                if block.end == End::IndirectCall {
-                    self.push(block.next());
-                }
-                self.b.e.state.pc = Pc::InR11;
-                self.b.e.state.run = None;
-                self.b.e.dispatch();
-            }
+            End::Return | End::IndirectJump | End::IndirectCall => self.b.branch_indirectly(block),
             End::Syscall => self.syscall(block.next()),
-        }
-    }
-
-    fn push(&mut self, address: GuestAddr) {
-        let literal = self.b.e.literal(address.0);
-        self.b.e.with_label(literal, |literal| {
-            Instruction::with1(Code::Push_rm64, literal)
-        });
-    }
-
-    /// Loads an indirect branch's target into R11.
-    fn fetch_target(&mut self, branch: &Instruction) {
-        let e = &mut self.b.e;
-        match branch.code() {
-            Code::Retnq => e.emit(Instruction::with1(Code::Pop_r64, R11)),
-            Code::Retnq_imm16 => {
-                e.load(R11, at(Register::RSP, 0));
-                e.offset(Register::RSP, 8 + i64::from(branch.immediate16()));
-            }
-            _ if branch.op0_register() != Register::None => {
-                e.emit(Instruction::with2(
-                    Code::Mov_r64_rm64,
-                    R11,
-                    branch.op0_register(),
-                ));
-            }
-            _ if branch.is_ip_rel_memory_operand()
-                && !e.reaches(branch.ip_rel_memory_address()) =>
-            {
-                e.set(R11, branch.ip_rel_memory_address());
-                e.load(R11, at(R11, 0));
-            }
-            _ => {
-                // DS on a branch means `notrack`.
-                let segment = if branch.segment_prefix() == Register::FS {
-                    Register::FS
-                } else {
-                    Register::None
-                };
-                let (base, index, scale) = (
-                    branch.memory_base(),
-                    branch.memory_index(),
-                    branch.memory_index_scale(),
-                );
-                let (displacement, size) = (
-                    branch.memory_displacement64() as i64,
-                    branch.memory_displ_size(),
-                );
-                e.load(
-                    R11,
-                    MemoryOperand::new(base, index, scale, displacement, size, false, segment),
-                );
-            }
         }
     }
 
@@ -162,5 +100,78 @@ impl Layout<'_> {
         self.links
             .push((target, CacheAddr(self.b.e.here().0 + opcode_bytes), stub));
         self.b.e.branch(jump, stub);
+    }
+}
+
+impl Builder<'_> {
+    pub(super) fn branch_indirectly(&mut self, block: &Block) {
+        let last = &block.instructions[block.len() - 1];
+        self.restore(last.used);
+        self.e.save_scratch(R11);
+        self.fetch_target(&last.instruction);
+        if block.end == End::IndirectCall {
+            self.push(block.next(), Pc::InR11);
+        }
+        self.e.state.pc = Pc::InR11;
+        self.e.state.run = None;
+        self.e.dispatch();
+    }
+
+    /// The call has been made once the address is pushed, and the guest is `then` in the callee.
+    fn push(&mut self, address: GuestAddr, then: Pc) {
+        let literal = self.e.literal(address.0);
+        self.e.with_label(literal, |literal| {
+            Instruction::with1(Code::Push_rm64, literal)
+        });
+        self.e.state.pc = then;
+        self.e.state.run = None;
+        self.e.store(slot!(rsp_at_call), Register::RSP);
+        self.e.store(slot!(rbp_at_call), Register::RBP);
+    }
+
+    /// Loads an indirect branch's target into R11.
+    fn fetch_target(&mut self, branch: &Instruction) {
+        let e = &mut self.e;
+        match branch.code() {
+            Code::Retnq => e.emit(Instruction::with1(Code::Pop_r64, R11)),
+            Code::Retnq_imm16 => {
+                e.load(R11, at(Register::RSP, 0));
+                e.offset(Register::RSP, 8 + i64::from(branch.immediate16()));
+            }
+            _ if branch.op0_register() != Register::None => {
+                e.emit(Instruction::with2(
+                    Code::Mov_r64_rm64,
+                    R11,
+                    branch.op0_register(),
+                ));
+            }
+            _ if branch.is_ip_rel_memory_operand()
+                && !e.reaches(branch.ip_rel_memory_address()) =>
+            {
+                e.set(R11, branch.ip_rel_memory_address());
+                e.load(R11, at(R11, 0));
+            }
+            _ => {
+                // DS on a branch means `notrack`.
+                let segment = if branch.segment_prefix() == Register::FS {
+                    Register::FS
+                } else {
+                    Register::None
+                };
+                let (base, index, scale) = (
+                    branch.memory_base(),
+                    branch.memory_index(),
+                    branch.memory_index_scale(),
+                );
+                let (displacement, size) = (
+                    branch.memory_displacement64() as i64,
+                    branch.memory_displ_size(),
+                );
+                e.load(
+                    R11,
+                    MemoryOperand::new(base, index, scale, displacement, size, false, segment),
+                );
+            }
+        }
     }
 }

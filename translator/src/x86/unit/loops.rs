@@ -9,6 +9,7 @@ use crate::address::GuestAddr;
 use crate::x86::affine::{self, AffineLoop};
 use crate::x86::builder::{Builder, free_register};
 use crate::x86::emit::{Emitter, Label, Run, slot};
+use crate::x86::sampling::Sampled;
 
 impl Layout<'_> {
     /// Unrolls the loop and counts once a round, since each increment waits for the one before.
@@ -107,15 +108,23 @@ impl Layout<'_> {
         self.b.e.state.run = run(copies + 1);
         self.b.reach(source, 0);
         count(&mut self.b, copies, live_at_head);
+        // A sample moves the counter, and so must wait until no record holds its value.
+        let sample = |b: &mut Builder, in_flags| match (counters.sampled, in_flags) {
+            (Some(sampled), true) => b.sample_if_not_negative(sampled),
+            (Some(sampled), false) => b.sample_if_due(sampled),
+            (None, _) => {}
+        };
+        let leave = self.leave_to_poll(block.start, counters.sampled.filter(|_| open_record));
         if open_record {
-            self.leave_if_spent(block.start, live_at_head);
+            self.leave_if_spent(leave, live_at_head);
+        } else {
+            sample(&mut self.b, !live_at_head);
         }
         if live_at_head {
             self.poll(block.start, true);
             self.b.e.restore_rcx();
             self.b.e.jump(head);
         } else {
-            let leave = self.leave_to_poll(block.start);
             self.test_for_nudge();
             self.b.e.branch(Code::Je_rel32_64, head);
             self.b.e.jump(leave);
@@ -124,6 +133,7 @@ impl Layout<'_> {
         self.b.reach(source, block.len());
         self.b.e.bind(done);
         self.b.close_loop_record();
+        sample(&mut self.b, !live_at_exit && !open_record);
         if block.only_reads() {
             // What it waited for may be work in a region that has just begun.
             self.b.e.state.run = None;
@@ -132,16 +142,16 @@ impl Layout<'_> {
         self.go_on_to(block.next());
     }
 
-    fn leave_to_poll(&mut self, start: GuestAddr) -> Label {
+    fn leave_to_poll(&mut self, start: GuestAddr, sampled: Option<Sampled>) -> Label {
         self.b.cold(move |b| {
             b.close_loop_record();
+            sampled.into_iter().for_each(|it| b.sample_if_due(it));
             leave_for(b, start, b.routines.dispatch);
         })
     }
 
     /// Follows [`Builder::spend`]. Entering the loop again opens a new record, after a new context.
-    fn leave_if_spent(&mut self, start: GuestAddr, flags_live: bool) {
-        let leave = self.leave_to_poll(start);
+    fn leave_if_spent(&mut self, leave: Label, flags_live: bool) {
         if flags_live {
             self.b.read_sign_of_accesses_left();
             self.unless_rcx_zero(leave);
@@ -159,12 +169,12 @@ impl Layout<'_> {
     /// Leaves for the poll table, if the thread has been nudged.
     pub(super) fn poll(&mut self, start: GuestAddr, flags_live: bool) {
         if !flags_live {
-            let leave = self.leave_to_poll(start);
+            let leave = self.leave_to_poll(start, None);
             self.test_for_nudge();
             return self.b.e.branch(Code::Jne_rel32_64, leave);
         }
         self.b.e.save_rcx();
-        let leave = self.leave_to_poll(start);
+        let leave = self.leave_to_poll(start, None);
         self.b.e.emit(Instruction::with2(
             Code::Movzx_r32_rm8,
             Register::ECX,

@@ -204,16 +204,36 @@ impl<'a> Layout<'a> {
         for index in 0..block.body_len() {
             if count_before == Some(index) {
                 self.b.count(counter, 1);
+                (counters.sampled)
+                    .into_iter()
+                    .for_each(|it| self.b.sample_if_not_negative(it));
             }
             self.b.instruction(source, index, &counters);
         }
+        let unchecked = counters
+            .sampled
+            .filter(|_| count_before.is_none() && block.must_be_sampled());
         if count_before.is_none() {
-            let last = &block.instructions[block.len() - 1];
-            let register = self.b.scratch(block, last);
+            let register = match unchecked {
+                Some(_) => {
+                    self.b.e.save_rcx();
+                    RCX
+                }
+                None => self.b.scratch(block, &block.instructions[block.len() - 1]),
+            };
             self.b.count_through(register, counter, 1);
         }
         if block.body_len() < block.len() {
             self.b.trace(source, block.body_len(), &counters);
+        }
+        match unchecked {
+            Some(sampled) if block.leaves_indirectly() => {
+                return self
+                    .b
+                    .sample_if_due_then(sampled, |b| b.branch_indirectly(block));
+            }
+            Some(sampled) => self.b.sample_if_due(sampled),
+            None => {}
         }
         self.end(source);
     }

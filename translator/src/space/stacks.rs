@@ -1,0 +1,179 @@
+//! Describes frames to the runtime, and reads the stacks that it has sampled.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use nix::unistd::Pid;
+use rprof_stacks::{Base, Findings, Frame, PythonLayout, Reader, Rule};
+use rustc_hash::FxHashMap;
+
+use super::Space;
+use super::memory::{CLASSES, Memory};
+use crate::address::GuestAddr;
+use crate::layout::*;
+use crate::x86::routines::SyscallClass;
+use crate::{Cost, Labels, lock};
+
+/// A key that no frame has, and that does not end a search.
+const FORGOTTEN: u64 = 2;
+
+/// The samples of one stack, at one block and under one pair of labels.
+pub struct StackSamples {
+    /// As in [`crate::Batch::sample`].
+    pub number: u32,
+    pub labels: Labels,
+    /// Innermost first: native frames, and then Python's.
+    pub frames: Vec<Frame>,
+    /// There was room for no more stacks, so this has only its innermost frame.
+    pub is_folded: bool,
+    /// For another thread, the number of the stack that the main thread had at the time.
+    pub served: Option<u32>,
+    pub samples: u64,
+    /// What they stand for. `None` for samples of time.
+    pub work: Option<Cost>,
+    /// A bit for each thread that had it: see [`crate::Activity::lane`]. Past 64 they share bits.
+    pub lanes: u64,
+}
+
+pub struct Frames {
+    reader: Reader,
+    /// By slot.
+    known: FxHashMap<u32, Option<Frame>>,
+    /// The slots of native frames.
+    by_address: BTreeMap<u64, u32>,
+}
+
+impl Frames {
+    pub fn new(reader: Reader) -> Self {
+        Self {
+            reader,
+            known: FxHashMap::default(),
+            by_address: BTreeMap::new(),
+        }
+    }
+
+    fn add(&mut self, memory: &Memory, key: u64, frame: Option<Frame>, rule: Rule) -> Option<u32> {
+        let table = memory.known_frames();
+        let slots = (0..table.len()).map(|step| ((key >> 32) as usize + step) % table.len());
+        // Another thread may have asked first.
+        let slot = { slots }.find(|&it| [0, key].contains(&table[it].key.get()))?;
+        let entry = &table[slot];
+        entry.base.set(match rule.base {
+            Base::Unknown => BASE_UNKNOWN,
+            Base::Rsp => BASE_RSP,
+            Base::Rbp => BASE_RBP,
+            Base::StoredByRbp => BASE_STORED_BY_RBP,
+            Base::End => BASE_END,
+        });
+        entry.offset.set(rule.offset as u32);
+        entry.saved_rbp.set(rule.saved_rbp as u32);
+        entry.key.set(key);
+        self.known.insert(slot as u32, frame);
+        let is_full = self.known.len() >= table.len() / 4 * 3;
+        memory.control().frames_are_full.set(is_full.into());
+        Some(slot as u32)
+    }
+
+    /// Other code may come to lie in `range`.
+    pub fn forget(&mut self, memory: &Memory, range: &Range<u64>) {
+        let gone = Vec::from_iter(self.by_address.range(range.clone()).map(|it| *it.0));
+        for slot in gone.iter().filter_map(|it| self.by_address.remove(it)) {
+            memory.known_frames()[slot as usize].key.set(FORGOTTEN);
+        }
+    }
+}
+
+impl Space {
+    /// Each of these two returns the frame's slot.
+    pub(super) fn describe_native_frame(&self, tid: Pid, key: u64, address: u64) -> Option<u32> {
+        let module = lock(&self.cache).module_at(&self.memory, tid, GuestAddr(address));
+        let frames = &mut *lock(&self.frames);
+        let Some(module) = module else {
+            // A guess at a caller went wrong.
+            let end = Rule {
+                base: Base::End,
+                ..Rule::default()
+            };
+            return frames.add(&self.memory, key, None, end);
+        };
+        let had_python = frames.reader.python().is_some();
+        let (frame, rule) = frames.reader.native_frame(tid, &module, address);
+        if let Some(layout) = frames.reader.python().filter(|_| !had_python) {
+            self.walk_python_frames(layout);
+        }
+        let slot = frames.add(&self.memory, key, Some(frame), rule)?;
+        frames.by_address.insert(address, slot);
+        Some(slot)
+    }
+
+    pub(super) fn describe_python_frame(&self, key: u64, code: u64, position: u64) -> Option<u32> {
+        let frames = &mut *lock(&self.frames);
+        let frame = frames.reader.python_frame(code, position);
+        frames.add(&self.memory, key, frame, Rule::default())
+    }
+
+    fn walk_python_frames(&self, layout: PythonLayout) {
+        let python = &self.memory.control().python;
+        let position_mask = layout.bytecode.map_or(u32::MAX.into(), |_| u64::MAX);
+        for (field, value) in [
+            (&python.next_interpreter, layout.next_interpreter),
+            (&python.threads, layout.threads),
+            (&python.next_thread, layout.next_thread),
+            (&python.thread_id, layout.thread_id),
+            (&python.frame, layout.frame.0),
+            (&python.is_frame_indirect, layout.frame.1.is_some().into()),
+            (&python.inner_frame, layout.frame.1.unwrap_or(0)),
+            (&python.previous_frame, layout.previous_frame),
+            (&python.code, layout.code),
+            (&python.position, layout.position),
+            (&python.position_mask, position_mask),
+            (&python.filename, layout.filename),
+            (&python.interpreters, layout.interpreters),
+        ] {
+            field.set(value);
+        }
+        // A line of Python often sleeps while a pool of threads does its work.
+        let futex = CLASSES + libc::SYS_futex as usize;
+        (self.memory.shared).write(futex, &[SyscallClass::Runtime as u8]);
+    }
+
+    pub fn findings(&self) -> Findings {
+        lock(&self.frames).reader.findings()
+    }
+
+    pub fn stack_samples(&self) -> Vec<StackSamples> {
+        let (cache, frames) = (lock(&self.cache), lock(&self.frames));
+        let log = self.memory.frame_log();
+        let samples = |(index, count): (usize, &StackCount)| {
+            let (start, length) = (count.start.get() as usize, count.length.get() as usize);
+            let slots = log.get(start..start + length).filter(|_| length > 0)?;
+            let frame = |slot: &rprof_resident::U32| frames.known.get(&slot.get())?.clone();
+            let mut own = Vec::from_iter(frame(&slots[0]));
+            let counter = cache.catalog.counter_at(count.counter.get());
+            if let (Some(counter), [Frame::Native { address, .. }]) = (counter, &mut own[..]) {
+                // A loop is sampled as it ends too, when the thread is already past it.
+                let block = &cache.catalog.blocks[counter.block.0 as usize];
+                *address = block.start.0 + block.bytes.len() as u64 - 1;
+            }
+            let work = counter.map(|it| {
+                let mut work = Cost::default();
+                work.add(&it.cost, count.weight.get() as i64);
+                work
+            });
+            (!own.is_empty()).then(|| StackSamples {
+                number: index as u32 + 1,
+                labels: Labels::unpack(count.labels.get()),
+                frames: own
+                    .into_iter()
+                    .chain(slots[1..].iter().filter_map(frame))
+                    .collect(),
+                is_folded: count.is_folded.get() != 0,
+                served: Some(count.served.get()).filter(|&it| it != 0),
+                samples: count.samples.get(),
+                work,
+                lanes: count.lanes.get(),
+            })
+        };
+        self.memory.stack_counts().filter_map(samples).collect()
+    }
+}
