@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <time.h>
 
 #include "rprof.h"
@@ -45,8 +46,19 @@ static void *sweep(void *sweeps) {
     return NULL;
 }
 
+/* Runs each of many small functions from a mapping of its own, as some JIT compilers do. */
+static void mappings(long count) {
+    while (count--) {
+        unsigned char *code = mmap(NULL, 8192, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        code[0] = 0xc3;
+        mprotect(code, 4096, PROT_READ | PROT_EXEC);
+        ((void (*)(void))code)();
+    }
+}
+
 int main(int argc, char **argv) {
     if (argc == 3 && strcmp(argv[1], "markers") == 0) return markers(atol(argv[2])), 0;
+    if (argc == 3 && strcmp(argv[1], "mappings") == 0) return mappings(atol(argv[2])), 0;
     pthread_t threads[64];
     if (argc != 4 || atoi(argv[2]) > 64) return 2;
     long sweeps = atol(argv[3]);

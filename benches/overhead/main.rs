@@ -6,6 +6,8 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod time;
+
 use anyhow::{Context, Result};
 use clap::Parser;
 use rprof::compare::Quantity;
@@ -21,7 +23,7 @@ struct Args {
     /// Time Cachegrind too, which takes several minutes
     #[arg(long)]
     cachegrind: bool,
-    /// Workloads, or markers, numpy, threads and memory [default: all]
+    /// Workloads, or time, markers, exec, mappings, numpy, threads and memory [default: all]
     parts: Vec<String>,
     #[arg(long, hide = true)]
     bench: bool,
@@ -46,6 +48,9 @@ fn main() -> Result<()> {
     let (args, runner) = (Args::parse(), Runner::new()?);
     if WORKLOADS.iter().any(|name| args.wants(name)) {
         workloads(&args, &runner)?;
+    }
+    if args.wants("time") {
+        time::check(&runner, args.rounds)?;
     }
     extras(&args, &runner)
 }
@@ -204,6 +209,29 @@ fn extras(args: &Args, runner: &Runner) -> Result<()> {
         println!("| A marker pair without rprof | {absent:.2} ns |");
         println!("| A marker pair in the default run | {once:.0} ns |");
         println!("| A marker pair in the native pass | {native:.0} ns |");
+    }
+    if args.wants("exec") {
+        let seconds = |count| {
+            let script = format!("for i in $(seq {count}); do /bin/true; done");
+            Ok::<_, anyhow::Error>(runner.profiled(&[], &["sh", "-c", &script])?.0.seconds)
+        };
+        let [one, many] = args.bests(|| Ok([seconds(1)?, seconds(21)?]))?;
+        println!(
+            "| A `fork` and `exec` of a small program | {:.0} ms |",
+            (many - one) / 20.0 * 1e3
+        );
+    }
+    if args.wants("mappings") {
+        let seconds = |count| {
+            Ok::<_, anyhow::Error>(
+                runner
+                    .profiled(&[], &[program, "mappings", count])?
+                    .0
+                    .seconds,
+            )
+        };
+        let [few, many] = args.bests(|| Ok([seconds("1000")?, seconds("10000")?]))?;
+        println!("| 1,000 mappings of code, and 10,000 | {few:.2} s, {many:.2} s |");
     }
     if args.wants("numpy") {
         let command = ["/usr/bin/python3", "-c", "import numpy"];

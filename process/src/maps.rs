@@ -1,6 +1,7 @@
 //! A target's memory mappings. procfs cannot read them once a path is not UTF-8.
 
 use std::ffi::OsStr;
+use std::io::{BufRead, BufReader};
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
@@ -33,6 +34,18 @@ pub fn read(tid: Pid) -> io::Result<Vec<Mapping>> {
         .split(|&byte| byte == b'\n')
         .filter_map(parse)
         .collect())
+}
+
+/// Reads only as far as `address`. The kernel puts each new mapping below the last, so that a
+/// program that makes thousands has its newest near the start.
+pub fn find(tid: Pid, address: u64) -> Option<Mapping> {
+    let file = BufReader::with_capacity(4096, fs::File::open(format!("/proc/{tid}/maps")).ok()?);
+    let mut mappings = file
+        .split(b'\n')
+        .map_while(Result::ok)
+        .filter_map(|it| parse(&it));
+    let mapping = mappings.find(|it| address < it.range.end)?;
+    mapping.range.contains(&address).then_some(mapping)
 }
 
 fn parse(line: &[u8]) -> Option<Mapping> {

@@ -44,3 +44,10 @@ pub fn kernel_setting(name: &str) -> Option<i32> {
     let text = fs::read_to_string(format!("/proc/sys/kernel/{name}")).ok()?;
     text.trim().parse().ok()
 }
+
+/// Whether the thread keeps a shadow stack (CET), which checks each return against its call.
+pub fn has_shadow_stack(tid: Pid) -> bool {
+    let status = std::fs::read(format!("/proc/{tid}/status")).unwrap_or_default();
+    let mut lines = status.split(|&byte| byte == b'\n');
+    lines.any(|line| line.starts_with(b"x86_Thread_features:\tshstk"))
+}

@@ -11,7 +11,7 @@ use rprof_resident::Clock;
 use super::backend::{Backend, Figures, children_cpu_seconds};
 use super::code::Code;
 use super::regions::Regions;
-use super::sampling::{AddressMaps, DRAIN_INTERVAL, Hits, PERIOD, Sampler, lacks_locked_memory};
+use super::sampling::{AddressMaps, DRAIN_INTERVAL, Hits, Sampler, lacks_locked_memory};
 use crate::profile::{Figure, Row, Source};
 
 pub struct Native {
@@ -106,7 +106,7 @@ impl Backend for Native {
                 .into_iter()
                 .filter_map(|record| maps.follow(record))
             {
-                self.hits.add(sample, place, PERIOD.as_secs_f64());
+                self.hits.add(sample, place);
             }
             self.hits.have_gaps = sampler.has_gaps;
         }

@@ -87,7 +87,8 @@ impl Subject<'_> {
 
 /// Any row may have had all the time for which there are no samples.
 fn allow_for_lost_samples(code: &mut CodeRows, total: &Row) {
-    let seen: f64 = code.functions.iter().filter_map(|it| it.cpu_seconds).sum();
+    let sampled = code.functions.iter().filter(|it| it.module.is_some());
+    let seen: f64 = sampled.filter_map(|it| it.cpu_seconds).sum();
     let unseen = total.cpu_seconds.map_or(0.0, |all| (all - seen).max(0.0));
     let nodes = code.tree.iter_mut().map(|node| &mut node.row);
     let nodes = nodes.filter(|row| row.seconds.is_from(Source::Sampled));

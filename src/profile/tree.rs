@@ -14,6 +14,9 @@ pub struct Node {
     /// What is in none of its children.
     pub self_seconds: Option<f64>,
     pub self_flops: Option<u64>,
+    /// It is code of a library or a runtime, and not the user's own.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub in_library: bool,
     /// For a loop in inlined code: each function that it is in, outermost first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub inlined: Vec<Site>,

@@ -9,8 +9,6 @@ use crate::profile::{Node, Profile, Row};
 /// A node with less of the run's time and FLOPs is left to the JSON.
 const LEAST_SHARE: f64 = 0.01;
 const MOST_INDENTS: usize = 16;
-/// A library's node that passes this much on to one child says nothing more than that child.
-const NEARLY_ALL: f64 = 0.98;
 
 pub fn nodes(profile: &Profile) -> Result<&[Node], String> {
     let why = "this profile has no tree. `rprof run` and `rprof attach` record one";
@@ -32,35 +30,26 @@ pub fn tree(profile: &Profile, style: &Style) -> Result<String, String> {
     let matters = |row: &Row| {
         seconds(row) >= LEAST_SHARE * seconds(total) || flops(row) > LEAST_SHARE * flops(total)
     };
-    let mut longest_child = vec![0.0; nodes.len()];
-    for (index, node) in nodes.iter().enumerate() {
-        (parent(nodes, index).into_iter())
-            .for_each(|it| longest_child[it] = seconds(&node.row).max(longest_child[it]));
-    }
-    let is_of_library = |it: &Node| it.kind != "region" && it.row.file.is_none();
     // The depth of each node's children, or `None` if they are not shown.
     let (mut depths, mut shown) = (Vec::<Option<usize>>::new(), Vec::new());
     for (index, node) in nodes.iter().enumerate() {
         let depth = parent(nodes, index).map_or(Some(0), |it| depths[it]);
         let depth = depth.filter(|_| matters(&node.row));
-        let is_inside_library = parent(nodes, index).is_some_and(|it| is_of_library(&nodes[it]));
-        let passes_on = longest_child[index] > NEARLY_ALL * seconds(&node.row);
-        let is_passed_over = is_of_library(node)
-            && is_inside_library
-            && node.kind == "loop"
-            && (passes_on || node.row.caller.is_some() || is_shared_library(&node.row));
+        // Of a library, only the way in and what works itself are shown.
+        let is_way_in = parent(nodes, index).is_none_or(|it| {
+            let (caller, is_named) = (&nodes[it], !node.row.name.contains("+0x"));
+            !caller.in_library || is_named && caller.row.module != node.row.module
+        });
+        let works = node.self_seconds.unwrap_or(0.0) >= LEAST_SHARE * seconds(total);
+        let is_shown = !node.in_library || is_way_in || works;
         shown.extend(
             depth
-                .filter(|_| !is_passed_over)
+                .filter(|_| is_shown)
                 .map(|it| (node, labelled(node, it))),
         );
-        depths.push(depth.map(|it| it + usize::from(!is_passed_over)));
+        depths.push(depth.map(|it| it + usize::from(is_shown)));
     }
     Ok(table("tree", &shown, profile, style))
-}
-
-fn is_shared_library(row: &Row) -> bool {
-    row.module.as_deref().is_some_and(|it| it.contains(".so"))
 }
 
 /// Each node called `name`, and beneath it the functions and lines that led there.

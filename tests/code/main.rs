@@ -5,6 +5,7 @@ mod python;
 mod source_loops;
 #[path = "../support/mod.rs"]
 mod support;
+mod threads;
 mod tree;
 
 use std::fs;
@@ -61,6 +62,7 @@ fn main() {
         estimates::trials,
         python::trials,
         source_loops::trials,
+        threads::trials,
         tree::trials,
     ];
     run_trials(

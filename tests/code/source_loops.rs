@@ -113,7 +113,7 @@ fn diff(case: &Case) {
     };
     let marks = |it: &Value| {
         [(&old, "old"), (&new, "new")]
-            .map(|(text, side)| mark(text, &it[side]["line"]).unwrap_or_default())
+            .map(|(text, side)| mark(text, &it["line"][side]).unwrap_or_default())
             .join("/")
     };
     let mut pairs = Vec::from_iter(diff["loops"].as_array().unwrap().iter().map(marks));

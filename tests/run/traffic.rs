@@ -15,6 +15,7 @@ pub fn trials() -> Vec<Trial> {
         small_cold_arrays_are_fetched_each_time,
         two_sets_that_alone_overflow_miss,
         lines_passed_between_cores_are_traffic_and_are_named,
+        one_run_reaches_code_that_runs_in_bursts_or_late,
         an_unrolled_stream_has_a_narrow_error,
         a_sleeping_thread_has_evicted_what_it_did_before,
     ];
@@ -115,6 +116,15 @@ fn lines_passed_between_cores_are_traffic_and_are_named(case: &Case) {
         memory.levels["L3"].from_other_cores as f64,
         23.0 * array,
     );
+}
+
+fn one_run_reaches_code_that_runs_in_bursts_or_late(case: &Case) {
+    let mut command = case.rprof_run(&[], case.program("misleading.c", &[]));
+    let profile = case.finish(command.arg("bursts")).whole().profile;
+    for name in ["in_bursts", "comes_late"] {
+        let row = profile.functions.iter().find(|it| it.name == name).unwrap();
+        assert_within(0.1, bytes_at(row, Level::L3), 100.0 * f64::from(24 << 20));
+    }
 }
 
 fn an_unrolled_stream_has_a_narrow_error(case: &Case) {

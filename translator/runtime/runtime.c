@@ -95,7 +95,10 @@ static u64 end_wait(Thread *thread, u64 began) {
     u64 now = now_for(thread);
     read_cpu_clocks(thread, 0, now);
     bank_of(thread)->idle_ticks += now - began;
-    if (bank_of(thread) != &thread->boot) charge_time(thread, now);
+    if (bank_of(thread) != &thread->boot)
+        charge_time(thread, now);
+    else
+        thread->last_tick += now - began;
     return now - began;
 }
 
@@ -366,7 +369,15 @@ static u64 poll(Thread *thread) {
     /* Short chunks keep the threads' accesses in step with each other. */
     close_chunk(thread);
     int booting = bank_of(thread) == &thread->boot;
-    if (!booting) charge_time(thread, now_for(thread));
+    u64 now = now_for(thread);
+    if (booting) {
+        /* The clocks' last readings are of the slot's last thread. */
+        read_cpu_clocks(thread, 0, now);
+        thread->boot.idle_ticks = now - thread->last_tick;
+        thread->last_tick = now;
+    } else {
+        charge_time(thread, now);
+    }
     /* What came before a new window went unrecorded. */
     if (thread->order != control->order) thread->burst_stage = WEIGHT_IN_GAP;
     thread->order = control->order;
@@ -375,11 +386,9 @@ static u64 poll(Thread *thread) {
         return target;
     }
     if (booting) {
-        u64 now = now_for(thread);
-        read_cpu_clocks(thread, 0, now);
-        bank_of(thread)->paused_ticks += now - thread->last_tick;
-        bank_of(thread)->idle_ticks += now - thread->last_tick;
-        charge_time(thread, now);
+        bank_of(thread)->ticks += thread->boot.idle_ticks;
+        bank_of(thread)->paused_ticks += thread->boot.idle_ticks;
+        bank_of(thread)->idle_ticks += thread->boot.idle_ticks;
     } else {
         sample_time(thread, target);
     }
@@ -442,7 +451,7 @@ static COLD u64 leave_before_untraced_clone(Thread *thread) {
 }
 
 static u64 special_syscall(Thread *thread) {
-    enum { MAP_FIXED = 0x10, CLONE_UNTRACED = 0x800000, FUTEX_OPERATION = 0x7f, ARCH_SHSTK_ENABLE = 0x5001, EOPNOTSUPP = 95 };
+    enum { MAP_FIXED = 0x10, CLONE_UNTRACED = 0x800000, ARCH_SHSTK_ENABLE = 0x5001, EOPNOTSUPP = 95 };
     Control *control = control_of(thread);
     volatile u64 *r = thread->registers;
     u32 number = r[RAX];
@@ -451,7 +460,7 @@ static u64 special_syscall(Thread *thread) {
         if ((u32)r[RDI] >= FIRST_REAL_TIME_SIGNAL && r[RSI]) control->keeps_signal_order = 1;
         return control->plain_syscall;
     case SYS_futex:
-        if (thread->is_main && (r[RSI] & FUTEX_OPERATION) != FUTEX_WAKE) take_sample(thread, bank_of(thread)->target - SYSCALL_BYTES, 0, 0);
+        sample_before_futex(thread, bank_of(thread)->target - SYSCALL_BYTES);
         return control->plain_syscall;
     case SYS_brk:
         control->mapping_changes++;

@@ -175,7 +175,11 @@ static COLD u32 take_sample(Thread *thread, u64 pc, u32 counter, u64 weight) {
     if (thread->is_main && callers != thread->callers) control->served = callers << NUMBER_BITS | number;
     thread->callers = callers;
     thread->sampled_at = now_for(thread);
-    thread->sample_ticks = thread->sampled_at - began - (bank_of(thread)->paused_ticks - paused);
+    /* One that took far longer than the last was most likely preempted. */
+    u64 cost = thread->sampled_at - began - (bank_of(thread)->paused_ticks - paused);
+    u64 most = 2 * thread->sample_ticks + control->ticks_per_millisecond / 1000;
+    thread->sample_ticks = cost < most ? cost : most;
+    thread->ticks_since_period_set += thread->sample_ticks;
     bank_of(thread)->sampling_ticks += thread->sample_ticks;
     return number;
 }
@@ -190,11 +194,23 @@ static void sample_time(Thread *thread, u64 pc) {
     thread->time_sample_due_at = now + control_of(thread)->ticks_per_millisecond + SAMPLING_BUDGET * thread->sample_ticks;
 }
 
-static void adapt_period(Thread *thread, u64 ticks_between) {
-    enum { LEAST_WORK = 50000, MOST_WORK = 1 << 30 };
-    u64 wanted = SAMPLING_BUDGET * thread->sample_ticks, work = thread->work_per_sample;
-    work = ticks_between < wanted / 8 ? work * 3 / 2 : ticks_between < wanted ? work * 9 / 8 : ticks_between < 8 * wanted ? work * 7 / 8 : work / 2;
+/* Blocks that run together ask at about the same moment, so this goes by many samples, and slowly. */
+static void adapt_period(Thread *thread) {
+    enum { LEAST_WORK = 50000, MOST_WORK = 1 << 28 };
+    u64 elapsed = thread->sampled_at - thread->period_set_at, work = thread->work_per_sample;
+    if (elapsed < control_of(thread)->ticks_per_millisecond * 2) return;
+    u64 wanted = SAMPLING_BUDGET * thread->ticks_since_period_set;
+    work = wanted > 4 * elapsed ? work * 2 : wanted > elapsed ? work * 9 / 8 : wanted > elapsed / 4 ? work * 7 / 8 : work / 2;
     thread->work_per_sample = work < LEAST_WORK ? LEAST_WORK : work > MOST_WORK ? MOST_WORK : work;
+    thread->period_set_at = thread->sampled_at;
+    thread->ticks_since_period_set = 0;
+}
+
+/* The main thread may be about to hand work to a pool of threads, or to wait for it. */
+static void sample_before_futex(Thread *thread, u64 pc) {
+    if (thread->is_main && control_of(thread)->thread_slots > 1 &&
+        now_for(thread) - thread->sampled_at > SAMPLING_BUDGET / 4 * thread->sample_ticks)
+        take_sample(thread, pc, 0, 0);
 }
 
 /* A block's counter has come up to 0. It is set back, and the one after it makes up for that. */
@@ -204,17 +220,17 @@ static void sample_work(Thread *thread) {
     SamplePoint *point = (SamplePoint *)bank->resume - 1;
     volatile u64 *counter = (u64 *)((u64)bank + point->counter), done = counter[0] + counter[1];
     u64 period = thread->work_per_sample / point->work, early = done / 2 + FIRST_WORK / point->work;
-    /* Even a little floating-point work should find its callers. */
-    if (point->has_flops && early < period) period = early;
+    /* Floating-point work matters most, and even a little of it should find its callers. */
+    if (point->has_flops) period = early < period / 4 ? early : period / 4;
     period = jitter(thread, period) + 1;
     u64 weight = (counter[0] / period + 1) * period;
     counter[1] += weight;
     counter[0] -= weight;
     if (done * point->work < FIRST_WORK) return;
 
-    u64 ticks_between = now_for(thread) - thread->sampled_at, callers = thread->callers;
+    u64 callers = thread->callers;
     u32 number = take_sample(thread, point->pc, point->counter, weight);
-    adapt_period(thread, ticks_between);
+    adapt_period(thread);
     if (mode_of(thread->order) != ORDER_TRACE || !thread->chunk_is_open) return;
     /* The accesses since the last sample were this stack's, unless another came between. */
     thread->sampled_stack = callers == thread->callers || weight > period ? number : 0;

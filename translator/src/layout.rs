@@ -152,6 +152,8 @@ rprof_resident::layout! {
         reply: U64,
 
         work_per_sample: U64,
+        period_set_at: U64,
+        ticks_since_period_set: U64,
         /// When the last sample ended, what it cost, and a hash of all its frames but the innermost.
         sampled_at: U64,
         sample_ticks: U64,

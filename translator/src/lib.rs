@@ -38,6 +38,7 @@ pub use trace::sample::LineSample;
 pub use trace::site::AccessKind;
 pub use trace::{Batch, Burst, Observer, Sample, Sampling, Touch};
 pub use tracer::{Event, Tracer};
+pub use x86::prices::Prices;
 
 /// Which of a block's two translations runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

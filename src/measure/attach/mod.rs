@@ -93,6 +93,12 @@ struct Visit<'a> {
 impl Visit<'_> {
     fn measure(&mut self, progress: &mut dyn FnMut(Progress)) -> anyhow::Result<Run> {
         let pid = self.target.pid;
+        if self.options.counters.is_none() && rprof_process::proc::has_shadow_stack(pid) {
+            anyhow::bail!(
+                "cannot attach to process {pid}: it has a shadow stack (CET), which translated code \
+                 cannot keep. Use --backend counters, or start it with `rprof run`."
+            );
+        }
         let mut halted = Halted::new(pid).map_err(|error| self.target.explain(error))?;
         restore(&mut halted, &Originals::new())
             .with_context(|| format!("cannot clear what an earlier rprof left in process {pid}"))?;

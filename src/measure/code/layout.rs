@@ -40,42 +40,62 @@ impl ModuleRows<'_> {
 
     /// It has no figures yet. `row` and `loop_rows` are the flat rows.
     pub fn layout(&self, cut: &Cut, row: &Row, loop_rows: &[Row]) -> Layout {
-        let module = self.short_name();
+        let is_generated =
+            matches!(self.module, Module::Generated(_)) && cut.function.symbol.is_some();
+        let may_be_users = !self.module.is_installed();
+        let is_users_function = may_be_users
+            && match &row.file {
+                Some(file) => !is_library_source(file),
+                None => !self.module.is_library() && !self.has_lines(),
+            };
         let call_site = |&offset: &u64| {
             let sites = self.symbols.sites_at(offset);
             Some((offset, sites.into_iter().rfind(is_users)?))
         };
         let calls = self.callers.range(cut.function.range.clone());
-        let pieces = cut.pieces.iter().zip(&cut.source.of_piece);
-        let loop_name = |own| self.loop_name(own, row, loop_rows);
+        let calls = calls.filter(|_| may_be_users && self.with_lines);
+        let loops = cut
+            .source
+            .loops
+            .iter()
+            .map(|it| self.loop_name(it, row, loop_rows));
+        let mut loops = Vec::from_iter(loops);
+        // A library's own loops would only split up what it calls.
+        if !(is_users_function
+            || is_generated
+            || may_be_users && loops.iter().any(|it| it.is_users))
+        {
+            loops.clear();
+        }
+        let pieces = cut
+            .pieces
+            .iter()
+            .zip(&cut.source.of_piece)
+            .filter(|_| !loops.is_empty());
         Layout {
             range: cut.function.range.clone(),
             row: Row {
                 calls: row.calls,
                 ..row.name_alone()
             },
-            is_users: match &row.file {
-                Some(file) => !is_library_source(file),
-                None => !self.module.is_library() && !self.has_lines(),
-            },
-            is_start_up: ["libc.so", "libc-", "libpthread", "ld-"]
-                .iter()
-                .any(|it| module.starts_with(it))
-                || ["_start", "__libc_start", "start_thread", "__clone", "clone"]
-                    .iter()
-                    .any(|it| row.name.starts_with(it) && row.file.is_none()),
-            is_generated: matches!(self.module, Module::Generated(_))
-                && cut.function.symbol.is_some(),
-            loops: cut.source.loops.iter().map(loop_name).collect(),
+            is_users: is_users_function,
+            is_start_up: self.is_start_up(row),
+            is_generated,
             loop_from: pieces
                 .map(|(piece, own)| (piece.range.start, *own))
                 .collect(),
-            call_sites: calls
-                .filter(|_| self.with_lines)
-                .filter_map(call_site)
-                .collect(),
+            loops,
+            call_sites: calls.filter_map(call_site).collect(),
             own: BTreeMap::new(),
         }
+    }
+
+    /// In a static program only their names tell the C library's functions.
+    fn is_start_up(&self, function: &Row) -> bool {
+        const MODULES: [&str; 4] = ["libc.so", "libc-", "libpthread", "ld-"];
+        const FUNCTIONS: [&str; 5] = ["_start", "__libc_start", "start_thread", "__clone", "clone"];
+        MODULES.iter().any(|it| self.short_name().starts_with(it))
+            || function.file.is_none() && FUNCTIONS.iter().any(|it| function.name.starts_with(it))
     }
 
     fn has_lines(&self) -> bool {
@@ -103,8 +123,11 @@ impl ModuleRows<'_> {
     /// Gives each source loop, and the rest of the function, what its pieces did.
     pub fn add_own_figures(&self, layout: &mut Layout, cut: &Cut, whole: &Row, loop_rows: &[Row]) {
         let mut by_loop = BTreeMap::<_, Vec<&Piece>>::new();
-        for (piece, own) in cut.pieces.iter().zip(&cut.source.of_piece) {
-            by_loop.entry(*own).or_default().push(piece);
+        for piece in cut.pieces {
+            by_loop
+                .entry(layout.loop_at(piece.range.start))
+                .or_default()
+                .push(piece);
         }
         let parts = |row: &Row| row.detail.clone().unwrap_or_default().parts;
         for (own, pieces) in by_loop {
@@ -122,6 +145,7 @@ impl ModuleRows<'_> {
                         .flat_map(|&it| parts(&loop_rows[it]))
                         .collect()
                 }
+                None if layout.loops.is_empty() => parts(whole),
                 None => {
                     let of_loops = Vec::from_iter(loop_rows.iter().flat_map(parts));
                     Vec::from_iter(parts(whole).into_iter().filter(|it| !of_loops.contains(it)))

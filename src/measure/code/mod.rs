@@ -1,9 +1,11 @@
 //! Rows for functions and loops: work from the blocks that ran, and time from samples.
 
+mod callers;
 mod counted;
 mod dataflow;
 mod details;
 mod executed;
+mod finish;
 mod flow;
 mod layout;
 mod mix;
@@ -15,13 +17,13 @@ mod tree;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
+use callers::Callers;
 pub use counted::{Counted, Tally};
 use details::{NOTABLE_SHARE, Scopes};
 pub use executed::{BlockAccount, Executed, RegionCount};
 use module_rows::{Context, ModuleRows};
 use rustc_hash::FxHashMap;
 
-use super::place::Module;
 use super::sampling::{Hit, Hits};
 use super::stacks::Stacks;
 use super::symbols::Symbols;
@@ -119,76 +121,7 @@ impl Code {
             }
             .add_to(&mut rows);
         }
-        rows.attach_parts(total, regions);
-        rows.add_tree(&self.stacks, total, regions);
-        for rows in [&mut rows.functions, &mut rows.loops] {
-            rows.sort_by(|a, b| {
-                (b.seconds.value(), b.flops.value(), &a.id)
-                    .partial_cmp(&(a.seconds.value(), a.flops.value(), &b.id))
-                    .unwrap_or(std::cmp::Ordering::Equal)
-            });
-            Row::make_ids_unique(rows);
-        }
-        rows
-    }
-}
-
-/// Where in each module stacks have frames, and the module's share of the sampled stacks.
-struct Callers<'a>(BTreeMap<&'a Module, (BTreeSet<u64>, f64)>);
-
-impl<'a> Callers<'a> {
-    fn of(stacks: &'a Stacks) -> Self {
-        let weight = |it: &super::stacks::Weights| it.time_samples + it.work_samples;
-        let all: f64 = stacks.samples.values().map(weight).sum();
-        let mut modules = BTreeMap::<_, (BTreeSet<_>, f64)>::new();
-        for (context, weights) in &stacks.samples {
-            let own = context.stack.native.iter();
-            for place in own
-                .clone()
-                .chain(context.served.iter().flat_map(|it| &it.native))
-            {
-                modules
-                    .entry(&place.module)
-                    .or_default()
-                    .0
-                    .insert(place.offset);
-            }
-            for module in BTreeSet::from_iter(own.map(|it| &it.module)) {
-                modules.entry(module).or_default().1 += weight(weights) / all;
-            }
-        }
-        Self(modules)
-    }
-
-    fn modules(&self) -> impl Iterator<Item = &'a Module> {
-        self.0.keys().copied()
-    }
-
-    fn offsets(&self, module: &Module) -> &BTreeSet<u64> {
-        static NONE: BTreeSet<u64> = BTreeSet::new();
-        self.0.get(module).map_or(&NONE, |it| &it.0)
-    }
-
-    /// A program that only calls libraries still has the lines that matter.
-    fn are_worth_lines(&self, module: &Module) -> bool {
-        !module.is_installed() && self.0.get(module).is_some_and(|it| it.1 >= WORTH_LINES)
-    }
-}
-
-impl CodeRows {
-    fn add_tree(&mut self, stacks: &Stacks, total: &Row, regions: &[Row]) {
-        let tree = tree::build(&self.layouts, stacks, total, regions);
-        for row in self.functions.iter_mut().chain(&mut self.loops) {
-            row.caller = tree.callers.get(row.function_id()).cloned().map(Box::new);
-        }
-        (self.tree, self.places) = (tree.nodes, tree.places);
-    }
-
-    fn attach_parts(&mut self, total: &mut Row, regions: &mut [Row]) {
-        let regions = regions.iter_mut().map(|row| (Some(row.name.clone()), row));
-        for (key, row) in regions.chain([(None, total)]) {
-            details::attach(row, self.parts.remove(&key).unwrap_or_default());
-        }
+        rows.finish(&self.stacks, total, regions)
     }
 }
 

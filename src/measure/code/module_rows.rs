@@ -3,6 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
+use rprof_translator::Cost;
+
 use super::CodeRows;
 use super::details::{self, Scopes};
 use super::executed::{BlockAccount, Work};
@@ -10,7 +12,7 @@ use super::layout::Cut;
 use super::parts::{Anatomy, Scope};
 use super::pieces::{self, Piece};
 use super::source::Sources;
-use crate::measure::instrument::{MOST_OVERHEAD, TIME_NOISE, counting_overhead, work_row};
+use crate::measure::instrument::{OVERHEAD_ERROR, TIME_NOISE, counting_seconds, work_row};
 use crate::measure::place::Module;
 use crate::measure::sampling::Hit;
 use crate::measure::symbols::{Function, Symbols, readable};
@@ -231,8 +233,16 @@ impl ModuleRows<'_> {
     }
 
     fn cpu_seconds(&self, piece: &Piece) -> Option<f64> {
-        let seconds = self.hit(&piece.range).seconds;
-        (seconds > 0.0).then_some(seconds / self.sampled_share(&piece.work)?)
+        let seconds = self.hit(&piece.range).seconds / self.sampled_share(&piece.work)?;
+        (seconds > 0.0).then(|| seconds * self.native_share(&piece.work.total(), seconds))
+    }
+
+    /// The share of some code's `seconds` that it would take without counting.
+    fn native_share(&self, cost: &Cost, seconds: f64) -> f64 {
+        match self.context.are_native {
+            true => 1.0,
+            false => 1.0 - counting_seconds(cost, seconds) / seconds,
+        }
     }
 
     pub fn figures<'a>(
@@ -253,15 +263,19 @@ impl ModuleRows<'_> {
         let Some(sampled_share) = self.sampled_share(&work).filter(|_| hit.samples > 0.0) else {
             return row;
         };
-        let cpu_seconds = hit.seconds / sampled_share;
-        let overhead = match context.are_native {
+        let native_share = self.native_share(&total, hit.seconds / sampled_share);
+        let (scale, cpu_seconds) = (
+            native_share / sampled_share,
+            hit.seconds * native_share / sampled_share,
+        );
+        let error = match context.are_native {
             true => 0.0,
-            false => TIME_NOISE + (counting_overhead(&total) / cpu_seconds).min(MOST_OVERHEAD),
+            false => TIME_NOISE.hypot(OVERHEAD_ERROR * (1.0 / native_share - 1.0)),
         };
         // A thread that was only now and then alone there was not working alone.
         row.threads = Some((hit.threads / hit.samples - 0.25).ceil().max(1.0) as u32);
-        row.seconds = Figure::new(hit.elapsed / sampled_share, Source::Sampled)
-            .with_error(2.0 / hit.samples.sqrt() + overhead);
+        row.seconds = Figure::new(hit.elapsed * scale, Source::Sampled)
+            .with_error(error.hypot(2.0 / hit.samples.sqrt()));
         row.cpu_seconds = Some(cpu_seconds);
         row
     }

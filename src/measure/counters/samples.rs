@@ -19,8 +19,8 @@ use crate::measure::code::{Counted, Tally};
 use crate::measure::place::Place;
 use crate::measure::regions::Regions;
 use crate::measure::sampling::{
-    AddressMaps, Hits, PERIOD, Record, Ring, Sample, Sampler, lacks_locked_memory,
-    monotonic_nanoseconds, timed_records,
+    AddressMaps, Hits, Record, Ring, Sample, Sampler, lacks_locked_memory, monotonic_nanoseconds,
+    timed_records,
 };
 use crate::measure::scopes::{Scope, region_path};
 
@@ -150,9 +150,9 @@ impl Samples {
 
         let mut placed = Vec::new();
         for (sample, place) in others.into_iter().filter_map(|it| self.maps.follow(it)) {
-            let seconds = PERIOD.as_secs_f64();
+            let seconds = sample.period.as_secs_f64();
             self.stacks.note_running(sample);
-            self.taken.times.add(sample, place.clone(), seconds);
+            self.taken.times.add(sample, place.clone());
             placed.push((sample, place, Tally::of_time(seconds)));
         }
         let (of_flops, of_time) = (self.unplaced.drain(..), placed.len());

@@ -2,6 +2,7 @@
 
 mod block_scopes;
 mod ledger;
+mod overhead;
 mod phases;
 mod ranks;
 mod recorder;
@@ -17,16 +18,16 @@ use std::time::{Duration, Instant};
 use super::scopes::Accounts;
 use ledger::Ledger;
 use nix::unistd::Pid;
+pub use overhead::{OVERHEAD_ERROR, TIME_NOISE, counting_seconds};
 use phases::Watch;
 use recorder::{Harvest, Recorder};
-pub use rows::{TIME_NOISE, arithmetic_kind, time_alone, work, work_row};
+pub use rows::{arithmetic_kind, time_alone, work, work_row};
 use rprof_process::{Change, ExecHook, Halted};
 use rprof_resident::Clock;
 use rprof_translator::{Config, Event, GuestAddr, Hook, Sampling, Tracer};
 use sampled::Sampled;
 pub use schedule::Tracing;
 use schedule::{Phase, Schedule};
-pub use timeline::{MOST_OVERHEAD, counting_overhead};
 use traffic::Surveyor;
 pub use traffic::{Causes, Traffic};
 

@@ -5,12 +5,10 @@ use std::collections::BTreeMap;
 use rprof_translator::{Cost, FlopKind, Operation, Precision, Width};
 
 use super::ledger::Counts;
+use super::overhead::TIME_NOISE;
 use super::traffic::Traffic;
 use crate::profile::detail::{Arithmetic, Detail};
 use crate::profile::{Figure, Level, Row, Source};
-
-/// How much a run's time differs from the next one's, and a loop's with where its code lies.
-pub const TIME_NOISE: f64 = 0.1;
 
 pub fn row(named: Row, account: &Counts, levels: &[Level], seconds_per_marker: f64) -> Row {
     let timing = account.timeline.timing(seconds_per_marker, TIME_NOISE);

@@ -1,14 +1,14 @@
 //! Finds the guest code that samples of translated code stand for.
 
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use nix::unistd::Pid;
 use rprof_translator::{Mode, Space, Tracer};
 
 use crate::measure::place::Place;
 use crate::measure::sampling::{
-    DRAIN_INTERVAL, Hits, PERIOD, Record, Sample, Sampler, lacks_locked_memory,
+    DRAIN_INTERVAL, Hits, Record, Sample, Sampler, lacks_locked_memory,
 };
 
 pub struct Sampled {
@@ -17,7 +17,7 @@ pub struct Sampled {
     began: Instant,
     last: Instant,
     /// The time between the last two interruptions.
-    interval: f64,
+    interval: Duration,
     pub hits: Hits,
 }
 
@@ -37,7 +37,7 @@ impl Sampled {
             sampler: sampler.ok(),
             began: Instant::now(),
             last: Instant::now(),
-            interval: 0.0,
+            interval: Duration::ZERO,
             hits,
         }
     }
@@ -46,7 +46,7 @@ impl Sampled {
     pub fn tick(&mut self, tracer: &mut Tracer) {
         if self.sampler.is_none() {
             // A stop of the whole job is nobody's time.
-            self.interval = self.last.elapsed().min(DRAIN_INTERVAL).as_secs_f64();
+            self.interval = self.last.elapsed().min(DRAIN_INTERVAL);
             self.last = Instant::now();
             tracer.interrupt_running_threads();
         } else if self.last.elapsed() >= DRAIN_INTERVAL {
@@ -68,7 +68,7 @@ impl Sampled {
                 let own = spaces
                     .iter()
                     .filter(|space| space.pid.as_raw() == sample.pid);
-                own.for_each(|space| self.add(space, sample, PERIOD.as_secs_f64()));
+                own.for_each(|space| self.add(space, sample));
             }
         }
     }
@@ -79,17 +79,17 @@ impl Sampled {
             tid: tid.as_raw(),
             nanoseconds: (self.last - self.began).as_nanos() as u64,
             address,
+            period: self.interval,
         };
-        self.add(space, sample, self.interval);
+        self.add(space, sample);
     }
 
-    fn add(&mut self, space: &Space, sample: Sample, seconds: f64) {
+    fn add(&mut self, space: &Space, sample: Sample) {
         // Traced code runs at another speed.
         if let Some((module, address, Mode::Count)) = space.locate(sample.address) {
             self.hits.add(
                 sample,
                 Place::new(sample.pid, &module.path, module.file_start, address.0),
-                seconds,
             );
         }
     }

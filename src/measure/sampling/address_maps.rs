@@ -1,7 +1,6 @@
 //! Where each process has its code, from the kernel's records.
 
-use std::collections::HashMap;
-use std::ops::Range;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use rprof_process::maps::Module;
@@ -9,27 +8,22 @@ use rprof_process::maps::Module;
 use super::{Record, Sample};
 use crate::measure::place::Place;
 
-#[derive(Clone)]
-struct Mapping {
-    range: Range<u64>,
-    module: Arc<Module>,
-}
+/// What is mapped from each address on.
+type Mappings = BTreeMap<u64, Option<Arc<Module>>>;
 
 #[derive(Default)]
 pub struct AddressMaps {
-    /// Oldest first. The kernel does not report an unmapping, so the newest that fits is right.
-    by_process: HashMap<i32, Vec<Mapping>>,
+    /// The kernel does not report an unmapping, so a mapping stays until another takes its place.
+    by_process: HashMap<i32, Mappings>,
+}
+
+fn module_in(mappings: &Mappings, address: u64) -> Option<Arc<Module>> {
+    mappings.range(..=address).next_back()?.1.clone()
 }
 
 impl AddressMaps {
     pub fn module_at(&self, pid: i32, address: u64) -> Option<Arc<Module>> {
-        let mut mappings = self.by_process.get(&pid)?.iter();
-        Some(
-            mappings
-                .rfind(|it| it.range.contains(&address))?
-                .module
-                .clone(),
-        )
+        module_in(self.by_process.get(&pid)?, address)
     }
 
     /// Takes records in order. Returns the place of one that is a sample.
@@ -47,17 +41,20 @@ impl AddressMaps {
                 path,
             } => {
                 let mappings = self.by_process.entry(pid).or_default();
-                mappings.retain(|old| old.range.start < range.start || range.end < old.range.end);
+                let after = module_in(mappings, range.end);
+                while let Some((&start, _)) = mappings.range(range.clone()).next() {
+                    mappings.remove(&start);
+                }
                 let file_start = range.start.wrapping_sub(file_offset);
-                let module = Arc::new(Module { path, file_start });
-                mappings.push(Mapping { range, module });
+                mappings.insert(range.start, Some(Arc::new(Module { path, file_start })));
+                mappings.insert(range.end, after);
             }
             Record::Forked { parent, child } => {
                 let inherited = self.by_process.get(&parent).cloned().unwrap_or_default();
                 self.by_process.insert(child, inherited);
             }
             Record::Exited { pid } => _ = self.by_process.remove(&pid),
-            Record::Lost | Record::Throttled => {}
+            Record::ThreadEnded | Record::Lost | Record::Throttled => {}
         }
         None
     }

@@ -62,12 +62,12 @@ impl Hits {
         }
     }
 
-    /// The sample stands for `seconds` of its thread's time.
-    pub fn add(&mut self, sample: Sample, place: Place, seconds: f64) {
+    pub fn add(&mut self, sample: Sample, place: Place) {
         if self.since.get_or_insert_with(Instant::now).elapsed() > FLUSH_INTERVAL {
             self.flush();
         }
-        self.recent.push((sample, place, seconds));
+        self.recent
+            .push((sample, place, sample.period.as_secs_f64()));
     }
 
     pub fn by_place(&mut self) -> &BTreeMap<Module, BTreeMap<u64, Hit>> {

@@ -25,6 +25,7 @@ pub use ring::Ring;
 
 /// Off any round number, so that it does not beat with a program's timers.
 pub const PERIOD: Duration = Duration::from_micros(997);
+const SHORTEST_PERIOD: Duration = Duration::from_micros(53);
 /// The smallest ring holds six times this.
 pub const DRAIN_INTERVAL: Duration = Duration::from_millis(20);
 /// Between looks at the CPUs that have no ring.
@@ -39,6 +40,8 @@ pub struct Sample {
     /// As [`monotonic_nanoseconds`].
     pub nanoseconds: u64,
     pub address: u64,
+    /// What a sample of the clock stands for.
+    pub period: Duration,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -57,6 +60,7 @@ pub enum Record {
     Exited {
         pid: i32,
     },
+    ThreadEnded,
     /// The ring had no room for some records.
     Lost,
     /// The kernel stopped the event for a while, since it took samples too fast.
@@ -71,6 +75,11 @@ pub struct Sampler {
     /// The events on CPUs that get a ring only if the program is seen there.
     without_rings: Vec<Vec<Counter>>,
     looked_for_strays: Instant,
+    period: Duration,
+    /// The least that the rings have room for.
+    shortest_period: Duration,
+    /// Since when threads' ends have been counted, and their number.
+    ends: (Instant, u32),
     /// Some records were lost, or some samples never taken.
     pub has_gaps: bool,
 }
@@ -98,7 +107,7 @@ impl Sampler {
                 .mmap(true)
                 .task(true)
                 .sample_id_all(true);
-            builder.attrs_mut().sample_type = SAMPLE_TYPE;
+            builder.attrs_mut().sample_type = SAMPLE_TYPE | sys::PERF_SAMPLE_PERIOD as u64;
             use_monotonic_clock(&mut builder);
             start(&mut builder);
             let counter = builder.build()?;
@@ -112,6 +121,10 @@ impl Sampler {
             rings: Vec::new(),
             without_rings: Vec::new(),
             looked_for_strays: Instant::now(),
+            period: PERIOD,
+            shortest_period: (PERIOD / sizes.pages.max(1) as u32 / 2)
+                .clamp(SHORTEST_PERIOD, PERIOD),
+            ends: (Instant::now(), 0),
             has_gaps: false,
         };
         for cpu in cpus {
@@ -151,6 +164,28 @@ impl Sampler {
         }
     }
 
+    /// Each thread's clock starts a period of its own, so the last one, half a period on average, has
+    /// no sample. Threads take their period from these events when they start.
+    fn adapt_period(&mut self, ends: u32) {
+        const MOST_LOST_SHARE: f64 = 0.02;
+        self.ends.1 += ends;
+        if self.ends.0.elapsed() < DRAIN_INTERVAL {
+            return;
+        }
+        let (since, ends) = std::mem::replace(&mut self.ends, (Instant::now(), 0));
+        let period = since.elapsed().mul_f64(2.0 * MOST_LOST_SHARE) / ends.saturating_sub(2).max(1);
+        let period = if ends > 2 {
+            period.clamp(self.shortest_period, PERIOD)
+        } else {
+            PERIOD
+        };
+        if std::mem::replace(&mut self.period, period) != period {
+            for event in self.rings.iter().flat_map(|it| &it.1) {
+                ring::set_period(event.as_raw_fd(), period);
+            }
+        }
+    }
+
     /// The new records of all CPUs, in order.
     pub fn drain(&mut self) -> Vec<Record> {
         if self.looked_for_strays.elapsed() >= STRAYING_INTERVAL {
@@ -163,6 +198,9 @@ impl Sampler {
         self.has_gaps |= records
             .iter()
             .any(|(_, it)| matches!(it, Record::Lost | Record::Throttled));
+        let is_end =
+            |it: &&(u64, Record)| matches!(it.1, Record::ThreadEnded | Record::Exited { .. });
+        self.adapt_period(records.iter().filter(is_end).count() as u32);
         records.sort_by_key(|(time, _)| *time);
         records.into_iter().map(|(_, record)| record).collect()
     }
@@ -193,8 +231,11 @@ pub fn timed_records(ring: &mut Ring) -> Vec<(u64, Record)> {
         .first()
         .and_then(|header| rest.split_at_checked(((header >> 48) as usize / 8).max(1)))
     {
-        // Every record ends with its time.
-        records.extend(record.last().copied().zip(parse(record)));
+        // Every other record ends with its time.
+        records.extend(parse(record).map(|it| match it {
+            Record::Sample(sample) => (sample.nanoseconds, it),
+            _ => (record[record.len() - 1], it),
+        }));
         rest = after;
     }
     // The kernel tells of a loss only with the next record, which may never come.
@@ -207,12 +248,15 @@ pub fn timed_records(ring: &mut Ring) -> Vec<(u64, Record)> {
 fn parse(record: &[u64]) -> Option<Record> {
     let (low, high) = (|word: u64| word as i32, |word: u64| (word >> 32) as i32);
     Some(match (record[0] as u32, &record[1..]) {
-        (sys::PERF_RECORD_SAMPLE, &[address, ids, nanoseconds]) => Record::Sample(Sample {
-            pid: low(ids),
-            tid: high(ids),
-            nanoseconds,
-            address,
-        }),
+        (sys::PERF_RECORD_SAMPLE, &[address, ids, nanoseconds, ref period @ ..]) => {
+            Record::Sample(Sample {
+                pid: low(ids),
+                tid: high(ids),
+                nanoseconds,
+                address,
+                period: Duration::from_nanos(period.first().copied().unwrap_or(0)),
+            })
+        }
         (sys::PERF_RECORD_MMAP, &[ids, start, len, file_offset, ref name @ .., _, _]) => {
             let name: Vec<u8> = name
                 .iter()
@@ -234,6 +278,7 @@ fn parse(record: &[u64]) -> Option<Record> {
         (sys::PERF_RECORD_EXIT, &[pids, tids, ..]) if low(pids) == low(tids) => {
             Record::Exited { pid: low(pids) }
         }
+        (sys::PERF_RECORD_EXIT, _) => Record::ThreadEnded,
         (sys::PERF_RECORD_LOST, _) => Record::Lost,
         (sys::PERF_RECORD_THROTTLE, _) => Record::Throttled,
         _ => return None,

@@ -90,3 +90,10 @@ impl Drop for Ring {
         unsafe { libc::munmap(self.start.cast(), PAGE_BYTES + self.data_bytes) };
     }
 }
+
+/// If it fails, the event keeps its period, which each of its samples gives.
+pub fn set_period(event: RawFd, period: std::time::Duration) {
+    let mut nanoseconds = period.as_nanos() as u64;
+    // SAFETY: the kernel reads one word at the address, which outlives the call.
+    unsafe { perf_event_open_sys::ioctls::PERIOD(event, &raw mut nanoseconds as u64) };
+}

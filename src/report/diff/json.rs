@@ -24,6 +24,7 @@ struct Document<'a> {
 struct RowDiff<'a> {
     id: &'a str,
     name: &'a str,
+    line: Both<u32>,
     only_in: Option<&'static str>,
     seconds: FigureDiff<f64>,
     flops: FigureDiff<u64>,
@@ -74,6 +75,10 @@ impl<'a> Diff<'a> {
         RowDiff {
             id: &pair.latest().id,
             name: &pair.latest().name,
+            line: Both {
+                old: pair.old.and_then(|it| it.line),
+                new: pair.new.and_then(|it| it.line),
+            },
             only_in: pair.both().is_none().then_some(if pair.old.is_some() {
                 "old"
             } else {

@@ -112,6 +112,21 @@ static void passed_between_cores(void) {
     join(first), join(second);
 }
 
+KERNEL void in_bursts(const volatile char *data) {
+    for (long at = 0; at < BALLAST; at += LINE) (void)data[at];
+}
+
+KERNEL void comes_late(const volatile char *data) {
+    for (long at = 0; at < BALLAST; at += 2 * LINE) (void)data[at];
+}
+
+/* One function runs for a moment now and then, and another only at the end. */
+static void bursts_and_new_code(void) {
+    char *ballast = filled(BALLAST);
+    for (int round = 0; round < 100; round++) work(10000000), in_bursts(ballast);
+    for (int round = 0; round < 200; round++) comes_late(ballast);
+}
+
 int main(int argc, char **argv) {
     CHECK(argc == 2);
     if (!strcmp(argv[1], "cold")) small_and_cold();
@@ -119,5 +134,6 @@ int main(int argc, char **argv) {
     if (!strcmp(argv[1], "unrolled")) unrolled();
     if (!strcmp(argv[1], "evicted")) evicted_by_another();
     if (!strcmp(argv[1], "passed")) passed_between_cores();
+    if (!strcmp(argv[1], "bursts")) bursts_and_new_code();
     return 0;
 }

@@ -1,6 +1,6 @@
 //! Finds and decodes the guest's code.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::fs::File;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
@@ -24,8 +24,8 @@ const LONGEST_INSTRUCTION: usize = 15;
 
 pub struct GuestCode {
     memory: File,
-    /// The executable mappings, as last read.
-    mappings: Vec<Mapping>,
+    /// The executable mappings, as last read, by their starts.
+    mappings: BTreeMap<u64, Mapping>,
     factory: InstructionInfoFactory,
 }
 
@@ -41,15 +41,18 @@ impl GuestCode {
     pub fn new(memory: File) -> Self {
         Self {
             memory,
-            mappings: Vec::new(),
+            mappings: BTreeMap::new(),
             factory: InstructionInfoFactory::new(),
         }
     }
 
     /// The mappings in `range` have changed.
     pub fn forget(&mut self, range: &Range<u64>) {
-        self.mappings
-            .retain(|mapping| mapping.range.end <= range.start || range.end <= mapping.range.start);
+        while let Some((&start, last)) = self.mappings.range(..range.end).next_back()
+            && last.range.end > range.start
+        {
+            self.mappings.remove(&start);
+        }
     }
 
     /// It reaches into the next mapping if the instruction at `address` might.
@@ -65,22 +68,14 @@ impl GuestCode {
     }
 
     fn look_up(&mut self, tid: Pid, address: GuestAddr) -> Option<Mapping> {
-        let find = |mappings: &[Mapping]| {
-            let index = mappings.partition_point(|mapping| mapping.range.end <= address.0);
-            mappings
-                .get(index)
-                .filter(|mapping| mapping.range.start <= address.0)
-                .cloned()
-        };
-        find(&self.mappings).or_else(|| {
+        let before = self.mappings.range(..=address.0).next_back();
+        let known = before.map(|it| it.1).filter(|it| address.0 < it.range.end);
+        known.cloned().or_else(|| {
             // Only the runtime's report of a change can outdate a mapping, and it reports only on
             // those in use. So keep just the one that is needed.
-            let found = find(&maps::read(tid).ok()?).filter(|mapping| mapping.executable)?;
+            let found = maps::find(tid, address.0).filter(|it| it.executable)?;
             self.forget(&found.range);
-            let index = self
-                .mappings
-                .partition_point(|mapping| mapping.range.start < found.range.start);
-            self.mappings.insert(index, found.clone());
+            self.mappings.insert(found.range.start, found.clone());
             Some(found)
         })
     }

@@ -8,10 +8,9 @@ use rprof_stacks::{Base, Findings, Frame, PythonLayout, Reader, Rule};
 use rustc_hash::FxHashMap;
 
 use super::Space;
-use super::memory::{CLASSES, Memory};
+use super::memory::Memory;
 use crate::address::GuestAddr;
 use crate::layout::*;
-use crate::x86::routines::SyscallClass;
 use crate::{Cost, Labels, lock};
 
 /// A key that no frame has, and that does not end a search.
@@ -132,9 +131,6 @@ impl Space {
         ] {
             field.set(value);
         }
-        // A line of Python often sleeps while a pool of threads does its work.
-        let futex = CLASSES + libc::SYS_futex as usize;
-        (self.memory.shared).write(futex, &[SyscallClass::Runtime as u8]);
     }
 
     pub fn findings(&self) -> Findings {

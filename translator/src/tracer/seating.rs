@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use libc::user_regs_struct;
 use nix::unistd::Pid;
+use rprof_process::proc;
 use rprof_process::ptrace::{self, Status, Stopped};
 use rprof_process::x86::{USER_CODE_SEGMENT_64, rewind_syscall};
 
@@ -146,6 +147,9 @@ impl Tracer {
         rewind_syscall(&mut regs);
         let home = match lodging {
             _ if regs.cs != USER_CODE_SEGMENT_64 => Err(Gap::Not64Bit),
+            _ if ran_natively && proc::has_shadow_stack(thread.0) => {
+                Err(Gap::CannotSetUp("it has a shadow stack (CET)".into()))
+            }
             Lodging::Thread(home) | Lodging::Lodger(home) => Ok(home),
             Lodging::New(inherited) => self
                 .build_home(thread, regs, inherited)

@@ -9,6 +9,7 @@ pub mod emit;
 mod flops;
 mod groups;
 mod instruction;
+pub mod prices;
 mod probes;
 pub mod recover;
 pub mod routines;

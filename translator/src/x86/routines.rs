@@ -46,7 +46,7 @@ pub struct Routines {
 }
 
 #[derive(Clone, Copy)]
-pub enum SyscallClass {
+enum SyscallClass {
     Spawn = 1,
     Sigreturn,
     Runtime,
@@ -57,6 +57,7 @@ pub fn syscall_classes() -> Vec<u8> {
     use libc::*;
     let runtime = [
         SYS_rt_sigaction,
+        SYS_futex,
         SYS_brk,
         SYS_mmap,
         SYS_mprotect,
@@ -92,7 +93,15 @@ pub fn can_skip_runtime(number: u64) -> bool {
     let is_plain = syscall_classes()
         .get(number as u16 as usize)
         .is_none_or(|&class| class == 0);
-    is_plain || [SYS_exit, SYS_exit_group, SYS_execve, SYS_execveat].contains(&(number as i64))
+    is_plain
+        || [
+            SYS_futex,
+            SYS_exit,
+            SYS_exit_group,
+            SYS_execve,
+            SYS_execveat,
+        ]
+        .contains(&(number as i64))
 }
 
 /// Assembles the runtime and the routines. `classes` is the address of a 64 KiB table that starts

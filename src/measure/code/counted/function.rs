@@ -154,11 +154,16 @@ impl<'a> FunctionRows<'a> {
             of_scope.extend(parts.into_iter().flatten());
         }
         let mut layout = self.names.layout(&cut, &row, &loop_rows);
-        let of_loops = (0..)
-            .zip(&cut.source.loops)
-            .map(|(index, it)| (Some(index), &it.compiled[..]));
-        for (source_loop, compiled) in of_loops.chain([(None, &[][..])]) {
-            let own = self.own(counted, compiled, &loop_rows, &rest);
+        let of_loops = (0..).zip(&cut.source.loops).take(layout.loops.len());
+        let of_loops = of_loops.map(|(index, it)| (Some(index), it.compiled.clone()));
+        let unnamed = Vec::from_iter((0..loops.len()).filter(|_| layout.loops.is_empty()));
+        for (source_loop, compiled) in of_loops.chain([(None, unnamed)]) {
+            let own = self.own(
+                counted,
+                &compiled,
+                &loop_rows,
+                source_loop.is_none().then_some(&rest),
+            );
             layout
                 .own
                 .extend((!own.by_region.is_empty()).then_some((source_loop, own)));
@@ -172,18 +177,25 @@ impl<'a> FunctionRows<'a> {
             .extend((!self.by_path.is_empty()).then_some(row));
     }
 
-    /// What some `compiled` loops did, or with none of them the `rest` of the function.
-    fn own(&self, counted: &Counted, compiled: &[usize], loop_rows: &[Row], rest: &Row) -> Own {
+    /// What some `compiled` loops did, and perhaps the `rest` of the function.
+    fn own(
+        &self,
+        counted: &Counted,
+        compiled: &[usize],
+        loop_rows: &[Row],
+        rest: Option<&Row>,
+    ) -> Own {
         let mut sum = Sum::default();
         let rows = compiled.iter().map(|&it| &loop_rows[it]);
-        (rows.chain(compiled.is_empty().then_some(rest))).for_each(|it| sum.add(it, Portion::ALL));
-        let row = sum.row(rest);
-        let tally = |samples: &Samples| match compiled {
-            [] => self.tally_outside_loops(samples),
-            _ => compiled
+        rows.chain(rest).for_each(|it| sum.add(it, Portion::ALL));
+        let row = sum.row(&Row::default());
+        let tally = |samples: &Samples| {
+            let in_loops = compiled
                 .iter()
-                .map(|&it| samples.in_nodes(&self.structure.loops[it].own_nodes))
-                .sum(),
+                .map(|&it| samples.in_nodes(&self.structure.loops[it].own_nodes));
+            in_loops
+                .chain(rest.map(|_| self.tally_outside_loops(samples)))
+                .sum()
         };
         let all: Tally = self.by_path.values().map(tally).sum();
         let share = |(&path, samples): (&usize, _)| {

@@ -210,13 +210,7 @@ impl Counted {
                 fill_in_kinds(row, decoded);
             }
         }
-        rows.attach_parts(total, regions);
-        rows.add_tree(stacks, total, regions);
-        for rows in [&mut rows.functions, &mut rows.loops] {
-            rows.sort_by(Row::longest_first);
-            Row::make_ids_unique(rows);
-        }
-        rows
+        rows.finish(stacks, total, regions)
     }
 }
 

@@ -73,7 +73,12 @@ impl Functions {
         &self.layouts
     }
 
-    pub fn at(&self, module: &Module, offset: u64) -> Option<usize> {
+    pub fn own_rows(&mut self) -> impl Iterator<Item = &mut Row> {
+        let own = self.layouts.iter_mut().flat_map(|it| it.own.values_mut());
+        own.map(|it| &mut it.row)
+    }
+
+    fn at(&self, module: &Module, offset: u64) -> Option<usize> {
         let (_, &number) = self.by_start.get(module)?.range(..=offset).next_back()?;
         self.layouts[number]
             .range

@@ -8,6 +8,7 @@ use rustc_hash::FxHashMap;
 use super::Own;
 use super::paths::{Label, NodeId, Paths};
 use super::shares::Shares;
+use crate::measure::symbols::is_library_source;
 use crate::profile::{Node, Row, Sum};
 
 /// A node with less of the run's time and FLOPs stays a part of its parent.
@@ -130,8 +131,14 @@ fn named(paths: &Paths, label: &Label) -> Node {
     match *label {
         Label::Region(ref name) => node("region", plain(name)),
         Label::Folded => node("function", plain("[folded callers]")),
-        Label::Python(ref line) => node("python", python_row(line)),
-        Label::Function(number) => node("function", layouts[number].row.clone()),
+        Label::Python(ref line) => Node {
+            in_library: is_library_source(&line.file),
+            ..node("python", python_row(line))
+        },
+        Label::Function(number) => Node {
+            in_library: !layouts[number].is_users && layouts[number].loops.is_empty(),
+            ..node("function", layouts[number].row.clone())
+        },
         Label::Loop(function, number) => {
             let own = &layouts[function].loops[number];
             Node {

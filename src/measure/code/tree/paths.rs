@@ -130,7 +130,7 @@ impl<'a> Paths<'a> {
                 if let Some(function) = call.function() {
                     let callers = own_calls.entry(function).or_default();
                     *callers.entry(calls[..depth].into()).or_default() +=
-                        weights.work_samples + weights.time_samples;
+                        weights.instructions + weights.time_samples + 1.0;
                 }
             }
         }
@@ -183,20 +183,24 @@ impl<'a> Paths<'a> {
             return vec![(own, 1.0)];
         };
         let served = self.calls(served);
-        // The main thread mostly takes a part of the same task.
+        // The main thread mostly takes a part of the same task. Its latest sample may be from just
+        // before or after, so the ways to the task count that have most in common with that.
         for (depth, task) in own.iter().enumerate().take(runtime + 1) {
-            if let Some(at) = served.iter().position(|it| it.is_of_same_function(task)) {
-                return vec![([&served[..at], &own[depth..]].concat(), 1.0)];
-            }
-            // Its latest sample can be from before a short task began.
-            if let Some(callers) = task.function().and_then(|it| own_calls.get(&it)) {
-                let all: f64 = callers.values().sum();
-                let joined =
-                    |(calls, weight): (&Vec<_>, _)| ([calls, &own[depth..]].concat(), weight / all);
-                if all > 0.0 {
-                    return callers.iter().map(joined).collect();
-                }
-            }
+            let Some(ways) = task.function().and_then(|it| own_calls.get(&it)) else {
+                continue;
+            };
+            let in_common = |way: &[Call]| {
+                way.iter()
+                    .zip(&served)
+                    .take_while(|it| it.0 == it.1)
+                    .count()
+            };
+            let most = ways.keys().map(|it| in_common(it)).max();
+            let ways = ways.iter().filter(|it| Some(in_common(it.0)) == most);
+            let all: f64 = ways.clone().map(|it| it.1).sum();
+            return ways
+                .map(|(way, weight)| ([way, &own[depth..]].concat(), weight / all))
+                .collect();
         }
         let module = |it: &Call| it.function().map(|it| &layouts[it].row.module);
         let in_runtime = served.iter().position(|it| module(it) == module(&own[0]));

@@ -1,6 +1,6 @@
 //! Works out how long a row would have taken untraced, and how many threads worked in it.
 //!
-//! The time of a traced phase is replaced by its work at the rate of the untraced phases on either
+//! What counting added is taken out of each untraced phase. The time of a traced phase is replaced by its work at the rate of the untraced phases on either
 //! side. The result is kept between the time really taken and that time less the most that tracing
 //! can have cost, which keeps a sleep in a window from vanishing.
 
@@ -8,15 +8,25 @@ mod concurrency;
 mod thread;
 
 use concurrency::Concurrency;
-pub use thread::{MOST_OVERHEAD, ThreadWork, counting_overhead};
+pub use thread::ThreadWork;
 use thread::{most, sum};
 
+use super::overhead::OVERHEAD_ERROR;
 use crate::profile::detail::Team;
 
 /// The share of its CPU time that a thread may lose to the cache model running beside it.
 const CONTENTION: f64 = 0.35;
 /// How much a rate may change from one phase to the next, beyond what is seen.
 const DRIFT: f64 = 0.05;
+
+/// The share of a wait for a translation by which the code after it may be slower.
+const COLD_START: f64 = 0.25;
+
+/// As many as the program has, unless it changes its own affinity.
+fn cpus() -> f64 {
+    static CPUS: std::sync::OnceLock<usize> = std::sync::OnceLock::new();
+    *CPUS.get_or_init(|| rprof_probes::allowed_cpus().map_or(usize::MAX, |it| it.len())) as f64
+}
 
 /// One or more phases of the same kind.
 #[derive(Clone, Copy, Default)]
@@ -26,16 +36,20 @@ struct Stretch {
     /// The most of `seconds` that can be due to tracing.
     excess: f64,
     user: f64,
+    /// What has been taken out of `seconds` for counting.
+    counting: f64,
 }
 
 #[derive(Clone, Default)]
 pub struct Timeline {
     seconds: f64,
+    /// What may all lean one way, and the sum of the squares of the windows' own errors.
     uncertainty: f64,
+    window_variance: f64,
     user: f64,
     system: f64,
     starved: f64,
-    counting_overhead: f64,
+    counting: f64,
     markers: f64,
     last_untraced: Option<Stretch>,
     /// Traced phases that wait for an untraced one to follow.
@@ -64,8 +78,12 @@ impl Timeline {
         let held_up = most(busy.iter().copied(), |thread| {
             thread.paused + thread.stalled
         });
+        // While one thread waits for rprof, another may have its CPU.
+        let least = most(threads, |it| it.cpu).max(sum(threads, |it| it.cpu) / cpus());
+        let held_up = held_up.min(elapsed - least).max(0.0);
         let mut phase = Stretch {
             seconds: elapsed - held_up,
+            counting: 0.0,
             work: sum(threads, |thread| thread.work),
             excess: 0.0,
             user: sum(threads, |thread| thread.cpu - thread.system),
@@ -73,20 +91,27 @@ impl Timeline {
         self.concurrency.add_phase(phase.seconds, threads, &busy);
         self.starved += sum(threads, |thread| thread.starved);
         self.system += sum(threads, |thread| thread.system);
-        self.counting_overhead += most(threads, |thread| thread.counting_overhead);
         self.markers += most(threads, |thread| thread.markers);
-        // A pause also leaves caches and predictors cold, and those of other threads may add up.
-        self.uncertainty += 0.25 * sum(threads, |thread| thread.paused);
-        // Another run need not wait for a CPU as this one did.
-        self.uncertainty += most(busy, |thread| thread.starved);
+        // New code runs slowly at first, by an amount that goes with the wait for its translation.
+        self.uncertainty += COLD_START * held_up.min(most(threads, |thread| thread.paused));
+        // Another run need not wait for a CPU as this one did, unless for its own threads.
+        let starved = most(busy.iter().copied(), |thread| thread.starved);
+        self.uncertainty += starved.min(phase.seconds - least).max(0.0);
 
         if sum(threads, |thread| thread.traced_work) <= 0.01 * phase.work {
+            let running = busy.iter().map(|it| it.cpu).sum::<f64>().max(phase.seconds);
+            let added: f64 = busy.iter().map(|it| it.overhead()).sum();
+            // The threads that set the pace were slowed by this share, for as long as any ran.
+            phase.counting = (added * phase.seconds / running).max(0.0);
+            phase.seconds -= phase.counting;
+            phase.user -= sum(threads, ThreadWork::overhead);
             self.add_untraced(phase);
             return held_up / elapsed;
         }
         let others_stalled = (sum(threads, |thread| thread.stalled) - held_up).max(0.0);
         phase.excess = sum(threads, |thread| thread.tracing_overhead)
             + others_stalled
+            + sum(threads, |thread| thread.sampling)
             + CONTENTION * most(threads, |thread| thread.cpu);
         (1.0 - self.add_traced(phase) / elapsed).max(0.0)
     }
@@ -102,6 +127,7 @@ impl Timeline {
     fn add_untraced(&mut self, phase: Stretch) {
         self.seconds += phase.seconds;
         self.user += phase.user;
+        self.counting += phase.counting;
         if phase.work <= 0.0 || phase.seconds <= 0.0 {
             return;
         }
@@ -117,7 +143,8 @@ impl Timeline {
         pending.excess += phase.excess;
         pending.user += phase.user;
         self.last_untraced.map_or(phase.seconds, |before| {
-            (phase.work * before.seconds / before.work).max(phase.seconds - phase.excess)
+            (phase.work * (before.seconds + before.counting) / before.work)
+                .max(phase.seconds - phase.excess)
         })
     }
 
@@ -149,7 +176,12 @@ impl Timeline {
             )
         };
         self.seconds += estimate;
-        self.uncertainty += uncertainty;
+        self.window_variance += uncertainty.powi(2);
+        let counting = sides
+            .iter()
+            .map(|it| it.counting / it.seconds)
+            .fold(0.0, f64::max);
+        self.counting += counting * estimate;
         self.user += if longest > 0.0 {
             traced.user * estimate / longest
         } else {
@@ -171,10 +203,16 @@ impl Timeline {
         done.resolve(None);
         let seconds = done.seconds.max(1e-9);
         let marker_seconds = (done.markers * seconds_per_marker).min(seconds);
-        let overhead = ((done.counting_overhead + marker_seconds) / seconds).min(MOST_OVERHEAD);
+        let errors = [
+            noise * seconds,
+            OVERHEAD_ERROR * done.counting,
+            marker_seconds,
+            done.uncertainty,
+        ];
+        let variance = errors.iter().map(|it| it * it).sum::<f64>() + done.window_variance;
         Timing {
             seconds,
-            error: noise + overhead + done.uncertainty / seconds,
+            error: variance.sqrt() / seconds,
             distorted: self.last_untraced.is_none()
                 && self
                     .pending

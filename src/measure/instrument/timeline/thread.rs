@@ -2,18 +2,11 @@
 
 use rprof_translator::{Activity, Cost};
 
-// The most that translated code adds, in seconds, with room for a slow processor.
-const PER_INDIRECT_BRANCH: f64 = 2e-9;
-const PER_COUNTED_BLOCK: f64 = 0.6e-9;
+use crate::measure::instrument::overhead::counting_seconds;
+
+// The most that tracing adds, in seconds, with room for a slow processor.
 const PER_TRACED_BLOCK: f64 = 8e-9;
 const PER_PROBE: f64 = 2.5e-9;
-/// Counting makes nothing more than four times slower.
-pub const MOST_OVERHEAD: f64 = 0.75;
-
-/// The most seconds that counting can have added.
-pub fn counting_overhead(cost: &Cost) -> f64 {
-    cost.indirect_branches as f64 * PER_INDIRECT_BRANCH + cost.blocks as f64 * PER_COUNTED_BLOCK
-}
 
 /// What one thread did in a row during one phase.
 #[derive(Clone, Default)]
@@ -26,7 +19,9 @@ pub struct ThreadWork {
     pub(super) cpu: f64,
     pub(super) starved: f64,
     pub(super) system: f64,
-    pub(super) counting_overhead: f64,
+    pub(super) sampling: f64,
+    /// Of the code that was counted and not traced.
+    pub(super) counted: Cost,
     pub(super) tracing_overhead: f64,
     pub(super) markers: f64,
 }
@@ -47,12 +42,16 @@ impl ThreadWork {
         self.markers += activity.hook_calls as f64;
         self.tracing_overhead +=
             traced.blocks as f64 * PER_TRACED_BLOCK + traced.probes as f64 * PER_PROBE;
-        for cost in [counted, traced] {
-            self.flops += cost.total_flops() as f64;
-            // A thread that spins is not held up by running slowly.
-            let busy = 1.0 - cost.spinning as f64 / (cost.instructions as f64).max(1.0);
-            self.counting_overhead += busy * counting_overhead(cost);
-        }
+        self.flops += counted.total_flops() as f64 + traced.total_flops() as f64;
+        self.sampling += activity.sampling_ticks as f64 * seconds_per_tick;
+        self.counted.add(counted, 1);
+    }
+
+    /// The CPU seconds that counting and samples of the stack added, if nothing was traced.
+    pub(super) fn overhead(&self) -> f64 {
+        let user = (self.cpu - self.system).max(0.0);
+        let sampling = self.sampling.min(user);
+        sampling + counting_seconds(&self.counted, user - sampling)
     }
 }
 

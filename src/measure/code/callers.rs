@@ -1,0 +1,49 @@
+//! The code that sampled stacks pass through.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::WORTH_LINES;
+use crate::measure::place::Module;
+use crate::measure::stacks::{Stacks, Weights};
+
+/// Where in each module stacks have frames, and the module's share of the sampled stacks.
+pub struct Callers<'a>(BTreeMap<&'a Module, (BTreeSet<u64>, f64)>);
+
+impl<'a> Callers<'a> {
+    pub fn of(stacks: &'a Stacks) -> Self {
+        let weight = |it: &Weights| it.time_samples + it.work_samples;
+        let all: f64 = stacks.samples.values().map(weight).sum();
+        let mut modules = BTreeMap::<_, (BTreeSet<_>, f64)>::new();
+        for (context, weights) in &stacks.samples {
+            let own = context.stack.native.iter();
+            for place in own
+                .clone()
+                .chain(context.served.iter().flat_map(|it| &it.native))
+            {
+                modules
+                    .entry(&place.module)
+                    .or_default()
+                    .0
+                    .insert(place.offset);
+            }
+            for module in BTreeSet::from_iter(own.map(|it| &it.module)) {
+                modules.entry(module).or_default().1 += weight(weights) / all;
+            }
+        }
+        Self(modules)
+    }
+
+    pub fn modules(&self) -> impl Iterator<Item = &'a Module> {
+        self.0.keys().copied()
+    }
+
+    pub fn offsets(&self, module: &Module) -> &BTreeSet<u64> {
+        static NONE: BTreeSet<u64> = BTreeSet::new();
+        self.0.get(module).map_or(&NONE, |it| &it.0)
+    }
+
+    /// A program that only calls libraries still has the lines that matter.
+    pub fn are_worth_lines(&self, module: &Module) -> bool {
+        !module.is_installed() && self.0.get(module).is_some_and(|it| it.1 >= WORTH_LINES)
+    }
+}

@@ -1,0 +1,21 @@
+//! How much of the time that code took under counting was the counting's. Each kind of event has a
+//! price on this machine. `cargo bench --bench overhead -- time` checks the result against native runs.
+
+use rprof_translator::{Cost, Prices};
+
+/// The relative error of any time: how one native run differs from the next.
+pub const TIME_NOISE: f64 = 0.08;
+/// The error of what is taken out, relative to that.
+pub const OVERHEAD_ERROR: f64 = 0.3;
+/// Counting makes nothing more than four times slower.
+const MOST_OVERHEAD: f64 = 0.75;
+
+/// The part of `seconds`, in which code of this `cost` ran in user mode, that counting added.
+pub fn counting_seconds(cost: &Cost, seconds: f64) -> f64 {
+    let prices = Prices::here();
+    let added =
+        prices.block * cost.blocks as f64 + prices.indirect_branch * cost.indirect_branches as f64;
+    // A thread that spins is not held up by running slowly.
+    let working = 1.0 - cost.spinning as f64 / (cost.instructions as f64).max(1.0);
+    (added * working).min(MOST_OVERHEAD * seconds).max(0.0)
+}

@@ -1,0 +1,69 @@
+//! Times the instructions that counting adds, on this processor.
+
+use std::arch::asm;
+use std::sync::OnceLock;
+use std::time::Instant;
+
+const ROUNDS: u64 = 2000;
+const TRIES: usize = 7;
+/// The copies of the timed code in each round.
+const COPIES: f64 = 8.0;
+
+/// In seconds, when nothing else holds the processor up.
+#[derive(Clone, Copy, Debug)]
+pub struct Prices {
+    /// Counting a block.
+    pub block: f64,
+    /// Finding the translation that an indirect branch or a return leads to, beyond what the branch takes.
+    pub indirect_branch: f64,
+}
+
+/// Repeats instructions that may use 32 words at `{m}`, and RCX, RDX and R11.
+macro_rules! seconds_of {
+    ($($line:literal),*) => {{
+        let mut memory = [0_u64; 32];
+        let mut once = || {
+            let began = Instant::now();
+            // SAFETY: it touches only `memory`, the stack and the registers listed, and jumps only within itself.
+            unsafe {
+                asm!(
+                    "2:", ".irp n,0,1,2,3,4,5,6,7", $($line,)* ".endr", "dec {rounds}", "jnz 2b", "/* {m} */",
+                    m = in(reg) memory.as_mut_ptr(), rounds = inout(reg) ROUNDS => _,
+                    out("rcx") _, out("rdx") _, out("r11") _,
+                );
+            }
+            began.elapsed().as_secs_f64()
+        };
+        (0..TRIES).map(|_| once()).fold(f64::INFINITY, f64::min) / ROUNDS as f64 / COPIES
+    }};
+}
+
+impl Prices {
+    /// Measuring takes under a millisecond, once.
+    pub fn here() -> Self {
+        static MEASURED: OnceLock<Prices> = OnceLock::new();
+        *MEASURED.get_or_init(|| Self {
+            block: seconds_of!("add qword ptr [{m} + 8 * \\n], 1", "js 2b"),
+            // Less a call and a return, which are two of those three branches. As in `Emitter::dispatch` and `Layout::entry`.
+            indirect_branch: seconds_of!(
+                "mov [{m} + 64], r11",
+                "mov [{m} + 72], rcx",
+                "mov [{m} + 80], rsp",
+                "mov [{m} + 88], rbp",
+                "mov r11, [{m}]",
+                "mov rcx, [{m} + 8]",
+                "mov cx, r11w",
+                "lea rdx, [rip + 3f]",
+                "jmp rdx",
+                "3:",
+                "mov rcx, [{m} + 16]",
+                "lea rcx, [rcx + r11]",
+                "jrcxz 4f",
+                "ud2",
+                "4:",
+                "mov rcx, [{m} + 72]",
+                "mov r11, [{m} + 64]"
+            ) - seconds_of!("call 3f", "jmp 4f", "3:", "ret", "4:") * 2.0 / 3.0,
+        })
+    }
+}
