@@ -37,6 +37,8 @@ struct Instance {
     narrow_sets: usize,
     /// Lines brought in since [`Outer::begin_window`].
     fills: usize,
+    /// By set of L3: how many of its lines have been used since then.
+    in_use: Vec<u8>,
 }
 
 impl Instance {
@@ -49,6 +51,7 @@ impl Instance {
             ways,
             narrow_sets: 0,
             fills: 0,
+            in_use: vec![0; colours * PAGE_LINES],
         }
     }
 
@@ -70,9 +73,13 @@ impl Instance {
     }
 
     #[inline]
+    fn index(&self, line: u64, colour: u32) -> usize {
+        scale(colour, self.sets.count() / PAGE_LINES) * PAGE_LINES + line as usize % PAGE_LINES
+    }
+
+    #[inline]
     fn set(&mut self, line: u64, colour: u32) -> Set<'_> {
-        let colour = scale(colour, self.sets.count() / PAGE_LINES);
-        let index = colour * PAGE_LINES + line as usize % PAGE_LINES;
+        let index = self.index(line, colour);
         let set = self.sets.set(index);
         if index < self.narrow_sets {
             set.without_last_way()
@@ -167,6 +174,7 @@ impl Outer {
 
     pub fn begin_window(&mut self) {
         (self.l2.iter_mut().chain(&mut self.l3)).for_each(|instance| instance.fills = 0);
+        self.l3.iter_mut().for_each(|it| it.in_use.fill(0));
     }
 
     /// For the present thread's L2 and L3: whether enough lines have come in since the window
@@ -242,15 +250,18 @@ impl Outer {
         let Some(l3) = self.l3.get_mut(self.own[1]) else {
             return Found::default();
         };
-        let mut set = l3.set(line, colour);
+        let index = l3.index(line, colour);
+        let (in_use, mut set) = (usize::from(l3.in_use[index]), l3.set(line, colour));
         let protected = self.l3_protected.min(set.last());
         let depth = set.depth_of(tag);
-        let out = depth.unwrap_or_else(|| match set.is_full() {
+        // What is left of an earlier window goes first, as it would have during the gap.
+        let out = depth.unwrap_or_else(|| match set.is_full() && in_use > set.last() {
             true => protected + scale(self.random.u32(..), set.last() + 1 - protected),
             false => set.last(),
         });
         let found = set.replace(out, depth.is_some(), tag, dirties);
         l3.fills += usize::from(depth.is_none());
+        l3.in_use[index] += u8::from(out >= in_use);
         found
     }
 

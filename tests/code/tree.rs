@@ -188,5 +188,5 @@ fn openmp(case: &Case) {
 fn stacks(case: &Case) {
     let profile = scene(case, &["--no-cache-model"], "stacks");
     assert_flops(&profile, &["main"], 100.0 * f64::from(1 << 20));
-    assert!(profile.tree.len() < 5000, "{}", profile.tree.len());
+    assert!(profile.tree.len() <= 2000, "{}", profile.tree.len());
 }

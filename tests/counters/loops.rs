@@ -101,9 +101,15 @@ fn short(case: &Case) {
 fn tree(case: &Case) {
     let run = run(case, build(case, 20, "2 * triad + 2 * branch"), "short");
     let tree = &run.profile.tree;
-    let with_flops = tree.iter().filter(|node| node.row.flops.value().is_some());
+    // So short a run may or may not have a sample of its stack.
+    let is_callee = |node: &&rprof::profile::Node| node.row.name != "main";
+    let with_flops = tree
+        .iter()
+        .filter(is_callee)
+        .filter(|node| node.row.flops.value().is_some());
     let found = Vec::from_iter(with_flops.map(|node| {
-        let depth = std::iter::successors(node.parent, |&it| tree[it].parent).count();
+        let parents = std::iter::successors(node.parent, |&it| tree[it].parent);
+        let depth = parents.map(|it| &tree[it]).filter(is_callee).count();
         let (flops, own) = (node.row.flops.value().unwrap(), node.self_flops.unwrap());
         format!("{depth} {} {} {flops} {own}", node.kind, node.row.name)
     }));

@@ -136,6 +136,17 @@ fn traffic_needs_the_same_caches_and_source_but_work_does_not() {
 }
 
 #[test]
+fn traffic_is_not_judged_across_versions_of_the_cache_model() {
+    let cache_model = Some(rprof::profile::CacheModel {
+        version: 2,
+        seed: 1,
+    });
+    let newer = changed(|it| it.cache_model = cache_model);
+    assert_gate(&newer, "--baseline old", 3, "make a new baseline");
+    assert_gate(&newer, "--baseline old --max-flops-growth 0", 0, "6 passed");
+}
+
+#[test]
 fn a_row_fails_under_its_share_of_the_roof() {
     let same = fixture("regions");
     assert_gate(

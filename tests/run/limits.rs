@@ -16,6 +16,7 @@ pub fn trials() -> Vec<Trial> {
         a_region_left_open_is_named_once,
         a_region_left_open_ends_with_its_thread,
         names_hold_any_text,
+        a_shadow_stack_is_refused_and_named,
         names_are_cut_at_4096_bytes,
         regions_deeper_than_128_are_null,
         names_after_the_4096th_are_left_out,
@@ -25,6 +26,12 @@ pub fn trials() -> Vec<Trial> {
         the_first_marker_needs_no_descriptor_room_or_variable,
         memory_is_locked_as_it_is_natively if succeeds(&[WITHOUT_LOCKING_PRIVILEGE, &["true"]].concat()),
     ]
+}
+
+fn a_shadow_stack_is_refused_and_named(case: &Case) {
+    let run = (case.finish(&mut case.rprof_run(&[], case.program("shadow_stack.c", &[])))).whole();
+    assert_eq!(run.stdout, libc::EOPNOTSUPP.to_string());
+    run.assert_warns("shadow-stack-refused", "ran without one");
 }
 
 fn an_end_without_a_begin_is_named_once(case: &Case) {

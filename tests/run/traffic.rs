@@ -22,7 +22,7 @@ pub fn trials() -> Vec<Trial> {
     for (kernel, bytes) in [("triad", 32.0), ("streaming", 24.0), ("update", 16.0)] {
         let name = format!("traffic::{kernel}_moves_{bytes}_bytes_an_element");
         trials.push(trial(&format!("{name}_under_twice"), true, move |case| {
-            let (row, elements) = sweep(case, &["--twice"], kernel, [LARGE, 10, 0]);
+            let (row, elements) = sweep(case, &["--twice"], kernel, [2 * LARGE, 5, 0]);
             assert_within(0.05, bytes_at(&row, Level::Dram) / elements, bytes);
         }));
         trials.push(trial(&format!("{name}_in_one_run"), true, move |case| {

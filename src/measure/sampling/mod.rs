@@ -74,6 +74,9 @@ pub struct Sampler {
     rings: Vec<(Ring, Vec<Counter>)>,
     /// The events on CPUs that get a ring only if the program is seen there.
     without_rings: Vec<Vec<Counter>>,
+    /// These are not inherited. That keeps the kernel from swapping a thread's events with its child's
+    /// copies, after which they would end with the child and their period could not be changed.
+    _anchors: Vec<Counter>,
     looked_for_strays: Instant,
     period: Duration,
     /// The least that the rings have room for.
@@ -110,16 +113,21 @@ impl Sampler {
             builder.attrs_mut().sample_type = SAMPLE_TYPE | sys::PERF_SAMPLE_PERIOD as u64;
             use_monotonic_clock(&mut builder);
             start(&mut builder);
-            let counter = builder.build()?;
-            // SAFETY: takes integers alone.
-            unsafe { libc::fcntl(counter.as_raw_fd(), libc::F_SETFD, libc::FD_CLOEXEC) };
-            Ok(counter)
+            build(builder)
+        };
+        let anchor = |tid: &Pid| {
+            build(
+                Builder::new()
+                    .kind(Software::DUMMY)
+                    .observe_pid(tid.as_raw()),
+            )
         };
         let allowed = rprof_probes::allowed_cpus().unwrap_or_else(|_| cpus.clone());
         let sizes = RingSizes::within(budget::pages_to_lock(cpus.len()), cpus.len(), allowed.len());
         let mut sampler = Self {
             rings: Vec::new(),
             without_rings: Vec::new(),
+            _anchors: threads.iter().map(anchor).collect::<io::Result<_>>()?,
             looked_for_strays: Instant::now(),
             period: PERIOD,
             shortest_period: (PERIOD / sizes.pages.max(1) as u32 / 2)
@@ -204,6 +212,13 @@ impl Sampler {
         records.sort_by_key(|(time, _)| *time);
         records.into_iter().map(|(_, record)| record).collect()
     }
+}
+
+fn build(builder: Builder) -> io::Result<Counter> {
+    let counter = builder.build()?;
+    // SAFETY: takes integers alone.
+    unsafe { libc::fcntl(counter.as_raw_fd(), libc::F_SETFD, libc::FD_CLOEXEC) };
+    Ok(counter)
 }
 
 /// Whether a sampler or a ring failed because no more memory may be locked.

@@ -61,10 +61,10 @@ impl Lines<'_> {
             .unwrap_or_default()
     }
 
-    /// Of the instructions that compute or store, which a compiler seldom moves to another statement.
+    /// Of the instructions that compute, store or call, which a compiler seldom moves to another statement.
     fn of_work(&self, piece: &Piece) -> impl Iterator<Item = Vec<Site>> {
         let is_work = |it: &Effect| {
-            matches!(it.class, Class::Arithmetic(_))
+            matches!(it.class, Class::Arithmetic(_) | Class::Call)
                 || it.access.is_some_and(|it| it.stores && !it.on_stack)
         };
         let decoded = self.symbols.into_iter().flat_map(|_| instructions(piece));

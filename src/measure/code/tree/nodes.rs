@@ -13,6 +13,8 @@ use crate::profile::{Node, Row, Sum};
 
 /// A node with less of the run's time and FLOPs stays a part of its parent.
 pub const LEAST_SHARE: f64 = 0.001;
+/// If there are more, the least are left out too.
+const MOST_NODES: usize = 2000;
 /// One with less has no detail.
 const DETAILED_SHARE: f64 = 0.01;
 
@@ -86,9 +88,20 @@ impl<'a> Totals<'a> {
             .filter(|it| !it.1.sum.is_empty());
         used.for_each(|(node, _)| *uses.entry(&node.1).or_default() += 1);
 
+        let share = |own: &Total| share_of(&own.sum.row(&Row::default()), total);
+        let shares = Vec::from_iter(self.0.iter().map(share));
+        let mut ordered = shares.clone();
+        ordered.sort_by(|a, b| b.total_cmp(a));
+        let least = ordered
+            .get(MOST_NODES)
+            .map_or(LEAST_SHARE, |it| it.next_up().max(LEAST_SHARE));
+
         let (mut nodes, mut kept) = (Vec::new(), FxHashMap::default());
         for (id, ((parent, label), own)) in paths.nodes.iter().zip(&self.0).enumerate() {
-            if own.sum.is_empty() || parent.is_some_and(|it| !kept.contains_key(&it)) {
+            if shares[id] < least && !matches!(label, Label::Region(_))
+                || own.sum.is_empty()
+                || parent.is_some_and(|it| !kept.contains_key(&it))
+            {
                 continue;
             }
             let mut node = named(paths, label);
@@ -100,14 +113,11 @@ impl<'a> Totals<'a> {
             if is_only && node.kind != "region" {
                 (node.row.calls, node.row.iterations) = counts;
             }
-            let share = share_of(&node.row, total);
-            node.row.detail.take_if(|_| share < DETAILED_SHARE);
+            node.row.detail.take_if(|_| shares[id] < DETAILED_SHARE);
             node.called_at = paths.called_at(id).cloned();
             node.parent = parent.map(|it| kept[&it]);
-            if share >= LEAST_SHARE {
-                kept.insert(id, nodes.len());
-                nodes.push(node);
-            }
+            kept.insert(id, nodes.len());
+            nodes.push(node);
         }
         fit_into_parents(&mut nodes, total);
         let mut nodes = Node::in_order(nodes);

@@ -210,9 +210,7 @@ impl<'a> Layout<'a> {
             }
             self.b.instruction(source, index, &counters);
         }
-        let unchecked = counters
-            .sampled
-            .filter(|_| count_before.is_none() && block.must_be_sampled());
+        let unchecked = counters.sampled.filter(|_| count_before.is_none());
         if count_before.is_none() {
             let register = match unchecked {
                 Some(_) => {
