@@ -77,6 +77,7 @@ fn main() -> Result<()> {
     if !options.once {
         modes.push((Accuracy::new("twice", 0.05), vec!["--twice"], Vec::new()));
     }
+    let mut is_met = true;
     let all = APPLICATIONS.iter().flat_map(|it| [(it, 1), (it, 2)]);
     for (application, threads) in all.filter(|&(it, threads)| is_wanted(Case::name(it, threads))) {
         let shorter = application.reference_steps.filter(|_| options.renew);
@@ -93,7 +94,14 @@ fn main() -> Result<()> {
             Reference::of(&profile).save(&case.name)?;
             continue;
         }
-        let reference = Reference::read(&case.name)?;
+        let Some(reference) = Reference::read(&case.name)? else {
+            println!(
+                "{}: skipped, since it has no reference; `--renew` makes one",
+                case.name
+            );
+            is_met = false;
+            continue;
+        };
         let native = (!options.saved)
             .then(|| case.native_seconds())
             .transpose()?;
@@ -117,12 +125,16 @@ fn main() -> Result<()> {
                 ratios.push(seconds(name, whole, &profile) / native);
                 case.runner.rprof = own;
             }
-            println!("  {name}: {ratios:.2?} times native");
+            let time = &profile.total.seconds;
+            println!(
+                "  {name}: {ratios:.2?} times native, and reports {:.2} ±{:.0}% of it",
+                time.value().unwrap_or(f64::NAN) / native,
+                100.0 * time.error().unwrap_or(0.0)
+            );
             slowdowns.push(ratios);
             accuracy.add(&profile, &reference);
         }
     }
-    let mut is_met = true;
     for (accuracy, _, slowdowns) in modes.iter().filter(|_| !options.renew) {
         is_met &= accuracy.conclude();
         for (index, build) in ["this build", "the other"].into_iter().enumerate() {

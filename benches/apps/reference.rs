@@ -13,7 +13,8 @@ pub struct Reference(Vec<([u64; 4], String)>);
 
 /// The total is left out, since start-up is a larger part of a reference of fewer steps.
 pub fn rows(profile: &Profile) -> impl Iterator<Item = &Row> {
-    profile.functions.iter().chain(&profile.loops)
+    let rows = profile.functions.iter().chain(&profile.loops);
+    rows.filter(|it| it.module.is_some())
 }
 
 /// Of the time that all threads ran.
@@ -45,13 +46,17 @@ impl Reference {
         )
     }
 
-    pub fn read(case: &str) -> Result<Self> {
+    /// `None` if `--renew` has not made one.
+    pub fn read(case: &str) -> Result<Option<Self>> {
+        if !fs::exists(path(case))? {
+            return Ok(None);
+        }
         let text = fs::read_to_string(path(case)).with_context(|| path(case))?;
         let row = |line: &str| {
             let (bytes, id) = line.split_once('\t').context("a row has no id")?;
             Ok((serde_json::from_str(bytes)?, id.to_owned()))
         };
-        text.lines().map(row).collect::<Result<_>>().map(Self)
+        Ok(Some(Self(text.lines().map(row).collect::<Result<_>>()?)))
     }
 
     pub fn save(&self, case: &str) -> Result<()> {

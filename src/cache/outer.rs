@@ -38,7 +38,7 @@ struct Instance {
     /// Lines brought in since [`Outer::begin_window`].
     fills: usize,
     /// By set of L3: how many of its lines have been used since then.
-    in_use: Vec<u8>,
+    in_use: Vec<u16>,
 }
 
 impl Instance {
@@ -261,7 +261,7 @@ impl Outer {
         });
         let found = set.replace(out, depth.is_some(), tag, dirties);
         l3.fills += usize::from(depth.is_none());
-        l3.in_use[index] += u8::from(out >= in_use);
+        l3.in_use[index] += u16::from(out >= in_use);
         found
     }
 

@@ -47,9 +47,9 @@ impl Portion {
 #[derive(Clone, Default)]
 struct Amount {
     value: f64,
-    /// Errors of figures may all lean one way. Those of shares are independent.
+    /// Errors that may all lean one way, and the squares of those that come from separate samples.
     error: f64,
-    squared_share_error: f64,
+    variance: f64,
     source: Option<Source>,
     /// The L1 bytes of the rows that had the figure.
     covered: Option<f64>,
@@ -62,14 +62,18 @@ impl Amount {
             self.source = figure.source().cloned();
         }
         self.value += share.value * whole;
-        self.error += share.value * whole * figure.error().unwrap_or(0.0);
-        self.squared_share_error += (share.error * whole).powi(2);
+        let error = share.value * whole * figure.error().unwrap_or(0.0);
+        match figure.is_from(Source::Sampled) {
+            true => self.variance += error.powi(2),
+            false => self.error += error,
+        }
+        self.variance += (share.error * whole).powi(2);
         *self.covered.get_or_insert(0.0) += l1_bytes;
     }
 
     fn figure(&self) -> Figure<f64> {
         const NEGLIGIBLE_ERROR: f64 = 1e-4;
-        let error = (self.error.powi(2) + self.squared_share_error).sqrt() / self.value;
+        let error = (self.error.powi(2) + self.variance).sqrt() / self.value;
         let error = Some(error).filter(|it| it.is_finite() && *it > NEGLIGIBLE_ERROR);
         let source = match &self.source {
             Some(Source::Instrumented) if error.is_some() => Some(Source::Sampled),

@@ -61,15 +61,17 @@ impl Lines<'_> {
             .unwrap_or_default()
     }
 
-    /// Of the instructions that compute, store or call, which a compiler seldom moves to another statement.
-    fn of_work(&self, piece: &Piece) -> impl Iterator<Item = Vec<Site>> {
+    /// The offsets of the instructions that compute, store or call, which a compiler seldom moves to
+    /// another statement.
+    fn work_in(&self, piece: &Piece) -> impl Iterator<Item = u64> {
         let is_work = |it: &Effect| {
             matches!(it.class, Class::Arithmetic(_) | Class::Call)
                 || it.access.is_some_and(|it| it.stores && !it.on_stack)
         };
         let decoded = self.symbols.into_iter().flat_map(|_| instructions(piece));
-        let work = decoded.filter(move |it| is_work(&it.1));
-        work.map(|it| self.sites(it.0.range.start))
+        decoded
+            .filter(move |it| is_work(&it.1))
+            .map(|it| it.0.range.start)
     }
 }
 
@@ -127,8 +129,10 @@ impl SourceLoops {
         let is_users = |it: &Site| it.file.as_deref().is_some_and(|it| !is_library_source(it));
         let depth = sites.iter().rposition(is_users).map_or(1, |it| it + 1);
         let mut in_library = sites.split_off(depth.min(sites.len()));
-        let work = (compiled.own_nodes.iter()).flat_map(|&it| lines.of_work(&pieces[it]));
-        let work = Vec::from_iter(work.take(MOST_LOOKED_UP));
+        let work = (compiled.own_nodes.iter()).flat_map(|&it| lines.work_in(&pieces[it]));
+        let work = Vec::from_iter(work);
+        let work = work.iter().step_by(work.len() / MOST_LOOKED_UP + 1);
+        let work = Vec::from_iter(work.map(|&it| lines.sites(it)));
         let mut last_line = sites.last().and_then(|it| it.line).unwrap_or(0);
 
         // A loop that a library made of one statement, as Eigen does, is named by that statement.
@@ -137,14 +141,20 @@ impl SourceLoops {
             && work
                 .iter()
                 .all(|it| it.len() > depth && it.starts_with(&sites));
-        let statement = (1..=sites.len()).rev().filter(|_| !is_one_statement);
-        let mut statement = statement.filter_map(|depth| {
-            Some((
-                depth,
-                self.statement_around(&sites[..depth], &work, parent, lines)?,
-            ))
-        });
-        if let Some((depth, extent)) = statement.next() {
+        // The innermost statement may be a short loop that was unrolled into the real one.
+        let held = |(depth, extent): &(usize, Extent)| {
+            let lines = work
+                .iter()
+                .filter_map(|it| line_within(it, &sites[..*depth]));
+            (lines.filter(|it| extent.contains(it)).count()).min(work.len() - work.len() / 8)
+        };
+        let statements = (1..=sites.len())
+            .filter(|_| !is_one_statement)
+            .flat_map(|depth| {
+                let around = self.statements_around(&sites[..depth], parent, lines);
+                around.into_iter().flatten().map(move |it| (depth, it))
+            });
+        if let Some((depth, extent)) = statements.max_by_key(|it| (held(it), it.0, *it.1.start())) {
             sites.truncate(depth);
             (sites[depth - 1].line, last_line) = (Some(*extent.start()), *extent.end());
             in_library.clear();
@@ -158,29 +168,23 @@ impl SourceLoops {
         }
     }
 
-    /// The innermost loop statement that holds the last of `sites`, and if any does all of `work`. One
-    /// that an outer loop stands for is not it: an array assignment is a loop with no statement.
-    fn statement_around(
+    /// The loop statements that hold the last of `sites`, and that no outer loop stands for. An array
+    /// assignment is a loop that has none.
+    fn statements_around(
         &self,
         sites: &[Site],
-        work: &[Vec<Site>],
         parent: Option<usize>,
         lines: &Lines,
-    ) -> Option<Extent> {
+    ) -> Option<Vec<Extent>> {
         let own = sites.last()?;
         let (text, line) = (lines.sources.text_of(own.file.as_ref()?), own.line?);
         let outer = self.ancestry(parent).map(|it| &self.loops[it].sites);
-        let outer = outer.filter(|it| it.len() == sites.len());
         let taken = outer.filter_map(|it| line_within(it, sites)).max();
-        let around = text.loops.iter().filter(|it| it.contains(&line));
-        let around = around.filter(|it| Some(*it.start()) > taken);
-        let holds_work = |extent: &Extent| {
-            let mut lines = work.iter().filter_map(|it| line_within(it, sites));
-            lines.all(|it| extent.contains(&it))
-        };
-        around
-            .max_by_key(|it| (holds_work(it), *it.start()))
-            .cloned()
+        let around = text
+            .loops
+            .iter()
+            .filter(|it| it.contains(&line) && Some(*it.start()) > taken);
+        Some(around.cloned().collect())
     }
 
     /// The first or last few iterations of a vectorised loop are often straight code around it.
@@ -190,7 +194,10 @@ impl SourceLoops {
                 .zip(&self.loops)
                 .filter(|it| it.1.parent == *own)
                 .peekable();
-            let Some(sites) = inner.peek().and_then(|_| lines.of_work(piece).next()) else {
+            let Some(sites) = inner
+                .peek()
+                .and_then(|_| Some(lines.sites(lines.work_in(piece).next()?)))
+            else {
                 continue;
             };
             let holds = |it: &SourceLoop| {

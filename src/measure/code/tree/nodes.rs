@@ -35,12 +35,15 @@ impl<'a> Total<'a> {
 
     /// Threads that are in different code at once would each add their time. It is at least the
     /// code's share of the elapsed time, and at least the mean of its threads' own.
-    pub fn row(&self, named: &Row) -> Row {
+    pub fn row(&self, named: &Row, total: &Row) -> Row {
         let mut row = self.sum.row(named);
         if let Some((seconds, cpu)) = row.seconds.value().zip(row.cpu_seconds) {
             let each = cpu / f64::from(self.threads.count_ones().max(1));
             let seconds = seconds.min(self.wall_seconds.max(each));
             row.seconds.set_value(Some(seconds).filter(|&it| it > 0.0));
+            // What is wrong with the whole run's time is wrong with every part's.
+            let errors = row.seconds.error().into_iter().chain(total.seconds.error());
+            row.seconds.set_error(errors.reduce(f64::max));
             row.threads = row.threads.max(Some((cpu / seconds).round() as u32));
         }
         row
@@ -108,7 +111,7 @@ impl<'a> Totals<'a> {
             let (counts, is_only) = ((node.row.calls, node.row.iterations), uses[label] == 1);
             node.row = match regions.get(node.row.name.as_str()) {
                 Some(&region) if is_only && node.kind == "region" => region.clone(),
-                _ => own.row(&node.row),
+                _ => own.row(&node.row, total),
             };
             if is_only && node.kind != "region" {
                 (node.row.calls, node.row.iterations) = counts;

@@ -70,7 +70,7 @@ impl<'a> Places<'a> {
             calls: named.calls,
             iterations: named.iterations,
             caller: callers.get(&named.id).cloned().map(Box::new),
-            ..sum.row(named)
+            ..sum.row(named, total)
         };
         let rows = self.totals.values().map(row);
         let mut rows = Vec::from_iter(rows.filter(|it| share_of(it, total) >= LEAST_SHARE));
