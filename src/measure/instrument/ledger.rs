@@ -29,13 +29,10 @@ pub struct Counts {
 }
 
 impl Counts {
-    /// Returns the share of the phase's time that tracing seems to have added.
-    pub fn close_phase(&mut self, elapsed: f64) -> f64 {
+    pub fn close_phase(&mut self, elapsed: f64) {
         let threads: Vec<_> = std::mem::take(&mut self.threads).into_values().collect();
-        if elapsed == 0.0 && threads.is_empty() {
-            0.0
-        } else {
-            self.timeline.add_phase(elapsed, &threads)
+        if elapsed != 0.0 || !threads.is_empty() {
+            self.timeline.add_phase(elapsed, &threads);
         }
     }
 }
@@ -95,13 +92,11 @@ impl Ledger {
         }
     }
 
-    /// Ends a phase at tick `now`. Returns the share of its time that tracing seems to have added.
-    pub fn close_phase(&mut self, regions: &Regions, now: u64, seconds_per_tick: f64) -> f64 {
-        let mut overhead = 0.0;
+    /// Ends a phase at tick `now`.
+    pub fn close_phase(&mut self, regions: &Regions, now: u64, seconds_per_tick: f64) {
         self.accounts.read_clocks(regions, now, |counts, ticks| {
-            overhead = counts.close_phase(ticks * seconds_per_tick)
+            counts.close_phase(ticks * seconds_per_tick)
         });
-        overhead
     }
 
     /// Books an address space's blocks and their traffic, once.

@@ -3,10 +3,10 @@
 
 use rprof_translator::{Cost, Prices};
 
-/// The relative error of any time: how one native run differs from the next.
-pub const TIME_NOISE: f64 = 0.08;
+/// The relative error of any time: how a run differs from the next, and a loop with where its code lies.
+pub const TIME_NOISE: f64 = 0.1;
 /// The error of what is taken out, relative to that.
-pub const OVERHEAD_ERROR: f64 = 0.3;
+pub const OVERHEAD_ERROR: f64 = 0.5;
 /// Counting makes nothing more than four times slower.
 const MOST_OVERHEAD: f64 = 0.75;
 

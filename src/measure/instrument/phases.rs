@@ -35,13 +35,12 @@ impl Watch {
 }
 
 impl Instrument {
-    /// Returns the share of the phase's time that tracing seems to have added.
-    pub(super) fn close_phase(&mut self) -> f64 {
+    pub(super) fn close_phase(&mut self) {
         self.tracer
             .spaces()
             .for_each(|space| self.recorder.harvest(space, &mut Harvest::default()));
         self.recorder
-            .close_phase(self.exited_at.unwrap_or_else(|| self.recorder.clock.now()))
+            .close_phase(self.exited_at.unwrap_or_else(|| self.recorder.clock.now()));
     }
 
     /// An untraced phase must hold no traced work, so tracing stops before one starts.
@@ -77,8 +76,8 @@ impl Instrument {
         let left = length.saturating_sub(since.elapsed());
         if left.is_zero() {
             self.stop_tracing(phase, Order::Count);
-            let overhead = self.close_phase();
-            let next = self.schedule.after(phase.order, since.elapsed(), overhead);
+            self.close_phase();
+            let next = self.schedule.after(phase.order, since.elapsed());
             self.start(next);
         }
         left

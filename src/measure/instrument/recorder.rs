@@ -100,10 +100,10 @@ impl Recorder {
         }
     }
 
-    pub fn close_phase(&mut self, now: u64) -> f64 {
+    pub fn close_phase(&mut self, now: u64) {
         self.ranks.close_phase(self.clock.seconds_per_tick());
         self.ledger
-            .close_phase(&self.regions, now, self.clock.seconds_per_tick())
+            .close_phase(&self.regions, now, self.clock.seconds_per_tick());
     }
 
     /// Books what is not harvested in phases. A space that has not `ended` is still simulated.

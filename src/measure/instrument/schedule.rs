@@ -12,15 +12,14 @@ const SHORTEST_WARM_UP: Duration = Duration::from_millis(6);
 /// Traffic that takes longer to replace the last level's lines is next to negligible.
 const LONGEST_WARM_UP: Duration = Duration::from_millis(25);
 /// A warm-up that goes by CPU time may take this many times as long by the wall clock.
-const MOST_DELAY: u32 = 3;
+const MOST_DELAY: u32 = 2;
 /// Until then, a warm-up may take one part in this many of the run so far.
 const RUN_PER_WARM_UP: u32 = 15;
 /// A window's work is timed at the rate of the gaps on either side.
 const SHORTEST_GAP: Duration = Duration::from_millis(8);
-const LEAST_GAP_PER_WINDOW: f64 = 1.5;
-/// The share of the run's time that windows may add, and that they may when hot code has had none.
-const BUDGET: f64 = 0.15;
-const URGENT_BUDGET: f64 = 0.3;
+/// The share of the run's time that windows take, and that they may when hot code has had none.
+const BUDGET: f64 = 0.17;
+const URGENT_BUDGET: f64 = 0.25;
 /// A gap is cut short when such code takes this share of the time.
 const URGENT_SHARE: f64 = 0.3;
 /// A window waits while translating takes more than this share of the time, but not for ever.
@@ -75,9 +74,9 @@ pub struct Schedule {
     tracing: Tracing,
     random: Rng,
     windows: u32,
-    /// The time of the phases that have ended, and the part of it that windows added.
+    /// The time of the phases that have ended, and the part of it that windows took.
     elapsed: Duration,
-    added: Duration,
+    traced: Duration,
 }
 
 impl Schedule {
@@ -87,7 +86,7 @@ impl Schedule {
             random: Rng::with_seed(seed),
             windows: 0,
             elapsed: Duration::ZERO,
-            added: Duration::ZERO,
+            traced: Duration::ZERO,
         }
     }
 
@@ -121,7 +120,7 @@ impl Schedule {
 
     /// How long a gap lasts that has taken `so_far`.
     pub fn gap_length(&self, phase: Phase, so_far: Duration, recent: Recent) -> Duration {
-        let can_afford = self.added < (self.elapsed + so_far).mul_f64(URGENT_BUDGET);
+        let can_afford = self.traced < (self.elapsed + so_far).mul_f64(URGENT_BUDGET);
         if recent.unobserved * (1.0 - recent.paused) > URGENT_SHARE && can_afford {
             SHORTEST_GAP
         } else if recent.paused > MOSTLY_TRANSLATING {
@@ -132,8 +131,8 @@ impl Schedule {
         }
     }
 
-    /// The phase after one that `took` so long, of which tracing seems to have added `overhead`.
-    pub fn after(&mut self, last: Order, took: Duration, overhead: f64) -> Phase {
+    /// The phase after one that `took` so long.
+    pub fn after(&mut self, last: Order, took: Duration) -> Phase {
         self.elapsed += took;
         let (order, length) = match (self.tracing, last) {
             (Tracing::Never, _) => (Order::Count, 100 * MS),
@@ -144,15 +143,10 @@ impl Schedule {
                 (Order::Trace { window }, WINDOW_PER_WARM_UP * warm_up)
             }
             (Tracing::Windows, _) => {
-                // An empty phase has no overhead to speak of.
-                let overhead = if overhead > 0.0 {
-                    overhead.min(1.0)
-                } else {
-                    0.0
-                };
-                self.added += took.mul_f64(overhead);
+                // A stop of the whole job is nobody's time.
                 let took = took.min(MOST_DELAY * WINDOW_PER_WARM_UP * LONGEST_WARM_UP);
-                let gap = took.mul_f64((overhead / BUDGET).max(LEAST_GAP_PER_WINDOW));
+                self.traced += took;
+                let gap = took.mul_f64(1.0 / BUDGET - 1.0);
                 (Order::Count, self.jitter(gap))
             }
             (Tracing::Throughout, Order::Trace { .. }) => (Order::Count, 2 * MS),
@@ -170,11 +164,11 @@ impl Schedule {
 mod tests {
     use super::*;
 
-    /// A second into a run, after a window of 100 ms that tracing doubled.
+    /// A second into a run, after a window of 100 ms.
     fn in_a_gap(seed: u64) -> (Schedule, Phase) {
         let mut schedule = Schedule::new(Tracing::Windows, seed);
-        let window = schedule.after(Order::Count, 1000 * MS, 0.0);
-        let gap = schedule.after(window.order, 100 * MS, 0.5);
+        let window = schedule.after(Order::Count, 1000 * MS);
+        let gap = schedule.after(window.order, 100 * MS);
         (schedule, gap)
     }
 
@@ -204,10 +198,10 @@ mod tests {
         for _ in 0..100 {
             let mut times = (1..).map(|count| count * MS);
             let took = times.find(|&it| it >= schedule.gap_length(gap, it, recent));
-            let window = schedule.after(Order::Count, took.unwrap(), 0.0);
-            gap = schedule.after(window.order, window.length, 0.8);
+            let window = schedule.after(Order::Count, took.unwrap());
+            gap = schedule.after(window.order, window.length);
         }
-        let share = schedule.added.div_duration_f64(schedule.elapsed);
+        let share = schedule.traced.div_duration_f64(schedule.elapsed);
         assert!((share - URGENT_BUDGET).abs() < 0.01, "{share}");
     }
 }

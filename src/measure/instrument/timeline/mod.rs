@@ -71,9 +71,8 @@ pub struct Timing {
 }
 
 impl Timeline {
-    /// `elapsed` is how long some thread was in the row. Returns the share of that which tracing
-    /// and translating seem to have added.
-    pub fn add_phase(&mut self, elapsed: f64, threads: &[ThreadWork]) -> f64 {
+    /// `elapsed` is how long some thread was in the row.
+    pub fn add_phase(&mut self, elapsed: f64, threads: &[ThreadWork]) {
         let busy = concurrency::busy(threads);
         let held_up = most(busy.iter().copied(), |thread| {
             thread.paused + thread.stalled
@@ -105,15 +104,14 @@ impl Timeline {
             phase.counting = (added * phase.seconds / running).max(0.0);
             phase.seconds -= phase.counting;
             phase.user -= sum(threads, ThreadWork::overhead);
-            self.add_untraced(phase);
-            return held_up / elapsed;
+            return self.add_untraced(phase);
         }
         let others_stalled = (sum(threads, |thread| thread.stalled) - held_up).max(0.0);
         phase.excess = sum(threads, |thread| thread.tracing_overhead)
             + others_stalled
             + sum(threads, |thread| thread.sampling)
             + CONTENTION * most(threads, |thread| thread.cpu);
-        (1.0 - self.add_traced(phase) / elapsed).max(0.0)
+        self.add_traced(phase);
     }
 
     /// Takes out the CPU time of a thread that turned out not to be in the row. The row's elapsed
@@ -135,17 +133,12 @@ impl Timeline {
         self.last_untraced = Some(phase);
     }
 
-    /// Returns the seconds that it would have taken at the rate before it.
-    fn add_traced(&mut self, phase: Stretch) -> f64 {
+    fn add_traced(&mut self, phase: Stretch) {
         let pending = self.pending.get_or_insert_default();
         pending.seconds += phase.seconds;
         pending.work += phase.work;
         pending.excess += phase.excess;
         pending.user += phase.user;
-        self.last_untraced.map_or(phase.seconds, |before| {
-            (phase.work * (before.seconds + before.counting) / before.work)
-                .max(phase.seconds - phase.excess)
-        })
     }
 
     fn resolve(&mut self, after: Option<Stretch>) {
@@ -203,16 +196,10 @@ impl Timeline {
         done.resolve(None);
         let seconds = done.seconds.max(1e-9);
         let marker_seconds = (done.markers * seconds_per_marker).min(seconds);
-        let errors = [
-            noise * seconds,
-            OVERHEAD_ERROR * done.counting,
-            marker_seconds,
-            done.uncertainty,
-        ];
-        let variance = errors.iter().map(|it| it * it).sum::<f64>() + done.window_variance;
+        let error = OVERHEAD_ERROR * done.counting + marker_seconds + done.uncertainty;
         Timing {
             seconds,
-            error: variance.sqrt() / seconds,
+            error: noise + (error + done.window_variance.sqrt()) / seconds,
             distorted: self.last_untraced.is_none()
                 && self
                     .pending

@@ -21,7 +21,7 @@ fn timing(phases: &[(f64, &[ThreadWork])]) -> Timing {
     let mut timeline = Timeline::default();
     phases
         .iter()
-        .for_each(|(elapsed, threads)| _ = timeline.add_phase(*elapsed, threads));
+        .for_each(|(elapsed, threads)| timeline.add_phase(*elapsed, threads));
     timeline.timing(0.0, 0.0)
 }
 
