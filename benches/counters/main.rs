@@ -40,7 +40,7 @@ struct Args {
 }
 
 fn directory() -> PathBuf {
-    Path::new(env!("CARGO_TARGET_TMPDIR")).join("overhead")
+    Path::new(env!("CARGO_TARGET_TMPDIR")).join(env!("CARGO_CRATE_NAME"))
 }
 
 fn median(mut measure: impl FnMut() -> Result<f64>) -> Result<f64> {

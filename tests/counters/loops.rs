@@ -107,13 +107,13 @@ fn tree(case: &Case) {
         .iter()
         .filter(is_callee)
         .filter(|node| node.row.flops.value().is_some());
-    let found = Vec::from_iter(with_flops.map(|node| {
+    let mut found = Vec::from_iter(with_flops.map(|node| {
         let parents = std::iter::successors(node.parent, |&it| tree[it].parent);
         let depth = parents.map(|it| &tree[it]).filter(is_callee).count();
         let (flops, own) = (node.row.flops.value().unwrap(), node.self_flops.unwrap());
         format!("{depth} {} {} {flops} {own}", node.kind, node.row.name)
     }));
-    let expected = [
+    let mut expected = [
         "0 region both 3000 0",
         "1 region branch 1000 0",
         "2 function every_other 1000 0",
@@ -122,6 +122,9 @@ fn tree(case: &Case) {
         "2 loop triad 2000 0",
         "3 loop triad 2000 2000",
     ];
+    // Siblings are in order of their times.
+    found.sort();
+    expected.sort();
     assert_eq!(found, expected);
     let mut report = Command::new(RPROF);
     let text = stdout_of(

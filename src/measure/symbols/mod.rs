@@ -164,7 +164,7 @@ pub fn is_library_source(file: &str) -> bool {
         "/rustc/",
         "<frozen ",
     ];
-    const PARTS: [&str; 12] = [
+    const PARTS: [&str; 14] = [
         "/lib/gcc/",
         "/lib/clang/",
         "/include/c++/",
@@ -173,6 +173,8 @@ pub fn is_library_source(file: &str) -> bool {
         "/sysroot/",
         "/.cargo/registry/",
         "/rustlib/",
+        "/lib/julia/",
+        "/libjulia",
         "/site-packages/",
         "/dist-packages/",
         "/lib/python3",

@@ -53,6 +53,9 @@ impl Call {
     }
 }
 
+/// Sequences of callers, each with its weight.
+type Ways = FxHashMap<Vec<Call>, f64>;
+
 pub struct Paths<'a> {
     pub functions: &'a Functions,
     /// Each comes after its parent.
@@ -123,17 +126,7 @@ impl<'a> Paths<'a> {
 
     /// By the function and the source loop that they fell in.
     pub fn add_samples(&mut self, stacks: &Stacks) -> FxHashMap<(usize, Option<usize>), Contexts> {
-        let mut own_calls = FxHashMap::<usize, FxHashMap<Vec<Call>, f64>>::default();
-        for (context, weights) in stacks.samples.iter().filter(|it| it.0.served.is_none()) {
-            let calls = self.calls(&context.stack);
-            for (depth, call) in calls.iter().enumerate() {
-                if let Some(function) = call.function() {
-                    let callers = own_calls.entry(function).or_default();
-                    *callers.entry(calls[..depth].into()).or_default() +=
-                        weights.instructions + weights.time_samples + 1.0;
-                }
-            }
-        }
+        let own_calls = self.ways_to_tasks(stacks);
         let mut by_code = FxHashMap::<_, Contexts>::default();
         for (context, weights) in &stacks.samples {
             let leaf = context.stack.native.first();
@@ -155,6 +148,43 @@ impl<'a> Paths<'a> {
         by_code
     }
 
+    /// The ways in which main threads came to each function of whose work they took a fair part.
+    fn ways_to_tasks(&self, stacks: &Stacks) -> FxHashMap<usize, Ways> {
+        const FAIR_PART: f64 = 0.1;
+        let (mut ways, mut of_others) = (
+            FxHashMap::<_, Ways>::default(),
+            FxHashMap::<_, (f64, u64)>::default(),
+        );
+        for (context, weights) in &stacks.samples {
+            let (calls, weight) = (
+                self.calls(&context.stack),
+                weights.instructions + weights.time_samples + 1.0,
+            );
+            for (depth, call) in calls.iter().enumerate() {
+                let Some(function) = call.function() else {
+                    continue;
+                };
+                if context.served.is_some() {
+                    let (all, threads) = of_others.entry(function).or_default();
+                    (*all, *threads) = (*all + weight, *threads | weights.threads);
+                } else {
+                    *ways
+                        .entry(function)
+                        .or_default()
+                        .entry(calls[..depth].into())
+                        .or_default() += weight;
+                }
+            }
+        }
+        ways.retain(|function, ways| {
+            let each = |&(all, threads): &(f64, u64)| all / f64::from(threads.count_ones());
+            of_others
+                .get(function)
+                .is_some_and(|it| ways.values().sum::<f64>() >= FAIR_PART * each(it))
+        });
+        ways
+    }
+
     /// Outermost first, from `main` or a thread's own function.
     fn calls(&self, stack: &Stack) -> Vec<Call> {
         let native = stack.native.iter().rev().filter(|_| !stack.is_interpreting);
@@ -174,7 +204,7 @@ impl<'a> Paths<'a> {
     fn with_callers_served(
         &self,
         context: &Context,
-        own_calls: &FxHashMap<usize, FxHashMap<Vec<Call>, f64>>,
+        own_calls: &FxHashMap<usize, Ways>,
     ) -> Vec<(Vec<Call>, f64)> {
         let (own, layouts) = (self.calls(&context.stack), self.functions.all());
         let is_library = |it: &&Call| it.function().is_some_and(|it| !layouts[it].is_users);
