@@ -239,6 +239,8 @@ fn unmarked(case: &Case, options: &[&str]) {
         .iter()
         .find(|row| row.name == "packed_f64");
     assert_eq!(function.and_then(|row| row.flops.value()), Some(3000));
+    let node = profile.tree.iter().find(|it| it.row.name == "packed_f64");
+    assert_eq!(node.and_then(|it| it.row.flops.value()), Some(3000));
     target.finish();
 }
 

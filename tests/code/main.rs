@@ -53,7 +53,7 @@ fn main() {
             fortran,
         ),
         trial(
-            "generated_code_takes_its_name_from_a_perf_map",
+            "generated_code_takes_its_name_from_a_perf_map_or_jitdump",
             true,
             generated,
         ),
@@ -217,6 +217,14 @@ fn generated(case: &Case) {
         unnamed.functions[0].name.starts_with("[generated]+0x"),
         "{}",
         unnamed.functions[0].name
+    );
+
+    let dumped = case
+        .finish(case.rprof_run(&[], &program).arg("jitdump"))
+        .whole();
+    assert_eq!(
+        named(&dumped.profile.functions, "dumped").flops.value(),
+        Some(100_000_000)
     );
 
     let run = case

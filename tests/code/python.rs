@@ -19,6 +19,7 @@ pub fn trials() -> Vec<Trial> {
         ])
     };
     let mut trials = vec![
+        trial("python::an_unknown_interpreter_is_named", true, unknown),
         trial(
             "python::blas_calls_go_under_their_lines",
             has("numpy"),
@@ -90,6 +91,18 @@ fn lines(case: &Case, python: &Path) {
         );
     }
     assert!(flops("thread") > 300e3 * 5.0);
+}
+
+fn unknown(case: &Case) {
+    let program = case.compile("tests/code/programs/interpreter.c", &["-rdynamic"]);
+    let run = case.finish(&mut case.rprof_run(&[], program)).whole();
+    assert!(
+        matches!(run.warnings("python-unreadable")[..], [only] if only.contains("Python 3.99"))
+    );
+    assert_eq!(
+        crate::named(&run.profile.places, "main").flops.value(),
+        Some(10_000_000)
+    );
 }
 
 fn blas(case: &Case) {

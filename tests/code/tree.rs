@@ -177,6 +177,12 @@ fn assembly(case: &Case) {
     let profile = scene(case, &[], "assembly");
     assert_flops(&profile, &["main", "aligned", "in_assembly"], 100e6);
     assert_flops(&profile, &["main"], 150e6);
+
+    let files = ["rprof.json", "copy.json"].map(|it| case.directory.join(it));
+    std::fs::copy(&files[0], &files[1]).unwrap();
+    let merged = rprof::profile::merge::merge(&files).unwrap();
+    assert_flops(&merged, &["main", "aligned", "in_assembly"], 200e6);
+    assert_eq!(merged.tree.len(), profile.tree.len());
 }
 
 fn openmp(case: &Case) {

@@ -146,6 +146,11 @@ fn long(case: &Case) {
     let share = sum.cpu_seconds.unwrap() / run.region("sum").cpu_seconds.unwrap();
     assert!((0.8..1.1).contains(&share), "{share}");
     assert!(sum.seconds.is_from(Source::Sampled) && sum.seconds.error().is_some());
+    let tree = &run.profile.tree;
+    let callee = tree
+        .iter()
+        .find(|it| it.kind == "function" && it.row.name == "scramble");
+    assert_eq!(tree[callee.unwrap().parent.unwrap()].row.name, "main");
 
     // A breakpoint slows the loop that it is in, and the roofs are made up. So it gets a time to suit them.
     let mut sum = sum.clone();
