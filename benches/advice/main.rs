@@ -1,5 +1,5 @@
-//! Checks the advice live: for each pair in `pairs/`, whether the first advice on the flawed program
-//! names its flaw, and how its `speedup` compares with the gain that the fix is measured to give.
+//! Checks the advice live: for each pair, whether the first advice on the flawed program names its
+//! flaw, how its `expected_speedup` compares with the measured gain, and what the fixed one is told.
 
 #[path = "../support/mod.rs"]
 mod support;
@@ -15,6 +15,7 @@ use support::runner::Runner;
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 const ROUNDS: usize = 3;
+const TOLERANCE: f64 = 1.5;
 
 #[derive(Parser)]
 struct Args {
@@ -23,15 +24,20 @@ struct Args {
     /// Use these roofs, not those of a new full probe
     #[arg(long)]
     machine: Option<PathBuf>,
-    /// Save the flawed programs' profiles in fixtures/, for the tests
-    #[arg(long)]
-    record: bool,
+    /// The directory in benches/advice/ that has the pairs
+    #[arg(long, value_name = "NAME", default_value = "pairs")]
+    set: String,
+    /// Save the flawed programs' profiles and the roofs in this directory, for the tests
+    #[arg(long, value_name = "DIR")]
+    record: Option<PathBuf>,
     #[arg(long, hide = true)]
     bench: bool,
 }
 
 struct Pair {
     name: String,
+    /// Under `benches/`.
+    source: String,
     flaw: String,
     /// Without the fix, and with it.
     flags: [String; 2],
@@ -44,28 +50,32 @@ impl Pair {
         let (flawed, fixed) = rest.split_once(" */")?.0.split_once(" | ")?;
         Some(Self {
             name: path.file_stem()?.to_str()?.into(),
+            source: path
+                .strip_prefix(Path::new(ROOT).join("benches"))
+                .ok()?
+                .to_str()?
+                .into(),
             flaw: flaw.into(),
             flags: [flawed, fixed].map(String::from),
         })
     }
 
-    /// The flawed program's profile, and the gain measured natively.
-    fn measure(&self, runner: &Runner) -> Result<(Profile, f64)> {
+    /// The profiles of the flawed and the fixed program, and the gain measured natively.
+    fn measure(&self, runner: &Runner) -> Result<([Profile; 2], f64)> {
         let programs = ["flawed", "fixed"].map(|state| format!("./{}-{state}", self.name));
         for (program, flags) in programs.iter().zip(&self.flags) {
             let flags: Vec<_> = flags.split(' ').chain(["-lm"]).collect();
-            runner.build(&format!("advice/pairs/{}.c", self.name), &flags, program)?;
+            runner.build(&self.source, &flags, program)?;
         }
         let mut best = [f64::INFINITY; 2];
         for _ in 0..ROUNDS {
             for (program, best) in programs.iter().zip(&mut best) {
-                *best = best.min(runner.native(&[program, "0.1"])?.stdout.trim().parse()?);
+                *best = best.min(runner.native(&[program, "0.05"])?.stdout.trim().parse()?);
             }
         }
-        Ok((
-            runner.profiled(&[], &[&programs[0], "1"])?.1,
-            best[0] / best[1],
-        ))
+        let flawed = runner.profiled(&[], &[&programs[0], "0.7"])?.1;
+        let fixed = runner.profiled(&[], &[&programs[1], "0.3"])?.1;
+        Ok(([flawed, fixed], best[0] / best[1]))
     }
 }
 
@@ -78,15 +88,25 @@ fn first_advice(profile: &Profile) -> Option<Advice> {
 }
 
 /// Keeps the region, and no path of the machine that made it.
-fn record(mut profile: Profile, name: &str) -> Result<()> {
-    let directory = Path::new(ROOT).join("fixtures/advice");
-    fs::create_dir_all(&directory)?;
+fn record(mut profile: Profile, name: &str, directory: &Path) -> Result<()> {
+    fs::create_dir_all(directory)?;
     let machine = serde_json::json!({ "format": profile.format, "machine": std::mem::take(&mut profile.machine) });
     fs::write(directory.join("machine.json"), machine.to_string() + "\n")?;
+    profile.tree.clear();
     (profile.functions, profile.loops, profile.total.detail) = (Vec::new(), Vec::new(), None);
     let details = profile.regions.iter_mut().flat_map(|row| &mut row.detail);
     for part in details.flat_map(|detail| &mut detail.parts) {
-        for path in part.file.iter_mut().chain(&mut part.module) {
+        let hazards = &mut part.hazards;
+        let sites = [
+            &mut hazards.mispredictions,
+            &mut hazards.subnormals,
+            &mut hazards.contended_stores,
+        ];
+        let sites = (sites.into_iter())
+            .chain(part.calls.iter_mut().map(|it| &mut it.site))
+            .chain(part.memory.iter_mut().map(|it| &mut it.partner));
+        let files = sites.flat_map(|it| &mut it.file);
+        for path in files.chain(&mut part.file).chain(&mut part.module) {
             *path = path.rsplit('/').next().unwrap_or_default().into();
         }
     }
@@ -102,9 +122,11 @@ fn main() -> Result<()> {
         Some(path) => profile::read_machine(path)?,
         None => support::probe()?.0,
     };
-    let runner = Runner::with_roofs(&machine)?;
+    let mut runner = Runner::with_roofs(&machine)?;
+    // In so short a run, the kernel may leave two threads on one CPU.
+    runner.set("OMP_PROC_BIND", "true");
     let mut pairs = Vec::new();
-    for entry in fs::read_dir(Path::new(ROOT).join("benches/advice/pairs"))? {
+    for entry in fs::read_dir(Path::new(ROOT).join("benches/advice").join(&args.set))? {
         let path = entry?.path();
         if path.extension().is_some_and(|it| it == "c") {
             pairs.push(
@@ -116,33 +138,38 @@ fn main() -> Result<()> {
         .retain(|pair| args.names.is_empty() || args.names.iter().any(|it| pair.name.contains(it)));
     pairs.sort_by(|a, b| (&a.flaw, &a.name).cmp(&(&b.flaw, &b.name)));
 
-    println!(
-        "| Pair | Flaw | First advice | `speedup` | Measured | Ratio |\n|---|---|---|---|---|---|"
-    );
-    let (mut named, mut in_range) = (0, 0);
+    println!("| Pair | Flaw | First advice | Expected | Measured | Advice once fixed |");
+    println!("|---|---|---|---|---|---|");
+    let (mut named, mut in_range, mut left_alone) = (0, 0, 0);
     for pair in &pairs {
-        let (profile, measured) = pair.measure(&runner)?;
-        let (kind, speedup) =
-            first_advice(&profile).map_or(("none", 1.0), |it| (it.kind, it.speedup));
-        let ratio = speedup / measured;
-        let (is_named, is_in_range) = (kind == pair.flaw, (0.8..=3.0).contains(&ratio));
+        let ([flawed, fixed], measured) = pair.measure(&runner)?;
+        let (kind, expected) =
+            first_advice(&flawed).map_or(("none", None), |it| (it.kind, it.expected_speedup));
+        let is_named = kind == pair.flaw;
+        let is_near = |it: f64| (1.0 / TOLERANCE..=TOLERANCE).contains(&(it / measured));
+        let is_in_range = is_named && expected.is_some_and(is_near);
+        let next = first_advice(&fixed).filter(|it| it.kind != "use-more-threads");
         let miss = |is_hit| if is_hit { "" } else { " (miss)" };
-        let advice = if is_named { "the same" } else { kind };
         println!(
-            "| {} | {} | {advice}{} | {speedup:.2} | {measured:.2} | {ratio:.2}{} |",
+            "| {} | {} | {}{} | {}{} | {measured:.2} | {} |",
             pair.name,
             pair.flaw,
+            if is_named { "the same" } else { kind },
             miss(is_named),
-            miss(is_in_range)
+            expected.map_or("none".into(), |it| format!("{it:.2}")),
+            miss(is_in_range),
+            next.as_ref().map_or("none", |it| it.kind),
         );
         named += usize::from(is_named);
-        in_range += usize::from(is_named && is_in_range);
-        if args.record {
-            record(profile, &pair.name)?;
+        in_range += usize::from(is_in_range);
+        left_alone += usize::from(next.is_none());
+        if let Some(directory) = &args.record {
+            record(flawed, &pair.name, directory)?;
         }
     }
     println!(
-        "\nThe first advice named the flaw in {named} of {}, and {in_range} of those were in range.",
+        "\nOf {} pairs, the first advice named the flaw in {named}, its gain was within a factor of \
+         {TOLERANCE} in {in_range}, and {left_alone} fixed programs got no advice on their code.",
         pairs.len()
     );
     Ok(())

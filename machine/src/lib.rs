@@ -40,6 +40,8 @@ pub struct Machine {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub instructions: Vec<InstructionTiming>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub penalties: Vec<Penalty>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub bandwidth_ceilings: Vec<BandwidthCeiling>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub latencies: Vec<Latency>,
@@ -132,7 +134,7 @@ pub struct Cache {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Conditions {
-    /// Roofs only: no ceilings or sweeps.
+    /// The roofs, and only the ceilings of one thread that predictions need.
     pub quick: bool,
     pub seconds: f64,
     /// In the kernel's list format, such as `0-3,8`.
@@ -168,6 +170,16 @@ pub struct InstructionTiming {
     pub latency_cycles: Option<f64>,
     /// Independent instructions a cycle on one core.
     pub per_cycle: f64,
+}
+
+/// The cycles from one event to the next, in a loop that has nothing else.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Penalty {
+    /// `misprediction`, `reload`, `subnormal`, `subnormal chain`, `integer divide`,
+    /// `gathered lane`, `masked store`, `atomic`, `contended atomic`, `contended store`,
+    /// `conflict load` or `conflict update`.
+    pub event: String,
+    pub cycles: f64,
 }
 
 /// A bandwidth under a handicap. Bytes beyond L1 are whole lines, however little of each is used.

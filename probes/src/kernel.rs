@@ -1,5 +1,7 @@
 //! What each probe loop does, and the FLOPs and bytes that it declares.
 
+use crate::Hazard;
+
 pub const LINE: u64 = 64;
 pub const PAGE: u64 = 4096;
 
@@ -276,6 +278,7 @@ pub enum Kernel {
     DenseClock,
     /// Instructions that wait for nothing.
     Issue,
+    Hazard(Hazard),
     Stream(Stream),
     /// Loads of every line of `bytes`, a power of two, in a scrambled order.
     Scatter {
@@ -326,6 +329,7 @@ impl Kernel {
             Self::Clock(isa, op) => in_core(96, 88 * op.flops() * isa.lanes(Precision::F64)),
             Self::DenseClock => in_core(108, 36 * 5 * 16),
             Self::Issue => in_core(240, 0),
+            Self::Hazard(hazard) => hazard.work(),
             Self::Stream(stream) => stream.work(),
             Self::Scatter { .. } => Work {
                 load_bytes: 8 * 8,
@@ -340,6 +344,7 @@ impl Kernel {
         match *self {
             Self::Stream(s) => s.way_bytes() * s.ways,
             Self::Scatter { bytes, .. } => bytes,
+            Self::Hazard(hazard) => hazard.footprint(),
             _ => 0,
         }
     }

@@ -13,6 +13,7 @@
 
 mod error;
 pub mod kernel;
+mod penalty;
 mod plan;
 mod probe;
 mod processor;
@@ -33,6 +34,7 @@ use x86 as arch;
 pub use arch::{Routine, processor};
 pub use error::Error;
 pub use kernel::Kernel;
+pub use penalty::Hazard;
 pub use probe::{Local, Options, free_memory, kernels, local, probe};
 pub use processor::Processor;
 pub use rprof_machine::*;

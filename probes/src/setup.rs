@@ -157,11 +157,11 @@ impl Setup {
     /// node alone, which is what a serial first touch gives.
     fn other_placements(&self, huge_pages: bool) -> Vec<(usize, Placement)> {
         let mut placements = Vec::new();
-        if self.quick {
-            return placements;
-        }
         if huge_pages {
             placements.push((0, Placement::SmallPages));
+        }
+        if self.quick {
+            return placements;
         }
         let home = &self.cpus[0];
         let away = self.online.cpus.iter().filter(|cpu| cpu.node != home.node);

@@ -42,6 +42,10 @@ pub struct Args {
     #[arg(long, value_name = "NAME", conflicts_with_all = ["explain", "tree"])]
     callers: Option<String>,
 
+    /// With --explain, also list the row's instructions, with counts, lines and the critical chain
+    #[arg(long, requires = "explain")]
+    asm: bool,
+
     #[command(flatten)]
     selection: Selection,
 }
@@ -86,6 +90,9 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
         )
         .into());
     }
+    if args.asm && format != Format::Table {
+        return Err(Failure::usage("--asm is for text").into());
+    }
     let is_lossless = format == Format::Json && args.machine.is_none();
     let inputs = (!is_lossless).then_some(&args.file);
     let inputs: Vec<_> = inputs.into_iter().chain(&args.machine).collect();
@@ -118,7 +125,11 @@ impl Args {
                 .into());
         }
         if let Some(name) = &selection.explain {
-            let text = report::explain(profile, name, style).map_err(Failure::usage)?;
+            let mut text = report::explain(profile, name, style).map_err(Failure::usage)?;
+            if self.asm {
+                text += "\n";
+                text += &report::assembly(profile, name, style).map_err(Failure::usage)?;
+            }
             if format == Format::Table {
                 return Ok(text.into());
             }
@@ -138,6 +149,8 @@ impl Args {
     fn of_study(&self, mut study: Study, format: Format, style: &Style) -> anyhow::Result<Vec<u8>> {
         if self.tree || self.callers.is_some() {
             return Err(Failure::usage("a study has no tree").into());
+        } else if self.asm {
+            return Err(Failure::usage("a study has no instructions").into());
         }
         let mut roofs = Profile {
             machine: study.machine,

@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use super::runtime::{self, Rates, Split};
 use super::{Bound, Cause, Roof, Verdict, above_roof, judge};
+use crate::profile::detail::Part;
 use crate::profile::{Level, Profile, Row};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -14,6 +15,10 @@ pub struct Analysis {
     pub above_roof: Option<Cause>,
     /// What really holds the row back, if the model can explain its time.
     pub limit: Option<&'static str>,
+    /// The model's time for the row's own code, worked out without any measured time.
+    pub predicted_seconds: Option<f64>,
+    /// A sentence on what keeps the row's longest loop from being vectorised.
+    pub why_scalar: Option<String>,
     /// Those under one roof are in falling order.
     pub ceilings: Vec<Ceiling>,
     /// From right to left: compulsory traffic first.
@@ -22,6 +27,16 @@ pub struct Analysis {
     pub advice: Vec<Advice>,
     /// Sentences on time that is not arithmetic, and on what the profile cannot tell.
     pub remarks: Vec<String>,
+}
+
+/// The model's cycles for one iteration of a loop.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Cycles {
+    pub together: f64,
+    /// The busiest first.
+    pub by_resource: Vec<(&'static str, f64)>,
+    /// The slower chain is the one from iteration to iteration.
+    pub is_chain_carried: bool,
 }
 
 /// A limit under a roof, which follows from what the row itself executed.
@@ -58,6 +73,9 @@ pub struct Advice {
     pub speedup: f64,
     /// The same for the whole run, by Amdahl's law.
     pub overall_speedup: Option<f64>,
+    /// The likely gain: the model's time over its time after the step. `None` if it promises none.
+    pub expected_speedup: Option<f64>,
+    pub expected_overall_speedup: Option<f64>,
     /// The place, the evidence, the step, the gain and the next limit.
     pub message: String,
     pub file: Option<String>,
@@ -75,6 +93,13 @@ pub enum Stage {
     /// No step is left to take on these threads.
     AtRoof,
     MoreThreads,
+}
+
+impl Advice {
+    /// What the advice of different rows is ranked by.
+    pub fn gain_for_the_run(&self) -> f64 {
+        self.expected_overall_speedup.unwrap_or(1.0)
+    }
 }
 
 impl Analysis {
@@ -112,6 +137,8 @@ impl<'a> Analyst<'a> {
             above_roof: above_roof(row, &verdict, profile),
             verdict,
             limit: None,
+            predicted_seconds: None,
+            why_scalar: None,
             ceilings: Vec::new(),
             walls: Vec::new(),
             advice: Vec::new(),
@@ -119,13 +146,15 @@ impl<'a> Analyst<'a> {
         };
         let verdict = &analysis.verdict;
         let rates = self.rates(verdict.threads);
+        analysis.predicted_seconds =
+            (rates.as_ref()).and_then(|it| runtime::predicted_seconds(row, it));
         let split = rates.as_ref().and_then(|it| Split::new(row, total, it));
         if analysis.above_roof.is_none() {
             analysis.limit = runtime::limit(split.as_ref(), verdict);
         }
         if let Some(split) = split {
             analysis.ceilings = runtime::ceilings(&split, verdict);
-
+            analysis.why_scalar = runtime::why_scalar(&split);
             analysis.walls = runtime::walls(&split, verdict);
             analysis.advice = runtime::advice(&split, verdict, self.all().as_deref(), total);
             let remarks = runtime::remarks(&split).into_iter();
@@ -133,6 +162,12 @@ impl<'a> Analyst<'a> {
             analysis.withhold_if_above_roof();
         }
         analysis
+    }
+
+    /// `None` unless this part of `row` is an innermost loop.
+    pub fn cycles(&self, part: &Part, row: &Row) -> Option<Cycles> {
+        let rates = self.rates(judge(row, &self.profile.machine).threads)?;
+        runtime::cycles(part, row, &rates)
     }
 
     /// The rates with every thread busy. The ranks of a job each have only their part of the machine.

@@ -21,8 +21,9 @@ pub fn explain(profile: &Profile, wanted: &str, style: &Style) -> Result<String,
         .iter()
         .map(|it| paragraph((BOLD, &format!("{}:", it.kind)), &it.message, style));
     let remarks = analysis
-        .remarks
+        .why_scalar
         .iter()
+        .chain(&analysis.remarks)
         .map(|it| paragraph((BOLD, "note:"), it, style));
     Ok(spaced([
         summary(row, &analysis, style),
@@ -71,6 +72,9 @@ fn summary(row: &Row, analysis: &Analysis, style: &Style) -> String {
     }
     if let Some(limit) = analysis.limit {
         text += &format!(" Limit: {limit}.");
+    }
+    if let Some(seconds) = analysis.predicted_seconds {
+        text += &format!(" The model predicts {}.", number::seconds(seconds));
     }
     if let Some(lowest) = analysis
         .ceilings

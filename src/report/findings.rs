@@ -91,7 +91,7 @@ fn best<'a>(analyses: &'a [(&'a Row, Analysis)]) -> Vec<(&'a Row, &'a Advice)> {
 
 /// Imbalance comes before its own row's other advice, but not before rows that have more to gain.
 fn rank(advice: &Advice, analysis: &Analysis) -> (Stage, f64) {
-    let gain = |advice: &Advice| advice.overall_speedup.unwrap_or(1.0);
+    let gain = Advice::gain_for_the_run;
     if advice.stage != Stage::Imbalance {
         return (advice.stage, gain(advice));
     }

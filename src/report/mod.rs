@@ -18,6 +18,7 @@
 //! Row ids in [`Profile::paths`](crate::profile::Profile::paths) are joined in the same way by
 //! [`terminal`] and [`Chart::of`], and so by `rprof report`.
 
+mod assembly;
 mod cells;
 mod check;
 mod csv;
@@ -48,6 +49,7 @@ mod text;
 mod tree;
 
 pub(crate) use crate::words::number;
+pub use assembly::assembly;
 pub use check::check;
 pub use csv::csv;
 pub use diff::Diff;

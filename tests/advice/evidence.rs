@@ -2,12 +2,18 @@
 
 use libtest_mimic::Trial;
 use rprof::profile::detail::{Chain, Flow, Part};
+use rprof::report::{self, Style};
 
 use crate::support::{Case, Profiled, trial};
 
 pub fn trials() -> impl Iterator<Item = Trial> {
     let name = "a_run_records_mixes_chains_and_the_causes_of_traffic";
-    [trial(name, cfg!(target_arch = "x86_64"), patterns)].into_iter()
+    let is_x86 = cfg!(target_arch = "x86_64");
+    [
+        trial(name, is_x86, patterns),
+        trial("a_run_records_hazards_calls_and_shapes", is_x86, hazards),
+    ]
+    .into_iter()
 }
 
 fn parts<'a>(run: &'a Profiled, region: &str) -> Vec<&'a Part> {
@@ -100,5 +106,58 @@ fn patterns(case: &Case) {
     assert!(
         team.is_some_and(|it| it.threads == 2 && it.busiest_over_mean > 1.45),
         "{team:?}"
+    );
+}
+
+fn hazards(case: &Case) {
+    let program = case.compile("tests/advice/hazards.c", &["-fno-tree-vectorize", "-lm"]);
+    let mut command = case.rprof_run(&["--twice"], program);
+    let run = case.finish(command.env("RPROF_TRACE_GAPS", "off")).whole();
+    let own = |region| {
+        let mut parts = parts(&run, region).into_iter();
+        parts.find(|it| it.recurrence.is_some()).unwrap()
+    };
+    let each = |part: &Part, count: u64| {
+        count as f64 / part.recurrence.as_ref().unwrap().iterations as f64
+    };
+    let shape = |region| own(region).recurrence.clone().unwrap().shape.unwrap();
+
+    let [chance, pattern] = ["chance", "pattern"].map(own);
+    let missed = [chance, pattern].map(|it| each(it, it.hazards.mispredictions.count));
+    assert!(
+        (0.4..0.6).contains(&missed[0]) && missed[1] < 0.02,
+        "{missed:?}"
+    );
+    assert_eq!(chance.hazards.mispredictions.line, Some(18));
+    assert_eq!(shape("chance").choices, 1);
+    assert!(
+        chance
+            .compiler
+            .as_ref()
+            .unwrap()
+            .contains("-fno-tree-vectorize")
+    );
+
+    let [tiny, normal] = ["subnormal", "normal"].map(own);
+    assert!(each(tiny, tiny.hazards.subnormals.count) > 0.9, "{tiny:?}");
+    assert_eq!(normal.hazards.subnormals.count, 0);
+
+    let [same, varied] = ["same argument", "varied argument"].map(|it| &own(it).calls[0]);
+    assert_eq!(
+        (same.callee.as_deref(), same.is_imported),
+        (Some("sin"), true)
+    );
+    assert!(
+        same.repeated > 0.99 && varied.repeated < 0.01,
+        "{same:?} {varied:?}"
+    );
+
+    let roots = shape("roots");
+    assert_eq!((roots.guarded_calls, roots.repeated_divisors), (1, 1));
+
+    let text = report::assembly(&run.profile, "chance", &Style::for_file()).unwrap();
+    assert!(
+        text.contains("% mispredicted") && text.contains("   18  "),
+        "{text}"
     );
 }

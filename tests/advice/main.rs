@@ -1,6 +1,7 @@
 //! Ceilings, walls and advice: from saved profiles, and the evidence for them from live runs.
 
 mod evidence;
+mod predictions;
 mod profiles;
 mod reports;
 mod saved;
@@ -10,6 +11,7 @@ mod support;
 fn main() {
     support::run_trials(
         saved::trials()
+            .chain(predictions::trials())
             .chain(reports::trials())
             .chain(evidence::trials())
             .collect(),

@@ -1,4 +1,5 @@
-//! The profiles in `fixtures/advice/` are of the flawed programs in `benches/advice/pairs/`.
+//! The profiles in `fixtures/advice/` are of the flawed programs in `benches/advice/pairs/`. Those
+//! in `zen3/` have all that is recorded now. The others are from Ice Lake, and an earlier release.
 
 use std::fs;
 use std::path::Path;
@@ -14,7 +15,8 @@ pub fn fixture(name: &str) -> String {
 }
 
 pub fn saved(name: &str) -> Profile {
-    let machine = profile::read_machine(fixture("machine")).unwrap();
+    let machine =
+        profile::read_machine(Path::new(&fixture(name)).with_file_name("machine.json")).unwrap();
     Profile {
         machine,
         ..profile::read(fixture(name)).unwrap()
@@ -39,17 +41,15 @@ pub fn set_seconds(profile: &mut Profile, seconds: f64) {
     row.seconds.set_value(Some(seconds));
 }
 
-/// Each pair's name and flaw.
-pub fn pairs() -> Vec<(String, String)> {
-    let paths = fs::read_dir(Path::new(ROOT).join("benches/advice/pairs"))
-        .unwrap()
-        .map(|it| it.unwrap().path());
-    let pair = |path: std::path::PathBuf| {
-        let flaw = fs::read_to_string(&path).unwrap().lines().next().unwrap()[3..].to_owned();
-        (path.file_stem().unwrap().to_str().unwrap().to_owned(), flaw)
+/// The name and the flaw of each profile in a directory.
+pub fn pairs(directory: &str) -> Vec<(String, String)> {
+    let paths = fs::read_dir(format!("{ROOT}/fixtures/advice/{directory}")).unwrap();
+    let pair = |entry: std::io::Result<fs::DirEntry>| {
+        let name = entry.unwrap().file_name().into_string().unwrap();
+        let name = name.strip_suffix(".json").filter(|&it| it != "machine")?;
+        let source = fs::read_to_string(format!("{ROOT}/benches/advice/pairs/{name}.c")).unwrap();
+        let flaw = source.lines().next().unwrap()[3..].to_owned();
+        Some((format!("{directory}{name}"), flaw))
     };
-    paths
-        .filter(|path| path.extension().unwrap() == "c")
-        .map(pair)
-        .collect()
+    paths.filter_map(pair).collect()
 }

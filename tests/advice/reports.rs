@@ -80,7 +80,10 @@ fn json(_: &Case) {
         [&advice[0]["kind"], &last["kind"]],
         ["unit-stride", "use-more-threads"]
     );
-    assert!(advice.is_sorted_by(|a, b| a["speedup"].as_f64() >= b["speedup"].as_f64()));
+    assert!(
+        advice
+            .is_sorted_by(|a, b| a["expected_speedup"].as_f64() >= b["expected_speedup"].as_f64())
+    );
     assert!(
         advice[0]["message"]
             .as_str()
@@ -98,7 +101,9 @@ fn nonsense(_: &Case) {
             _ => {}
         }
     }
-    let profiles: Vec<_> = pairs().iter().map(|it| saved(&it.0)).collect();
+    let profiles: Vec<_> = (["", "zen3/"].into_iter().flat_map(pairs))
+        .map(|it| saved(&it.0))
+        .collect();
     let odd = prop::sample::select(vec![0, 1, u64::from(u32::MAX), u64::MAX]);
     let changes = (
         prop::sample::select(profiles),
@@ -106,7 +111,7 @@ fn nonsense(_: &Case) {
     );
     let config = ProptestConfig {
         rng_seed: RngSeed::Fixed(1),
-        cases: 2000,
+        cases: 3000,
         failure_persistence: None,
         ..ProptestConfig::default()
     };

@@ -49,14 +49,14 @@ fn misdiagnosed(change: impl Fn(&mut Profile)) -> Vec<String> {
         (kinds.iter().find(|&&it| it != "at-roof") != Some(&&*flaw))
             .then(|| format!("{name}: {kinds:?}"))
     };
-    pairs().into_iter().filter_map(miss).collect()
+    pairs("").into_iter().filter_map(miss).collect()
 }
 
 fn each_flaw(_: &Case) {
     assert_eq!(misdiagnosed(|_| {}), [""; 0]);
     // All kinds but `numa-placement` and `at-roof`, which have tests of their own.
     assert_eq!(
-        pairs()
+        pairs("")
             .into_iter()
             .map(|it| it.1)
             .collect::<BTreeSet<_>>()

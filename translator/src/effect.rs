@@ -16,6 +16,9 @@ pub enum Class {
     /// Logic, blends and compares in vector registers.
     VectorLogic,
     Shuffle,
+    /// A conditional move or set.
+    Select,
+    Atomic,
     Convert,
     Branch,
     Jump,
@@ -34,8 +37,8 @@ pub struct Register(pub(crate) u8);
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Address {
     pub registers: [Option<Register>; 2],
-    pub(crate) scale: u32,
-    pub(crate) displacement: u64,
+    pub scale: u32,
+    pub displacement: u64,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -47,14 +50,27 @@ pub struct Access {
     pub loads: bool,
     pub stores: bool,
     pub on_stack: bool,
+    /// Under a mask in a vector register, which some cores are slow to store with.
+    pub is_masked: bool,
+}
+
+/// The register written is `from` plus a constant.
+#[derive(Clone, Copy, Debug)]
+pub struct Step {
+    pub from: Register,
+    pub by: u64,
 }
 
 #[derive(Clone, Debug)]
 pub struct Effect {
+    pub address: u64,
     pub class: Class,
     /// Without the registers that only form an address, and without the stack pointer.
     pub reads: Vec<Register>,
     /// A call writes every register that its callee may.
     pub writes: Vec<Register>,
     pub access: Option<Access>,
+    pub step: Option<Step>,
+    /// Where a call or a jump goes, or where the pointer to that lies.
+    pub target: Option<u64>,
 }

@@ -27,17 +27,19 @@ pub use address::GuestAddr;
 pub use catalog::{BlockId, KnownBlock};
 pub use cost::{Cost, FlopKind, Operation, Precision, Width};
 pub use count::{Count, Instruction, Outline};
-pub use effect::{Access, Address, Class, Effect, Register};
+pub use effect::{Access, Address, Class, Effect, Register, Step};
 pub use evict::evict;
 pub use rprof_process::maps::Module;
 use rprof_resident::Clock;
 pub use rprof_resident::Labels;
 pub use space::{Activity, Gap, Space, SpaceId, StackSamples};
+pub use trace::behaviour::{Behaviour, Rate};
 pub use trace::locality::{Locality, Spacing};
 pub use trace::sample::LineSample;
 pub use trace::site::AccessKind;
 pub use trace::{Batch, Burst, Observer, Sample, Sampling, Touch};
 pub use tracer::{Event, Tracer};
+pub use x86::disassemble;
 pub use x86::prices::Prices;
 
 /// Which of a block's two translations runs.

@@ -7,6 +7,8 @@ use super::{Bench, Figure, Lane, Schedule, Trial};
 use crate::kernel::{Isa, Kernel, LINE, PAGE, Pattern, Prefetch, Stream};
 use crate::system::arena::Placement;
 
+const SHORT_STRIDE: u64 = 256;
+
 /// With `few`, only the patterns that set the roof on some CPU, or that a reference kernel has.
 pub fn roofs(bench: &Bench, few: bool) -> Vec<Trial> {
     let mut trials = Vec::new();
@@ -15,7 +17,12 @@ pub fn roofs(bench: &Bench, few: bool) -> Vec<Trial> {
             let pattern = format!("{}{suffix}", stream.pattern.name());
             let is_essential = match (set.level, pattern.as_str()) {
                 (_, "load" | "update" | "triad") => true,
-                ("DRAM", pattern) => matches!(pattern, "store" | "copy" | "copy-nt" | "triad-nt"),
+                ("DRAM", pattern) => {
+                    matches!(
+                        pattern,
+                        "store" | "copy" | "store-nt" | "copy-nt" | "triad-nt"
+                    )
+                }
                 _ => !stream.streaming,
             };
             if few && !is_essential {
@@ -151,6 +158,19 @@ pub fn ceilings(bench: &Bench) -> Vec<Trial> {
     trials
 }
 
+/// The ceilings that a quick probe has too: accesses by width, and plain, strided and scattered ones.
+pub fn for_the_model(bench: &Bench) -> Vec<Trial> {
+    let mut trials = ceilings(bench);
+    trials.retain(|trial| match (&trial.figure, trial.kernel) {
+        (Figure::Ceiling { level: "L1", .. }, Kernel::Stream(it)) => it.pattern != Pattern::Triad,
+        (Figure::Ceiling { .. }, Kernel::Stream(it)) => {
+            it.prefetch.is_none() && it.stride <= SHORT_STRIDE
+        }
+        (_, kernel) => matches!(kernel, Kernel::Scatter { .. }),
+    });
+    trials
+}
+
 fn handicaps(bench: &Bench, set: WorkingSet) -> Vec<(String, Stream)> {
     let mut streams = Vec::new();
     if set.level == "L1" {
@@ -172,7 +192,7 @@ fn handicaps(bench: &Bench, set: WorkingSet) -> Vec<(String, Stream)> {
             streams.push((condition.to_owned(), Stream { prefetch, ..stream }));
         }
     }
-    for stride in [256, 1024] {
+    for stride in [SHORT_STRIDE, 1024] {
         let stream = strided(Pattern::Load, stride, set);
         streams.push((format!("stride {stride}"), stream));
     }
@@ -188,9 +208,12 @@ fn scatter(bench: &Bench, figure: Figure, set: WorkingSet, chained: bool) -> Tri
         };
         (power_of_two_below(set.bytes / 2), schedule)
     } else {
-        // The larger power of two where it fits, to stay well clear of the level before.
+        // The larger power of two where it fits, to stay well clear of the level before. A chain
+        // of loads is too slow to hold that much of an L3 against other guests.
         let larger = power_of_two_below(2 * set.bytes);
-        let fits = larger <= set.capacity * 7 / 8 && larger <= bench.arena();
+        let is_shared = chained && set.level == "L3";
+        let room = set.capacity * if is_shared { 1 } else { 7 } / 8;
+        let fits = larger <= room && larger <= bench.arena();
         let bytes = if fits { larger } else { larger / 2 };
         let schedule = Schedule {
             warm_passes: 2,

@@ -1,6 +1,7 @@
 //! The trials that stay in the core.
 
 use super::{Bench, Figure, Schedule, Trial};
+use crate::Hazard;
 use crate::kernel::Op::{Add, Divide, Fma, Multiply, Sqrt};
 use crate::kernel::{Arithmetic, Isa, Kernel, Op, Precision};
 
@@ -72,8 +73,20 @@ pub fn ceilings(bench: &Bench) -> Vec<Trial> {
     }
     if bench.is_first() {
         trials.push(bench.trial(Figure::Timing, Kernel::Issue, Schedule::ROOF));
+        trials.extend(Hazard::ALL.into_iter().filter_map(|it| hazard(bench, it)));
     }
     trials
+}
+
+fn hazard(bench: &Bench, hazard: Hazard) -> Option<Trial> {
+    let mut trial = bench.trial(Figure::Timing, Kernel::Hazard(hazard), Schedule::BRIEF);
+    if hazard.is_contended() {
+        let own = bench.cpus[*trial.workers.first()?].core;
+        (trial.workers).push(bench.cpus.iter().position(|it| it.core != own)?);
+        trial.schedule.windows = 1;
+    }
+    let needs_avx2 = matches!(hazard, Hazard::GatheredLane | Hazard::MaskedStore);
+    (!needs_avx2 || bench.processor.isas.contains(&Isa::Avx2)).then_some(trial)
 }
 
 fn supports(bench: &Bench, mix: &[Op]) -> bool {

@@ -144,6 +144,10 @@ impl Bench<'_> {
         if !quick && self.team.in_detail {
             trials.extend(compute::ceilings(self));
             trials.extend(bandwidth::ceilings(self));
+        } else if self.is_first() {
+            // The time of a loop cannot be predicted without these.
+            trials.extend(compute::ceilings(self));
+            trials.extend(bandwidth::for_the_model(self));
         }
         trials
     }

@@ -6,7 +6,7 @@ use crate::plan::teams::Team;
 use crate::plan::{Figure, Trial};
 use crate::run::Timed;
 use crate::topology::Cpu;
-use crate::{Clock, InstructionTiming};
+use crate::{Clock, InstructionTiming, Penalty};
 
 pub struct Cycles<'a> {
     pub timed: &'a [Timed],
@@ -66,6 +66,27 @@ impl Cycles<'_> {
 
     pub fn issue_width(&self) -> Option<f64> {
         Some(self.find(0, |kernel| kernel == Kernel::Issue)? / self.unloaded_ghz()?)
+    }
+
+    pub fn penalties(&self) -> Vec<Penalty> {
+        let penalty = |timed: &Timed| {
+            let Kernel::Hazard(hazard) = timed.trial.kernel else {
+                return None;
+            };
+            // On the best visit of two cores that contend, one of them was held up.
+            let mut rates = timed.rates.clone();
+            rates.sort_by(f64::total_cmp);
+            let typical = match hazard.is_contended() {
+                true => rates.get(rates.len() / 2)? / timed.best(),
+                false => 1.0,
+            };
+            Some(Penalty {
+                event: hazard.name().into(),
+                cycles: Some(self.unloaded_ghz()? / (pace(timed) * typical))
+                    .filter(|it| it.is_finite())?,
+            })
+        };
+        self.timed.iter().filter_map(penalty).collect()
     }
 
     pub fn instructions(&self) -> Vec<InstructionTiming> {

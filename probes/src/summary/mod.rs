@@ -22,6 +22,7 @@ pub fn fill(machine: &mut Machine, timed: &[Timed], teams: &[Team], cpus: &[Cpu]
     machine.clocks = cycles.clocks();
     machine.issue_width = cycles.issue_width();
     machine.instructions = cycles.instructions();
+    machine.penalties = cycles.penalties();
     for winner in winners(timed) {
         add(machine, winner, &teams[winner.trial.team], &cycles);
     }

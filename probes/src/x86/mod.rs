@@ -4,6 +4,7 @@
 //! constants in `rdx`, and in `rcx` a position, which it returns in `rax` for the next call.
 
 mod cpuid;
+mod hazards;
 mod in_core;
 mod memory;
 mod routine;

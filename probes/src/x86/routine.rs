@@ -5,9 +5,9 @@ use std::io;
 use iced_x86::code_asm::*;
 use memmap2::{Mmap, MmapMut};
 
-use super::{in_core, memory};
+use super::{hazards, in_core, memory};
 use crate::kernel::{Isa, Kernel, LINE, Op, PAGE, Precision};
-use crate::{Error, Processor};
+use crate::{Error, Hazard, Processor};
 
 /// A routine runs `before`, then `body` once for each iteration, then `after`.
 pub struct Parts {
@@ -67,7 +67,8 @@ impl Routine {
         }
         // SAFETY: `code` is an executable routine with this signature, which uses only registers
         // that the caller saves and instructions that `can_run` found. It stays within the
-        // footprint, which the buffer covers, whatever the position.
+        // footprint, which the buffer covers, whatever the position, but for its own red zone
+        // and a static that nothing else uses.
         *position = unsafe {
             let entry = std::mem::transmute::<*const u8, Entry>(self.code.as_ptr());
             entry(iterations, buffer.as_mut_ptr(), &self.constants, *position)
@@ -88,7 +89,8 @@ fn can_run(kernel: Kernel, processor: &Processor) -> bool {
         Kernel::Tiles(precision) => processor.tiles.contains(&precision),
         Kernel::Clock(isa, op) => has(isa, &[op]),
         Kernel::DenseClock => has(Isa::Avx512, &[Op::Fma]),
-        Kernel::Issue => true,
+        Kernel::Hazard(Hazard::GatheredLane | Hazard::MaskedStore) => has(Isa::Avx2, &[]),
+        Kernel::Issue | Kernel::Hazard(_) => true,
         Kernel::Stream(k) => {
             // The wrap is exact only if an iteration's advance divides a page.
             has(k.isa, &[])
@@ -115,6 +117,7 @@ fn parts(kernel: Kernel) -> Result<Parts, IcedError> {
         Kernel::Clock(isa, op) => in_core::clock(&mut parts, isa, op, operations),
         Kernel::DenseClock => in_core::dense_clock(&mut parts, operations),
         Kernel::Issue => in_core::issue(&mut parts, operations),
+        Kernel::Hazard(hazard) => hazards::hazard(&mut parts, hazard),
         Kernel::Stream(kernel) => memory::stream(&mut parts, kernel),
         Kernel::Scatter { bytes, chained } => {
             memory::scatter(&mut parts, bytes, chained, operations)

@@ -1,13 +1,7 @@
-//! Follows values round a loop: which instructions wait for which, and what changes from one
-//! iteration to the next.
+//! Follows values round a loop: what changes from one iteration to the next, and what it rests on.
 
-use rprof_translator::{Access, Address, Class, Effect, Operation, Register};
+use rprof_translator::{Access, Address, Class, Effect, Register};
 use rustc_hash::{FxHashMap, FxHashSet};
-
-use crate::profile::detail::Chain;
-
-/// By then the longest chain grows at its steady rate.
-const SETTLING_ITERATIONS: u32 = 4;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Location {
@@ -42,41 +36,6 @@ impl<'a> Body<'a> {
         let stored = effect.access.filter(|access| access.stores);
         let registers = effect.writes.iter().copied().map(Location::Register);
         registers.chain(stored.and_then(|access| self.variable(&access)))
-    }
-
-    /// Runs one iteration, extending the chain behind each location. Returns the longest made.
-    fn extend_chains(&self, chains: &mut FxHashMap<Location, Chain>) -> Chain {
-        let mut longest = Chain::default();
-        for effect in self.effects {
-            let behind = |location| chains.get(&location).cloned();
-            let mut inputs: Vec<_> = effect
-                .reads
-                .iter()
-                .filter_map(|&it| behind(Location::Register(it)))
-                .collect();
-            if let Some(access) = effect.access.filter(|access| access.loads) {
-                let addresses = address_registers(&access).filter_map(behind);
-                inputs.extend(addresses.map(|it| Chain {
-                    loads: it.loads + 1,
-                    ..it
-                }));
-                let stored = self.variable(&access).and_then(behind);
-                inputs.extend(stored.map(|it| Chain {
-                    reloads: it.reloads + 1,
-                    ..it
-                }));
-            }
-            let chain = extended(
-                inputs
-                    .into_iter()
-                    .max_by_key(usual_cycles)
-                    .unwrap_or_default(),
-                effect.class,
-            );
-            chains.extend(self.targets(effect).map(|it| (it, chain.clone())));
-            longest = std::cmp::max_by_key(longest, chain, usual_cycles);
-        }
-        longest
     }
 
     /// Runs one iteration, and visits each instruction with what its operands and address rest on.
@@ -156,24 +115,6 @@ impl Values {
     }
 }
 
-/// The longest chain from one iteration to the next, and the longest within one.
-pub fn chains(effects: &[&Effect]) -> (Chain, Chain) {
-    let (body, mut chains) = (Body::new(effects), FxHashMap::default());
-    let inner = body.extend_chains(&mut chains);
-    (1..SETTLING_ITERATIONS).for_each(|_| _ = body.extend_chains(&mut chains));
-    let before = chains.clone();
-    (0..SETTLING_ITERATIONS).for_each(|_| _ = body.extend_chains(&mut chains));
-    let growths = chains
-        .iter()
-        .filter_map(|(location, chain)| Some(growth(before.get(location)?, chain)));
-    (
-        growths
-            .max_by_key(|it| (usual_cycles(it), it.adds, it.fmas))
-            .unwrap_or_default(),
-        inner,
-    )
-}
-
 /// Whether some address is read from an array.
 pub fn is_indirect(effects: &[&Effect]) -> bool {
     let mut fetched_by = 0;
@@ -194,46 +135,6 @@ pub fn only_repeats(outer: &[&Effect], inner: &[&Effect]) -> bool {
     chooses_data & advancing == 0
 }
 
-fn extended(mut chain: Chain, class: Class) -> Chain {
-    match class {
-        Class::Arithmetic(kind) => match kind.operation {
-            Operation::Add | Operation::MinMax => chain.adds += 1,
-            Operation::Multiply | Operation::Estimate => chain.multiplies += 1,
-            Operation::Fma | Operation::Dot => chain.fmas += 1,
-            Operation::Divide | Operation::Sqrt | Operation::Transcendental => chain.divides += 1,
-        },
-        Class::IntegerDivide => chain.divides += 1,
-        Class::Convert => chain.other_cycles += 4,
-        Class::IntegerMultiply => chain.other_cycles += 3,
-        Class::Move | Class::Call => {}
-        _ => chain.other_cycles += 1,
-    }
-    chain
-}
-
-/// Only for choosing between chains. The model uses the machine's own latencies.
-fn usual_cycles(chain: &Chain) -> u32 {
-    4 * (chain.adds + chain.multiplies + chain.fmas)
-        + 14 * chain.divides
-        + 5 * (chain.loads + chain.reloads)
-        + chain.other_cycles
-}
-
-fn growth(before: &Chain, after: &Chain) -> Chain {
-    let each = |links: fn(&Chain) -> u32| {
-        (links(after).saturating_sub(links(before)) + SETTLING_ITERATIONS / 2) / SETTLING_ITERATIONS
-    };
-    Chain {
-        adds: each(|it| it.adds),
-        multiplies: each(|it| it.multiplies),
-        fmas: each(|it| it.fmas),
-        divides: each(|it| it.divides),
-        loads: each(|it| it.loads),
-        reloads: each(|it| it.reloads),
-        other_cycles: each(|it| it.other_cycles),
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -244,51 +145,6 @@ mod tests {
 
     fn decoded(code: &[&[u8]]) -> Vec<Effect> {
         Effect::of_block(0, &code.concat())
-    }
-
-    fn carried(code: &[&[u8]]) -> Chain {
-        chains(&Vec::from_iter(&decoded(code))).0
-    }
-
-    #[test]
-    fn a_sum_carries_one_add_and_a_map_only_its_index() {
-        assert_eq!(
-            carried(&[ADD_ELEMENT, NEXT_ELEMENT]),
-            Chain {
-                adds: 1,
-                ..Chain::default()
-            }
-        );
-        let clear: &[u8] = &[0x66, 0x0f, 0xef, 0xc0]; // pxor xmm0, xmm0
-        assert_eq!(
-            carried(&[clear, ADD_ELEMENT, NEXT_ELEMENT]),
-            Chain {
-                other_cycles: 1,
-                ..Chain::default()
-            }
-        );
-    }
-
-    #[test]
-    fn a_sum_kept_in_memory_is_reloaded_and_a_list_is_chased() {
-        let load: &[u8] = &[0xf2, 0x0f, 0x10, 0x06]; // movsd xmm0, [rsi]
-        let store: &[u8] = &[0xf2, 0x0f, 0x11, 0x06]; // movsd [rsi], xmm0
-        assert_eq!(
-            carried(&[load, ADD_ELEMENT, store, NEXT_ELEMENT]),
-            Chain {
-                adds: 1,
-                reloads: 1,
-                ..Chain::default()
-            }
-        );
-        let follow: &[u8] = &[0x48, 0x8b, 0x3f]; // mov rdi, [rdi]
-        assert_eq!(
-            carried(&[follow]),
-            Chain {
-                loads: 1,
-                ..Chain::default()
-            }
-        );
     }
 
     #[test]

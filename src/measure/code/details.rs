@@ -11,7 +11,7 @@ use crate::profile::detail::Part;
 pub const NOTABLE_SHARE: f64 = 0.01;
 /// A row with fewer bytes of executed code, about a tenth of a millisecond's worth, is not described.
 const LEAST_WEIGHT: f64 = 2e6;
-const MOST_PARTS: usize = 12;
+const MOST_PARTS: usize = 32;
 
 /// Bytes of executed code by region, where `None` is the whole run.
 pub type Weights<'a> = FxHashMap<Option<&'a str>, f64>;

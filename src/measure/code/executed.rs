@@ -106,7 +106,7 @@ impl BlockAccount {
                 .reserve_exact(usize::from(self.by_region.is_empty()));
             return self.by_region.push(count);
         };
-        if count.traffic.seen_bytes(0) > own.traffic.seen_bytes(0) {
+        if own.causes.is_none() || count.traffic.seen_bytes(0) > own.traffic.seen_bytes(0) {
             own.causes = count.causes;
         }
         own.executions = own.executions.saturating_add(count.executions);

@@ -148,7 +148,10 @@ impl ModuleRows<'_> {
                 None if layout.loops.is_empty() => parts(whole),
                 None => {
                     let of_loops = Vec::from_iter(loop_rows.iter().flat_map(parts));
-                    Vec::from_iter(parts(whole).into_iter().filter(|it| !of_loops.contains(it)))
+                    let mut rest = parts(whole);
+                    rest.iter_mut().for_each(|it| it.listing.clear());
+                    rest.retain(|it| !of_loops.contains(it));
+                    rest
                 }
             };
             super::details::attach(&mut row, parts);

@@ -18,6 +18,8 @@ pub fn mix_of(effects: &[Effect]) -> Mix {
             Class::IntegerVector => mix.integer_vectors += 1,
             Class::IntegerDivide => mix.integer_divides += 1,
             Class::Prefetch => mix.prefetches += 1,
+            Class::VectorLogic => mix.vector_logic += 1,
+            Class::Atomic => mix.atomics += 1,
             Class::Pause => mix.pauses += 1,
             _ => {}
         }
@@ -26,6 +28,8 @@ pub fn mix_of(effects: &[Effect]) -> Mix {
         let Some(access) = effect.access else {
             continue;
         };
+        mix.gathered_lanes += u64::from(if access.lanes > 1 { access.lanes } else { 0 });
+        mix.masked_stores += u64::from(access.is_masked && access.stores);
         for (happens, by_size) in [
             (access.loads, &mut mix.loads),
             (access.stores, &mut mix.stores),

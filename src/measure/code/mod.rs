@@ -1,17 +1,22 @@
 //! Rows for functions and loops: work from the blocks that ran, and time from samples.
 
 mod callers;
+mod chains;
 mod counted;
 mod dataflow;
 mod details;
 mod executed;
 mod finish;
 mod flow;
+mod hazards;
 mod layout;
+mod listing;
 mod mix;
 mod module_rows;
 mod parts;
 mod pieces;
+mod shape;
+mod sites;
 mod source;
 mod tree;
 

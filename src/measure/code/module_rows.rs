@@ -111,7 +111,9 @@ impl ModuleRows<'_> {
         let mut loop_rows: Vec<_> = (0..loops.len()).map(loop_row).collect();
 
         if !scopes.is_empty() {
-            let anatomy = Anatomy::new(&pieces, &flow, &loops, self.blocks, self.context.levels);
+            let mut anatomy =
+                Anatomy::new(&pieces, &flow, &loops, self.blocks, self.context.levels);
+            anatomy.module = Some(self.module);
             let parts = |scope| {
                 let codes = loops
                     .iter()
@@ -119,7 +121,8 @@ impl ModuleRows<'_> {
                     .zip(&loop_rows)
                     .chain([(None, &whole)]);
                 let part = |(found, row)| {
-                    named(anatomy.part(found, scope, |it| self.cpu_seconds(it)), row)
+                    let part = anatomy.part(found, scope, |it| self.cpu_seconds(it));
+                    named(self.with_source(part), row)
                 };
                 codes.map(part).collect::<Vec<_>>()
             };
@@ -137,6 +140,7 @@ impl ModuleRows<'_> {
                 details::attach(row, vec![part.clone()]);
             }
             details::attach(&mut whole, in_whole_run);
+            self.add_listings(&mut whole, &anatomy);
         }
         let mut layout = self.layout(&cut, &whole, &loop_rows);
         self.add_own_figures(&mut layout, &cut, &whole, &loop_rows);

@@ -3,16 +3,21 @@
 use std::cell::OnceCell;
 use std::collections::BTreeMap;
 
-use rprof_translator::Effect;
+use rprof_translator::{BlockId, Effect};
 
+use super::chains::{self, Found};
 use super::dataflow;
 use super::executed::{BlockAccount, RegionCount};
 use super::flow::{Flow, Loop};
+use super::hazards::{self, Run};
 use super::mix::mix_of;
 use super::pieces::Piece;
+use super::shape::{self, Stretch, Surroundings};
 use crate::measure::instrument::Traffic;
+use crate::measure::place::Module;
+use crate::measure::symbols::code_at;
 use crate::profile::Level;
-use crate::profile::detail::{Memory, Mix, Part, Recurrence};
+use crate::profile::detail::{Events, Memory, Mix, Part, Recurrence, Shape};
 
 /// Following values round a longer loop would take long and say little.
 const MOST_FOLLOWED: usize = 5_000;
@@ -43,8 +48,21 @@ pub struct Anatomy<'a> {
     loops: &'a [Loop],
     blocks: &'a BTreeMap<u64, &'a BlockAccount>,
     levels: &'a [Level],
+    /// Where the code that never ran can be read.
+    pub module: Option<&'a Module>,
     /// Of each piece, decoded when first needed.
     effects: Vec<OnceCell<Vec<Effect>>>,
+}
+
+impl Surroundings for Anatomy<'_> {
+    fn has_run(&self, offset: u64) -> bool {
+        let before = self.blocks.range(..=offset).next_back();
+        before.is_some_and(|(start, block)| offset - start < block.bytes.len() as u64)
+    }
+
+    fn code_at(&self, offset: u64) -> Option<Vec<u8>> {
+        code_at(self.module?, offset)
+    }
 }
 
 impl<'a> Anatomy<'a> {
@@ -62,6 +80,7 @@ impl<'a> Anatomy<'a> {
             loops,
             blocks,
             levels,
+            module: None,
             effects,
         }
     }
@@ -73,7 +92,7 @@ impl<'a> Anatomy<'a> {
         scope: Scope,
         seconds: impl Fn(&Piece) -> Option<f64>,
     ) -> Part {
-        let nodes = found.map_or_else(|| self.outside_loops(), |it| it.own_nodes.clone());
+        let nodes = self.own_nodes(found);
         let (mut mix, mut cpu_seconds) = (Mix::default(), None);
         for &node in &nodes {
             let executions = self.executions(node, scope);
@@ -84,7 +103,13 @@ impl<'a> Anatomy<'a> {
                 *cpu_seconds.get_or_insert(0.0) += seconds * self.share(node, scope);
             }
         }
+        let runs = self.runs(&nodes, scope);
         Part {
+            offset: self.offset(found),
+            outer: found.and_then(|found| self.offset(self.around(found))),
+            function: self.pieces.first().map(|it| it.range.start),
+            hazards: hazards::hazards(&runs),
+            calls: hazards::calls(&runs),
             cpu_seconds,
             mix,
             recurrence: found.and_then(|found| self.recurrence(found, scope)),
@@ -93,7 +118,36 @@ impl<'a> Anatomy<'a> {
         }
     }
 
-    fn outside_loops(&self) -> Vec<usize> {
+    /// Parts share no code, so the first instruction tells them apart.
+    fn offset(&self, found: Option<&Loop>) -> Option<u64> {
+        Some(self.pieces[*self.own_nodes(found).first()?].range.start)
+    }
+
+    pub fn loop_at(&self, offset: Option<u64>) -> Option<&'a Loop> {
+        (self.loops.iter()).find(|&it| self.offset(Some(it)) == offset)
+    }
+
+    fn around(&self, found: &Loop) -> Option<&'a Loop> {
+        let holds = |it: &&Loop| it.body.len() > found.body.len() && it.body.contains(&found.head);
+        (self.loops.iter().filter(holds)).min_by_key(|it| it.body.len())
+    }
+
+    pub fn runs(&self, nodes: &[usize], scope: Scope) -> Vec<Run<'_>> {
+        let of_node = |&node: &usize| {
+            let counts = self.counts(node, scope).filter(|it| it.0.executions > 0);
+            counts.map(move |(count, _)| Run {
+                effects: self.effects(node),
+                executions: count.executions as u64,
+                behaviour: (count.causes.as_ref()).map_or_else(Default::default, |it| it.behaviour),
+            })
+        };
+        nodes.iter().flat_map(of_node).collect()
+    }
+
+    pub fn own_nodes(&self, found: Option<&Loop>) -> Vec<usize> {
+        if let Some(found) = found {
+            return found.own_nodes.clone();
+        }
         let mut is_outside = vec![true; self.pieces.len()];
         let inside = self.loops.iter().flat_map(|found| &found.own_nodes);
         inside.for_each(|&node| is_outside[node] = false);
@@ -114,7 +168,7 @@ impl<'a> Anatomy<'a> {
         counts.filter(move |(count, _)| scope.holds(count))
     }
 
-    fn executions(&self, node: usize, scope: Scope) -> u64 {
+    pub fn executions(&self, node: usize, scope: Scope) -> u64 {
         let executions = self.counts(node, scope).map(|(count, _)| count.executions);
         executions.fold(0, i64::saturating_add).max(0) as u64
     }
@@ -123,15 +177,16 @@ impl<'a> Anatomy<'a> {
         self.executions(node, scope) as f64 / self.pieces[node].executions.max(1) as f64
     }
 
-    fn effects(&self, node: usize) -> &[Effect] {
-        self.effects[node].get_or_init(|| {
-            let range = &self.pieces[node].range;
-            let bytes = self
-                .blocks
-                .get(&range.start)
-                .and_then(|block| block.bytes.get(..(range.end - range.start) as usize));
-            Effect::of_block(range.start, bytes.unwrap_or_default())
-        })
+    pub fn bytes(&self, node: usize) -> &[u8] {
+        let range = &self.pieces[node].range;
+        let block = self.blocks.get(&range.start);
+        let bytes = block.and_then(|it| it.bytes.get(..(range.end - range.start) as usize));
+        bytes.unwrap_or_default()
+    }
+
+    pub fn effects(&self, node: usize) -> &[Effect] {
+        let start = self.pieces[node].range.start;
+        self.effects[node].get_or_init(|| Effect::of_block(start, self.bytes(node)))
     }
 
     fn effects_of(&self, nodes: impl Iterator<Item = usize>) -> Option<Vec<&Effect>> {
@@ -142,15 +197,31 @@ impl<'a> Anatomy<'a> {
         (effects.len() <= MOST_FOLLOWED).then_some(effects)
     }
 
+    /// The instructions that most iterations of an innermost loop execute.
+    fn usual_path(&self, found: &Loop, scope: Scope) -> Option<Vec<&Effect>> {
+        let is_usual =
+            |&node: &usize| self.executions(node, scope) > self.executions(found.head, scope) / 2;
+        (found.body.len() == found.own_nodes.len()).then_some(())?;
+        self.effects_of(self.flow.in_order(found).into_iter().filter(is_usual))
+    }
+
+    pub fn chains(&self, found: &Loop, scope: Scope) -> Option<[Found; 2]> {
+        Some(chains::chains(&self.usual_path(found, scope)?))
+    }
+
     fn recurrence(&self, found: &Loop, scope: Scope) -> Option<Recurrence> {
-        if found.body.len() > found.own_nodes.len() {
-            return None;
-        }
         let iterations = self.executions(found.head, scope);
-        let nodes = self.flow.in_order(found).into_iter();
-        let usual_path =
-            self.effects_of(nodes.filter(|&node| self.executions(node, scope) > iterations / 2))?;
-        let (carried, inner) = dataflow::chains(&usual_path);
+        let usual_path = self.usual_path(found, scope)?;
+        let [(carried, _), (inner, _)] = chains::chains(&usual_path);
+        let always = self.flow.in_every_iteration(found);
+        let stretch = |node: usize| Stretch {
+            start: self.pieces[node].range.start,
+            end: self.pieces[node].range.end,
+            effects: self.effects(node),
+            executions: self.executions(node, scope),
+            in_every_iteration: always.contains(&node),
+        };
+        let body = Vec::from_iter(self.flow.in_order(found).into_iter().map(stretch));
         Some(Recurrence {
             iterations,
             entries: found
@@ -159,6 +230,10 @@ impl<'a> Anatomy<'a> {
             carried,
             inner,
             indirect: dataflow::is_indirect(&usual_path),
+            shape: Some(Shape {
+                repeated_divisors: chains::repeated_divisors(&usual_path),
+                ..shape::shape(&body, iterations, self)
+            }),
         })
     }
 
@@ -239,6 +314,28 @@ impl<'a> Anatomy<'a> {
             (sum.0 + bytes, sum.1 + bytes * share)
         });
         memory.line_use = (fetched > 0.0).then(|| used / fetched);
+        let shared = memory
+            .levels
+            .values()
+            .map(|it| it.shared)
+            .max()
+            .unwrap_or(0);
+        if shared as f64 >= NOTABLE_BYTES {
+            let partner = explained().find_map(|(_, causes)| causes.partner);
+            memory.partner = partner.map_or_else(Events::default, |it| self.site_of(it, shared));
+        }
         (!self.levels.is_empty()).then_some(memory)
+    }
+
+    /// Of a block of this module.
+    fn site_of(&self, block: BlockId, count: u64) -> Events {
+        let is_it =
+            |it: &RegionCount| (it.causes.as_ref()).is_some_and(|it| it.block == Some(block));
+        let found = (self.blocks.iter()).find(|it| it.1.by_region.iter().any(is_it));
+        found.map_or_else(Events::default, |(&offset, _)| Events {
+            count,
+            offset,
+            ..Events::default()
+        })
     }
 }

@@ -1,5 +1,6 @@
 //! Finds the function, file and line of a place in a module.
 
+mod build;
 mod elf;
 mod names;
 mod perf_map;
@@ -10,6 +11,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use addr2line::Loader;
+pub use build::code_at;
 pub use names::readable;
 
 use super::place::Module;
@@ -40,6 +42,7 @@ pub struct Symbols {
     /// The file with the DWARF.
     debug_file: Option<PathBuf>,
     dwarf: OnceCell<Option<Loader>>,
+    build: build::Build,
 }
 
 impl Symbols {

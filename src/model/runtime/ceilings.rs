@@ -129,6 +129,22 @@ fn in_core(split: &Split, longest: &Slice) -> Ladder {
         let (chain, _) = rates.slower_chain(&longest.work);
         format!("{} in each iteration", links(chain))
     });
+    for (name, stall, why) in [
+        (
+            "mispredictions",
+            Resource::Branches,
+            "each empties the pipeline",
+        ),
+        ("subnormals", Resource::Subnormals, "they take a slow path"),
+        (
+            "sharing",
+            Resource::Sharing,
+            "atomics, or lines that threads contend for",
+        ),
+    ] {
+        let seconds = ladder.seconds + split.elapsed(|it| it.times.of(stall));
+        ladder.step(name, seconds, || why.into());
+    }
     let imbalance = split.team().map_or(1.0, |team| team.busiest_over_mean);
     ladder.step("imbalance", ladder.seconds * imbalance, || {
         format!(
@@ -163,6 +179,9 @@ fn beyond_l1(split: &Split, longest: &Slice, level: Level) -> Option<Ladder> {
         let written = percent(share_of(|it| it.written.unwrap_or(0.0)));
         format!("{written} of the bytes are written")
     });
+    ladder.step("hardware prefetch", with(|it| it.plain), || {
+        "the roof is of loops that prefetch in software".into()
+    });
     let pattern = if strided > scattered {
         "strided"
     } else {
@@ -173,7 +192,7 @@ fn beyond_l1(split: &Split, longest: &Slice, level: Level) -> Option<Ladder> {
         format!("{share} of the bytes skip lines, and {used} of a line is used")
     });
     ladder.step("small pages", with(|it| it.pages), || {
-        "the data is beyond the TLB's reach".into()
+        "the TLB and the prefetchers do not reach far".into()
     });
     ladder.step("NUMA placement", with(|it| it.nodes), || {
         "pages are not where their threads are".into()

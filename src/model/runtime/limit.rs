@@ -8,7 +8,7 @@ use crate::model::{Roof, Verdict};
 
 /// A row this near a roof is held by it.
 const AT_THE_ROOF: f64 = 0.75;
-/// The model must account for this share of some code's time, and such code for this share of the row's.
+/// Code whose time the model explains must have this share of the row's.
 const EXPLAINED: f64 = 0.5;
 /// The mean thread then waits for a third of the time.
 const DECISIVE_IMBALANCE: f64 = 1.5;
@@ -25,12 +25,15 @@ pub fn limit(split: Option<&Split>, verdict: &Verdict) -> Option<&'static str> {
         return Some(binding.roof.name());
     }
     let split = split?;
-    if (split.recorded_team).is_some_and(|it| it.busiest_over_mean >= DECISIVE_IMBALANCE) {
+    if split
+        .parallel_team()
+        .is_some_and(|it| it.busiest_over_mean >= DECISIVE_IMBALANCE)
+    {
         return Some("imbalance");
     }
     let mut shares = BTreeMap::<_, f64>::new();
     for slice in split.sound_slices() {
-        if slice.times.together() >= EXPLAINED * slice.cpu_seconds {
+        if slice.is_explained() {
             *shares.entry(of_slice(slice)).or_default() += slice.share;
         }
     }
@@ -49,5 +52,8 @@ fn of_slice(slice: &Slice) -> &'static str {
         Resource::Chain => "dependency",
         Resource::Level(level) => level.name(),
         Resource::Latency => "latency",
+        Resource::Branches => "branches",
+        Resource::Subnormals => "denormals",
+        Resource::Sharing => "sharing",
     }
 }

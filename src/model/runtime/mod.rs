@@ -1,13 +1,17 @@
 //! The roofline of one run: how long each loop's own instructions and accesses must take, and how
 //! long they would take after a fix.
 //!
-//! `work` has a loop's amounts, `rates` turns them into `times`, and `split` fits those to the
-//! measured time. `fixes` change the work, and `advice` ranks what they gain.
+//! `work` has a loop's amounts, `rates` turns them into `times`, and `prediction` adds those up.
+//! `fixes` change the work and predict again, `split` weighs each part by its measured time, and
+//! `advice` ranks the gains.
 
 mod advice;
+mod build;
 mod ceilings;
 mod fixes;
 mod limit;
+mod obstacles;
+mod prediction;
 mod rates;
 mod remarks;
 mod split;
@@ -19,8 +23,9 @@ mod work;
 pub(super) use advice::advice;
 pub(super) use ceilings::ceilings;
 pub(super) use limit::limit;
+pub(super) use prediction::{cycles, predicted_seconds};
 pub(super) use rates::Rates;
-pub(super) use remarks::remarks;
+pub(super) use remarks::{remarks, why_scalar};
 pub(super) use split::Split;
 pub(super) use waiting::spinning_share;
 pub(super) use walls::walls;

@@ -1,5 +1,7 @@
 //! Says what in a row is not arithmetic, and what the model cannot tell.
 
+use super::advice::place;
+use super::fixes::vectors::{obstacles, vectorize};
 use super::split::Split;
 
 use crate::model::time::{LEAST_ACCOUNTED_SECONDS, is_faulting};
@@ -53,6 +55,19 @@ pub fn remarks(split: &Split) -> Vec<String> {
     remarks
 }
 
+/// Of the longest part, if it is a scalar loop.
+pub fn why_scalar(split: &Split) -> Option<String> {
+    let slice = split.longest().filter(|it| it.work.flops() > 0.0)?;
+    let (part, causes) = (slice.part?, obstacles(slice, split)?.causes()?);
+    let place = place(&part.name, part.file.as_deref(), part.line);
+    let fix = vectorize(slice, split).filter(|_| slice.is_explained());
+    let verdict = match fix.is_some_and(|it| it.gain(slice, split.rates).is_none()) {
+        true => " Vector code would be no faster.",
+        false => "",
+    };
+    Some(format!("{place} is scalar because {causes}.{verdict}"))
+}
+
 fn gap(split: &Split) -> Option<&'static str> {
     let longest = split
         .longest()
@@ -71,10 +86,8 @@ fn gap(split: &Split) -> Option<&'static str> {
         Some(
             "Traffic beyond L1 was not measured, so memory may limit any gain; `rprof run --twice` measures it.",
         )
-    } else if longest.work.flops() > 0.0 && longest.times.together() < longest.cpu_seconds / 4.0 {
-        Some(
-            "The ceilings explain under a quarter of the time. Mispredicted branches, denormals and cache lines that threads share are not modelled.",
-        )
+    } else if longest.work.flops() > 0.0 && split.explained_share() < 0.5 {
+        Some("The model does not explain this time, so it promises no gain for the code.")
     } else if !split.rates.core.is_measured {
         Some(
             "Latencies and the cost of strides are usual values; `rprof probe` measures this machine's.",

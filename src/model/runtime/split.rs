@@ -1,20 +1,25 @@
 //! Splits a row's time between its parts, the kernel and waiting.
 
+use super::build::{Ability, Build};
 use super::parts;
 use super::rates::Rates;
 use super::times::{Resource, Times};
 use super::waiting::waits_for;
 use super::work::{Traffic, Work};
-use crate::model::Verdict;
-use crate::profile::detail::{Part, Team};
+use crate::model::{Interval, Verdict};
+use crate::profile::detail::{Part, Role, Shape, Team};
 use crate::profile::{Level, Row, Source};
 
 /// What instructions in no part are taken to cost.
 const SECONDS_PER_INSTRUCTION: f64 = 0.15e-9;
-/// What translation adds to a call or a return, which no fix can gain.
-const TRANSLATED_CALL_SECONDS: f64 = 0.4e-9;
 /// A shorter time rests on too few samples, and the model's is used if it is longer.
 const WELL_SAMPLED_SECONDS: f64 = 0.01;
+
+/// Whether a prediction is near enough to the measured time to rest a gain on. Translation only
+/// slows code down, so the time's relative `error` is allowed for on one side.
+pub fn explains(predicted: f64, measured: f64, error: f64) -> bool {
+    (0.5 * measured * (1.0 - error.min(0.7))..=2.0 * measured).contains(&predicted)
+}
 
 /// Samples do not tell who shares a function's work, but one that is most of the run has the run's team.
 fn recorded_team<'a>(row: &'a Row, total: &'a Row) -> Option<&'a Team> {
@@ -28,16 +33,52 @@ fn recorded_team<'a>(row: &'a Row, total: &'a Row) -> Option<&'a Team> {
 pub struct Slice<'a> {
     /// `None` if only the row's counts are known.
     pub part: Option<&'a Part>,
+    pub build: Build<'a>,
     pub work: Work,
     pub times: Times,
     pub cpu_seconds: f64,
+    /// Of the row's time, relative.
+    pub error: f64,
     /// Of the row's elapsed time.
     pub share: f64,
     /// Its simulated traffic could not have moved in its time, and has been left out of `work`.
     pub is_overstated: bool,
 }
 
-impl Slice<'_> {
+impl<'a> Slice<'a> {
+    pub fn is_explained(&self) -> bool {
+        explains(self.times.together(), self.cpu_seconds, self.error)
+    }
+
+    /// Where the flags are unknown, a loop whose counter is on the stack shows it.
+    pub fn is_unoptimised(&self) -> bool {
+        let work = &self.work;
+        match self.build.has_flags() {
+            true => !self.build.can(Ability::Optimise),
+            false => {
+                work.lives_on_stack()
+                    && work.carried.reloads > 0
+                    && work.stack_accesses > work.arithmetic_count()
+                    && work.calls == 0.0
+            }
+        }
+    }
+
+    pub fn role(&self) -> Role {
+        self.part.map_or(Role::Program, Part::role)
+    }
+
+    pub fn shape(&self) -> Option<&'a Shape> {
+        self.part?.recurrence.as_ref()?.shape.as_ref()
+    }
+
+    /// Whether `inner` is a loop directly within it.
+    pub fn is_around(&self, inner: &Slice) -> bool {
+        self.part.zip(inner.part).is_some_and(|(own, inner)| {
+            own.offset.is_some() && (&own.module, own.offset) == (&inner.module, inner.outer)
+        })
+    }
+
     /// A row can be under its roofs while one of its loops is not.
     fn drop_impossible_traffic(&mut self, rates: &Rates) {
         let is_impossible = |it: &Traffic| {
@@ -57,6 +98,7 @@ pub struct Split<'a> {
     pub rates: &'a Rates,
     pub seconds: f64,
     pub recorded_team: Option<&'a Team>,
+    is_oversubscribed: bool,
     pub slices: Vec<Slice<'a>>,
     /// Shares of the elapsed time: in the kernel, and with every thread asleep.
     pub kernel: f64,
@@ -87,6 +129,9 @@ impl<'a> Split<'a> {
             rates,
             seconds,
             recorded_team: recorded_team(row, total),
+            is_oversubscribed: recorded_team(row, total)
+                .is_some_and(|it| it.threads > rates.machine_threads)
+                || starved > 0.25 * cpu,
             slices: Vec::new(),
             kernel: 0.0,
             asleep: (1.0 - (cpu + starved) / row.summed_seconds()?).max(0.0),
@@ -101,15 +146,10 @@ impl<'a> Split<'a> {
         let busy = cpu * (1.0 - spinning).max(0.01);
         let elapsed_share = |cpu_seconds: f64| (1.0 - split.asleep) * cpu_seconds / busy;
         split.kernel = elapsed_share(system);
-        let is_translated = row.seconds.is_from(Source::Instrumented);
         for slice in &mut split.slices {
             slice.cpu_seconds *= scale;
             slice.share = elapsed_share(slice.cpu_seconds);
             slice.drop_impossible_traffic(rates);
-            if is_translated {
-                let native = slice.cpu_seconds - slice.work.calls * TRANSLATED_CALL_SECONDS;
-                slice.cpu_seconds = native.max(slice.times.together().min(slice.cpu_seconds));
-            }
         }
         split
             .slices
@@ -127,11 +167,7 @@ impl<'a> Split<'a> {
         for part in parts(self.row) {
             instructions = instructions.saturating_sub(part.mix.instructions);
             let Some(cause) = waits_for(part) else {
-                let mut work = Work::of(part);
-                if part.recurrence.is_none() {
-                    // It is an outer loop, or a function that a loop calls.
-                    work.interleaved = executed.saturating_sub(part.mix.instructions) as f64;
-                }
+                let mut work = Work::within(part, self.row);
                 if part.source.is_some() {
                     let share = part.cpu_seconds.unwrap_or(0.0) / user_seconds;
                     work.share_counted_traffic(self.row, share.clamp(0.0, 1.0));
@@ -163,9 +199,11 @@ impl<'a> Split<'a> {
         };
         self.slices.push(Slice {
             part,
+            build: Build::of(part),
             work,
             times,
             cpu_seconds,
+            error: Interval::seconds(self.row).map_or(0.0, |it| it.error()),
             share: 0.0,
             is_overstated: false,
         });
@@ -183,9 +221,14 @@ impl<'a> Split<'a> {
         self.is_counted() || parts(self.row).iter().any(|part| part.source.is_some())
     }
 
+    /// Threads that had to wait for a CPU ran by turns, which says nothing of their shares.
+    pub fn parallel_team(&self) -> Option<&'a Team> {
+        self.recorded_team.filter(|_| !self.is_oversubscribed)
+    }
+
     /// Spinning at barriers shows an imbalance that evens out over the run, and so in the counts.
     pub fn team(&self) -> Option<Team> {
-        let team = self.recorded_team?;
+        let team = self.parallel_team()?;
         let among_threads = self
             .spinning
             .iter()
@@ -240,6 +283,11 @@ impl<'a> Split<'a> {
     /// The parts that advice can rest on.
     pub fn sound_slices(&self) -> impl Iterator<Item = &Slice<'a>> {
         self.slices.iter().filter(|it| !it.is_overstated)
+    }
+
+    /// Of the time in code that computes.
+    pub fn explained_share(&self) -> f64 {
+        self.sum(|it| if it.is_explained() { it.share } else { 0.0 }) / self.sum(|it| it.share)
     }
 
     pub fn longest(&self) -> Option<&Slice<'a>> {

@@ -1,9 +1,9 @@
-//! The CPU seconds for which each of a core's resources is busy.
+//! The CPU seconds for which each of a core's resources is busy, and the time that they take together.
 
 use crate::profile::Level;
 
-/// Resources overlap well but not wholly: two that are equally busy take 2^(1/4) times as long.
-const OVERLAP: i32 = 4;
+/// The instructions among which a core looks for work for all its units.
+pub const WINDOW: f64 = 64.0;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Resource {
@@ -13,10 +13,13 @@ pub enum Resource {
     Chain,
     Level(Level),
     Latency,
+    Branches,
+    Subnormals,
+    Sharing,
 }
 
 impl Resource {
-    const ALL: [Self; 9] = [
+    const ALL: [Self; 12] = [
         Self::Arithmetic,
         Self::Divider,
         Self::Issue,
@@ -26,6 +29,9 @@ impl Resource {
         Self::Level(Level::L3),
         Self::Level(Level::Dram),
         Self::Latency,
+        Self::Branches,
+        Self::Subnormals,
+        Self::Sharing,
     ];
 
     pub fn name(self) -> &'static str {
@@ -36,46 +42,75 @@ impl Resource {
             Self::Chain => "a dependency chain",
             Self::Level(level) => level.name(),
             Self::Latency => "memory latency",
+            Self::Branches => "branch prediction",
+            Self::Subnormals => "subnormal arithmetic",
+            Self::Sharing => "sharing between threads",
         }
     }
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct Times([f64; Resource::ALL.len()]);
+pub struct Times {
+    seconds: [f64; Resource::ALL.len()],
+    /// Of the norm that joins them.
+    order: f64,
+}
 
 impl Times {
-    pub fn new(seconds: impl Fn(Resource) -> f64) -> Self {
-        Self(Resource::ALL.map(seconds))
+    /// Resources overlap well but not wholly: two that are equally busy take 1.19 times as long. In
+    /// a `body` of many more instructions than the window they are busy by turns, which makes it 1.41.
+    pub fn new(body: f64, seconds: impl Fn(Resource) -> f64) -> Self {
+        Self {
+            seconds: Resource::ALL.map(seconds),
+            order: 2.0 + 2.0 * (WINDOW / body).min(1.0),
+        }
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = (Resource, f64)> {
+        Resource::ALL.into_iter().zip(self.seconds)
     }
 
     pub fn of(&self, resource: Resource) -> f64 {
-        let mut all = Resource::ALL.into_iter().zip(self.0);
-        all.find(|it| it.0 == resource).map_or(0.0, |it| it.1)
+        self.all()
+            .find(|it| it.0 == resource)
+            .map_or(0.0, |it| it.1)
     }
 
     pub fn together(&self) -> f64 {
-        let sum: f64 = self.0.iter().map(|it| it.powi(OVERLAP)).sum();
-        sum.powf(1.0 / f64::from(OVERLAP))
+        let (mut stalls, mut misses, mut powers) = (0.0, 0.0_f64, 0.0);
+        for (resource, seconds) in self.all() {
+            match resource {
+                // The core does nothing else meanwhile.
+                Resource::Branches | Resource::Subnormals | Resource::Sharing => stalls += seconds,
+                // Lines from all levels pass through the same queue of misses.
+                Resource::Level(Level::L2 | Level::L3 | Level::Dram) => misses += seconds,
+                _ => powers += seconds.powf(self.order),
+            }
+        }
+        stalls + (powers + misses.powf(self.order)).powf(1.0 / self.order)
+    }
+
+    pub fn share(&self, resource: Resource) -> f64 {
+        self.of(resource) / self.together()
     }
 
     pub fn busiest(&self) -> (Resource, f64) {
-        let all = Resource::ALL.into_iter().zip(self.0);
-        all.max_by(|a, b| a.1.total_cmp(&b.1))
-            .unwrap_or((Resource::Issue, 0.0))
+        (self.all().max_by(|a, b| a.1.total_cmp(&b.1))).unwrap_or((Resource::Issue, 0.0))
     }
 
     pub fn scaled(self, factor: impl Fn(Resource) -> f64) -> Self {
-        Self::new(|it| self.of(it) * factor(it))
-    }
-
-    /// No resource can have been busy for longer than the code ran. Where `before` says that one
-    /// was, the model is too gloomy about it, and these times are scaled down alike.
-    pub fn corrected(self, before: &Self, measured: f64) -> Self {
-        self.scaled(|resource| measured / before.of(resource).max(measured))
+        Self {
+            seconds: Resource::ALL.map(|it| self.of(it) * factor(it)),
+            ..self
+        }
     }
 
     /// These times, but those of `before` for the resources in `kept`.
     pub fn keeping(self, before: &Self, kept: &[Resource]) -> Self {
-        Self::new(|it| if kept.contains(&it) { before } else { &self }.of(it))
+        let seconds = |it| if kept.contains(&it) { before } else { &self }.of(it);
+        Self {
+            seconds: Resource::ALL.map(seconds),
+            ..self
+        }
     }
 }

@@ -28,6 +28,10 @@ macro_rules! sparse {
     };
 }
 
+mod code;
+
+pub use code::{Call, Events, Hazards, Instruction, Shape};
+
 sparse! {
     pub struct Detail {
         /// The loops and other code that take the row's time, longest first.
@@ -56,6 +60,14 @@ sparse! {
         pub file: Option<String>,
         pub line: Option<u32>,
         pub module: Option<String>,
+        /// Of its first instruction in the module.
+        pub offset: Option<u64>,
+        /// The `offset` of the part around a loop.
+        pub outer: Option<u64>,
+        /// The offset of its function.
+        pub function: Option<u64>,
+        /// The compiler and its flags, as the debug information has them.
+        pub compiler: Option<String>,
         /// From samples.
         pub cpu_seconds: Option<f64>,
         pub mix: Mix,
@@ -69,6 +81,10 @@ sparse! {
         /// Only an innermost loop has one.
         pub recurrence: Option<Recurrence>,
         pub memory: Option<Memory>,
+        pub hazards: Hazards,
+        pub calls: Vec<Call>,
+        /// Only in a function's own row, for the parts that take most of its time.
+        pub listing: Vec<Instruction>,
     }
 }
 
@@ -90,6 +106,11 @@ sparse! {
         /// Adds that take the result of a multiply.
         pub unfused_pairs: u64,
         pub shuffles: u64,
+        /// Logic, blends and compares in vector registers.
+        pub vector_logic: u64,
+        pub gathered_lanes: u64,
+        pub masked_stores: u64,
+        pub atomics: u64,
         pub integer_vectors: u64,
         pub integer_divides: u64,
         pub prefetches: u64,
@@ -118,6 +139,7 @@ sparse! {
         pub inner: Chain,
         /// Some address is read from an array.
         pub indirect: bool,
+        pub shape: Option<Shape>,
     }
 }
 
@@ -147,6 +169,8 @@ sparse! {
         /// In bytes, if some accesses skip lines at a fixed distance.
         pub stride: Option<u64>,
         pub placement: Option<Placement>,
+        /// The other loop that fetches most of the `shared` lines, and how many bytes they are.
+        pub partner: Events,
     }
 }
 

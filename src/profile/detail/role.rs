@@ -9,9 +9,8 @@ pub enum Role {
     Program,
     /// The stubs through which a module calls others.
     LinkageTable,
-    /// The scalar math library, except for `pow`.
+    /// The scalar math library.
     Math,
-    Pow,
     /// A library that spins while it waits for this.
     Runtime(&'static str),
 }
@@ -52,7 +51,6 @@ impl Part {
         let is_among = |names: &[&str]| names.iter().any(|it| library.starts_with(it));
         match WAITERS.iter().find(|(_, names)| is_among(names)) {
             Some((awaited, _)) => Role::Runtime(awaited),
-            None if is_among(&["libm.so", "libm-"]) && self.name.contains("pow") => Role::Pow,
             None if is_among(&["libm.so", "libm-"]) => Role::Math,
             None if self.name.ends_with(".plt") => Role::LinkageTable,
             None => Role::Program,

@@ -1,6 +1,6 @@
 //! Adds up the evidence of blocks, or of processes.
 
-use super::{Arithmetic, Detail, Flow, Mix, Part};
+use super::{Arithmetic, Detail, Events, Flow, Mix, Part};
 
 impl Detail {
     /// Takes in the same row of another process.
@@ -35,6 +35,25 @@ impl Part {
         if let Some((own, other)) = self.recurrence.as_mut().zip(other.recurrence.as_ref()) {
             own.iterations = own.iterations.saturating_add(other.iterations);
             own.entries = sum(own.entries, other.entries);
+            if let Some((own, other)) = own.shape.as_mut().zip(other.shape.as_ref()) {
+                own.skipped.add(&other.skipped, 1);
+            }
+        }
+        let (own, theirs) = (&mut self.hazards, &other.hazards);
+        own.mispredictions.add(&theirs.mispredictions);
+        own.subnormals.add(&theirs.subnormals);
+        own.contended_stores.add(&theirs.contended_stores);
+        own.falsely_shared = own.falsely_shared.saturating_add(theirs.falsely_shared);
+        for own in &mut self.calls {
+            let same = (other.calls.iter()).find(|it| it.site.offset == own.site.offset);
+            same.into_iter().for_each(|it| own.site.add(&it.site));
+        }
+        for own in &mut self.listing {
+            if let Ok(at) = (other.listing).binary_search_by_key(&own.address, |it| it.address) {
+                let same = &other.listing[at];
+                own.executions = own.executions.saturating_add(same.executions);
+                own.mispredictions = own.mispredictions.saturating_add(same.mispredictions);
+            }
         }
         match (&mut self.memory, &other.memory) {
             (Some(own), Some(other)) => {
@@ -44,6 +63,16 @@ impl Part {
             }
             _ => self.memory = None,
         }
+    }
+}
+
+impl Events {
+    fn add(&mut self, other: &Self) {
+        let count = self.count.saturating_add(other.count);
+        if other.count > self.count {
+            self.clone_from(other);
+        }
+        self.count = count;
     }
 }
 
@@ -57,6 +86,10 @@ impl Mix {
         add(&mut self.calls, other.calls);
         add(&mut self.unfused_pairs, other.unfused_pairs);
         add(&mut self.shuffles, other.shuffles);
+        add(&mut self.vector_logic, other.vector_logic);
+        add(&mut self.gathered_lanes, other.gathered_lanes);
+        add(&mut self.masked_stores, other.masked_stores);
+        add(&mut self.atomics, other.atomics);
         add(&mut self.integer_vectors, other.integer_vectors);
         add(&mut self.integer_divides, other.integer_divides);
         add(&mut self.prefetches, other.prefetches);

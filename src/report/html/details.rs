@@ -100,9 +100,9 @@ fn places<'a>(row: &'a Row, advice: &'a [Advice]) -> Vec<(&'a str, u32)> {
 }
 
 fn step(advice: &Advice) -> Step {
-    let gain = match advice.speedup {
-        ..=1.0 => String::new(),
-        speedup => format!("up to {}x", number::plain(speedup)),
+    let gain = match advice.expected_speedup {
+        None => String::new(),
+        Some(speedup) => format!("about {}x", number::rough(speedup)),
     };
     Step {
         kind: advice.kind,

@@ -104,6 +104,14 @@ pub fn instructions(machine: &Machine, style: &Style) -> String {
     table.render("Instructions:", &note, "", style)
 }
 
+pub fn penalties(machine: &Machine, style: &Style) -> String {
+    let mut table = Pivot::with_columns(&["cycles"]);
+    for it in &machine.penalties {
+        table.set(&it.event, "cycles", number::plain(it.cycles));
+    }
+    table.render("Penalties:", "for each event", "", style)
+}
+
 pub fn bandwidth(machine: &Machine, style: &Style) -> Vec<String> {
     let table = |threads| {
         let mut table = Pivot::with_columns(&["L1", "L2", "L3", "DRAM"]);

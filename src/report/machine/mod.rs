@@ -18,6 +18,7 @@ pub fn terminal(machine: &Machine, style: &Style) -> String {
     let mut sections = vec![heading(machine, style), ceilings::caches(machine, style)];
     sections.extend(ceilings::compute(machine, style));
     sections.push(ceilings::instructions(machine, style));
+    sections.push(ceilings::penalties(machine, style));
     sections.extend(ceilings::bandwidth(machine, style));
     sections.push(sweeps::sizes(machine, style));
     sections.extend(sweeps::intensities(machine, style));
@@ -52,7 +53,11 @@ fn heading(machine: &Machine, style: &Style) -> String {
         text += &paragraph((BOLD, "CPUs:"), &cpus, style);
         let probe = format!(
             "{} in {}, on {} pages, with {} of other load",
-            if it.quick { "roofs only" } else { "everything" },
+            if it.quick {
+                "the essentials"
+            } else {
+                "everything"
+            },
             number::seconds(it.seconds),
             if it.huge_pages { "huge" } else { "small" },
             number::percent(it.other_load),

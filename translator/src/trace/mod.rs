@@ -3,6 +3,7 @@
 //! A traced thread always records its accesses to [sampled](sample) lines. In short bursts it
 //! records every access.
 
+pub mod behaviour;
 pub mod expand;
 pub mod locality;
 mod output;
@@ -11,7 +12,7 @@ pub mod site;
 mod walk;
 
 use crate::catalog::BlockId;
-use crate::{AccessKind, Labels, LineSample, Locality, SpaceId};
+use crate::{AccessKind, Behaviour, Labels, LineSample, Locality, SpaceId};
 
 /// What traced threads record.
 #[derive(Clone, Copy, Debug)]
@@ -76,6 +77,8 @@ pub struct Batch {
     pub executed: Vec<(BlockId, u64)>,
     /// Blocks with accesses that skip lines at a fixed distance, and that distance in bytes.
     pub strides: Vec<(BlockId, u64)>,
+    /// What the blocks did in the bursts that were looked at closely.
+    pub behaviour: Vec<(BlockId, Behaviour)>,
 }
 
 /// Called on a thread of the translator's, one for each address space. Traced threads wait when

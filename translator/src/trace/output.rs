@@ -137,7 +137,7 @@ impl Output {
         let batch = &mut self.batch;
         let is_empty =
             batch.sampled.is_empty() && batch.all.is_empty() && batch.executed.is_empty();
-        if !is_empty || batch.sample.is_some() {
+        if !is_empty || batch.sample.is_some() || !batch.behaviour.is_empty() {
             self.observer.observe(batch);
         }
         batch.sample = None;
@@ -145,6 +145,7 @@ impl Output {
         batch.all.clear();
         batch.executed.clear();
         batch.strides.clear();
+        batch.behaviour.clear();
         // Another thread's batch may come between.
         (self.latest_sampled, self.latest_of_all) = (Latest::NONE, Latest::NONE);
     }

@@ -1,6 +1,7 @@
 //! The places that write trace records. A record is 64-bit words: its site's tag, then what the
 //! site's pattern says.
 
+use crate::Precision;
 use crate::catalog::BlockId;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -28,8 +29,19 @@ pub struct Member {
     pub bytes: u32,
     pub kind: AccessKind,
     pub is_fixed: bool,
+    /// A store may too.
+    pub loads: bool,
     /// The thread pointer is added.
     pub thread_local: bool,
+}
+
+/// What the values in a record are.
+#[derive(Clone, Copy)]
+pub enum Operands {
+    /// Operands and results of multiplies and divides.
+    Factors(Precision),
+    /// The floating-point arguments of a call.
+    Arguments,
 }
 
 pub enum Pattern {
@@ -37,6 +49,8 @@ pub enum Pattern {
     Group { members: Vec<Member> },
     /// The stack pointer. Only bursts record it.
     Frame { members: Vec<Member> },
+    /// The low eight bytes of some vector registers.
+    Values { kind: Operands, count: usize },
     /// The base, the mask, and 64 bytes of indices.
     Gather {
         lanes: u32,
@@ -63,6 +77,7 @@ impl Pattern {
     pub fn record_words(&self) -> usize {
         match self {
             Self::Group { .. } | Self::Frame { .. } => 2,
+            Self::Values { count, .. } => count + 1,
             Self::Gather { .. } => 11,
             Self::String { .. } => 4,
             Self::Loop { registers, .. } => registers + 3,
@@ -83,6 +98,8 @@ impl Pattern {
 pub struct Stream {
     pub start: Formula,
     pub stride: Formula,
+    /// A store may too.
+    pub loads: bool,
     pub bytes: u32,
     pub kind: AccessKind,
 }

@@ -180,23 +180,26 @@ pub fn analyse(block: &Block) -> Option<AffineLoop> {
                 values.address(&operand.memory)?,
                 operand.bytes,
                 access_kind(decoded, operand),
+                operand.loads,
             ));
         }
         values.execute(decoded);
     }
 
     // Neighbouring accesses, as in an unrolled loop, are one stream.
-    accesses.sort_by_key(|&(address, _, kind)| (kind, address.factors, address.constant as i64));
-    accesses.dedup_by(|(address, bytes, kind), (first, extent, first_kind)| {
-        let offset = address.constant.wrapping_sub(first.constant);
-        let joins = kind == first_kind
-            && address.factors == first.factors
-            && offset < u64::from(*extent) + 64;
-        if joins {
-            *extent = (*extent).max(offset as u32 + *bytes);
-        }
-        joins
-    });
+    accesses.sort_by_key(|&(address, _, kind, _)| (kind, address.factors, address.constant as i64));
+    accesses.dedup_by(
+        |(address, bytes, kind, _), (first, extent, first_kind, _)| {
+            let offset = address.constant.wrapping_sub(first.constant);
+            let joins = kind == first_kind
+                && address.factors == first.factors
+                && offset < u64::from(*extent) + 64;
+            if joins {
+                *extent = (*extent).max(offset as u32 + *bytes);
+            }
+            joins
+        },
+    );
 
     let mut registers = Vec::new();
     let mut formula = |linear: Linear| {
@@ -218,13 +221,14 @@ pub fn analyse(block: &Block) -> Option<AffineLoop> {
         }
     };
     let mut streams = Vec::new();
-    for (address, bytes, kind) in accesses {
+    for (address, bytes, kind, loads) in accesses {
         let stride = formula(values.stride(address)?);
         streams.push(Stream {
             start: formula(address),
             stride,
             bytes,
             kind,
+            loads,
         });
     }
     Some(AffineLoop { registers, streams })

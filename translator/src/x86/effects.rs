@@ -1,14 +1,15 @@
 //! Describes decoded instructions in terms that do not depend on the instruction set.
 
 use iced_x86::{
-    FlowControl, Instruction, InstructionInfoFactory, Mnemonic, OpAccess, OpKind, Register,
+    Decoder, FlowControl, Formatter, Instruction, InstructionInfoFactory, IntelFormatter, Mnemonic,
+    OpAccess, OpKind, Register,
 };
 
 use super::block::Block;
 use super::flops::flops;
 use super::instruction::{Decoded, memory_lanes, writes};
 use crate::GuestAddr;
-use crate::effect::{self, Access, Address, Class, Effect};
+use crate::effect::{self, Access, Address, Class, Effect, Step};
 
 impl Effect {
     /// The instructions in `bytes`, up to the first transfer of control.
@@ -22,14 +23,42 @@ impl Effect {
     }
 }
 
+/// The instructions in `bytes`, in Intel's syntax.
+pub fn disassemble(start: u64, bytes: &[u8]) -> Vec<String> {
+    let mut formatter = IntelFormatter::new();
+    let options = formatter.options_mut();
+    options.set_hex_prefix("0x");
+    options.set_hex_suffix("");
+    options.set_uppercase_hex(false);
+    options.set_space_after_operand_separator(true);
+    options.set_branch_leading_zeros(false);
+    options.set_show_branch_size(false);
+    let text = |instruction| {
+        let mut text = String::new();
+        formatter.format(&instruction, &mut text);
+        text
+    };
+    let instructions = Decoder::with_ip(64, bytes, start, 0).into_iter();
+    instructions.map(text).collect()
+}
+
 fn describe(decoded: &Decoded, factory: &mut InstructionInfoFactory) -> Effect {
     let instruction = &decoded.instruction;
     let access = access(decoded);
     let mut effect = Effect {
+        address: instruction.ip(),
         class: class(instruction),
         reads: Vec::new(),
         writes: Vec::new(),
         access,
+        step: step(instruction),
+        target: match instruction.flow_control() {
+            FlowControl::Next => None,
+            _ if instruction.is_ip_rel_memory_operand() => {
+                Some(instruction.ip_rel_memory_address())
+            }
+            _ => Some(instruction.near_branch_target()).filter(|&it| it != 0),
+        },
     };
     for used in factory.info(instruction).used_registers() {
         let Some(register) = tracked(used.register()) else {
@@ -62,6 +91,28 @@ fn describe(decoded: &Decoded, factory: &mut InstructionInfoFactory) -> Effect {
     effect
 }
 
+fn step(instruction: &Instruction) -> Option<Step> {
+    let [own, other] = [0, 1].map(|operand| instruction.op_register(operand));
+    let constant = instruction.try_immediate(1).ok();
+    let (from, by) = match instruction.mnemonic() {
+        _ if !own.is_gpr64() && !own.is_gpr32() => return None,
+        Mnemonic::Inc => (own, 1),
+        Mnemonic::Dec => (own, u64::MAX),
+        Mnemonic::Add => (own, constant?),
+        Mnemonic::Sub => (own, constant?.wrapping_neg()),
+        Mnemonic::Mov | Mnemonic::Movsxd => (other, 0),
+        Mnemonic::Lea if instruction.memory_index() == Register::None => (
+            instruction.memory_base(),
+            instruction.memory_displacement32() as i32 as u64,
+        ),
+        _ => return None,
+    };
+    Some(Step {
+        from: tracked(from)?,
+        by,
+    })
+}
+
 /// The processor keeps the stack pointer out of dependency chains.
 fn tracked(register: Register) -> Option<effect::Register> {
     let full = register.full_register();
@@ -89,6 +140,13 @@ fn access(decoded: &Decoded) -> Option<Access> {
         loads: operand.loads,
         stores: operand.stores,
         on_stack: memory.base() == Register::RSP || is_local,
+        is_masked: matches!(
+            instruction.mnemonic(),
+            Mnemonic::Vmaskmovps
+                | Mnemonic::Vmaskmovpd
+                | Mnemonic::Vpmaskmovd
+                | Mnemonic::Vpmaskmovq
+        ),
     })
 }
 
@@ -103,6 +161,9 @@ fn class(instruction: &Instruction) -> Class {
         (_, FlowControl::UnconditionalBranch | FlowControl::IndirectBranch) => Class::Jump,
         (_, FlowControl::Call | FlowControl::IndirectCall | FlowControl::Return) => Class::Call,
         (Pause, _) => Class::Pause,
+        _ if instruction.has_lock_prefix() => Class::Atomic,
+        (Xchg, _) if instruction.op_kinds().any(|it| it == OpKind::Memory) => Class::Atomic,
+        _ if instruction.condition_code() != iced_x86::ConditionCode::None => Class::Select,
         (Cmp | Test | Add | Sub | And | Inc | Dec, _) => Class::Fusable,
         (Mul | Imul | Mulx, _) => Class::IntegerMultiply,
         (Div | Idiv, _) => Class::IntegerDivide,

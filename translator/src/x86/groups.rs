@@ -4,6 +4,7 @@ use iced_x86::{Register, UsedMemory};
 
 use super::block::Block;
 use super::instruction::{Decoded, Operand};
+use super::operands::{self, Recorded};
 use super::probes::access_kind;
 use crate::trace::sample::LINE_BYTES;
 use crate::trace::site::Member;
@@ -34,6 +35,7 @@ pub struct Groups {
     /// the accesses in much code, yet a few lines that stay near the core, so only bursts record them.
     pub frame: Vec<Member>,
     pub frame_bytes: u64,
+    pub operands: Option<Recorded>,
 }
 
 impl Groups {
@@ -41,7 +43,10 @@ impl Groups {
     pub fn of(block: &Block, fast_paths: bool) -> Self {
         let moves_stack = |decoded: &Decoded| decoded.written.contains(Register::RSP);
         let has_still_stack = fast_paths && !block.instructions.iter().any(moves_stack);
-        let mut groups = Self::default();
+        let mut groups = Self {
+            operands: operands::of_block(block),
+            ..Self::default()
+        };
         for (index, decoded) in block.instructions.iter().enumerate() {
             for operand in decoded.plain_operands() {
                 let member = member(decoded, operand);
@@ -63,8 +68,15 @@ impl Groups {
         groups
     }
 
+    /// A block with no access records an empty frame, so that bursts show the whole path.
+    pub fn records_frame(&self) -> bool {
+        !self.frame.is_empty() || self.filtered.is_empty()
+    }
+
     pub fn probes(&self) -> usize {
-        self.filtered.len() + usize::from(!self.frame.is_empty())
+        self.filtered.len()
+            + usize::from(self.records_frame())
+            + usize::from(self.operands.is_some())
     }
 
     fn add(&mut self, index: usize, memory: UsedMemory, member: Member, is_open: bool) {
@@ -117,6 +129,7 @@ fn member(decoded: &Decoded, operand: &Operand) -> Member {
         bytes: operand.bytes,
         kind: access_kind(decoded, operand),
         is_fixed,
+        loads: operand.loads,
         thread_local: memory.segment() == Register::FS,
     }
 }
@@ -135,6 +148,7 @@ fn join(members: &mut Vec<Member>, gap: i64) {
         let distance = next.offset.saturating_sub(first.offset);
         let joins = class(next) == class(first) && distance <= i64::from(first.bytes) + gap;
         if joins {
+            first.loads |= next.loads;
             first.bytes = first.bytes.max(distance as u32 + next.bytes);
         }
         joins

@@ -9,6 +9,7 @@ pub mod emit;
 mod flops;
 mod groups;
 mod instruction;
+mod operands;
 pub mod prices;
 mod probes;
 pub mod recover;
@@ -25,3 +26,5 @@ pub fn has_wrgsbase() -> bool {
     // SAFETY: only reads the auxiliary vector.
     unsafe { libc::getauxval(libc::AT_HWCAP2) & HWCAP2_FSGSBASE != 0 }
 }
+
+pub use effects::disassemble;

@@ -9,7 +9,8 @@ use super::builder::{Builder, Source};
 use super::emit::{Emitter, at, in_bank, slot};
 use super::groups::{Group, Groups};
 use super::instruction::{Decoded, Operand, Repeat};
-use crate::catalog::CounterId;
+use super::operands::Recorded;
+use crate::catalog::{BlockId, CounterId};
 use crate::layout::BYTES_PER_ACCESS;
 use crate::trace::sample::{LINE_BYTES, PAGE_BITS};
 use crate::trace::site::{AccessKind, Pattern, Site};
@@ -37,8 +38,14 @@ impl Builder<'_> {
         let flags_are_dead = block.live_flags[..block.body_len()]
             .iter()
             .position(|&it| it == 0);
-        if index == flags_are_dead.unwrap_or(0) && !groups.frame.is_empty() {
+        if index == flags_are_dead.unwrap_or(0) && groups.records_frame() {
             self.trace_frame(source, index, groups);
+        }
+        if let Some(recorded) = groups.operands.clone().filter(|it| it.before == index) {
+            let id = source.id;
+            self.record_in_burst(block.live_flags[index] != 0, move |b| {
+                b.record_operands(id, &recorded)
+            });
         }
         let numbered = groups.filtered.iter().zip(1..);
         for (group, number) in numbered.filter(|(group, _)| group.first == index) {
@@ -124,6 +131,34 @@ impl Builder<'_> {
             pattern: Pattern::Frame { members },
         };
         let site = self.catalog.site_of_access(0, site);
+        self.record_in_burst(source.block.live_flags[index] != 0, move |b| {
+            b.spend(1, false);
+            b.record_word(site, Register::RSP);
+        });
+    }
+
+    /// Leaves the flags alone.
+    pub fn record_operands(&mut self, block: BlockId, recorded: &Recorded) {
+        let (kind, count) = (recorded.kind, recorded.registers.len());
+        let site = Site {
+            block,
+            operand_bytes: 0,
+            pattern: Pattern::Values { kind, count },
+        };
+        let site = (self.catalog).site_of_access(usize::MAX - recorded.before, site);
+        self.begin_record(site, false);
+        for (&register, word) in recorded.registers.iter().zip(1..) {
+            let code = match register.number() {
+                16.. => Code::EVEX_Vmovq_xmmm64_xmm,
+                _ if recorded.has_vex => Code::VEX_Vmovq_xmmm64_xmm,
+                _ => Code::Movq_xmmm64_xmm,
+            };
+            (self.e).emit(Instruction::with2(code, at(RCX, word * WORD), register));
+        }
+        self.end_record(count + 1);
+    }
+
+    fn record_in_burst(&mut self, flags_live: bool, record: impl FnOnce(&mut Builder) + 'static) {
         self.e.restore_rcx();
         let in_burst = |e: &mut Emitter| {
             e.emit(Instruction::with2(
@@ -132,10 +167,7 @@ impl Builder<'_> {
                 1,
             ))
         };
-        self.record_if_below(source.block.live_flags[index] != 0, in_burst, move |b| {
-            b.spend(1, false);
-            b.record_word(site, Register::RSP);
-        });
+        self.record_if_below(flags_live, in_burst, record);
     }
 
     /// Puts `record` out of line. Both it and `compare` may change the flags.

@@ -139,7 +139,7 @@ impl<'a> FunctionRows<'a> {
             let parts = done
                 .iter()
                 .zip(names)
-                .map(|(it, row)| Some(named(it.part.clone()?, row)));
+                .map(|(it, row)| Some(named(self.names.with_source(it.part.clone()?), row)));
             let parts: Vec<_> = parts.collect();
             if scope.is_none() {
                 add_flops(&mut row, samples.all, &done, whole, total);

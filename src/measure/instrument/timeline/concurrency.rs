@@ -42,10 +42,8 @@ impl Concurrency {
         let took_turns =
             seconds > SHORTEST_TELLING_PHASE && busy.iter().map(ready).sum::<f64>() < 1.1 * seconds;
         let work = sum(threads, |thread| thread.work);
-        let (at_once, longest) = match took_turns {
-            true => (1, work),
-            false => (busy.len() as u32, most(threads, |thread| thread.work)),
-        };
+        let at_once = if took_turns { 1 } else { busy.len() as u32 };
+        let longest = most(threads, |thread| thread.work);
         let weights = self.by_threads.entry(at_once).or_default();
         *weights = (
             weights.0 + sum(threads, |thread| thread.flops),

@@ -4,7 +4,7 @@
 
 use std::collections::BTreeMap;
 
-use rprof_translator::{AccessKind, BlockId, Spacing, Touch};
+use rprof_translator::{AccessKind, Behaviour, BlockId, Spacing, Touch};
 
 use super::history::{LastUse, Past, User};
 use crate::cache::{LINE_BYTES, MAX_LEVELS, Moved, Outcome};
@@ -67,6 +67,10 @@ impl Moves {
 pub struct Causes {
     pub stride: Option<u64>,
     pub placement: Option<Placement>,
+    pub behaviour: Behaviour,
+    /// Once settled: its own block, and the one with which it shares most lines.
+    pub block: Option<BlockId>,
+    pub partner: Option<BlockId>,
     /// A line that came from far, and that the block has fetched since the last look at placement.
     far_line: Option<u64>,
     /// The first is from bursts, and the others from the sampled lines.
@@ -95,7 +99,7 @@ impl Causes {
     pub fn is_empty(&self) -> bool {
         let is_still =
             |it: &Moves| it.fetched() + it.writes.iter().sum::<u64>() + it.streamed_bytes == 0;
-        self.moves.iter().all(is_still)
+        self.moves.iter().all(is_still) && !self.behaviour.is_notable()
     }
 
     #[inline]
@@ -142,12 +146,13 @@ impl Causes {
         let reuse = self.reuses.entry(block_misses.max(1).ilog2()).or_default();
         reuse.distance += f64::from(block_misses);
         reuse.count += 1.0;
-        // Only a stride of whole pairs of lines leaves sets out.
+        // A stride of whole pairs of lines leaves sets out. Whatever the pitch, only crowded sets
+        // lose a line while the cache is half empty.
         let crowds_sets = self
             .stride
             .is_some_and(|it| it.is_multiple_of(2 * LINE_BYTES));
         for (level, cache) in missed.zip(caches) {
-            match crowds_sets && bytes_since <= cache.bytes {
+            match bytes_since <= cache.bytes / if crowds_sets { 1 } else { 2 } {
                 true => self.conflicts[level] += 1.0,
                 false => reuse.misses[level] += 1.0,
             }
@@ -195,6 +200,8 @@ impl Causes {
     ) -> Self {
         (self.traced_share, self.windows) = (traced_share, windows.into());
         let fetched = self.l1_misses as f64 * line_bytes / traced_share;
+        let mut most = 0.0;
+        self.block = Some(own);
         // Of two loops that read the same data, fusion saves the traffic of one.
         for partner in self
             .partners
@@ -203,6 +210,9 @@ impl Causes {
         {
             let share =
                 (partner.shared / partner.followed).min(l1_bytes(partner.user.block) / fetched);
+            if share > most {
+                (most, self.partner) = (share, Some(partner.user.block));
+            }
             self.sharing.0 += share;
             self.sharing.1 += if partner.user.stored { share } else { 0.0 };
         }
@@ -210,13 +220,15 @@ impl Causes {
     }
 
     /// A line that a busy block has fetched from beyond L2 since the last call. With `all` false,
-    /// only if the block's speed depends on the size of pages.
+    /// only if the block's speed depends much on the size of pages, or they are still unknown.
     pub fn take_far_line(&mut self, all: bool) -> Option<u64> {
         const BUSY_MISSES: u64 = 10_000;
         let far = |spacing: Spacing| self.moves[1].fills[spacing as usize];
         let is_irregular =
             4 * (far(Spacing::Strided) + far(Spacing::Scattered)) > far(Spacing::Dense);
-        (self.far_line).take_if(|_| self.l1_misses >= BUSY_MISSES && (all || is_irregular))
+        let is_unknown = self.placement.is_none() && self.moves[2].fetched() > 0;
+        let is_wanted = all || is_irregular || is_unknown;
+        (self.far_line).take_if(|_| self.l1_misses >= BUSY_MISSES && is_wanted)
     }
 
     pub fn line_use(&self) -> Option<f64> {

@@ -301,6 +301,11 @@ impl Observer for Simulation {
             let evidence = state.evidence.entry(batch.space).or_default();
             observed(evidence, batch.labels, block).causes.stride = Some(stride);
         }
+        for (block, behaviour) in &batch.behaviour {
+            let evidence = state.evidence.entry(batch.space).or_default();
+            let causes = &mut observed(evidence, batch.labels, *block).causes;
+            causes.behaviour.add(behaviour);
+        }
         if let Some(burst) = batch.burst {
             self.observe_burst(state, batch, burst);
         }

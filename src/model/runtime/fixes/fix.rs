@@ -1,68 +1,91 @@
-//! A change to a part's work, and what it gains.
+//! A change to a part's work, and what it gains: the prediction before it over the one after.
 
 use crate::model::runtime::rates::Rates;
-use crate::model::runtime::split::Slice;
+use crate::model::runtime::split::{Slice, explains};
 use crate::model::runtime::times::Resource;
 use crate::model::runtime::work::Work;
+use crate::profile::detail::Events;
 
 /// With a smaller gain in the model, a fix does not touch what limits the code.
 const LEAST_GAIN: f64 = 1.08;
 
-pub struct Fix {
+pub struct Fix<'a> {
     pub kind: &'static str,
     pub after: Work,
+    /// Code elsewhere that changes with it.
+    pub others: Vec<Other<'a>>,
     /// Follows the name of the code.
     pub evidence: String,
-    pub step: &'static str,
+    pub step: String,
+    /// The line at fault, if that is known more closely than the loop's.
+    pub site: Option<&'a Events>,
     /// Resources that stay as busy as they were, whatever `after` says.
     pub untouched: &'static [Resource],
-    /// Harder kinds of fix that cure the same thing.
+    /// Harder or less direct kinds of fix for the same time.
     pub easier_than: &'static [&'static str],
     /// It is advised only where no other fix gains much.
     pub is_last_resort: bool,
+    /// Nothing shows how much of the cause the step can remove, so no gain is promised.
+    pub is_open_ended: bool,
+}
+
+/// A `share` of a part, of whose time some is `kept`.
+#[derive(Clone, Copy)]
+pub struct Other<'a> {
+    pub slice: &'a Slice<'a>,
+    pub share: f64,
+    pub kept: f64,
 }
 
 #[derive(Clone, Copy)]
 pub struct Gain {
     pub speedup: f64,
+    /// Shares of the row's time: by the prediction, and if the code then ran at its next limit.
+    pub saved: f64,
+    pub most_saved: f64,
+    pub is_promised: bool,
     pub next_limit: Resource,
 }
 
-impl Fix {
-    pub fn new(kind: &'static str, after: Work, evidence: String, step: &'static str) -> Self {
+impl<'a> Fix<'a> {
+    pub fn new(kind: &'static str, after: Work, evidence: String, step: impl Into<String>) -> Self {
         Self {
             kind,
             after,
+            others: Vec::new(),
             evidence,
-            step,
+            step: step.into(),
+            site: None,
             untouched: &[],
             easier_than: &[],
             is_last_resort: false,
+            is_open_ended: false,
         }
     }
 
     pub fn gain(&self, slice: &Slice, rates: &Rates) -> Option<Gain> {
-        let measured = slice.cpu_seconds;
-        let before = slice.times.corrected(&slice.times, measured).together();
+        let with_others = |amount: fn(&Slice) -> f64| {
+            let others = self.others.iter().map(|it| it.share * amount(it.slice));
+            amount(slice) + others.sum::<f64>()
+        };
+        let before = with_others(|it| it.times.together());
+        let (measured, share) = (with_others(|it| it.cpu_seconds), with_others(|it| it.share));
         // Time that the model misses is most likely traffic, where that was not measured. If it misses
         // nearly all, the code waits for something that no fix here is about.
         let least_explained = if slice.work.has_all_traffic { 0.1 } else { 0.4 };
         if before < least_explained * measured {
             return None;
         }
-        let after = rates
-            .times(&self.after)
-            .keeping(&slice.times, self.untouched)
-            .corrected(&slice.times, measured);
-        let modelled = before / after.together();
-        let (next_limit, least) = after.busiest();
-        // The time beyond the next limit goes with the one that the model names: all of it if the fix
-        // halves the modelled time, and none if the fix changes nothing.
-        let beyond = (measured / least / modelled).max(1.0);
-        let speedup =
-            (modelled * beyond.powf(modelled.log2().clamp(0.0, 1.0).powi(2))).min(measured / least);
-        (modelled >= LEAST_GAIN && speedup > 1.0 && speedup.is_finite()).then_some(Gain {
+        let own = (rates.times(&self.after)).keeping(&slice.times, self.untouched);
+        let kept = (self.others.iter()).map(|it| it.share * it.kept * it.slice.times.together());
+        let kept: f64 = kept.sum();
+        let (speedup, (next_limit, least)) = (before / (own.together() + kept), own.busiest());
+        let most = speedup.max(measured / (least + kept));
+        (speedup >= LEAST_GAIN && most.is_finite()).then_some(Gain {
             speedup,
+            saved: share * (1.0 - 1.0 / speedup),
+            most_saved: share * (1.0 - 1.0 / most),
+            is_promised: !self.is_open_ended && explains(before, measured, slice.error),
             next_limit,
         })
     }

@@ -1,49 +1,53 @@
 //! Fixes for instructions that wait for each other, are slow, or are not needed.
 
-use super::math_library::is_in_library;
+use super::calls::math_library;
 use super::{Fix, LOOP_OVERHEAD, MISSES};
+use crate::model::runtime::build::Ability;
 use crate::model::runtime::split::{Slice, Split};
-use crate::model::runtime::times::Resource;
+use crate::model::runtime::times::{Resource, WINDOW};
 use crate::model::runtime::work::Operation::{Divide, Multiply, Sqrt};
-use crate::model::runtime::work::Work;
-use crate::model::runtime::work::chain::{is_index, links};
+use crate::model::runtime::work::chain::{is_index, is_sum, links};
+use crate::model::runtime::work::{Arithmetic, Work};
 use crate::profile::detail::Chain;
 use crate::words::number::{percent, rough};
 
-pub fn break_dependency(slice: &Slice, split: &Split) -> Option<Fix> {
-    const UNROLLING: f64 = 4.0;
-    let work = &slice.work;
-    let (chain, is_carried) = split.rates.slower_chain(work);
-    let cycles = split.rates.cycles(chain, work);
-    let has_arithmetic =
-        chain.adds > 0 || chain.multiplies > 0 || chain.fmas > 0 || chain.divides > 0;
+pub fn break_dependency<'a>(slice: &'a Slice<'a>, split: &'a Split<'a>) -> Option<Fix<'a>> {
+    const CHAINS: f64 = 4.0;
+    let (work, rates) = (&slice.work, split.rates);
+    let (chain, is_carried) = rates.slower_chain(work);
     let in_registers = Chain {
         reloads: 0,
         ..chain.clone()
     };
-    if is_index(&in_registers) || !(is_carried || has_arithmetic) {
+    let cycles = rates.cycles(chain, work);
+    let has_arithmetic = [chain.adds, chain.multiplies, chain.fmas, chain.divides] != [0; 4];
+    if is_index(&in_registers)
+        || !(is_carried || has_arithmetic)
+        || slice.is_unoptimised()
+        || work.has_calls()
+    {
         return None;
     }
-    let spared = work.iterations * (1.0 - 1.0 / UNROLLING);
-    let index = Chain {
-        reloads: work.lives_on_stack().into(),
-        other_cycles: 1,
-        ..Chain::default()
-    };
-    let unrolled = if work.lives_on_stack() { 0.0 } else { spared };
-    let after = Work {
-        issued: (work.issued - LOOP_OVERHEAD * unrolled).max(work.essential() / 2.0),
-        branches: (work.branches - unrolled).max(0.0),
-        iterations: work.iterations - unrolled,
-        carried: index,
-        inner: Chain::default(),
-        ..work.clone()
-    };
-    let step = match chain {
-        _ if !is_carried => "Interleave several iterations, or shorten the chain",
-        Chain { loads: 1.., .. } => "Follow several chains at once",
-        Chain { reloads: 1.., .. } => "Keep the value in a local variable, and use several",
-        _ => "Use several accumulators, or interleave independent chains",
+    let mut after = work.clone();
+    let is_mostly_reloads = is_carried && rates.cycles(&in_registers, work) <= cycles / 2.0;
+    let step = if is_mostly_reloads {
+        after.carried = in_registers;
+        "Keep the value in a local variable from one iteration to the next".into()
+    } else {
+        let spared = work.iterations * (1.0 - 1.0 / CHAINS);
+        after.issued = (work.issued - LOOP_OVERHEAD * spared).max(work.essential() / 2.0);
+        after.branches = (work.branches - spared).max(0.0);
+        after.iterations -= spared;
+        match (chain, slice.build.simd_directive(" reduction(...)")) {
+            _ if !is_carried => "Interleave four iterations, or shorten the chain".into(),
+            (Chain { loads: 1.., .. }, _) => "Follow four chains at once".into(),
+            (_, Some(directive)) if is_sum(chain) => {
+                format!("Use four accumulators, or {directive}, which can change results")
+            }
+            _ => {
+                "Work on four independent chains at once, as four rows or a red-black order".into()
+            }
+        }
     };
     let (links, cycles) = (links(chain), rough(cycles));
     let evidence = match work.usual_arithmetic() {
@@ -56,102 +60,146 @@ pub fn break_dependency(slice: &Slice, split: &Split) -> Option<Fix> {
         ),
         None => format!("runs in one chain ({links}), {cycles} cycles an iteration"),
     };
-    Some(Fix::new("break-dependency", after, evidence, step))
+    Some(Fix {
+        easier_than: &["vectorize"],
+        // A recurrence may have no others beside it, and a long body has no registers for more.
+        is_last_resort: !is_mostly_reloads && !is_sum(chain),
+        is_open_ended: !is_carried && work.body() > WINDOW,
+        ..Fix::new("break-dependency", after, evidence, step)
+    })
 }
 
-pub fn avoid_divide(slice: &Slice, _: &Split) -> Option<Fix> {
-    /// An estimate of the reciprocal root, and a Newton step.
-    const MULTIPLIES_FOR_A_ROOT: f64 = 4.0;
+pub fn avoid_divide<'a>(slice: &'a Slice<'a>, _: &'a Split<'a>) -> Option<Fix<'a>> {
     /// It takes its operands in fixed registers.
     const AROUND_AN_INTEGER_DIVIDE: f64 = 4.0;
     let work = &slice.work;
     let (divides, roots) = (work.count(Divide), work.count(Sqrt));
-    if divides + roots + work.integer_divides == 0.0 {
+    let repeated = slice
+        .shape()
+        .map(|it| f64::from(it.repeated_divisors) * work.iterations);
+    let repeated = repeated.unwrap_or(divides).min(divides);
+    let mut after = work.clone();
+    let (what, step, is_open_ended);
+    if work.integer_divides > divides + roots {
+        after.integer_divides = 0.0;
+        after.issued =
+            (work.issued - AROUND_AN_INTEGER_DIVIDE * work.integer_divides).max(work.essential());
+        (what, is_open_ended) = ("integer divides".into(), false);
+        step = "Step the index instead of using / or %, or make the divisor a constant";
+    } else if repeated > 0.0 {
+        multiply_instead(&mut after, repeated / divides, 0.0);
+        let share = percent(repeated / divides);
+        (what, is_open_ended) = (
+            format!("divides, {share} of them by a value used before,"),
+            false,
+        );
+        step = "Work out each reciprocal once and multiply by it, which can change the last digit";
+    } else if divides + roots > 0.0 {
+        multiply_instead(&mut after, 1.0, 1.0);
+        is_open_ended = true;
+        (what, step) = match roots > divides {
+            true => (
+                "square roots".into(),
+                "Compare squares, or refine a reciprocal estimate",
+            ),
+            false => (
+                "divides".into(),
+                "Keep a table of reciprocals, or use a common denominator",
+            ),
+        };
+    } else {
         return None;
     }
-    let mut after = Work {
-        integer_divides: 0.0,
-        issued: (work.issued - AROUND_AN_INTEGER_DIVIDE * work.integer_divides)
-            .max(work.essential()),
-        ..work.clone()
-    };
-    for kind in &mut after.arithmetic {
-        if kind.operation == Sqrt {
-            kind.count *= MULTIPLIES_FOR_A_ROOT;
-        }
-        if matches!(kind.operation, Divide | Sqrt) {
-            kind.operation = Multiply;
+    if after.count(Divide) + after.count(Sqrt) + after.integer_divides < 0.5 * work.iterations {
+        for chain in [&mut after.carried, &mut after.inner] {
+            chain.multiplies =
+                (chain.multiplies).saturating_add(std::mem::take(&mut chain.divides));
         }
     }
-    for chain in [&mut after.carried, &mut after.inner] {
-        chain.multiplies = chain
-            .multiplies
-            .saturating_add(std::mem::take(&mut chain.divides));
-    }
-    let (what, step) = if work.integer_divides > divides + roots {
-        (
-            "integer divides",
-            "Step the index instead of using / or %, or make the divisor a constant",
-        )
-    } else if roots > divides {
-        (
-            "square roots",
-            "Compare squares, or refine a reciprocal estimate",
-        )
-    } else {
-        (
-            "divides",
-            "Multiply by a reciprocal, worked out once or refined from an estimate",
-        )
-    };
-    let busy = slice.times.of(Resource::Divider) / slice.cpu_seconds;
-    let evidence = format!(
-        "keeps the divider busy with {what} for {} of its time",
-        percent(busy.min(1.0))
-    );
+    let busy = percent(slice.times.share(Resource::Divider));
+    let evidence = format!("keeps the divider busy with {what} for {busy} of its time");
     Some(Fix {
         untouched: MISSES,
+        easier_than: &["vectorize"],
+        is_open_ended,
         ..Fix::new("avoid-divide", after, evidence, step)
     })
 }
 
-pub fn fewer_instructions(slice: &Slice, split: &Split) -> Option<Fix> {
-    let work = &slice.work;
-    // Counters do not count accesses, so one is allowed for each operation.
-    let needed = if slice.part.is_some() {
-        work.essential()
-    } else {
-        4.0 * work.arithmetic_count()
-    };
-    let has_calls = work.calls > 0.02 * work.issued;
-    let is_bloated = work.issued - LOOP_OVERHEAD * work.iterations > 1.5 * needed;
-    let computes = split.row.flops.value()? > 0 && (work.arithmetic_count() > 0.0 || has_calls);
-    let calls_library = has_calls && split.slices.iter().any(is_in_library);
-    if !computes || !(is_bloated || has_calls) || calls_library {
-        return None;
+/// For these shares of the divides and of the roots.
+fn multiply_instead(work: &mut Work, divides: f64, roots: f64) {
+    let mut multiplies = Vec::new();
+    for kind in &mut work.arithmetic {
+        let count = match kind.operation {
+            Divide => kind.count * divides,
+            Sqrt => kind.count * roots,
+            _ => continue,
+        };
+        kind.count -= count;
+        multiplies.push(Arithmetic {
+            operation: Multiply,
+            count,
+            ..*kind
+        });
     }
+    work.arithmetic.extend(multiplies);
+}
+
+/// With only its arithmetic, its accesses to data and its loop.
+fn lean(work: &Work, needed: f64) -> Work {
     let mut after = Work {
-        issued: needed.max(work.iterations).min(work.issued),
+        issued: (needed + LOOP_OVERHEAD * work.iterations).min(work.issued),
+        branches: work.branches.min(work.iterations),
         calls: 0.0,
         shuffles: 0.0,
-        ..work.clone()
+        ..work.in_registers()
     };
-    after.branches = work.branches.min(work.iterations) / 2.0;
-    let kept = 1.0 - work.stack_accesses / work.accesses().max(1.0);
-    after
-        .loads
-        .iter_mut()
-        .chain(&mut after.stores)
-        .for_each(|it| it.1 *= kept);
     for chain in [&mut after.carried, &mut after.inner] {
-        (chain.reloads, chain.other_cycles) = (0, 0);
+        chain.other_cycles = chain.other_cycles.min(1);
     }
-    let step = if work.lives_on_stack() && !has_calls {
-        "Turn optimisation on, or need fewer variables at once"
-    } else if has_calls {
-        "Inline the calls"
-    } else {
-        "Move index arithmetic, tests and conversions out of the loop"
+    after
+}
+
+pub fn optimise<'a>(slice: &'a Slice<'a>, _: &'a Split<'a>) -> Option<Fix<'a>> {
+    let (work, build) = (&slice.work, &slice.build);
+    slice.is_unoptimised().then_some(())?;
+    let flags = build.lacks(&[Ability::Optimise])?;
+    let step = match build.has_flags() {
+        true => format!("Build with {flags}"),
+        false => format!("See that it is built with {flags}"),
+    };
+    let share = percent(work.stack_accesses / work.accesses().max(1.0));
+    let evidence = format!("is not optimised: {share} of its accesses are to the stack");
+    Some(Fix {
+        untouched: MISSES,
+        easier_than: &["fewer-instructions"],
+        is_open_ended: !build.has_flags(),
+        ..Fix::new(
+            "fewer-instructions",
+            lean(work, work.essential()),
+            evidence,
+            step,
+        )
+    })
+}
+
+/// Only the programmer can tell how many of the other instructions are needed.
+pub fn fewer_instructions<'a>(slice: &'a Slice<'a>, split: &'a Split<'a>) -> Option<Fix<'a>> {
+    let work = &slice.work;
+    // Counters do not count accesses, so one is allowed for each operation.
+    let needed = match slice.part {
+        Some(_) => work.essential(),
+        None => 4.0 * work.arithmetic_count(),
+    };
+    let has_calls = work.calls > 0.02 * work.issued;
+    let is_bloated = work.issued - LOOP_OVERHEAD * work.iterations > 2.0 * needed;
+    let computes = split.row.flops.value()? > 0 && (work.arithmetic_count() > 0.0 || has_calls);
+    if !computes || !(is_bloated || has_calls) || math_library(slice, split).is_some() {
+        return None;
+    }
+    let step = match has_calls {
+        true => "Inline the calls",
+        false => "Move index arithmetic, tests and conversions out of the loop",
     };
     let evidence = match work.arithmetic_count() / work.issued {
         0.0 => "makes calls, and does no arithmetic of its own".into(),
@@ -162,6 +210,7 @@ pub fn fewer_instructions(slice: &Slice, split: &Split) -> Option<Fix> {
     };
     Some(Fix {
         untouched: MISSES,
-        ..Fix::new("fewer-instructions", after, evidence, step)
+        is_open_ended: true,
+        ..Fix::new("fewer-instructions", lean(work, needed), evidence, step)
     })
 }

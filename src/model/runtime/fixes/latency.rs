@@ -8,7 +8,7 @@ use crate::model::runtime::work::{LINE_BYTES, Traffic};
 use crate::profile::Level;
 use crate::words::number::{percent, rough};
 
-pub fn prefetch(slice: &Slice, _: &Split) -> Option<Fix> {
+pub fn prefetch<'a>(slice: &'a Slice<'a>, _: &'a Split<'a>) -> Option<Fix<'a>> {
     let work = &slice.work;
     let traffic = costliest(slice, |it| work.unforeseen(it)).filter(|_| work.carried.loads == 0)?;
     let apart = rough((work.issued + work.interleaved) * LINE_BYTES / work.unforeseen(traffic));
@@ -33,19 +33,22 @@ pub fn prefetch(slice: &Slice, _: &Split) -> Option<Fix> {
     })
 }
 
-pub fn huge_pages(slice: &Slice, _: &Split) -> Option<Fix> {
+pub fn huge_pages<'a>(slice: &'a Slice<'a>, _: &'a Split<'a>) -> Option<Fix<'a>> {
     let work = &slice.work;
-    costliest(slice, |it| work.unforeseen(it))?;
     let mut after = work.clone();
     let placement = after.placement.as_mut().filter(|it| it.huge_pages < 0.5)?;
     placement.huge_pages = 1.0;
     let small = percent(work.small_page_share());
-    let evidence = format!("jumps between more pages than the TLB holds, {small} of them small");
-    let step = "Align the array to 2 MiB and ask for huge pages with madvise(MADV_HUGEPAGE)";
+    let evidence = match costliest(slice, |it| work.unforeseen(it)) {
+        Some(_) => format!("jumps between more pages than the TLB holds, {small} of them small"),
+        None => format!("streams from memory that is {small} small pages"),
+    };
+    let step = "Ask for huge pages: run with GLIBC_TUNABLES=glibc.malloc.hugetlb=1, \
+        or madvise(MADV_HUGEPAGE) arrays that are aligned to 2 MiB";
     Some(Fix::new("huge-pages", after, evidence, step))
 }
 
-pub fn numa_placement(slice: &Slice, split: &Split) -> Option<Fix> {
+pub fn numa_placement<'a>(slice: &'a Slice<'a>, split: &'a Split<'a>) -> Option<Fix<'a>> {
     let placement = slice.work.placement.as_ref()?;
     if misplacement(placement, split.rates.level(Level::Dram)?.remote) < 1.2 {
         return None;

@@ -1,17 +1,18 @@
 //! What could be done about a row, and how much of its time each step would save.
 
+mod calls;
 mod fix;
 mod instructions;
 mod latency;
-mod math_library;
 pub mod row;
+mod stalls;
 mod traffic;
-mod vectors;
+pub mod vectors;
 
 use super::split::{Slice, Split};
 use super::times::Resource;
 use crate::model::Stage;
-use crate::profile::detail::Part;
+use crate::profile::detail::{Events, Part, Role};
 use fix::{Fix, Gain};
 
 /// The instructions of an increment, and of a compare with its branch.
@@ -20,16 +21,22 @@ const LOOP_OVERHEAD: f64 = 2.0;
 /// Fewer instructions would let the core see more misses at once, but a compiler cannot count on that.
 const MISSES: &[Resource] = &[Resource::Latency];
 
-/// A fix is advised beside an easier one only if it gains this many times as much.
-const WORTH_THE_TROUBLE: f64 = 1.5;
+/// A fix is advised beside an easier one only if it gains as much again, or this many times as much.
+const WORTH_THE_TROUBLE: f64 = 2.0;
 
 /// A fix that gains this much leaves no need for a last resort.
 const GOOD_GAIN: f64 = 1.3;
 
-type Proposal = fn(&Slice, &Split) -> Option<Fix>;
+type Proposal = for<'a> fn(&'a Slice<'a>, &'a Split<'a>) -> Option<Fix<'a>>;
 
 /// Each comes before those that it is easier than.
-const PROPOSALS: [Proposal; 12] = [
+const PROPOSALS: [Proposal; 20] = [
+    stalls::avoid_sharing,
+    stalls::flush_denormals,
+    stalls::remove_branches,
+    calls::hoist,
+    calls::specialise,
+    calls::inline,
     traffic::pad_arrays,
     latency::prefetch,
     traffic::unit_stride,
@@ -37,10 +44,12 @@ const PROPOSALS: [Proposal; 12] = [
     traffic::streaming_stores,
     latency::huge_pages,
     latency::numa_placement,
-    vectors::vectorize,
-    vectors::use_fma,
+    vectors::lengthen_loops,
     instructions::break_dependency,
     instructions::avoid_divide,
+    instructions::optimise,
+    vectors::vectorize,
+    vectors::use_fma,
     instructions::fewer_instructions,
 ];
 
@@ -50,36 +59,43 @@ pub struct Finding<'a> {
     pub stage: Stage,
     /// As in [`Advice`](crate::model::Advice).
     pub is_local: bool,
-    /// The share of the row's time.
+    /// The share of the row's time: by the model, and at most.
     pub saved: f64,
+    pub most_saved: f64,
+    pub is_promised: bool,
     /// The code that gains most. Without one, it is the row's own.
     pub place: Option<&'a Part>,
+    pub site: Option<&'a Events>,
+    /// Other code that the same step is for, whose gain is included.
+    pub also: Vec<&'a Part>,
     pub evidence: String,
-    pub step: &'static str,
+    pub step: String,
     pub next_limit: Option<Resource>,
 }
 
 /// The steps that need no more threads. Several parts may each have one of the same kind.
 pub fn findings<'a>(split: &'a Split) -> Vec<Finding<'a>> {
-    let own_code = split
-        .sound_slices()
-        .filter(|it| !math_library::is_in_library(it));
+    let own_code = split.sound_slices().filter(|it| it.role() == Role::Program);
     let of_parts = own_code.flat_map(|slice| {
         let fixes = worthwhile(slice, split).into_iter();
         fixes.map(|(fix, gain)| Finding {
             kind: fix.kind,
             stage: Stage::Code,
-            is_local: true,
-            saved: slice.share * (1.0 - 1.0 / gain.speedup),
+            // Pages are a matter of the whole program, and a callee is in no row of its caller's.
+            is_local: fix.kind != "huge-pages"
+                && fix.others.iter().all(|it| it.slice.is_around(slice)),
+            saved: gain.saved,
+            most_saved: gain.most_saved,
+            is_promised: gain.is_promised,
             place: slice.part,
+            site: fix.site.filter(|it| it.line.is_some()),
+            also: Vec::new(),
             evidence: fix.evidence,
             step: fix.step,
             next_limit: slice.work.has_all_traffic.then_some(gain.next_limit),
         })
     });
     let of_row = [
-        math_library::vectorize(split),
-        math_library::avoid_pow(split),
         row::fuse_loops(split),
         row::avoid_page_faults(split),
         row::balance_threads(split),
@@ -87,13 +103,13 @@ pub fn findings<'a>(split: &'a Split) -> Vec<Finding<'a>> {
     of_parts.chain(of_row.into_iter().flatten()).collect()
 }
 
-fn worthwhile(slice: &Slice, split: &Split) -> Vec<(Fix, Gain)> {
+fn worthwhile<'a>(slice: &'a Slice, split: &'a Split) -> Vec<(Fix<'a>, Gain)> {
     let mut fixes: Vec<(Fix, Gain)> = Vec::new();
     for fix in PROPOSALS.iter().filter_map(|propose| propose(slice, split)) {
-        let easier = fixes
-            .iter()
-            .filter(|it| it.0.easier_than.contains(&fix.kind));
-        let to_beat = easier.fold(0.0, |most, it| it.1.speedup.max(most)) * WORTH_THE_TROUBLE;
+        let easier =
+            (fixes.iter()).filter(|it| it.0.easier_than.contains(&fix.kind) && !it.0.is_open_ended);
+        let easy = easier.fold(0.0, |most, it| it.1.speedup.max(most));
+        let to_beat = easy * easy.min(WORTH_THE_TROUBLE);
         let gain = fix.gain(slice, split.rates);
         fixes.extend(gain.filter(|it| it.speedup > to_beat).map(|it| (fix, it)));
     }

@@ -1,12 +1,14 @@
 //! Findings about a row as a whole: its loops together, its threads and its kernel time.
 
 use super::Finding;
+use crate::model::runtime::advice::place;
 use crate::model::runtime::rates::Rates;
 use crate::model::runtime::split::{Slice, Split};
 use crate::model::runtime::times::Resource;
 use crate::model::time::{LEAST_ACCOUNTED_SECONDS, is_faulting};
 use crate::model::{Interval, Roof, Stage, Verdict};
 use crate::profile::Level;
+use crate::profile::detail::Part;
 use crate::words::number::{percent, rough};
 
 /// Code this near the limit that its necessary work sets has little left to gain.
@@ -15,48 +17,73 @@ const AT_THE_ROOF: f64 = 0.7;
 /// It must come this near even at the low end of its traffic's error bar.
 const SURELY_NEAR: f64 = 0.5;
 
+const LEAST_IMBALANCE: f64 = 1.15;
+
 /// The mean thread then has under 80% of the busiest one's work.
 const PLAIN_IMBALANCE: f64 = 1.25;
 
+/// Two loops are likely to follow each other only if they make most of the row's traffic.
+const FUSED_TRAFFIC: f64 = 0.6;
+/// A block this near the start of a loop is taken to be of that loop.
+const LOOP_BYTES: u64 = 1024;
+
 pub fn fuse_loops<'a>(split: &'a Split) -> Option<Finding<'a>> {
-    let saving = |level: Level| {
-        let bytes = |slice: &Slice| slice.work.amount_at(level, |it| it.bytes);
+    let level = split.busiest_level()?;
+    let bytes = |slice: &Slice, level| slice.work.amount_at(level, |it| it.bytes);
+    let most = |amount: &dyn Fn(&Slice) -> f64| {
+        (split.sound_slices()).max_by(|a, b| amount(a).total_cmp(&amount(b)))
+    };
+    let second = most(&|it| it.work.amount_at(level, |it| it.shared))?;
+    let first = most(&|it| {
+        if std::ptr::eq(it, second) {
+            -1.0
+        } else {
+            bytes(it, level)
+        }
+    })?;
+    let both = |level| bytes(first, level) + bytes(second, level);
+    if both(level) < FUSED_TRAFFIC * split.traffic(level, |it| it.bytes) {
+        return None;
+    }
+    let savings = Level::ALL.map(|level| {
         // An array that one loop only hands to the next need not be allocated or written either, and
         // one that both update is written once.
-        let spared = split.sum(|slice| {
+        let spared = [first, second].map(|slice| {
             slice.work.amount_at(level, |it| {
                 it.shared + (2.0 * it.produced).max(it.shared.min(it.written.unwrap_or(0.0)))
             })
         });
-        let all = split.sum(bytes);
-        let largest = split.slices.iter().map(bytes).fold(0.0, f64::max);
-        spared.min(all - largest) / all.max(1.0)
-    };
-    let savings = Level::ALL.map(saving);
+        let smaller = bytes(first, level).min(bytes(second, level));
+        (spared[0] + spared[1]).min(smaller) / both(level).max(1.0)
+    });
     let saved = |slice: &Slice| {
-        let before = slice.times.corrected(&slice.times, slice.cpu_seconds);
-        let after = before.scaled(|resource| match resource {
+        let after = slice.times.scaled(|resource| match resource {
             Resource::Level(level) => 1.0 - savings[level as usize],
             _ => 1.0,
         });
-        slice.share * (1.0 - after.together() / before.together())
+        slice.share * (1.0 - after.together() / slice.times.together())
     };
-    let level = split.busiest_level()?;
-    let shared = |slice: &Slice| slice.work.amount_at(level, |it| it.shared);
-    let consumer = split
-        .slices
-        .iter()
-        .max_by(|a, b| shared(a).total_cmp(&shared(b)))?;
-    let share = percent(savings[level as usize]);
+    let partner = &second.part?.memory.as_ref()?.partner;
+    // The lines may come from a loop that is in another row.
+    let is_partner = |offset: u64| offset.abs_diff(partner.offset) < LOOP_BYTES;
+    if partner.count > 0 && !first.part?.offset.is_some_and(is_partner) {
+        return None;
+    }
+    let other = match partner.line {
+        Some(_) => format!(
+            "the loop at {}",
+            place("", partner.file.as_deref(), partner.line)
+        ),
+        None => "another loop".into(),
+    };
+    let (share, level) = (percent(savings[level as usize]), level.name());
     Some(Finding {
         kind: "fuse-loops",
-        saved: split.sum(saved),
-        place: consumer.part,
-        evidence: format!(
-            "fetches what another loop has just had, which costs {share} of the {} traffic",
-            level.name()
-        ),
-        step: "Fuse the loops, and drop temporary arrays",
+        saved: (!std::ptr::eq(first, second)).then(|| saved(first) + saved(second))?,
+        is_promised: second.is_explained(),
+        place: second.part,
+        evidence: format!("fetches what {other} has just had, {share} of their {level} traffic"),
+        step: "If the order allows, fuse the loops and drop temporary arrays".into(),
         ..Finding::default()
     })
 }
@@ -69,21 +96,25 @@ pub fn avoid_page_faults<'a>(split: &'a Split) -> Option<Finding<'a>> {
     Some(Finding {
         kind: "avoid-page-faults",
         saved: split.kernel.min(0.98),
-
+        is_promised: true,
         evidence: format!(
             "spends {} of its time in the kernel, on {faults} page faults",
             percent(split.kernel.min(1.0))
         ),
-        step: "Allocate memory once and reuse it, or use huge pages",
+        step: "If memory is freed and allocated again, reuse it, or run with MALLOC_MMAP_MAX_=0 \
+            MALLOC_TRIM_THRESHOLD_=4000000000; if not, use huge pages"
+            .into(),
         next_limit: present_limit(split),
         ..Finding::default()
     })
 }
 
 pub fn balance_threads<'a>(split: &'a Split) -> Option<Finding<'a>> {
-    let team = split.team().filter(|team| team.busiest_over_mean >= 1.15)?;
+    let team = split
+        .team()
+        .filter(|team| team.busiest_over_mean >= LEAST_IMBALANCE)?;
     // Spinning has other causes too, such as a busy machine, so only the work itself is proof.
-    let is_plain = split.recorded_team?.busiest_over_mean >= PLAIN_IMBALANCE;
+    let is_plain = split.parallel_team()?.busiest_over_mean >= PLAIN_IMBALANCE;
     let (times, threads) = (rough(team.busiest_over_mean), team.threads);
     Some(Finding {
         kind: "balance-threads",
@@ -93,12 +124,12 @@ pub fn balance_threads<'a>(split: &'a Split) -> Option<Finding<'a>> {
             Stage::Code
         },
         saved: (1.0 - split.asleep) * (1.0 - 1.0 / team.busiest_over_mean),
-        place: split
-            .longest()
-            .filter(|it| it.work.flops() > 0.0)
-            .and_then(|it| it.part),
+        is_promised: split.parallel_team()?.busiest_over_mean >= LEAST_IMBALANCE,
+        place: main_part(split),
         evidence: format!("has the busiest of {threads} threads do {times} times the mean work"),
-        step: "Share the work evenly, as schedule(dynamic) does, and leave none to one thread alone",
+        step:
+            "Share the work evenly, as schedule(dynamic) does, and leave none to one thread alone"
+                .into(),
         next_limit: present_limit(split),
         ..Finding::default()
     })
@@ -107,7 +138,7 @@ pub fn balance_threads<'a>(split: &'a Split) -> Option<Finding<'a>> {
 /// `all` are the rates with every thread of the machine busy.
 pub fn use_more_threads<'a>(split: &'a Split, all: &Rates) -> Option<Finding<'a>> {
     let used = split
-        .team()
+        .recorded_team
         .map_or(0, |team| team.threads)
         .max(split.rates.threads);
     let more = Some(f64::from(all.threads) / f64::from(used)).filter(|&it| it > 1.0)?;
@@ -121,9 +152,10 @@ pub fn use_more_threads<'a>(split: &'a Split, all: &Rates) -> Option<Finding<'a>
         kind: "use-more-threads",
         stage: Stage::MoreThreads,
         saved: split.sound_slices().map(saved).sum(),
-        place: longest.part,
+        is_promised: split.explained_share() >= 0.5,
+        place: main_part(split),
         evidence: format!("uses {used} of the machine's {} threads", all.threads),
-        step: "Run it on all",
+        step: "Run it on all".into(),
         next_limit: (!longest.is_overstated && !may_wait_unseen)
             .then(|| all.times(&longest.work).busiest().0),
         ..Finding::default()
@@ -160,10 +192,10 @@ pub fn at_roof<'a>(split: &'a Split, verdict: &Verdict) -> Option<Finding<'a>> {
         stage: Stage::AtRoof,
         is_local: true,
         saved: 1.0 - share.min(1.0),
-        place: split.longest().and_then(|it| it.part),
+        place: main_part(split),
         evidence: format!("reaches {} of {limit}", percent(share)),
-        step,
-        next_limit: None,
+        step: step.into(),
+        ..Finding::default()
     })
 }
 
@@ -173,6 +205,12 @@ fn necessary_seconds(split: &Split, level: Level) -> f64 {
         let spare = work.amount_at(level, |it| it.share(it.repeated()));
         split.rates.traffic(work, level).mix * (1.0 - spare) * work.line_use
     })
+}
+
+/// The part that can stand for the row, if one has most of its time.
+fn main_part<'a>(split: &'a Split) -> Option<&'a Part> {
+    let longest = split.longest().filter(|it| it.work.flops() > 0.0)?;
+    (longest.part).filter(|_| longest.share >= 0.5 * split.sum(|it| it.share))
 }
 
 /// What limits the longest part, and so the row once the time around that is gone.

@@ -1,10 +1,9 @@
 //! Fixes that move fewer bytes beyond L1.
 
 use super::Fix;
-use super::vectors::in_vectors;
+use super::vectors::rebuilt;
 use crate::model::runtime::split::{Slice, Split};
 use crate::model::runtime::times::Resource;
-use crate::model::runtime::work::chain::is_index;
 use crate::model::runtime::work::{Traffic, Work};
 use crate::profile::Level;
 use crate::profile::detail::Chain;
@@ -25,13 +24,13 @@ pub fn costliest<'a>(slice: &'a Slice, bytes: impl Fn(&Traffic) -> f64) -> Optio
 pub fn sparing(work: &Work, bytes: impl Fn(&Traffic) -> f64) -> Work {
     let (mut after, mut most) = (work.clone(), f64::INFINITY);
     for traffic in &mut after.traffic {
-        traffic.spare(bytes(traffic).max(traffic.bytes - most));
+        traffic.spare(bytes(traffic).max(traffic.bytes - most).max(0.0));
         most = traffic.bytes;
     }
     after
 }
 
-pub fn pad_arrays(slice: &Slice, _: &Split) -> Option<Fix> {
+pub fn pad_arrays<'a>(slice: &'a Slice<'a>, _: &'a Split<'a>) -> Option<Fix<'a>> {
     let traffic = costliest(slice, |it| it.conflict)?;
     let share = percent(traffic.share(traffic.conflict));
     let level = traffic.level.name();
@@ -41,8 +40,8 @@ pub fn pad_arrays(slice: &Slice, _: &Split) -> Option<Fix> {
             "Pad each row by a cache line",
         ),
         None => (
-            "its arrays' alignment".into(),
-            "Offset the arrays from each other by a cache line",
+            "the distance between its rows or arrays".into(),
+            "Pad each row, or offset each array, by a cache line",
         ),
     };
     let evidence =
@@ -54,25 +53,24 @@ pub fn pad_arrays(slice: &Slice, _: &Split) -> Option<Fix> {
     })
 }
 
-/// A transpose walks one array along its rows and another down its columns, whichever loop is inside.
-fn is_transpose(work: &Work, fetched: &Traffic) -> bool {
-    let dense = fetched.bytes - fetched.irregular();
-    let useful = fetched.strided * work.line_use / 4.0;
-    let comes_back = fetched.share(fetched.repeated()) > 0.5;
-    fetched.strided > dense
-        && comes_back
-        && dense > useful
-        && fetched.written.is_some_and(|it| it > useful)
+/// With the loops swapped, the arrays that were walked along their rows are walked down their columns.
+fn add_swapped_streams(after: &mut Work, work: &Work) {
+    for (new, old) in after.traffic.iter_mut().zip(&work.traffic) {
+        let dense = old.bytes - old.irregular();
+        // An array that is only read is most likely a vector, whose element the new loop holds still.
+        let strided = dense.min(2.0 * old.written.unwrap_or(0.0)) * (1.0 / work.line_use - 1.0);
+        (new.bytes, new.strided) = (new.bytes + strided, strided);
+    }
 }
 
-pub fn unit_stride(slice: &Slice, _: &Split) -> Option<Fix> {
+pub fn unit_stride<'a>(slice: &'a Slice<'a>, split: &'a Split<'a>) -> Option<Fix<'a>> {
     let work = &slice.work;
     let fetched = work.traffic.first().filter(|_| work.line_use <= 0.75)?;
     let is_scattered = fetched.scattered > fetched.bytes / 2.0;
     // Computed addresses cannot be put in order, and sorting updates takes as long as making them.
     let is_update = fetched.written_share() > 0.3;
     let can_be_ordered = (work.indirect && !is_update) || work.carried.loads > 0;
-    if (is_scattered && !can_be_ordered) || is_transpose(work, fetched) {
+    if is_scattered && !can_be_ordered {
         return None;
     }
     let mut after = sparing(work, |it| it.bytes - fetched.bytes * work.line_use);
@@ -81,11 +79,18 @@ pub fn unit_stride(slice: &Slice, _: &Split) -> Option<Fix> {
         .iter_mut()
         .for_each(|it| (it.strided, it.scattered) = (0.0, 0.0));
     after.issued -= std::mem::take(&mut after.shuffles).min(work.issued / 2.0);
-    if work.stride.is_some() && !is_scattered && !is_index(&work.carried) {
-        // With the loops swapped, each iteration adds to a sum of its own, and any compiler takes
-        // two at once.
-        (after.carried, after.line_use) = (Chain::default(), 1.0);
-        after = in_vectors(&after, 2.0, 16);
+    after.line_use = 1.0;
+    // Lines that come back within a pass hold the next columns. Others hold fields that go unused.
+    let is_column_walk = work.stride.is_some() && !is_scattered;
+    if is_column_walk && fetched.share(fetched.repeated()) > 0.5 {
+        add_swapped_streams(&mut after, work);
+    }
+    if is_column_walk {
+        // With the loops swapped, each iteration adds to a sum of its own.
+        after.carried = Chain::default();
+    }
+    if let Some(shape) = slice.shape().filter(|_| !is_scattered) {
+        after = rebuilt(after, shape, slice, split);
     }
     let (how, step) = match work.stride {
         _ if is_scattered => (
@@ -106,17 +111,14 @@ pub fn unit_stride(slice: &Slice, _: &Split) -> Option<Fix> {
         percent(work.line_use)
     );
     Some(Fix {
-        easier_than: &["break-dependency"],
+        easier_than: &["break-dependency", "block-for-cache"],
         ..Fix::new("unit-stride", after, evidence, step)
     })
 }
 
-pub fn block_for_cache(slice: &Slice, _: &Split) -> Option<Fix> {
+pub fn block_for_cache<'a>(slice: &'a Slice<'a>, _: &'a Split<'a>) -> Option<Fix<'a>> {
     let fetched = slice.work.traffic.first()?;
-    // A column walk that swapping the loops would cure needs no blocks.
-    let is_column_walk =
-        fetched.strided > fetched.bytes / 2.0 && !is_transpose(&slice.work, fetched);
-    if is_column_walk || fetched.scattered > fetched.bytes / 2.0 {
+    if fetched.scattered > fetched.bytes / 2.0 {
         return None;
     }
     let traffic = costliest(slice, |it| match fetched.strided > 0.0 {
@@ -134,7 +136,7 @@ pub fn block_for_cache(slice: &Slice, _: &Split) -> Option<Fix> {
     Some(Fix::new("block-for-cache", after, evidence, step))
 }
 
-pub fn streaming_stores(slice: &Slice, _: &Split) -> Option<Fix> {
+pub fn streaming_stores<'a>(slice: &'a Slice<'a>, _: &'a Split<'a>) -> Option<Fix<'a>> {
     let dram = slice.work.at(Level::Dram)?;
     let is_dense = slice.work.line_use > 0.9 && dram.share(dram.irregular()) < 0.25;
     if !is_dense || dram.share(dram.allocated) < 0.05 {
@@ -147,6 +149,6 @@ pub fn streaming_stores(slice: &Slice, _: &Split) -> Option<Fix> {
     }
     let share = percent(dram.share(dram.allocated));
     let evidence = format!("reads lines only to overwrite them, {share} of its DRAM traffic");
-    let step = "Write the output with streaming stores";
+    let step = slice.build.streaming_stores()?;
     Some(Fix::new("streaming-stores", after, evidence, step))
 }

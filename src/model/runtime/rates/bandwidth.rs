@@ -30,6 +30,10 @@ pub struct Bandwidth {
     /// Bytes a second against the share written, in rising order of that.
     cached: Vec<(f64, f64)>,
     streaming: Vec<(f64, f64)>,
+    /// How many times longer plain loops take than the tuned ones of the roofs: loads, and a triad.
+    plain: [f64; 2],
+    /// How many times longer a stream takes in small pages, at whose edges prefetchers stop.
+    pub small_page_streams: f64,
     /// How many times longer a line takes than in a stream.
     pub strided: f64,
     pub scattered: f64,
@@ -51,12 +55,14 @@ impl Bandwidth {
                 .filter_map(|&(name, written)| Some((written, pattern(name, threads)? * each)));
             points.collect()
         };
-        let ceiling = |condition: &str| {
+        let ceiling_of = |pattern: &str, condition: &str, threads| {
             let ceilings = machine.bandwidth_ceilings.iter();
-            let ceilings = ceilings
-                .filter(|it| it.level == name && it.pattern == "load" && it.condition == condition);
-            roof_at(ceilings.map(|it| (it.threads, it.gbytes_per_s)), 1)
+            let ceilings = ceilings.filter(|it| {
+                it.level == name && it.pattern == pattern && it.condition == condition
+            });
+            roof_at(ceilings.map(|it| (it.threads, it.gbytes_per_s)), threads)
         };
+        let ceiling = |condition| ceiling_of("load", condition, 1);
         let ratio = |fast: Option<f64>, slow: Option<f64>| Some((fast? / slow?).max(1.0));
         let handicap = |condition| ratio(pattern("load", 1), ceiling(condition));
         let latency = |condition: Option<&str>| {
@@ -78,7 +84,17 @@ impl Bandwidth {
             ratio(ceiling("random"), ceiling("random, small pages")).filter(|_| had_huge_pages);
         let roof = machine.bandwidth_roof(name, threads)? * each;
         let alone = roof.max(machine.bandwidth_roof(name, 1)? * 1e9);
+        let plain = |name| {
+            ratio(
+                pattern(name, threads),
+                ceiling_of(name, "no prefetch", threads),
+            )
+        };
+        // Threads that together fill the memory bus do not wait for their own prefetchers.
+        let of_team = ceiling_of("load", "no prefetch", threads).map(|it| it / f64::from(threads));
         Some(Self {
+            plain: ["load", "triad"].map(|name| plain(name).unwrap_or(1.0)),
+            small_page_streams: ratio(of_team, ceiling("small pages")).unwrap_or(1.0),
             roof,
             fastest: alone * (1.0 + noise(machine, Roof::Bandwidth(level), threads)),
             cached: curve(&CACHED),
@@ -95,12 +111,17 @@ impl Bandwidth {
 
     /// Bytes a second for streams of which a share is written, between the nearest probes.
     pub fn for_mix(&self, written: f64, is_streaming: bool) -> f64 {
-        if !is_streaming {
-            return self.on_curve(&self.cached, written);
+        let has_probes = self.streaming.len() > 1;
+        match is_streaming && has_probes {
+            true => self.on_curve(&self.streaming, written),
+            false => self.on_curve(&self.cached, written),
         }
-        // A tuned loop moves bytes at least as fast as it would with write-allocates among them.
-        let cached = self.on_curve(&self.cached, written / (1.0 + written));
-        self.on_curve(&self.streaming, written).max(cached)
+    }
+
+    /// How many times longer a loop without software prefetches takes.
+    pub fn without_tuning(&self, written: f64) -> f64 {
+        let [load, triad] = self.plain;
+        load + (triad - load) * (written / CACHED[1].1).min(1.0)
     }
 
     fn on_curve(&self, curve: &[(f64, f64)], written: f64) -> f64 {

@@ -7,9 +7,8 @@ use crate::profile::detail::Chain;
 
 /// Instructions that can wait for their operands.
 const SCHEDULER_ENTRIES: f64 = 128.0;
-/// Of a load from L1, and of one that reads what was just stored.
-const LOAD_CYCLES: f64 = 5.0;
-const INTEGER_DIVIDE_CYCLES: f64 = 6.0;
+/// Of a load from L1, and of an integer that was just stored.
+pub const LOAD_CYCLES: f64 = 5.0;
 const CALL_CYCLES: f64 = 1.5;
 
 impl Rates {
@@ -30,6 +29,10 @@ impl Rates {
             }
             mixed += kind.count / unit.mixed;
         }
+        let bytes = work.usual_arithmetic().map_or(8, |it| it.bytes);
+        // Logic needs a pipe too, but any will do.
+        let unit = self.core.unit(bytes);
+        mixed += work.vector_logic / unit.mixed.max(3.0 * self.core.own_hertz);
         f64::max(adds, products).max(mixed)
     }
 
@@ -43,7 +46,7 @@ impl Rates {
             }
         };
         work.arithmetic.iter().map(seconds).sum::<f64>()
-            + work.integer_divides * INTEGER_DIVIDE_CYCLES / self.core.own_hertz
+            + work.integer_divides * self.penalties.integer_divide / self.core.own_hertz
     }
 
     pub(super) fn issue(&self, work: &Work) -> f64 {
@@ -52,17 +55,25 @@ impl Rates {
         let cycles = (work.issued / self.core.issue_width)
             .max(jumps)
             .max(work.shuffles / 1.5);
-        (cycles + work.calls * CALL_CYCLES) / self.core.own_hertz
+        // These are microcode, which issues alone.
+        let sequences = work.gathered_lanes * self.penalties.gathered_lane
+            + work.masked_stores * self.penalties.masked_store;
+        (cycles + sequences + work.calls * CALL_CYCLES) / self.core.own_hertz
     }
 
     pub fn cycles(&self, chain: &Chain, work: &Work) -> f64 {
         let core = &self.core;
         let unit = core.unit(work.usual_arithmetic().map_or(8, |it| it.bytes));
+        let reload = match [chain.adds, chain.multiplies, chain.fmas] {
+            [0, 0, 0] => LOAD_CYCLES,
+            _ => self.penalties.reload,
+        };
         f64::from(chain.adds) * core.add_cycles
             + f64::from(chain.multiplies) * core.multiply_cycles
             + f64::from(chain.fmas) * core.fma_cycles
             + f64::from(chain.divides) * unit.divide_cycles
-            + (f64::from(chain.loads) + f64::from(chain.reloads)) * LOAD_CYCLES
+            + f64::from(chain.loads) * LOAD_CYCLES
+            + f64::from(chain.reloads) * reload
             + f64::from(chain.other_cycles)
     }
 

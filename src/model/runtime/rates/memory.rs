@@ -8,13 +8,14 @@ use crate::profile::detail::Placement;
 /// Instructions that can be under way behind a miss.
 const REORDER_ENTRIES: f64 = 256.0;
 const TLB_PAGES: f64 = 2048.0;
-/// What a page walk for data in cache adds, as a share of the latency of one for DRAM.
-const CACHED_WALK: f64 = 0.07;
+/// What a page walk adds for data in cache, whose page tables are there too.
+const CACHED_WALK_CYCLES: f64 = 20.0;
 
 /// The seconds at one level, with one more handicap at each step.
 #[derive(Clone, Copy, Default)]
 pub struct LevelTimes {
     pub mix: f64,
+    pub plain: f64,
     pub pattern: f64,
     pub pages: f64,
     pub nodes: f64,
@@ -39,21 +40,56 @@ impl Rates {
         let unforeseen = work.unforeseen(traffic);
         let strided = traffic.irregular() - unforeseen;
         let mix = bytes / rate;
-        let pattern =
-            mix + (strided * (rates.strided - 1.0) + unforeseen * (rates.scattered - 1.0)) / rate;
-        let walk = match (level, self.level(Level::Dram)) {
-            (Level::Dram, _) => (rates.small_pages - 1.0) * rates.scattered * LINE_BYTES / rate,
-            (_, dram) => dram.map_or(0.0, |it| it.page_walk * CACHED_WALK),
+        let dense = (bytes - strided - unforeseen - (traffic.streamed - passing)).max(0.0) / rate;
+        let untuned = match work.prefetches > 0.0 {
+            true => 1.0,
+            false => rates.without_tuning(traffic.written_share()),
         };
-        let pages = pattern + self.page_walks(work, traffic) * walk * unforeseen / LINE_BYTES;
+        let plain = mix + dense * (untuned - 1.0);
+        let pattern =
+            plain + (strided * (rates.strided - 1.0) + unforeseen * (rates.scattered - 1.0)) / rate;
+        let pattern = pattern.max(self.conflicts(traffic));
+        let walk = match level {
+            Level::Dram => (rates.small_pages - 1.0) * rates.scattered * LINE_BYTES / rate,
+            _ => (1.0 - traffic.written_share()) * CACHED_WALK_CYCLES / self.core.hertz,
+        };
+        let pages = pattern
+            + self.page_walks(work, traffic) * walk * unforeseen / LINE_BYTES
+            + dense * untuned * (rates.small_page_streams - 1.0) * work.small_page_share();
         let placement = work.placement.as_ref().filter(|_| level == Level::Dram);
         let nodes = pages * placement.map_or(1.0, |it| misplacement(it, rates.remote));
         LevelTimes {
             mix,
+            plain,
             pattern,
             pages,
             nodes,
         }
+    }
+
+    /// Misses to one set of L1 wait for each other.
+    fn conflicts(&self, traffic: &Traffic) -> f64 {
+        let lines = |share: f64| share * traffic.conflict / LINE_BYTES;
+        let (written, penalties) = (traffic.written_share(), &self.penalties);
+        let cycles = lines(written) * penalties.conflict_update
+            + lines(1.0 - 2.0 * written).max(0.0) * penalties.conflict_load;
+        match traffic.level {
+            Level::L2 => cycles / self.core.hertz,
+            _ => 0.0,
+        }
+    }
+
+    /// The seconds for the lines that a level serves itself. The others' are in the next level's.
+    pub(super) fn served(&self, work: &Work, level: Level) -> f64 {
+        let Some((own, beyond)) = work
+            .at(level)
+            .zip(work.traffic.iter().find(|it| it.level > level))
+        else {
+            return self.traffic(work, level).nodes;
+        };
+        let passed_on = (self.traffic(work, level).nodes * own.share(beyond.bytes).min(1.0))
+            .min(self.traffic(work, beyond.level).nodes);
+        self.traffic(work, level).nodes - passed_on
     }
 
     /// The share of a level's unforeseen accesses that miss the TLB, which reaches about 8 MB of

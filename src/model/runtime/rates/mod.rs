@@ -3,6 +3,7 @@
 mod bandwidth;
 mod in_core;
 mod memory;
+mod stalls;
 mod units;
 
 use super::times::{Resource, Times};
@@ -10,12 +11,16 @@ use super::work::Work;
 use crate::profile::{Level, Machine};
 use bandwidth::Bandwidth;
 pub use memory::{LevelTimes, misplacement};
+use stalls::Penalties;
 use units::CoreRates;
 
 /// Of one thread, while `threads` are busy.
 pub struct Rates {
     pub threads: u32,
+    /// The most that were probed.
+    pub machine_threads: u32,
     pub core: CoreRates,
+    penalties: Penalties,
     levels: [Option<Bandwidth>; 4],
 }
 
@@ -23,7 +28,9 @@ impl Rates {
     pub fn of(machine: &Machine, threads: u32) -> Option<Self> {
         Some(Self {
             threads,
+            machine_threads: machine.compute.iter().map(|it| it.threads).max()?,
             core: CoreRates::of(machine, threads)?,
+            penalties: Penalties::of(machine),
             levels: Level::ALL.map(|level| Bandwidth::of(machine, level, threads)),
         })
     }
@@ -33,14 +40,17 @@ impl Rates {
     }
 
     pub fn times(&self, work: &Work) -> Times {
-        Times::new(|resource| match resource {
+        Times::new(work.body(), |resource| match resource {
             Resource::Arithmetic => self.arithmetic(work),
             Resource::Divider => self.divider(work),
             Resource::Issue => self.issue(work),
             Resource::Chain => self.chain(work),
             Resource::Level(Level::L1) => self.accesses(work),
-            Resource::Level(level) => self.traffic(work, level).nodes,
+            Resource::Level(level) => self.served(work, level),
             Resource::Latency => self.latency(work),
+            Resource::Branches => self.branches(work),
+            Resource::Subnormals => self.subnormals(work),
+            Resource::Sharing => self.sharing(work),
         })
     }
 }

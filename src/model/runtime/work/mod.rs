@@ -2,6 +2,7 @@
 
 mod arithmetic;
 pub mod chain;
+mod changes;
 mod recorded;
 mod traffic;
 
@@ -26,6 +27,13 @@ pub struct Work {
     pub shuffles: f64,
     pub integer_divides: f64,
     pub prefetches: f64,
+    pub vector_logic: f64,
+    pub gathered_lanes: f64,
+    pub masked_stores: f64,
+    pub atomics: f64,
+    pub mispredictions: f64,
+    pub subnormals: f64,
+    pub contended_stores: f64,
     /// The instructions of other code that run in between its own.
     pub interleaved: f64,
     /// 0 unless it is an innermost loop.
@@ -54,6 +62,33 @@ impl Work {
 
     pub fn arithmetic_count(&self) -> f64 {
         self.arithmetic.iter().map(|it| it.count).sum()
+    }
+
+    /// Of its multiplies and divides.
+    pub fn subnormal_share(&self) -> f64 {
+        let products = [Operation::Multiply, Operation::Fma, Operation::Divide];
+        (self.subnormals
+            / products
+                .map(|it| self.count(it))
+                .iter()
+                .sum::<f64>()
+                .max(1.0))
+        .min(1.0)
+    }
+
+    /// The instructions in an iteration. Code that is no innermost loop is taken to be long.
+    pub fn body(&self) -> f64 {
+        self.issued.max(1.0) / self.iterations
+    }
+
+    pub fn has_calls(&self) -> bool {
+        self.calls > 0.1 * self.iterations
+    }
+
+    /// The iterations for each entry.
+    pub fn trips(&self) -> f64 {
+        self.entries
+            .map_or(f64::INFINITY, |it| self.iterations / it)
     }
 
     pub fn flops(&self) -> f64 {

@@ -1,13 +1,11 @@
 //! Takes the work from what a profile has recorded.
 
 use super::{Arithmetic, LINE_BYTES, Traffic, Work, bytes_of};
-use crate::profile::detail::{Flow, Part};
+use crate::profile::detail::{Flow, Mix, Part};
 use crate::profile::{Level, Row, Source};
 
 impl Work {
-    pub fn of(part: &Part) -> Self {
-        let (mix, memory) = (&part.mix, part.memory.as_ref());
-        let recurrence = part.recurrence.clone().unwrap_or_default();
+    pub fn of_mix(mix: &Mix) -> Self {
         let arithmetic = mix.arithmetic.iter().filter_map(|it| {
             Arithmetic::new(
                 &it.operation,
@@ -21,8 +19,7 @@ impl Work {
                 .map(|(&bytes, &count)| (bytes, count as f64))
                 .collect()
         });
-        let flow = |level: Level| Some(Traffic::new(level, memory?.levels.get(level.name())?));
-        let mut work = Self {
+        Self {
             arithmetic: arithmetic.collect(),
             loads,
             stores,
@@ -33,7 +30,27 @@ impl Work {
             shuffles: mix.shuffles as f64,
             integer_divides: mix.integer_divides as f64,
             prefetches: mix.prefetches as f64,
-            interleaved: 0.0,
+            vector_logic: mix.vector_logic as f64,
+            gathered_lanes: mix.gathered_lanes as f64,
+            masked_stores: mix.masked_stores as f64,
+            atomics: mix.atomics as f64,
+            line_use: 1.0,
+            ..Self::default()
+        }
+    }
+
+    /// Of a part of `row`.
+    pub fn within(part: &Part, row: &Row) -> Self {
+        let (memory, hazards) = (part.memory.as_ref(), &part.hazards);
+        let recurrence = part.recurrence.clone().unwrap_or_default();
+        let flow = |level: Level| Some(Traffic::new(level, memory?.levels.get(level.name())?));
+        let others = (row.instructions.value().unwrap_or(0)).saturating_sub(part.mix.instructions);
+        let mut work = Self {
+            mispredictions: hazards.mispredictions.count as f64,
+            subnormals: hazards.subnormals.count as f64,
+            contended_stores: hazards.contended_stores.count as f64,
+            // An outer loop, or a function that a loop calls, runs in between the row's other code.
+            interleaved: part.recurrence.as_ref().map_or(others as f64, |_| 0.0),
             iterations: recurrence.iterations as f64,
             entries: recurrence.entries.map(|entries| entries.max(1) as f64),
             carried: recurrence.carried,
@@ -47,6 +64,7 @@ impl Work {
                 .clamp(1.0 / LINE_BYTES, 1.0),
             stride: memory.and_then(|it| it.stride),
             placement: memory.and_then(|it| it.placement.clone()),
+            ..Self::of_mix(&part.mix)
         };
         work.line_use *= work.kept_by_shuffles();
         work

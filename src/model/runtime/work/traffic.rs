@@ -61,6 +61,7 @@ impl Traffic {
         let kept = 1.0 - self.share(bytes).min(1.0);
         let kept_irregular = (1.0 - bytes / self.irregular().max(1.0)).max(0.0);
         self.bytes *= kept;
+        self.conflict = (self.conflict - bytes).max(0.0);
         self.written = self.written.map(|written| written * kept);
         self.strided *= kept_irregular;
         self.scattered *= kept_irregular;

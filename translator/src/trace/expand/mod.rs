@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::behaviour::Watcher;
 use super::locality::{Localities, Locality, Spacing};
 use super::output::Output;
 use super::sample::{LINE_BYTES, LineSample, PAGE_BYTES};
@@ -10,7 +11,7 @@ use super::walk::{self, Origin, Walk};
 use super::{Burst, Observer, Sample};
 use crate::catalog::BlockId;
 use crate::layout::{CONTEXT_WORDS, WEIGHT_IN_GAP, WEIGHT_OF_ALL, WEIGHT_WHILE_WARMING};
-use crate::{Labels, SpaceId};
+use crate::{AccessKind, Labels, SpaceId};
 
 /// A loop's record ends long before this.
 const MAX_ITERATIONS: u64 = 1 << 32;
@@ -19,11 +20,16 @@ const MAX_STRING_BYTES: u64 = 1 << 42;
 const L1_WAYS: usize = 8;
 /// Locality is learnt from the start of one burst in this many.
 const LEARNING_PERIOD: u32 = 4;
+/// So is behaviour, from the whole of it, once a thread has had this many.
+const WATCHED_AT_FIRST: u32 = 32;
 
 pub struct Expander {
     output: Output,
     walks: Vec<Walk>,
     localities: Localities,
+    watcher: Watcher,
+    /// The watcher sees this context's records.
+    is_watched: bool,
 }
 
 impl Expander {
@@ -32,6 +38,8 @@ impl Expander {
             output: Output::new(space, sample, observer),
             walks: Vec::new(),
             localities: Localities::default(),
+            watcher: Watcher::default(),
+            is_watched: false,
         }
     }
 
@@ -87,12 +95,16 @@ impl Expander {
         let is_due =
             |it: &Burst| it.number.is_multiple_of(LEARNING_PERIOD) || weight == WEIGHT_OF_ALL;
         let burst = batch.burst.filter(is_due);
+        self.is_watched = batch.burst.is_some_and(|it| {
+            it.number < WATCHED_AT_FIRST || it.number.is_multiple_of(LEARNING_PERIOD)
+        });
         (self.localities).begin(burst.map(|it| (batch.lane, it.number)));
     }
 
     fn end_context(&mut self, sites: &[Arc<Site>]) {
         let strides = &mut self.output.batch.strides;
         (self.localities).learn(|site, stride| strides.push((sites[site as usize].block, stride)));
+        self.watcher.drain(&mut self.output.batch.behaviour);
         self.output.flush();
     }
 
@@ -104,7 +116,12 @@ impl Expander {
             kind,
             locality,
         };
+        if self.is_watched {
+            self.watch(index, site, words);
+        }
         let times = match site.pattern {
+            Pattern::Values { kind, .. } => return self.watcher.operands(block, kind, words),
+            Pattern::Frame { ref members } if members.is_empty() => return,
             Pattern::Group { ref members } => {
                 for (number, member) in members.iter().enumerate() {
                     let (address, bytes) = (self.address_of(member, words[0]), member.bytes);
@@ -165,6 +182,43 @@ impl Expander {
             }
         };
         self.output.executed(block, times * site.operand_bytes);
+    }
+
+    fn watch(&mut self, index: u32, site: &Site, words: &[u64]) {
+        let (thread, iterations) = (self.output.batch.lane, site.pattern.iterations(words));
+        if !matches!(site.pattern, Pattern::Values { .. }) {
+            self.watcher.visit(site.block, index, iterations);
+        }
+        match &site.pattern {
+            Pattern::Group { members } | Pattern::Frame { members } => {
+                for member in members {
+                    let address = self.address_of(member, words[0]);
+                    if member.loads {
+                        self.watcher.load(address);
+                    }
+                    if member.kind == AccessKind::Store {
+                        self.watcher.store(thread, address, member.bytes, 1);
+                    }
+                }
+            }
+            Pattern::Loop { streams, .. } => {
+                let (watcher, times) = (&mut self.watcher, iterations.unwrap_or(0));
+                for stream in streams {
+                    let address = stream.start.value(words);
+                    if stream.loads {
+                        watcher.load(address);
+                    }
+                    match (stream.kind, stream.stride.value(words)) {
+                        (AccessKind::Store, 0) => {
+                            watcher.store(thread, address, stream.bytes, times)
+                        }
+                        (AccessKind::Store, _) => watcher.store_once_each(times),
+                        _ => {}
+                    }
+                }
+            }
+            _ => {}
+        }
     }
 
     #[inline]

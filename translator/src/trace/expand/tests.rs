@@ -54,6 +54,7 @@ fn load(offset: i64, bytes: u32) -> Member {
         bytes,
         kind: AccessKind::Load,
         is_fixed: false,
+        loads: true,
         thread_local: false,
     }
 }
@@ -67,6 +68,7 @@ fn loop_of_loads(bytes: u32) -> Pattern {
     let stream = Stream {
         start: formula(0),
         stride: formula(1),
+        loads: true,
         bytes,
         kind: AccessKind::Load,
     };

@@ -9,6 +9,7 @@ use crate::address::GuestAddr;
 use crate::x86::affine::{self, AffineLoop};
 use crate::x86::builder::{Builder, free_register};
 use crate::x86::emit::{Emitter, Label, Run, slot};
+use crate::x86::operands;
 use crate::x86::sampling::Sampled;
 
 impl Layout<'_> {
@@ -116,7 +117,16 @@ impl Layout<'_> {
         };
         let leave = self.leave_to_poll(block.start, counters.sampled.filter(|_| open_record));
         if open_record {
-            self.leave_if_spent(leave, live_at_head);
+            // The end of a burst or a gap falls on any iteration alike, and so samples the operands.
+            let (id, factors) = (source.id, operands::factors(block, block.body_len()));
+            let (start, sampled) = (block.start, counters.sampled);
+            let spent = self.b.cold(move |b| {
+                b.close_loop_record();
+                factors.iter().for_each(|it| b.record_operands(id, it));
+                sampled.into_iter().for_each(|it| b.sample_if_due(it));
+                leave_for(b, start, b.routines.dispatch);
+            });
+            self.leave_if_spent(spent, live_at_head);
         } else {
             sample(&mut self.b, !live_at_head);
         }

@@ -1,0 +1,179 @@
+//! Fixes for calls in a loop. They need a row that holds the callee too.
+
+use super::fix::{Fix, Other};
+use super::vectors::rebuilt;
+use super::{LOOP_OVERHEAD, MISSES};
+use crate::model::runtime::split::{Slice, Split};
+use crate::model::runtime::work::Work;
+use crate::profile::detail::{Call, Chain, Role};
+use crate::words::number::{percent, rough};
+
+/// A callee of more instructions than this gains little from being inlined.
+const SHORT_CALLEE: f64 = 40.0;
+
+fn calls<'a>(slice: &Slice<'a>) -> &'a [Call] {
+    slice.part.map_or(&[], |it| &it.calls)
+}
+
+fn name(call: &Call) -> &str {
+    call.callee.as_deref().unwrap_or("a function")
+}
+
+/// The code that a call runs, as a share of each part. The row's imported calls are taken to
+/// share the math library evenly.
+fn callees<'a>(call: &Call, split: &'a Split) -> Vec<Other<'a>> {
+    let is_rival = |it: &&Call| match call.is_imported {
+        true => it.is_imported,
+        false => it.callee == call.callee,
+    };
+    let rivals = split.slices.iter().flat_map(calls).filter(is_rival);
+    let share = call.site.count as f64 / rivals.map(|it| it.site.count as f64).sum::<f64>();
+    let is_callee = |slice: &&Slice| match call.is_imported {
+        true => slice.role() != Role::Program,
+        false => slice
+            .part
+            .is_some_and(|it| it.function == Some(call.target)),
+    };
+    let other = |slice| Other {
+        slice,
+        share,
+        kept: 0.0,
+    };
+    let found = Vec::from_iter(split.slices.iter().filter(is_callee).map(other));
+    let has_code = found.iter().any(|it| it.slice.role() != Role::LinkageTable);
+    if has_code { found } else { Vec::new() }
+}
+
+/// The share of the math library that a part runs, if it calls nothing else. Older profiles do not
+/// say what is called.
+pub fn math_library<'a>(slice: &Slice, split: &'a Split) -> Option<Vec<Other<'a>>> {
+    let all_imported = [Call {
+        is_imported: true,
+        ..Call::default()
+    }];
+    let is_recorded = slice.part?.offset.is_some();
+    let own = if is_recorded {
+        calls(slice)
+    } else {
+        &all_imported
+    };
+    own.iter().all(|it| it.is_imported).then_some(())?;
+    let mut found = Vec::from_iter(own.iter().flat_map(|it| callees(it, split)));
+    if !is_recorded {
+        let of_program = |it: &Slice| {
+            if it.role() == Role::Program {
+                it.work.calls
+            } else {
+                0.0
+            }
+        };
+        (found.iter_mut()).for_each(|it| it.share = slice.work.calls / split.sum(of_program));
+    }
+    (slice.work.calls > 0.0 && !found.is_empty()).then_some(found)
+}
+
+/// Without `count` of its calls. With none left, it saves no registers around them.
+pub fn without_calls(work: &Work, count: f64) -> Work {
+    let mut after = work.clone();
+    after.calls = (work.calls - count).max(0.0);
+    after.issued -= (work.calls - after.calls).min(work.issued / 2.0);
+    if !after.has_calls() {
+        after = after.in_registers();
+    }
+    after
+}
+
+fn as_rebuilt(after: Work, slice: &Slice, split: &Split) -> Work {
+    match slice.shape() {
+        Some(shape) => rebuilt(after, shape, slice, split),
+        None => after,
+    }
+}
+
+pub fn hoist<'a>(slice: &'a Slice<'a>, split: &'a Split<'a>) -> Option<Fix<'a>> {
+    let repeated = Vec::from_iter(calls(slice).iter().filter(|it| it.repeated >= 0.8));
+    // Only a loop has another part around it.
+    slice.part?.outer?;
+    let first = *repeated.first()?;
+    let (mut others, mut spared) = (Vec::new(), 0.0);
+    for call in repeated {
+        let kept = (1.0 - call.repeated).max(0.0);
+        others.extend(callees(call, split).iter().map(|&it| Other { kept, ..it }));
+        spared += call.site.count as f64 * (1.0 - kept);
+    }
+    others.first()?;
+    let after = as_rebuilt(without_calls(&slice.work, spared), slice, split);
+    let (name, share) = (name(first), percent(first.repeated.min(1.0)));
+    let evidence =
+        format!("calls {name} with the arguments of the call before, {share} of the time");
+    let step = "If its result depends on nothing else, call it once before the loop";
+    Some(Fix {
+        others,
+        site: Some(&first.site),
+        easier_than: &["vectorize", "fewer-instructions"],
+        ..Fix::new("hoist-calls", after, evidence, step)
+    })
+}
+
+/// A library routine takes its general path, even for an argument that needs a multiply or a root.
+pub fn specialise<'a>(slice: &'a Slice<'a>, split: &'a Split<'a>) -> Option<Fix<'a>> {
+    let is_simple = |it: &f64| (2.0 * it).fract() == 0.0 && (0.5..=8.0).contains(&it.abs());
+    let mut imported = calls(slice).iter().filter(|it| it.is_imported);
+    let (call, constant) = imported.find_map(|it| Some((it, it.constant.filter(is_simple)?)))?;
+    let others = Some(callees(call, split)).filter(|it| !it.is_empty())?;
+    let count = call.site.count as f64;
+    let mut after = without_calls(&slice.work, count);
+    after.add_arithmetic("multiply", count * constant.abs().log2().ceil().max(0.0));
+    after.add_arithmetic("sqrt", count * 2.0 * constant.abs().fract());
+    after.add_arithmetic("divide", if constant < 0.0 { count } else { 0.0 });
+    let evidence = format!(
+        "always calls {} with {constant} as its second argument",
+        name(call)
+    );
+    let step = "Write that case out, as x * x for a square, which can change the last digit";
+    Some(Fix {
+        others,
+        site: Some(&call.site),
+        easier_than: &["vectorize"],
+        ..Fix::new(
+            "fewer-instructions",
+            as_rebuilt(after, slice, split),
+            evidence,
+            step,
+        )
+    })
+}
+
+pub fn inline<'a>(slice: &'a Slice<'a>, split: &'a Split<'a>) -> Option<Fix<'a>> {
+    let call = calls(slice).first().filter(|it| !it.is_imported)?;
+    let (others, count) = (callees(call, split), call.site.count as f64);
+    let length: f64 = others
+        .iter()
+        .map(|it| it.share * it.slice.work.issued / count)
+        .sum();
+    if others.is_empty() || length > SHORT_CALLEE {
+        return None;
+    }
+    let mut after = without_calls(&slice.work, count);
+    for other in &others {
+        let mut body = other.slice.work.in_registers();
+        body.issued = (body.issued - std::mem::take(&mut body.calls)).max(0.0);
+        after.add(&body, other.share);
+    }
+    after.issued = (after.issued).min(after.essential() + LOOP_OVERHEAD * after.iterations);
+    after.inner = Chain::default();
+    let (name, length) = (name(call), rough(length));
+    let evidence = format!("calls {name}, which has only {length} instructions");
+    let step = "Inline it: define it in the same file or a header, or link with -flto";
+    Some(Fix {
+        others,
+        site: Some(&call.site),
+        untouched: MISSES,
+        ..Fix::new(
+            "fewer-instructions",
+            as_rebuilt(after, slice, split),
+            evidence,
+            step,
+        )
+    })
+}
