@@ -9,7 +9,7 @@
 #define IN(region, call) rprof_begin(region), call, rprof_end(region)
 
 enum { COUNT = 1 << 18 };
-static double in[COUNT], out[COUNT];
+double in[COUNT], out[COUNT];
 
 KERNEL static void keep(int rounds) {
     EACH(round, rounds) {

@@ -154,11 +154,11 @@ impl Obstacles {
             steps
                 .push(directive.map_or("keep several sums".into(), |it| format!("put {it} on it")));
         } else if has(Obstacle::Aliasing) {
-            steps.extend(
-                build
-                    .restrict()
-                    .map(|it| format!("declare its pointers `{it}`")),
-            );
+            // Compilers heed the qualifier only on parameters.
+            let (directive, restrict) = (build.simd_directive("")?, build.restrict()?);
+            steps.push(format!(
+                "if they do not overlap, put {directive} on it or pass them as `{restrict}` parameters"
+            ));
         }
         if has(Obstacle::Branch) && !has(Obstacle::NotAsked) {
             steps.push("load and store outside the branch, which then only chooses a value".into());
