@@ -92,7 +92,7 @@ fn record(mut profile: Profile, name: &str, directory: &Path) -> Result<()> {
     fs::create_dir_all(directory)?;
     let machine = serde_json::json!({ "format": profile.format, "machine": std::mem::take(&mut profile.machine) });
     fs::write(directory.join("machine.json"), machine.to_string() + "\n")?;
-    profile.tree.clear();
+    (profile.tree, profile.places) = (Vec::new(), Vec::new());
     (profile.functions, profile.loops, profile.total.detail) = (Vec::new(), Vec::new(), None);
     let details = profile.regions.iter_mut().flat_map(|row| &mut row.detail);
     for part in details.flat_map(|detail| &mut detail.parts) {

@@ -20,9 +20,8 @@ pub fn explain(profile: &Profile, wanted: &str, style: &Style) -> Result<String,
         .advice
         .iter()
         .map(|it| paragraph((BOLD, &format!("{}:", it.kind)), &it.message, style));
-    let remarks = analysis
-        .why_scalar
-        .iter()
+    let is_said = analysis.advice.iter().any(|it| it.kind == "vectorize");
+    let remarks = (analysis.why_scalar.iter().filter(|_| !is_said))
         .chain(&analysis.remarks)
         .map(|it| paragraph((BOLD, "note:"), it, style));
     Ok(spaced([

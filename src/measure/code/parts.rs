@@ -17,7 +17,7 @@ use crate::measure::instrument::Traffic;
 use crate::measure::place::Module;
 use crate::measure::symbols::code_at;
 use crate::profile::Level;
-use crate::profile::detail::{Events, Memory, Mix, Part, Recurrence, Shape};
+use crate::profile::detail::{Events, LoopShape, Memory, Mix, Part, Recurrence};
 
 /// Following values round a longer loop would take long and say little.
 const MOST_FOLLOWED: usize = 5_000;
@@ -230,7 +230,7 @@ impl<'a> Anatomy<'a> {
             carried,
             inner,
             indirect: dataflow::is_indirect(&usual_path),
-            shape: Some(Shape {
+            shape: Some(LoopShape {
                 repeated_divisors: chains::repeated_divisors(&usual_path),
                 ..shape::shape(&body, iterations, self)
             }),

@@ -6,7 +6,7 @@ use rprof_translator::{Address, Class, Effect, Outline, Register};
 use rustc_hash::FxHashSet;
 
 use super::mix::mix_of;
-use crate::profile::detail::{Mix, Shape};
+use crate::profile::detail::{LoopShape, Mix};
 
 /// Code that never ran is followed for this many blocks.
 const MOST_UNRUN_BLOCKS: usize = 16;
@@ -36,9 +36,9 @@ enum Unrun {
 }
 
 /// `body` is in the order of execution.
-pub fn shape(body: &[Stretch], iterations: u64, around: &impl Surroundings) -> Shape {
+pub fn shape(body: &[Stretch], iterations: u64, around: &impl Surroundings) -> LoopShape {
     let is_inside = |at: u64| body.iter().any(|it| (it.start..it.end).contains(&at));
-    let (mut shape, mut exits, mut followed) = (Shape::default(), 0_u32, BTreeSet::new());
+    let (mut shape, mut exits, mut followed) = (LoopShape::default(), 0_u32, BTreeSet::new());
     for stretch in body {
         if !stretch.in_every_iteration {
             let skipped = iterations.saturating_sub(stretch.executions);
@@ -115,7 +115,7 @@ enum Holder {
 }
 
 /// A value is irregular if it comes from an array, or if a branch or a condition chose it.
-fn add_addressing(body: &[Stretch], shape: &mut Shape) {
+fn add_addressing(body: &[Stretch], shape: &mut LoopShape) {
     let effects = || (body.iter()).flat_map(|it| it.effects.iter().map(move |effect| (it, effect)));
     let written: FxHashSet<_> = effects().flat_map(|it| &it.1.writes).collect();
     let mut irregular = FxHashSet::default();

@@ -3,7 +3,7 @@
 use super::build::{Ability, Build};
 use super::work::chain::{is_index, is_sum};
 use super::work::{Operation, Work};
-use crate::profile::detail::Shape;
+use crate::profile::detail::LoopShape;
 
 /// With fewer iterations than this for each entry, a loop spends its time outside its vector code.
 pub const FEW_TRIPS: f64 = 8.0;
@@ -75,7 +75,7 @@ pub struct Obstacles(pub Vec<Obstacle>);
 
 impl Obstacles {
     /// `calls_math` says that all its calls are to the math library.
-    pub fn of(work: &Work, shape: &Shape, build: &Build, calls_math: bool) -> Self {
+    pub fn of(work: &Work, shape: &LoopShape, build: &Build, calls_math: bool) -> Self {
         use Obstacle::*;
         let skipped = Work::of_mix(&shape.skipped);
         let (has_calls, is_branchy) = (work.has_calls(), shape.choices > 0);

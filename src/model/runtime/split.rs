@@ -7,7 +7,7 @@ use super::times::{Resource, Times};
 use super::waiting::waits_for;
 use super::work::{Traffic, Work};
 use crate::model::{Interval, Verdict};
-use crate::profile::detail::{Part, Role, Shape, Team};
+use crate::profile::detail::{LoopShape, Part, Role, Team};
 use crate::profile::{Level, Row, Source};
 
 /// What instructions in no part are taken to cost.
@@ -68,7 +68,7 @@ impl<'a> Slice<'a> {
         self.part.map_or(Role::Program, Part::role)
     }
 
-    pub fn shape(&self) -> Option<&'a Shape> {
+    pub fn shape(&self) -> Option<&'a LoopShape> {
         self.part?.recurrence.as_ref()?.shape.as_ref()
     }
 

@@ -7,7 +7,7 @@ use super::{Mix, is_default};
 
 sparse! {
     /// What stands between an innermost loop and vector code.
-    pub struct Shape {
+    pub struct LoopShape {
         /// Branches whose two sides both stay in the loop.
         pub choices: u32,
         /// Ways out, beside the one that ends the loop.

@@ -30,7 +30,7 @@ macro_rules! sparse {
 
 mod code;
 
-pub use code::{Call, Events, Hazards, Instruction, Shape};
+pub use code::{Call, Events, Hazards, Instruction, LoopShape};
 
 sparse! {
     pub struct Detail {
@@ -139,7 +139,7 @@ sparse! {
         pub inner: Chain,
         /// Some address is read from an array.
         pub indirect: bool,
-        pub shape: Option<Shape>,
+        pub shape: Option<LoopShape>,
     }
 }
 

@@ -6,7 +6,7 @@ use crate::model::runtime::build::Language;
 use crate::model::runtime::split::{Slice, Split};
 use crate::model::runtime::times::Resource;
 use crate::model::runtime::work::Work;
-use crate::profile::detail::Shape;
+use crate::profile::detail::LoopShape;
 use crate::words::number::{percent, rough};
 
 /// A stall with less of the predicted time is not what is wrong with the code.
@@ -30,7 +30,7 @@ pub fn remove_branches<'a>(slice: &'a Slice<'a>, split: &'a Split<'a>) -> Option
         mispredictions: exits,
         ..both_sides(work, &shape)
     };
-    let without_choices = Shape {
+    let without_choices = LoopShape {
         choices: 0,
         skipped: Default::default(),
         ..shape

@@ -8,7 +8,7 @@ use crate::model::runtime::obstacles::{FEW_TRIPS, Obstacle, Obstacles};
 use crate::model::runtime::split::{Slice, Split};
 use crate::model::runtime::work::Operation::{Add, Fma, Multiply};
 use crate::model::runtime::work::{Arithmetic, Work};
-use crate::profile::detail::{Chain, Shape};
+use crate::profile::detail::{Chain, LoopShape};
 use crate::words::number::{percent, rough};
 
 /// Compilers stop at this width unless they are asked for more.
@@ -84,7 +84,7 @@ pub fn vectorize<'a>(slice: &'a Slice<'a>, split: &'a Split<'a>) -> Option<Fix<'
 }
 
 /// A loop that executes both sides of each branch, and then chooses.
-pub fn both_sides(work: &Work, shape: &Shape) -> Work {
+pub fn both_sides(work: &Work, shape: &LoopShape) -> Work {
     let mut after = work.clone();
     if shape.choices > 0 {
         after.add(&Work::of_mix(&shape.skipped), 1.0);
@@ -98,7 +98,7 @@ pub fn both_sides(work: &Work, shape: &Shape) -> Work {
 }
 
 /// A loop that takes `factor` iterations at once. Lanes whose data lie apart are fetched one by one.
-fn in_vectors(work: &Work, shape: &Shape, factor: f64) -> Work {
+fn in_vectors(work: &Work, shape: &LoopShape, factor: f64) -> Work {
     let mut after = work.clone();
     let widened = |bytes: u32| (f64::from(bytes) * factor).min(64.0) as u32;
     for kind in &mut after.arithmetic {
@@ -140,7 +140,7 @@ fn in_vectors(work: &Work, shape: &Shape, factor: f64) -> Work {
 }
 
 /// The changed loop as the same build would compile it: in vectors, if nothing else is in the way.
-pub fn rebuilt(after: Work, shape: &Shape, slice: &Slice, split: &Split) -> Work {
+pub fn rebuilt(after: Work, shape: &LoopShape, slice: &Slice, split: &Split) -> Work {
     let build = &slice.build;
     let bytes = match build.can(Ability::UseThisCpu) {
         true => split.rates.core.widest_bytes.min(USUAL_BYTES),
@@ -179,13 +179,13 @@ pub fn lengthen_loops<'a>(slice: &'a Slice<'a>, split: &'a Split<'a>) -> Option<
         carried: Chain::default(),
         ..work.in_registers()
     };
-    let long = Shape {
+    let long = LoopShape {
         irregular_loads: if work.indirect {
             shape.irregular_loads
         } else {
             0
         },
-        ..Shape::default()
+        ..LoopShape::default()
     };
     let mut after = rebuilt(straight, &long, slice, split);
     after.issued += LOOP_OVERHEAD * after.iterations / 2.0;
