@@ -87,7 +87,7 @@ fn other_places(finding: &Finding, own: &str) -> String {
     }
     match places.len() {
         0 => String::new(),
-        ..=MOST_NAMED => format!(" The same goes for {}.", places.join(", ")),
+        1..=MOST_NAMED => format!(" The same goes for {}.", places.join(", ")),
         more => format!(" The same goes for {}.", counted(more as u64, "other loop")),
     }
 }
