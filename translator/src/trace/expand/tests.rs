@@ -82,12 +82,12 @@ fn loop_of_loads(bytes: u32) -> Pattern {
 fn an_open_chunk_is_read_up_to_its_running_loop_and_later_from_there() {
     let open = [&IN_BURST[..], &[1, 0, 8, 0, 16, 1, 2048, 8, 16, 16]].concat();
     let mut closed = open.clone();
-    closed[12] = 24;
+    closed[CONTEXT_WORDS + 9] = 24;
     let (done, batches) = expand(
-        &[(&open, 0), (&[0, 0, 0], 0), (&closed, 8)],
+        &[(&open, 0), (&[0; CONTEXT_WORDS], 0), (&closed, CONTEXT_WORDS + 5)],
         loop_of_loads(8),
     );
-    assert_eq!(done, [8, 3, 13]);
+    assert_eq!(done, [5, 0, 10].map(|it| CONTEXT_WORDS + it));
     assert_eq!(lines_in(&batches)[1], [0, 1, 32]);
     assert!(batches.iter().all(|batch| batch.lane == 5));
 }
@@ -101,7 +101,7 @@ fn a_group_touches_each_members_lines_and_only_a_burst_has_the_unsampled_ones() 
     let (_, batches) = expand(&[(&in_burst, 0)], group());
     assert_eq!(lines_in(&batches), [vec![0], vec![1, 2, 0]]);
     assert_eq!(batches[0].executed, [(BlockId(0), 8)]);
-    let (_, batches) = expand(&[(&[0, 0, WEIGHT_IN_GAP, 1, 64], 0)], group());
+    let (_, batches) = expand(&[(&[0, 0, WEIGHT_IN_GAP, 0, 0, 1, 64], 0)], group());
     assert_eq!(lines_in(&batches), [vec![0], vec![]]);
 }
 
