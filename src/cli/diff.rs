@@ -12,7 +12,7 @@ use crate::report::{Diff, Selection};
 /// Prints the change in each row's time, work, traffic and bound, and draws an arrow from where
 /// the row was to where it is. Rows are matched by id. To fail on a change, use `rprof check`.
 #[derive(Debug, clap::Args)]
-#[command(mut_arg("explain", |arg| arg.hide(true)))]
+#[command(mut_arg("explain", |arg| arg.hide(true)), mut_arg("full", |arg| arg.hide(true)))]
 pub struct Args {
     /// The earlier profile
     old: PathBuf,

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::Failure;
 use crate::profile::{Output, merge::merge};
-use crate::report::{self, Selection, Style};
+use crate::report::{self, Selection, Style, Surroundings};
 
 /// Join the profiles of a job's ranks into one
 ///
@@ -40,13 +40,16 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
     }
     let profile = merge(&args.files)?;
     output.save(&profile)?;
-    let text = |style| report::terminal_with(&profile, &args.selection, &style);
+    let text = |around, style| report::summary(&profile, &args.selection, around, &style);
     // A report after the JSON would spoil `-o /dev/stdout` for its reader.
     if output.is_stream() {
-        super::say(&text(Style::for_stderr()));
+        super::say(&text(Surroundings::default(), Style::for_stderr()));
     } else {
-        let text = text(Style::for_stdout());
-        super::print(&format!("{text}\nSaved as {name}\n"))?;
+        let around = Surroundings {
+            file: Some(&args.output.to_string_lossy()),
+            footer: &format!("Saved as {name}\n"),
+        };
+        super::print(&text(around, Style::for_stdout()))?;
     }
     Ok(0)
 }

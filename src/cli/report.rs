@@ -9,14 +9,14 @@ use super::Failure;
 use super::destination::{self, Destination};
 use crate::model::OTHER_MACHINE;
 use crate::profile::{self, Profile, Warning};
-use crate::report::{self, Chart, Selection, Style};
+use crate::report::{self, Chart, Selection, Style, Surroundings};
 use crate::study::Study;
 use crate::study::findings::Analysed;
 
 /// Show a saved profile
 ///
-/// Prints each row's work, traffic and time, the roof that binds it and the share of that roof
-/// reached, and draws the roofline. A profile gives the same report on any machine.
+/// Says on one screen how fast the program ran, where its time went, what limits each place and
+/// what to do next, and draws the roofline. A profile gives the same report on any machine.
 #[derive(Debug, clap::Args)]
 pub struct Args {
     /// A profile written by `rprof run`, or a study by `rprof scale`, `sweep` or `tune`
@@ -135,7 +135,14 @@ impl Args {
             }
         }
         Ok(match format {
-            Format::Table => report::terminal_with(profile, selection, style).into(),
+            Format::Table => {
+                let file = self.file.to_string_lossy();
+                let around = Surroundings {
+                    file: Some(&file),
+                    footer: "",
+                };
+                report::summary(profile, selection, around, style).into()
+            }
             Format::Json => unreachable!("JSON comes from the file, which may have unknown fields"),
             Format::Csv => report::csv(profile, selection)?,
             Format::Markdown => report::markdown(profile, selection).into(),

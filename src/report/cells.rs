@@ -183,15 +183,25 @@ impl<'a> Cells<'a> {
         self.signed(Sign::Elsewhere, self.style.paint(ALERT, bound.name()))
     }
 
+    pub fn percent(&self, share: Option<Interval>) -> String {
+        match share {
+            // Too small for a digit, and so for a second sign before the "<" of `percent`.
+            Some(share) if share.estimate().is_some_and(|it| it < 0.001) => {
+                number::percent(share.value)
+            }
+            _ => self.figure(share, number::percent),
+        }
+    }
+
     pub fn share(&self, verdict: &Verdict) -> String {
         match (verdict.elsewhere, &verdict.binding) {
             (Some((_, share)), _) => number::percent(share),
-            // Too small for a digit, and so for a second sign before the "<" of `percent`.
-            (_, Some(binding)) if binding.share.low < 0.001 => match binding.share.estimate() {
-                Some(share) => number::percent(share),
-                None => self.not_measured(),
-            },
-            (_, Some(binding)) => self.figure(Some(binding.share), number::percent),
+            (_, Some(binding))
+                if binding.share.low < 0.001 && binding.share.estimate().is_none() =>
+            {
+                self.not_measured()
+            }
+            (_, Some(binding)) => self.percent(Some(binding.share)),
             (None, None) => self.not_measured(),
         }
     }

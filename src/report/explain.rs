@@ -2,19 +2,14 @@
 
 use super::cells::Cells;
 use super::style::{BOLD, DIM, Ink, PLAIN};
-use super::text::{fit, name, paragraph, spaced};
+use super::text::{name, paragraph, spaced};
 use super::{Style, notes, number};
 use crate::model::{Analysis, Analyst, Interval, Limit, Roof, limits};
 use crate::profile::{Level, Profile, Row};
 
 /// Fails with a sentence if no row is called `wanted`.
 pub fn explain(profile: &Profile, wanted: &str, style: &Style) -> Result<String, String> {
-    let row = find(profile, wanted).ok_or_else(|| {
-        format!(
-            "no row is called \"{}\"; `rprof report FILE --filter TEXT` finds names",
-            fit(wanted, 60, style)
-        )
-    })?;
+    let row = &*super::lookup::find(profile, wanted)?;
     let analysis = Analyst::new(profile).analyse(row);
     let advice = analysis
         .advice
@@ -31,20 +26,6 @@ pub fn explain(profile: &Profile, wanted: &str, style: &Style) -> Result<String,
         advice.chain(remarks).collect(),
         notes::paragraphs(notes::rows_above_roofs(&[row], profile, style), style),
     ]))
-}
-
-/// Of rows with the same name, a region comes before a function, and that before its loops.
-pub(super) fn find<'a>(profile: &'a Profile, wanted: &str) -> Option<&'a Row> {
-    let is_at = |row: &&Row| {
-        row.file
-            .as_ref()
-            .zip(row.line)
-            .is_some_and(|(file, line)| format!("/{file}:{line}").ends_with(&format!("/{wanted}")))
-    };
-    let code = || profile.functions.iter().chain(&profile.loops);
-    let mut rows = profile.regions.iter().chain([&profile.total]).chain(code());
-    let named = rows.find(|row| row.name == wanted || row.id == wanted);
-    named.or_else(|| profile.loops.iter().chain(&profile.functions).find(is_at))
 }
 
 fn shown(figure: Option<Interval>, format: fn(f64) -> String) -> String {

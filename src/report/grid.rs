@@ -29,30 +29,48 @@ pub struct Column {
     pub cells: Vec<String>,
 }
 
-/// A name too long for its column gets a line of its own above its figures, as in `df`.
-pub fn grid(title: &str, rows: &[&Row], mut columns: Vec<Column>, style: &Style) -> String {
+pub fn grid(title: &str, rows: &[&Row], columns: Vec<Column>, style: &Style) -> String {
+    let labels = rows.iter().map(|row| label(row, style)).collect();
+    labelled_grid(title, labels, columns, style)
+}
+
+/// How wide a label may be beside these columns.
+pub fn room_for_names(columns: &[Column], style: &Style) -> usize {
+    room_beside(&figures(columns, 2, style), style)
+}
+
+fn room_beside(lines: &[String], style: &Style) -> usize {
+    let width = lines.iter().map(|line| display_width(line)).max();
+    style.columns().saturating_sub(width.unwrap_or(0))
+}
+
+/// Each label is a name and its place. One too long for its column gets a line of its own above
+/// its figures, as in `df`.
+pub fn labelled_grid(
+    title: &str,
+    names: Vec<(String, String)>,
+    mut columns: Vec<Column>,
+    style: &Style,
+) -> String {
     columns.retain(|column| column.cells.iter().any(|cell| !cell.is_empty()));
     let mut labels = vec![(style.paint(BOLD, title), title.width())];
-    labels.extend(rows.iter().map(|row| label(row, style)));
+    labels.extend(names.into_iter().map(|(name, place)| {
+        let width = name.width() + place.width();
+        (name + &style.paint(DIM, &place), width)
+    }));
     let widest_within = |room| {
         let widths = labels.iter().map(|label| label.1);
         widths.filter(|&width| width <= room).max().unwrap_or(0)
     };
-    let room_beside = |lines: &[String]| {
-        let width = lines
-            .iter()
-            .map(|line| display_width(line))
-            .max()
-            .unwrap_or(0);
-        style.columns().saturating_sub(width)
-    };
 
     let mut lines = figures(&columns, 2, style);
-    if room_beside(&lines) < widest_within(ROOM_FOR_NAMES) {
-        lines = figures(&columns, 1, style);
+    let tight = figures(&columns, 1, style);
+    let room = room_beside(&tight, style);
+    // Columns move closer together if that saves a name its own line.
+    if room_beside(&lines, style) < widest_within(room.max(ROOM_FOR_NAMES)) {
+        lines = tight;
     }
-    let room = room_beside(&lines);
-    let indent = widest_within(room);
+    let indent = widest_within(room_beside(&lines, style));
 
     let mut text = String::new();
     for ((label, width), line) in labels.iter().zip(&lines) {
@@ -79,15 +97,14 @@ pub fn place(row: &Row) -> String {
     }
 }
 
-/// The row's name and its place in the source, and their width.
-fn label(row: &Row, style: &Style) -> (String, usize) {
+/// The row's name and its place in the source.
+fn label(row: &Row, style: &Style) -> (String, String) {
     let place = match place(row) {
         place if place.is_empty() => place,
         place => format!(" {}", fit(&place, style.columns() / 2, style)),
     };
     let name = name(row, style.columns().saturating_sub(place.width()), style);
-    let width = name.width() + place.width();
-    (name + &style.paint(DIM, &place), width)
+    (name, place)
 }
 
 /// One line for the titles and one for each row, with `gap` spaces before each column.

@@ -11,9 +11,12 @@ use super::{Style, number};
 use crate::profile::{Job, Level, Machine, Profile};
 
 pub fn heading(profile: &Profile, style: &Style) -> String {
+    title(profile, style) + &paragraphs(facts(profile, style), style)
+}
+
+pub fn title(profile: &Profile, style: &Style) -> String {
     let command = fit(&command(profile), style.columns() - "rprof: ".len(), style);
-    let facts = paragraphs(facts(profile, style), style);
-    style.paint(BOLD, &format!("rprof: {command}")) + "\n" + &facts
+    style.paint(BOLD, &format!("rprof: {command}")) + "\n"
 }
 
 pub fn command(profile: &Profile) -> String {

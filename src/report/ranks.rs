@@ -59,6 +59,11 @@ pub fn tables(regions: &Section, functions: &Section, cells: &Cells) -> Vec<Stri
     ]
 }
 
+/// The rank with the most, unless its lead is within the error and may be another's in the next run.
+pub fn slowest(spread: Spread) -> Option<u32> {
+    (spread.max * (1.0 - spread.error) > spread.min).then_some(spread.max_rank)
+}
+
 fn column<T>(title: &'static str, items: &[T], cell: impl Fn(&T) -> String) -> Column {
     Column {
         title,
@@ -98,10 +103,10 @@ fn spread(
         text("imbalance", &|it| {
             cells.marked(number::percent(it.imbalance), it.error)
         }),
-        // A lead within the error may be another rank's in the next run.
-        text("most in", &|it| match it.max * (1.0 - it.error) > it.min {
-            true => format!("rank {}", it.max_rank),
-            false => String::new(),
+        text("most in", &|it| {
+            slowest(it)
+                .map(|rank| format!("rank {rank}"))
+                .unwrap_or_default()
         }),
     ];
     let rows: Vec<_> = rows.iter().map(|(row, _)| *row).collect();

@@ -12,8 +12,13 @@ const DEFAULT_COVERAGE: f64 = 0.95;
 
 #[derive(Clone, Debug, Default, clap::Args)]
 pub struct Selection {
-    /// Show the N longest rows of each table [default: every region, and the functions and loops
-    /// that make up 95% of the time, up to 40 of each; in CSV and HTML, every row]
+    /// Show every table and note, in place of the summary that fits one screen
+    #[arg(long)]
+    pub full: bool,
+
+    /// Show the N longest rows of each table [default: those that fit the screen; with --full,
+    /// every region and the functions and loops that make up 95% of the time, up to 40 of each; in
+    /// CSV and HTML, every row]
     #[arg(long, value_name = "N")]
     pub top: Option<usize>,
 
@@ -21,8 +26,8 @@ pub struct Selection {
     #[arg(long, value_name = "TEXT")]
     pub filter: Option<String>,
 
-    /// Show the ladder of ceilings, the walls and all the advice of the row with this name, id or
-    /// FILE:LINE, in place of the tables, or on the picture
+    /// Show the ladder of ceilings, the walls and all the advice of the row with this name, part
+    /// of a name, id or FILE:LINE, in place of the tables, or on the picture
     #[arg(long, value_name = "NAME")]
     pub explain: Option<String>,
 

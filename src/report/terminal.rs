@@ -1,4 +1,4 @@
-//! Puts the parts of the terminal report together.
+//! Puts the parts of the full terminal report together.
 
 use super::cells::Cells;
 use super::explain::explain;
@@ -17,8 +17,7 @@ pub fn terminal(profile: &Profile, style: &Style) -> String {
 
 pub fn terminal_with(profile: &Profile, selection: &Selection, style: &Style) -> String {
     if let Some(name) = &selection.explain {
-        return explain(profile, name, style)
-            .unwrap_or_else(|missing| paragraph((PLAIN, ""), &missing, style));
+        return explain(profile, name, style).unwrap_or_else(|missing| missing + "\n");
     }
     let sections = selection.sections(profile);
     let cells = Cells::new(style);
@@ -77,7 +76,7 @@ pub(super) fn omissions(section: &Section, selection: &Selection, style: &Style)
     }
     if section.left_out > 0 {
         sentences.push(format!(
-            "{} not shown; `rprof report --top {}` lists all.",
+            "{} not shown; `rprof report --full --top {}` lists all.",
             number::counted(section.left_out as u64, &format!("shorter {noun}")),
             section.matching
         ));

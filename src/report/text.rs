@@ -5,6 +5,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::Style;
 use super::style::Ink;
+use super::symbol::Form;
 use crate::profile::Row;
 
 /// The widest that a name gets inside a sentence.
@@ -55,11 +56,56 @@ pub(super) fn fit(text: &str, width: usize, style: &Style) -> String {
     format!("{head}{gap}{tail}")
 }
 
+/// As [`fit`], but cuts only between words, unless the first is too long alone.
+pub(super) fn fit_words(text: &str, width: usize, style: &Style) -> String {
+    let text = inert(text);
+    if text.width() <= width {
+        return text;
+    }
+    let gap = style.glyph("…", "...");
+    let room = width.saturating_sub(gap.width());
+    let starts = word_starts(&text);
+    let last = text.len() - text.unicode_truncate_start(room / 2).0.len();
+    let tail = starts
+        .iter()
+        .find(|&&start| start >= last)
+        .map(|&start| &text[start..]);
+    let first = text
+        .unicode_truncate(room - tail.map_or(0, |it| it.width()))
+        .0
+        .len();
+    match (starts.iter().rfind(|&&start| start <= first), tail) {
+        (Some(&end), Some(tail)) if end >= first / 3 => format!("{}{gap}{tail}", &text[..end]),
+        (Some(&end), None) if end >= first / 2 => format!("{}{gap}", &text[..end]),
+        _ => fit(&text, width, style),
+    }
+}
+
+/// Of the words after the first, in prose, `snake_case` or `camelCase`.
+fn word_starts(text: &str) -> Vec<usize> {
+    let pairs = text.chars().zip(text.char_indices().skip(1));
+    let starts_word = |before: char, c: char| {
+        before.is_ascii_punctuation() && c.is_alphanumeric()
+            || before == ' '
+            || before.is_lowercase() && c.is_uppercase()
+    };
+    let starts = pairs.filter(|&(before, (_, c))| starts_word(before, c));
+    starts.map(|(_, (start, _))| start).collect()
+}
+
+/// A name that is too wide loses its namespaces and template arguments before any of its words.
+pub(super) fn shortened(name: &str, width: usize, style: &Style) -> String {
+    match inert(name).width() <= width {
+        true => inert(name),
+        false => fit_words(&Form::SHORTEST.of(name), width, style),
+    }
+}
+
 pub(super) fn name(row: &Row, width: usize, style: &Style) -> String {
     if row.name.trim().is_empty() {
         fit(&format!("\"{}\"", row.name), width, style)
     } else {
-        fit(&row.name, width, style)
+        shortened(&row.name, width, style)
     }
 }
 

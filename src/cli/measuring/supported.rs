@@ -10,7 +10,7 @@ use crate::cli::{Failure, limits};
 use crate::measure::counters::{EventSet, Freshness, Obstacle, Setup, ThisMachine};
 use crate::measure::{self, Options};
 use crate::profile::{self, Machine, Output, Profile, Warning};
-use crate::report::{self, Style};
+use crate::report::{self, Style, Surroundings};
 use crate::{model, roofs};
 
 /// How a program is to be measured.
@@ -136,14 +136,20 @@ impl Common {
         let profile = complete(profile, warnings);
         let saved = output.save_profile(&profile);
         let saved = saved.map_err(|error| error.rescue(&profile));
-        let mut text = report::terminal_with(&profile, &self.selection, style) + "\n";
+        let mut footer = String::new();
         if let Some(reason) = &choice.reason {
-            text += &format!("Back end: {}.\n", report::inert(reason));
+            footer += &format!("Back end: {}.\n", report::inert(reason));
         }
-        if saved.is_ok() && !output.is_stream() {
-            let name = report::inert(&output.path().to_string_lossy());
-            text += &format!("Saved as {name}\n");
+        let path = output.path().to_string_lossy();
+        let file = (saved.is_ok() && !output.is_stream()).then_some(&*path);
+        if let Some(file) = file {
+            footer += &format!("Saved as {}\n", report::inert(file));
         }
+        let around = Surroundings {
+            file,
+            footer: &footer,
+        };
+        let text = report::summary(&profile, &self.selection, around, style);
         (text, saved.map_err(Into::into))
     }
 }

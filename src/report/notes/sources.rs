@@ -2,7 +2,7 @@
 
 use super::{Note, grouped};
 use crate::compare::Quantity;
-use crate::profile::{Level, Row};
+use crate::profile::{Level, Row, Source};
 use crate::report::Style;
 use crate::report::text::{fit, names};
 
@@ -17,6 +17,13 @@ pub fn sources_of(rows: &[&Row], style: &Style) -> Option<Note> {
     };
     let clauses: Vec<_> = sources.chunk_by(|a, b| a.1 == b.1).map(clause).collect();
     (!clauses.is_empty()).then(|| Note::plain("source:", clauses.join("; ")))
+}
+
+/// Says so if any traffic comes from a model of the caches.
+pub fn simulated_levels(rows: &[&Row]) -> Option<String> {
+    let mut figures = rows.iter().flat_map(|row| row.bytes.values());
+    let is_simulated = figures.any(|it| it.is_from(Source::Simulated));
+    is_simulated.then(|| "Traffic beyond L1 is simulated.".into())
 }
 
 /// The usual source, and the rows for which it is another.

@@ -69,11 +69,21 @@ impl Canvas {
             .get(column..column + width)
     }
 
-    /// How many cells of lines a text would hide; `None` if it would leave the canvas or hit text.
-    pub fn cost(&self, spot: Spot, width: usize) -> Option<usize> {
-        let cells = self.cells(spot, width)?;
-        let is_free = cells.iter().all(|cell| cell.text.is_none());
-        is_free.then(|| cells.iter().filter(|cell| cell.dots != 0).count())
+    /// Whether a text would lie on the canvas, and hide no other.
+    fn has_room(&self, spot: Spot, width: usize) -> bool {
+        let cells = self.cells(spot, width);
+        cells.is_some_and(|cells| cells.iter().all(|cell| cell.text.is_none()))
+    }
+
+    /// The same, and hide no line either.
+    pub fn is_clear(&self, spot: Spot, width: usize) -> bool {
+        let mut cells = self.cells(spot, width).into_iter().flatten();
+        self.has_room(spot, width) && cells.all(|cell| cell.dots == 0)
+    }
+
+    /// Takes back a text that was written on clear cells.
+    pub fn erase(&mut self, (column, row): Spot, width: usize) {
+        self.rows[row as usize][column as usize..][..width].fill(Cell::default());
     }
 
     pub fn has_text(&self, spot: Spot) -> bool {
@@ -81,9 +91,9 @@ impl Canvas {
             .is_some_and(|cells| cells[0].text.is_some())
     }
 
-    /// Does nothing where [`Self::cost`] is `None`.
+    /// Does nothing where there is no room.
     pub fn write(&mut self, spot: Spot, text: &str, ink: Ink) {
-        if self.cost(spot, text.width()).is_none() {
+        if !self.has_room(spot, text.width()) {
             return;
         }
         let cells = &mut self.rows[spot.1 as usize][spot.0 as usize..][..text.width()];

@@ -6,7 +6,7 @@ use super::{Chart, MOST_DOTS};
 use crate::model::{Analyst, judge};
 use crate::profile::{Profile, Row};
 use crate::report::selection::{Judged, Section};
-use crate::report::{Selection, explain, heading, notes};
+use crate::report::{Selection, heading, lookup, notes};
 
 const DOTS_IN_A_TERMINAL: usize = 12;
 const DOTS_IN_A_PICTURE: usize = 20;
@@ -21,7 +21,7 @@ impl<'a> Chart<'a> {
         if let Some(row) = selection
             .explain
             .as_ref()
-            .and_then(|name| explain::find(profile, name))
+            .and_then(|name| lookup::find_saved(profile, name))
         {
             chart.focus_on(row, profile);
         } else if chart.paths.is_empty() {

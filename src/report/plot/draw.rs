@@ -1,30 +1,28 @@
 //! Draws a layout in terminal cells, and finds room for its labels.
 
-use unicode_width::UnicodeWidthStr;
-
-use super::canvas::{Canvas, Spot};
+use super::canvas::Canvas;
+use super::labels::{Cluster, name_dots, name_roof, number_dots};
 use super::layout::{Dot, Edge, Layout, Line, LineKind};
 use super::panel::Role;
 use super::{View, trail};
 use crate::model::Roof;
-use crate::profile::Level;
 use crate::report::style::{BOLD, DIM, PLAIN, roof_ink};
-use crate::report::text::{fit, paragraph, short_name};
+use crate::report::text::paragraph;
 use crate::report::{Style, number};
 
 /// Room for the labels of the vertical axis.
 const GUTTER: usize = 7;
 const WIDEST_PLOT: usize = 100;
-const WIDEST_LABEL: usize = 20;
 
-pub fn draw(layout: &Layout, height: usize, style: &Style) -> String {
+/// With `names`, which go with the chart's rows, the dots carry the numbers of a table.
+pub fn draw(layout: &Layout, names: Option<&[String]>, height: usize, style: &Style) -> String {
     let width = style.columns().min(WIDEST_PLOT) - GUTTER - 2;
     let mut canvas = Canvas::new(width, height);
     for line in roofs(layout) {
         canvas.line(line.from, line.to, roof_ink(line.roof));
     }
 
-    let mut clusters: Vec<(Spot, Vec<&Dot>)> = Vec::new();
+    let mut clusters: Vec<Cluster> = Vec::new();
     let mut dots: Vec<_> = layout.dots.iter().collect();
     dots.sort_by_key(|dot| dot.point.role != Role::Named);
     for dot in dots {
@@ -42,9 +40,12 @@ pub fn draw(layout: &Layout, height: usize, style: &Style) -> String {
         );
     }
     for line in roofs(layout) {
-        label_line(&mut canvas, line, style);
+        name_roof(&mut canvas, line, style);
     }
-    let mut footnotes = label_dots(&mut canvas, &clusters, layout.view, style);
+    let mut footnotes = match names {
+        Some(names) => number_dots(&mut canvas, &clusters, names, layout.view, style),
+        None => name_dots(&mut canvas, &clusters, layout.view, style),
+    };
     trail::draw(&mut canvas, layout, style);
     footnotes.extend(key(layout, style));
 
@@ -114,93 +115,6 @@ fn symbol(dot: &Dot, view: View, style: &Style) -> &'static str {
         Some(Edge::Right) => style.glyph("→", ">"),
         Some(Edge::Bottom) => style.glyph("↓", "v"),
         Some(Edge::Top) => style.glyph("↑", "^"),
-    }
-}
-
-/// Names each dot beside it. One with no room for that gets a number, and a footnote is returned.
-fn label_dots(
-    canvas: &mut Canvas,
-    clusters: &[(Spot, Vec<&Dot>)],
-    view: View,
-    style: &Style,
-) -> Vec<String> {
-    let (mut footnotes, mut unlabelled) = (Vec::new(), Vec::new());
-    for (spot, dots) in clusters {
-        let labels = dots
-            .iter()
-            .filter(|dot| dot.point.role == Role::Named)
-            .map(|dot| {
-                match (
-                    short_name(dot.point.row, WIDEST_LABEL, style),
-                    dot.point.level,
-                ) {
-                    (name, level) if level == Level::Dram || view != View::Bound => name,
-                    (name, level) => format!("{name} ({})", level.name()),
-                }
-            });
-        let label = labels.collect::<Vec<_>>().join(", ");
-        if label.is_empty()
-            || label.width() <= 2 * WIDEST_LABEL && label_dot(canvas, *spot, &label, 1)
-        {
-            continue;
-        }
-        let number = match footnotes.len() + 1 {
-            // Bare digits stand for levels there.
-            number if view == View::Hierarchical => format!("[{number}]"),
-            number => number.to_string(),
-        };
-        if label_dot(canvas, *spot, &number, 0) {
-            footnotes.push(format!("{number} = {label}"));
-        } else {
-            unlabelled.push(label);
-        }
-    }
-    if !unlabelled.is_empty() {
-        footnotes.push(format!("too close to label: {}", unlabelled.join(", ")));
-    }
-    footnotes
-}
-
-/// Tries right of the dot, left, below and above, but nowhere that it could be read as another's.
-fn label_dot(canvas: &mut Canvas, (column, row): Spot, label: &str, gap: isize) -> bool {
-    let width = label.width() as isize;
-    let reach = width + 2 * gap + 1;
-    let stacked = |x: isize, y| ((x, y), x - 1 - gap..x + width + 1 + gap);
-    // Each spot, with the columns that must be free of other text.
-    let choices = [
-        ((column + 1 + gap, row), column + 1..column + 1 + reach),
-        ((column - gap - width, row), column - reach..column),
-        stacked(column - width / 2, row + 1),
-        stacked(column - width / 2, row - 1),
-        stacked(column + 1 - width, row + 1),
-    ];
-    let cheapest = choices
-        .into_iter()
-        .filter(|((_, y), columns)| !columns.clone().any(|x| canvas.has_text((x, *y))))
-        .filter_map(|(spot, _)| Some((canvas.cost(spot, label.width())?, spot)))
-        .min_by_key(|choice| choice.0);
-    cheapest
-        .map(|(_, spot)| canvas.write(spot, label, PLAIN))
-        .is_some()
-}
-
-/// A compute roof is named at its right end. Slopes run too close together for that, so each is
-/// named above its ridge.
-fn label_line(canvas: &mut Canvas, line: &Line, style: &Style) {
-    let (column, row) = canvas.spot(line.to);
-    let name = fit(&line.name, 8, style);
-    let (label, start, direction) = match line.roof {
-        Roof::Compute => (
-            format!(" {name}"),
-            (column - name.width() as isize, row),
-            -1,
-        ),
-        Roof::Bandwidth(_) => (format!("{name} "), (column, row - 1), 1),
-    };
-    let mut spots = (0..WIDEST_LABEL as isize).map(|shift| (start.0 + direction * shift, start.1));
-    if let Some(spot) = spots.find(|&spot| canvas.cost(spot, label.width()).is_some()) {
-        canvas.write(spot, label.trim_end(), roof_ink(line.roof));
-        canvas.write((spot.0 + label.width() as isize - 1, spot.1), " ", PLAIN);
     }
 }
 

@@ -7,6 +7,7 @@ mod choice;
 mod curves;
 mod draw;
 pub(super) mod graph;
+mod labels;
 mod layout;
 mod panel;
 mod picture;
@@ -91,12 +92,40 @@ impl<'a> Chart<'a> {
         let height = if panels.panels.len() > 1 { 13 } else { 16 };
         let plots: Vec<_> = panels
             .layouts(self.machine, None)
-            .map(|layout| draw::draw(&layout, height, style))
+            .map(|layout| draw::draw(&layout, None, height, style))
             .collect();
         let missing = panels
             .missing(style)
             .map(|missing| paragraph((BOLD, "not plotted:"), &missing, style));
         plots.join("\n") + &missing.unwrap_or_default()
+    }
+
+    /// One plot of this `height`, to go with a table that numbers the rows from 1 and has these `names`.
+    pub(super) fn numbered(&self, names: &[String], height: usize, style: &Style) -> String {
+        let panels = Panels::of(self, 1);
+        let Some(layout) = panels.layouts(self.machine, None).next() else {
+            return String::new();
+        };
+        let has_dot = |index: &usize| layout.dots.iter().any(|dot| dot.point.index == *index);
+        let (placeless, others): (Vec<_>, Vec<_>) = (0..self.rows.len())
+            .filter(|index| !has_dot(index))
+            .partition(|&index| panels.lacks_place(self.rows[index]));
+        let reasons = [
+            (placeless, "no FLOPs, or no firm rate or intensity"),
+            (others, "another thread count"),
+        ];
+        let reasons = reasons
+            .into_iter()
+            .filter(|it| !it.0.is_empty())
+            .map(|(rows, why)| {
+                let numbers = Vec::from_iter(rows.iter().map(|index| (index + 1).to_string()));
+                format!("{} ({why})", numbers.join(", "))
+            });
+        let plot = draw::draw(&layout, Some(names), height, style);
+        match Vec::from_iter(reasons).join("; ") {
+            missing if missing.is_empty() => plot,
+            missing => plot + &paragraph((BOLD, "not plotted:"), &missing, style),
+        }
     }
 
     pub fn svg(&self) -> String {

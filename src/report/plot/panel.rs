@@ -115,6 +115,10 @@ impl<'a> Panels<'a> {
         })
     }
 
+    pub fn lacks_place(&self, row: &Row) -> bool {
+        self.placeless.iter().any(|it| std::ptr::eq(*it, row))
+    }
+
     /// Accounts for the rows that have no dot.
     pub fn missing(&self, style: &Style) -> Option<String> {
         let mut missing = Vec::new();

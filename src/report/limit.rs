@@ -1,0 +1,56 @@
+//! A row's limit in plain words, and how near the row comes to it.
+
+use crate::model::{Analysis, Interval};
+use crate::profile::Row;
+
+/// `None` if the model cannot explain the time.
+pub fn words(analysis: &Analysis) -> Option<&'static str> {
+    Some(match analysis.limit? {
+        "compute" => "arithmetic",
+        "L1" => "L1 bandwidth",
+        "L2" => "L2 bandwidth",
+        "L3" => "L3 bandwidth",
+        "DRAM" => "DRAM bandwidth",
+        "scalar" => "scalar code",
+        "instructions" => "instruction rate",
+        "dependency" => "dependency chain",
+        "divider" => "divides, roots",
+        "branches" => "missed branches",
+        "latency" => "memory latency",
+        "sharing" => "cache contention",
+        "imbalance" => "uneven threads",
+        "kernel" => "operating system",
+        other => other,
+    })
+}
+
+/// The row's speed as a share of what its limit allows. Waiting and the kernel allow no speed.
+pub fn reached(row: &Row, analysis: &Analysis) -> Option<Interval> {
+    let verdict = &analysis.verdict;
+    analysis.limit.filter(|_| verdict.elsewhere.is_none())?;
+    let seconds = Interval::seconds(row)?;
+    let of_roof = verdict.binding.as_ref().map(|binding| binding.share);
+    let of_ceilings = analysis.ceilings.iter();
+    let of_ceilings = of_ceilings.filter_map(|it| Interval::new(it.seconds, 0.0).over(seconds));
+    let share =
+        (of_roof.into_iter().chain(of_ceilings)).max_by(|a, b| a.value.total_cmp(&b.value))?;
+    // A row that beats a ceiling is at it, within the model's error.
+    Some(share.divided_by(share.value.max(1.0)))
+}
+
+/// The row's time as a share of the whole run's.
+pub fn share_of_run(row: &Row, total: &Row) -> Option<Interval> {
+    let whole = total
+        .seconds
+        .value()
+        .filter(|&it| it.is_normal() && it > 0.0)?;
+    if std::ptr::eq(row, total) {
+        return Some(Interval::new(1.0, 0.0));
+    }
+    let seconds = Interval::own_seconds(row)?;
+    let share = seconds.divided_by(whole.max(seconds.value));
+    Some(Interval {
+        high: share.high.min(1.0),
+        ..share
+    })
+}
