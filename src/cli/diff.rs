@@ -43,6 +43,8 @@ enum Format {
     Svg,
     /// The same plot, 2160 pixels wide
     Png,
+    /// One page that works offline, with the changes and the new run's advice
+    Html,
 }
 
 pub fn run(args: Args) -> anyhow::Result<u8> {
@@ -66,6 +68,7 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
         Format::Json => diff.json()?.into(),
         Format::Svg => diff.chart(&args.selection).svg().into(),
         Format::Png => diff.chart(&args.selection).png()?,
+        Format::Html => diff.html(&args.selection)?.into(),
     };
     destination.write(&report)?;
     Ok(0)

@@ -171,6 +171,7 @@ impl Args {
             Format::Json => (serde_json::to_string_pretty(&Analysed::new(&study))? + "\n").into(),
             Format::Svg => report.svg().into(),
             Format::Png => report.png()?,
+            Format::Html => report.html(&self.selection)?.into(),
             _ => self.show(&report.into_profile(), format, style)?,
         })
     }

@@ -16,5 +16,5 @@ pub use analysis::{Advice, Analysis, Analyst, Ceiling, Cycles, Stage, Wall};
 pub use declared::{Attained, attained};
 pub use interval::{Interval, Knowledge, ROUGH};
 pub use limits::{Limit, Roof, limits, precision_shares};
-pub use time::time_warnings;
+pub use time::{KERNEL_TIME_LIMIT, time_warnings};
 pub use verdict::{Binding, Bound, NEGLIGIBLE_TRAFFIC, Verdict, judge};

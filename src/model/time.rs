@@ -8,7 +8,7 @@ use crate::words::number::percent;
 pub(super) const LEAST_ACCOUNTED_SECONDS: f64 = 0.03;
 
 const MARKER_COST_LIMIT: f64 = 0.05;
-const KERNEL_TIME_LIMIT: f64 = 0.20;
+pub const KERNEL_TIME_LIMIT: f64 = 0.20;
 
 /// How many rows one warning names.
 const MOST_NAMED: usize = 5;

@@ -61,6 +61,20 @@ impl<'a> Cells<'a> {
         (!meanings.is_empty()).then(|| meanings.join("; ") + ".")
     }
 
+    /// For a page, whose rows are too many to leave a sign out.
+    pub fn whole_key() -> String {
+        let signs = [
+            Sign::NotMeasured,
+            Sign::NoBytes,
+            Sign::Rough,
+            Sign::OnlyBound,
+            Sign::Negligible,
+            Sign::Doubt,
+            Sign::Elsewhere,
+        ];
+        signs.map(Sign::meaning).join("; ") + "."
+    }
+
     fn signed(&self, sign: Sign, text: String) -> String {
         self.used.borrow_mut().insert(sign);
         text

@@ -70,7 +70,8 @@ pub fn labelled_grid(
     if room_beside(&lines, style) < widest_within(room.max(ROOM_FOR_NAMES)) {
         lines = tight;
     }
-    let indent = widest_within(room_beside(&lines, style));
+    let room = room_beside(&lines, style);
+    let indent = widest_within(room).max(widest_within(usize::MAX).min(room).min(ROOM_FOR_NAMES));
 
     let mut text = String::new();
     for ((label, width), line) in labels.iter().zip(&lines) {
@@ -98,7 +99,7 @@ pub fn place(row: &Row) -> String {
 }
 
 /// The row's name and its place in the source.
-fn label(row: &Row, style: &Style) -> (String, String) {
+pub fn label(row: &Row, style: &Style) -> (String, String) {
     let place = match place(row) {
         place if place.is_empty() => place,
         place => format!(" {}", fit(&place, style.columns() / 2, style)),

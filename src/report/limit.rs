@@ -34,6 +34,8 @@ pub fn reached(row: &Row, analysis: &Analysis) -> Option<Interval> {
     let of_ceilings = of_ceilings.filter_map(|it| Interval::new(it.seconds, 0.0).over(seconds));
     let share =
         (of_roof.into_iter().chain(of_ceilings)).max_by(|a, b| a.value.total_cmp(&b.value))?;
+    // The limit explains half of the time or more, so a far smaller share is another ceiling's.
+    let share = Some(share).filter(|it| it.value >= 0.4)?;
     // A row that beats a ceiling is at it, within the model's error.
     Some(share.divided_by(share.value.max(1.0)))
 }

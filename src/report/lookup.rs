@@ -145,7 +145,7 @@ impl<'a> Query<'a> {
             self.pieces.iter().try_fold(0, skip).is_some()
         };
         let forms = Form::ALL.into_iter().map(|form| form.of(&row.name));
-        let is_qualified = row.name.contains([':', '<', '(']);
+        let is_qualified = row.name.contains([':', '<', '(', '.']);
         holds(row.name.clone()) || is_qualified && { forms }.any(holds)
     }
 }

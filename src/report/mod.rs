@@ -19,6 +19,7 @@
 //! [`terminal`] and [`Chart::of`], and so by `rprof report`.
 
 mod assembly;
+mod blocks;
 mod cells;
 mod check;
 mod csv;

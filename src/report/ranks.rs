@@ -1,17 +1,14 @@
 //! How time and work are spread over the ranks of a job.
 
+use super::blocks::{Block, Table};
 use super::cells::Cells;
-use super::grid::{Align, Column, grid};
+use super::grid::{Align, Column};
 use super::notes::Note;
 use super::selection::Section;
-use super::style::PLAIN;
-use super::text::{fit, paragraph};
+use super::text::fit;
 use super::{Style, number};
 use crate::model::Interval;
 use crate::profile::{Job, Level, Row, RowRanks, Spread};
-
-/// The most lines that the table of single ranks may have.
-const MOST_RANK_LINES: usize = 48;
 
 /// The line of the heading that says which ranks the profile covers.
 pub fn fact(job: &Job, style: &Style) -> Note {
@@ -35,8 +32,14 @@ pub fn fact(job: &Job, style: &Style) -> Note {
     Note::plain("rank:", text)
 }
 
-/// Of the total and the regions, or of the functions too where nothing is marked.
-pub fn tables(regions: &Section, functions: &Section, cells: &Cells) -> Vec<String> {
+/// Of the total and the regions, or of the functions too where nothing is marked. The table of
+/// single ranks is left out if it would have more than `most_lines`.
+pub fn tables(
+    regions: &Section,
+    functions: &Section,
+    most_lines: usize,
+    cells: &Cells,
+) -> Vec<Block> {
     let functions = functions.rows.iter().filter(|_| regions.present == 0);
     let rows = regions.rows.iter().chain(functions);
     let rows: Vec<_> = rows
@@ -46,7 +49,7 @@ pub fn tables(regions: &Section, functions: &Section, cells: &Cells) -> Vec<Stri
         return Vec::new();
     }
     let gflop = |flops| number::plain(flops / 1e9);
-    vec![
+    let mut tables = vec![
         spread(
             "time of a rank",
             &rows,
@@ -55,8 +58,9 @@ pub fn tables(regions: &Section, functions: &Section, cells: &Cells) -> Vec<Stri
             cells,
         ),
         spread("GFLOP of a rank", &rows, |it| it.flops, gflop, cells),
-        each_rank(&rows, cells),
-    ]
+    ];
+    tables.extend(each_rank(&rows, most_lines, cells));
+    tables
 }
 
 /// The rank with the most, unless its lead is within the error and may be another's in the next run.
@@ -78,10 +82,10 @@ fn spread(
     pick: fn(&RowRanks) -> Option<Spread>,
     format: fn(f64) -> String,
     cells: &Cells,
-) -> String {
+) -> Block {
     let spreads: Vec<_> = rows.iter().map(|(_, ranks)| pick(ranks)).collect();
     if spreads.iter().all(Option::is_none) {
-        return paragraph((PLAIN, ""), &format!("{title}: not measured"), cells.style);
+        return Note::plain("", format!("{title}: not measured")).into();
     }
     let figure = |title, value: fn(Spread) -> f64| {
         column(title, &spreads, |spread| {
@@ -110,22 +114,22 @@ fn spread(
         }),
     ];
     let rows: Vec<_> = rows.iter().map(|(row, _)| *row).collect();
-    grid(title, &rows, columns, cells.style)
+    Block::Table(Table::new(title, &rows, columns, cells.style))
 }
 
-fn each_rank(rows: &[(&Row, &RowRanks)], cells: &Cells) -> String {
+fn each_rank(rows: &[(&Row, &RowRanks)], most_lines: usize, cells: &Cells) -> Option<Block> {
     let parts = rows.iter().flat_map(|(whole, ranks)| {
         ranks
             .each
             .iter()
             .map(|part| (part.rank, part.within(whole)))
     });
-    let parts: Vec<_> = parts.take(MOST_RANK_LINES + 1).collect();
+    let parts: Vec<_> = parts.take(most_lines + 1).collect();
     if parts.is_empty() {
-        return String::new();
-    } else if parts.len() > MOST_RANK_LINES {
+        return None;
+    } else if parts.len() > most_lines {
         let hint = "`rprof report --format json` has the figures of each rank.";
-        return paragraph((PLAIN, ""), hint, cells.style);
+        return Some(Note::plain("", hint).into());
     }
     let figure = |title, figure: fn(&Row) -> Option<Interval>, format| {
         column(title, &parts, |(_, row)| cells.figure(figure(row), format))
@@ -151,6 +155,19 @@ fn each_rank(rows: &[(&Row, &RowRanks)], cells: &Cells) -> String {
             number::bytes,
         ),
     ];
+    let each = rows
+        .iter()
+        .flat_map(|(_, ranks)| ranks.each.iter().map(|part| (ranks.seconds, part.rank)));
+    let mark = |(line, (spread, rank)): (usize, (Option<Spread>, u32))| {
+        let spread = spread.filter(|it| it.max_rank == rank && it.max > it.min)?;
+        Some((
+            line,
+            slowest(spread).map_or("slowest, within the error", |_| "slowest"),
+        ))
+    };
     let rows: Vec<_> = parts.iter().map(|(_, row)| row).collect();
-    grid("by rank", &rows, columns, cells.style)
+    Some(Block::Table(Table {
+        marks: each.enumerate().filter_map(mark).collect(),
+        ..Table::new("by rank", &rows, columns, cells.style)
+    }))
 }

@@ -1,39 +1,62 @@
 //! Sets the predicted times of sparse formats beside the measured ones.
 
-use super::grid::{Align, Column, grid};
-use super::style::{BOLD, PLAIN};
-use super::text::{fit, paragraph};
+use super::blocks::{Block, Table};
+use super::grid::{Align, Column};
+use super::notes::Note;
+use super::text::fit;
 use super::{Style, number};
 use crate::profile::{MatrixSummary, Profile, Row, RowBlock, SparseFormat};
 
 const MOST_FORMATS: usize = 64;
 
 /// Empty unless the profile is of `rprof spmv`.
-pub(super) fn formats(profile: &Profile, style: &Style) -> String {
+pub(super) fn formats(profile: &Profile, style: &Style) -> Vec<Block> {
     let Some(matrix) = &profile.matrix else {
-        return String::new();
+        return Vec::new();
     };
+    let built = built(profile);
+    let mut table = table(&built, matrix, style);
+    let chosen = built
+        .iter()
+        .position(|it| Some(&it.name) == profile.chosen.as_ref());
+    table.marks.extend(chosen.map(|line| (line, "chosen")));
+
+    let mut notes = vec![Note::plain("", key(&built, profile))];
+    for split in built.iter().filter(|it| !it.blocks.is_empty()) {
+        notes.push(Note::plain("split:", blocks(split, style)));
+    }
+    for format in profile.formats.iter().take(MOST_FORMATS) {
+        if let Some(reason) = &format.skipped {
+            let (name, reason) = (fit(&format.name, 20, style), fit(reason, 200, style));
+            notes.push(Note::plain("skipped:", format!("{name}, since {reason}.")));
+        }
+    }
+    notes.extend(choice(profile, style));
+    let first = [
+        Note::plain("matrix:", summary(matrix)).into(),
+        Block::Table(table),
+    ];
+    first
+        .into_iter()
+        .chain(notes.into_iter().map(Block::from))
+        .collect()
+}
+
+pub(super) fn choice(profile: &Profile, style: &Style) -> Option<Note> {
+    let built = built(profile);
+    let chosen = built
+        .iter()
+        .find(|it| Some(&it.name) == profile.chosen.as_ref())?;
+    Some(Note::plain("chosen:", verdict(chosen, &built, style)))
+}
+
+/// In the order of their predicted times.
+fn built(profile: &Profile) -> Vec<&SparseFormat> {
     let formats = profile.formats.iter().take(MOST_FORMATS);
-    let (skipped, mut built): (Vec<_>, Vec<_>) = formats.partition(|it| it.skipped.is_some());
+    let mut built: Vec<_> = formats.filter(|it| it.skipped.is_none()).collect();
     let predicted = |format: &SparseFormat| format.predicted_seconds.unwrap_or(f64::INFINITY);
     built.sort_by(|a, b| predicted(a).total_cmp(&predicted(b)));
-
-    let mut text = paragraph((BOLD, "matrix:"), &summary(matrix), style);
-    text += &table(&built, matrix, style);
-    text += &paragraph((PLAIN, ""), &key(&built, profile), style);
-    for split in built.iter().filter(|it| !it.blocks.is_empty()) {
-        text += &paragraph((BOLD, "split:"), &blocks(split, style), style);
-    }
-    for format in skipped {
-        let reason = fit(format.skipped.as_deref().unwrap_or_default(), 200, style);
-        let sentence = format!("{}, since {reason}.", fit(&format.name, 20, style));
-        text += &paragraph((BOLD, "skipped:"), &sentence, style);
-    }
-    let chosen = (built.iter()).find(|format| Some(&format.name) == profile.chosen.as_ref());
-    if let Some(chosen) = chosen {
-        text += &paragraph((BOLD, "chosen:"), &verdict(chosen, &built, style), style);
-    }
-    text
+    built
 }
 
 fn summary(matrix: &MatrixSummary) -> String {
@@ -81,7 +104,7 @@ fn label(format: &SparseFormat, style: &Style) -> String {
     fit(label.trim_end(), 24, style)
 }
 
-fn table(formats: &[&SparseFormat], matrix: &MatrixSummary, style: &Style) -> String {
+fn table(formats: &[&SparseFormat], matrix: &MatrixSummary, style: &Style) -> Table {
     let column = |title, cell: &dyn Fn(&SparseFormat) -> Option<String>| Column {
         title,
         align: Align::Right,
@@ -105,7 +128,7 @@ fn table(formats: &[&SparseFormat], matrix: &MatrixSummary, style: &Style) -> St
         ..Row::default()
     };
     let rows: Vec<_> = formats.iter().map(row).collect();
-    grid("format", &Vec::from_iter(&rows), columns, style)
+    Table::new("format", &Vec::from_iter(&rows), columns, style)
 }
 
 fn signed_percent(share: f64) -> String {

@@ -19,7 +19,8 @@ const CLONE_SUFFIXES: [&str; 10] = [
 pub struct Form {
     namespaces: usize,
     arguments: bool,
-    clone_suffix: bool,
+    /// Which copy of the function it is, and what it was inlined in.
+    origin: bool,
 }
 
 impl Form {
@@ -35,15 +36,35 @@ impl Form {
         Self::new(0, true, true),
     ];
 
-    const fn new(namespaces: usize, arguments: bool, clone_suffix: bool) -> Self {
+    const fn new(namespaces: usize, arguments: bool, origin: bool) -> Self {
         Self {
             namespaces,
             arguments,
-            clone_suffix,
+            origin,
         }
     }
 
     pub fn of(self, name: &str) -> String {
+        match name.split_once(" in ") {
+            Some((inlined, host)) if self.origin => {
+                format!("{} in {}", self.of_symbol(inlined), self.of_symbol(host))
+            }
+            Some((inlined, _)) => self.of_symbol(inlined),
+            None => self.of_symbol(name),
+        }
+    }
+
+    fn of_symbol(self, name: &str) -> String {
+        // Code without symbols is named by its module, whose version and platform say little.
+        if let Some((module, offset)) = name
+            .split_once("+0x")
+            .filter(|it| !self.origin && it.0.contains(".so"))
+        {
+            return format!(
+                "{}+0x{offset}",
+                module.split(['.', '-']).next().unwrap_or(module)
+            );
+        }
         let suffixes = CLONE_SUFFIXES.iter().filter_map(|it| name.find(it));
         let end = suffixes.min().filter(|&end| end > 0);
         let (stem, suffix) = name.split_at(end.unwrap_or(name.len()));
@@ -55,7 +76,7 @@ impl Form {
         });
         match Vec::from_iter(kept).join("::") {
             short if short.trim().is_empty() => name.into(),
-            short if self.clone_suffix => short + suffix,
+            short if self.origin => short + suffix,
             short => short,
         }
     }
@@ -161,6 +182,8 @@ mod tests {
             ("<app::Grid<T> as core::ops::Add>::add", "Grid::add"),
             ("main._omp_fn.0", "main"),
             ("Calc [clone .constprop.0]", "Calc"),
+            ("ns::inner<3> in ns::outer", "inner"),
+            ("_lu.cpython-311-x86_64.so+0x14c70", "_lu+0x14c70"),
             ("<module>", "<module>"),
             ("::", "::"),
             ("a:::b", ":b"),

@@ -1,5 +1,6 @@
 //! Puts the parts of the full terminal report together.
 
+use super::blocks::text;
 use super::cells::Cells;
 use super::explain::explain;
 use super::findings::findings;
@@ -9,6 +10,8 @@ use super::style::{BOLD, PLAIN};
 use super::text::{fit, paragraph, spaced};
 use super::{Chart, Selection, Style, notes, number, tables};
 use crate::profile::Profile;
+
+const MOST_RANK_LINES: usize = 48;
 
 /// The report, with the rows that are shown by default.
 pub fn terminal(profile: &Profile, style: &Style) -> String {
@@ -38,7 +41,7 @@ pub fn terminal_with(profile: &Profile, selection: &Selection, style: &Style) ->
         let sources = notes::sources_of(&section.bare_rows(), style);
         blocks.push(block + &notes::paragraphs(sources, style));
         if section.kind == Kind::Region {
-            blocks.extend(super::ranks::tables(section, &sections[1], &cells));
+            blocks.extend(rank_tables(&sections, &cells));
         }
     }
     if let Some((key, last)) = cells
@@ -48,7 +51,7 @@ pub fn terminal_with(profile: &Profile, selection: &Selection, style: &Style) ->
         *last += &paragraph((BOLD, "key:"), &key, style);
     }
 
-    blocks.push(super::kernel::declarations(profile, style));
+    blocks.push(text(super::kernel::declarations(profile, style), style));
     blocks.push(Chart::beside(profile, selection, &sections).terminal(style));
 
     blocks.push(findings(profile, &sections, style));
@@ -58,7 +61,7 @@ pub fn terminal_with(profile: &Profile, selection: &Selection, style: &Style) ->
         notes::all(&shown, profile, selection, style),
         style,
     ));
-    blocks.push(super::spmv::formats(profile, style));
+    blocks.push(text(super::spmv::formats(profile, style), style));
     spaced(blocks)
 }
 
@@ -86,8 +89,16 @@ pub(super) fn omissions(section: &Section, selection: &Selection, style: &Style)
 
 /// The tables that only some profiles have, for a document to show as they are.
 pub(super) fn special_tables(profile: &Profile, sections: &[Section; 3], cells: &Cells) -> String {
-    let mut blocks = super::ranks::tables(&sections[0], &sections[1], cells);
-    blocks.push(super::kernel::declarations(profile, cells.style));
-    blocks.push(super::spmv::formats(profile, cells.style));
+    let (mut blocks, style) = (rank_tables(sections, cells), cells.style);
+    blocks.push(text(super::kernel::declarations(profile, style), style));
+    blocks.push(text(super::spmv::formats(profile, style), style));
     spaced(blocks)
+}
+
+fn rank_tables([regions, functions, _]: &[Section; 3], cells: &Cells) -> Vec<String> {
+    let tables = super::ranks::tables(regions, functions, MOST_RANK_LINES, cells);
+    tables
+        .into_iter()
+        .map(|table| text([table], cells.style))
+        .collect()
 }

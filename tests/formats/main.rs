@@ -17,7 +17,13 @@ const PYTHON: &str = "/usr/bin/python3";
 fn main() {
     let can_measure = cfg!(target_arch = "x86_64");
     let can_validate = can_measure && succeeds(&[PYTHON, "-c", "import jsonschema"]);
-    let has_browser = succeeds(&["chromium", "--version"]);
+    let in_browser = |name: &'static str| {
+        trial(
+            &format!("the pages work in {name}"),
+            browser::can_drive(name),
+            |case| browser::pages_work(name, case),
+        )
+    };
     run_trials(vec![
         trial("the committed schema is current", true, schema_is_current),
         trial(
@@ -30,11 +36,8 @@ fn main() {
             can_measure,
             recipe_catches_more_work,
         ),
-        trial(
-            "the page works in a browser",
-            has_browser,
-            browser::page_works,
-        ),
+        in_browser("chromium"),
+        in_browser("firefox-esr"),
     ])
 }
 

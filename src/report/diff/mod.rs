@@ -1,7 +1,10 @@
 //! Shows how two profiles differ.
 
+mod html;
 mod json;
 mod terminal;
+
+pub(super) use terminal::change;
 
 use std::collections::{HashMap, HashSet};
 

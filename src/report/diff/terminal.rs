@@ -4,16 +4,18 @@ use super::Diff;
 use crate::compare::{Change, Direction, Pair, Quantity};
 use crate::model::judge;
 use crate::profile::{Profile, Row};
+use crate::report::blocks::{Block, Table, text};
 use crate::report::cells::Cells;
-use crate::report::grid::{Align, Column, grid};
+use crate::report::grid::{Align, Column};
+use crate::report::notes::Note;
 use crate::report::selection::Kind;
-use crate::report::style::{BOLD, DIM, PLAIN};
+use crate::report::style::{BOLD, DIM};
 use crate::report::text::{fit, paragraph, spaced};
 use crate::report::{Selection, Style, heading, notes, number};
 
 const ARROWS: usize = 8;
 
-const KEY: &str = "\"=\" is exactly the same; a change in brackets, or \"?\", is within the error \
+pub(super) const KEY: &str = "\"=\" is exactly the same; a change in brackets, or \"?\", is within the error \
     bars. Those of time leave out the noise between runs.";
 
 impl Diff<'_> {
@@ -27,7 +29,7 @@ impl Diff<'_> {
         };
         let cells = Cells::new(style);
         let mut blocks = vec![run("old:", self.old) + &run("new:", self.new)];
-        blocks.extend(Kind::ALL.map(|kind| self.table(kind, selection, &cells)));
+        blocks.extend(Kind::ALL.map(|kind| text(self.table(kind, selection, &cells), style)));
         let key = format!("{KEY} {}", cells.key().unwrap_or_default());
         let tables = spaced(blocks) + &paragraph((BOLD, "key:"), key.trim_end(), style);
 
@@ -38,7 +40,7 @@ impl Diff<'_> {
         ])
     }
 
-    fn table(&self, kind: Kind, selection: &Selection, cells: &Cells) -> String {
+    pub(super) fn table(&self, kind: Kind, selection: &Selection, cells: &Cells) -> Vec<Block> {
         let mut pairs = self.shown(kind, selection);
         let left_out = self.pairs[kind as usize].len() - pairs.len();
         if kind == Kind::Region {
@@ -69,19 +71,26 @@ impl Diff<'_> {
         }));
 
         let rows: Vec<_> = pairs.iter().map(|pair| pair.latest()).collect();
-        let mut text = String::new();
+        let mut blocks = Vec::new();
         if !rows.is_empty() {
-            text += &grid(kind.noun(), &rows, columns, cells.style);
+            blocks.push(Block::Table(Table::new(
+                kind.noun(),
+                &rows,
+                columns,
+                cells.style,
+            )));
         }
         if left_out > 0 {
             let rows = number::counted(left_out as u64, &format!("more {}", kind.noun()));
-            text += &paragraph(
-                (PLAIN, ""),
-                &format!("{rows} not shown; choose with --top and --filter."),
-                cells.style,
+            blocks.push(
+                Note::plain(
+                    "",
+                    format!("{rows} not shown; choose with --top and --filter."),
+                )
+                .into(),
             );
         }
-        text
+        blocks
     }
 
     fn bounds(&self, pair: Pair, cells: &Cells) -> String {
@@ -93,7 +102,7 @@ impl Diff<'_> {
     }
 }
 
-fn change(change: Option<Change>, cells: &Cells) -> String {
+pub fn change(change: Option<Change>, cells: &Cells) -> String {
     let Some(change @ Change { old, new }) = change else {
         return cells.not_measured();
     };

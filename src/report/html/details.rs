@@ -4,8 +4,10 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
+use super::STYLE;
+use super::data::Limit;
+use super::instructions::{Instructions, instructions};
 use super::source::{Excerpt, Sources};
-use super::{Limit, STYLE};
 use crate::compare::Quantity;
 use crate::model::{Advice, Analysis, Ceiling, Wall};
 use crate::profile::{Profile, Row};
@@ -26,12 +28,12 @@ pub struct Details {
     figures: Vec<[String; 3]>,
     mix: Vec<(&'static str, Vec<Part>)>,
     sources: Vec<Excerpt>,
+    instructions: Vec<Instructions>,
 }
 
 #[derive(Serialize)]
 struct Step {
     kind: &'static str,
-    gain: String,
     message: String,
 }
 
@@ -41,13 +43,13 @@ struct Part(String, f32, String);
 
 impl Details {
     pub fn new(
-        judged: &Judged,
+        row: &Row,
         analysis: Analysis,
         profile: &Profile,
         cells: &Cells,
         sources: &mut Sources,
     ) -> Self {
-        let row = judged.row;
+        let judged = &Judged::new(row, profile);
         let figure = |quantity: Quantity| {
             let figure = quantity.figure(row);
             let source = figure.source().map_or("", |it| it.name());
@@ -77,11 +79,36 @@ impl Details {
                 .collect(),
             ceilings: analysis.ceilings.iter().map(ceiling).collect(),
             walls: analysis.walls.iter().map(wall).collect(),
-            figures: Quantity::all(row.levels()).map(figure).collect(),
+            figures: Quantity::all(row.levels())
+                .map(figure)
+                .chain(counts(judged, cells))
+                .collect(),
+            instructions: instructions(row),
             mix: mix(row),
             sources: excerpts.collect(),
         }
     }
+}
+
+fn counts(Judged { row, verdict }: &Judged, cells: &Cells) -> impl Iterator<Item = [String; 3]> {
+    let count = |title: &str, count: Option<u64>| {
+        Some([title.into(), number::count(count? as f64), String::new()])
+    };
+    let bound = verdict.binding.as_ref().map(|binding| {
+        let text = format!(
+            "{}, {} reached",
+            binding.roof.name(),
+            cells.percent(Some(binding.share))
+        );
+        ["nearest roof".into(), text, String::new()]
+    });
+    [
+        count("calls", row.calls),
+        count("iterations", row.iterations),
+        bound,
+    ]
+    .into_iter()
+    .flatten()
 }
 
 /// The row's own place in the source, and those that its advice names.
@@ -100,13 +127,8 @@ fn places<'a>(row: &'a Row, advice: &'a [Advice]) -> Vec<(&'a str, u32)> {
 }
 
 fn step(advice: &Advice) -> Step {
-    let gain = match advice.expected_speedup {
-        None => String::new(),
-        Some(speedup) => format!("about {}x", number::rough(speedup)),
-    };
     Step {
         kind: advice.kind,
-        gain,
         message: inert(&advice.message),
     }
 }

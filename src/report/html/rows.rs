@@ -2,35 +2,78 @@
 
 use serde::Serialize;
 
-use super::STYLE;
-use crate::model::{Interval, precision_shares};
-use crate::profile::Level;
+use super::{Page, STYLE};
+use crate::compare::{Change, Quantity};
+use crate::model::{Analysis, Interval, Knowledge, precision_shares};
+use crate::profile::{Level, Profile, Row};
 use crate::report::cells::Cells;
-use crate::report::grid::place;
-use crate::report::number;
+use crate::report::label::Label;
 use crate::report::plot::{Edge, intensity};
-use crate::report::selection::Judged;
-use crate::report::text::{fit, name};
+use crate::report::text::{fit, fit_words};
+use crate::report::{diff, limit, number};
 
-const WIDEST_NAME: usize = 400;
+const WIDEST_LABEL: usize = 160;
+const WIDEST_NAME: usize = 1000;
 
-pub const COLUMNS: [&str; 9] = [
-    "calls", "threads", "time", "GFLOP", "FLOP/B", "at", "GFLOP/s", "bound", "share",
+/// The last is only for a comparison.
+const COLUMNS: [&str; 10] = [
+    "time",
+    "of run",
+    "threads",
+    "GFLOP",
+    "FLOP/B",
+    "GFLOP/s",
+    "GB/s",
+    "limit",
+    "reached",
+    "time vs old",
 ];
+
+pub fn columns(page: &Page) -> &'static [&'static str] {
+    &COLUMNS[..COLUMNS.len() - usize::from(page.earlier.is_none())]
+}
+
+pub struct Item<'a> {
+    pub kind: &'static str,
+    pub row: &'a Row,
+    pub label: Label,
+    /// It is in the tree, and not in the table.
+    pub is_node: bool,
+    /// An index into the page's files.
+    pub file: Option<usize>,
+    pub earlier: Option<&'a Row>,
+}
+
+impl<'a> Item<'a> {
+    pub fn new(kind: &'static str, (row, label): (&'a Row, Label)) -> Self {
+        Self {
+            kind,
+            row,
+            label,
+            is_node: false,
+            file: None,
+            earlier: None,
+        }
+    }
+}
 
 /// An array, since names of fields would double the size of a large page. `page/data.js` names them.
 #[derive(Serialize)]
-pub struct Line<'a>(
-    /// Kind, name and place.
+pub struct Line(
+    /// The kind, the short name, the place, and the whole name if that is another.
     &'static str,
     String,
     String,
+    String,
+    /// The file and the line.
+    Option<usize>,
+    Option<u32>,
     /// The thread count whose roofs apply, and the precision of most FLOPs.
     u32,
-    &'a str,
-    /// The cells, and the numbers that sort them.
-    [String; COLUMNS.len()],
-    [Option<f32>; COLUMNS.len()],
+    String,
+    /// The cells with tabs between them, and the numbers that they show.
+    String,
+    Vec<Option<f32>>,
     /// The rate, the level in the table, and the intensity at each level.
     Option<Span>,
     Option<usize>,
@@ -43,7 +86,7 @@ pub struct Line<'a>(
 struct Span(f32, f32, f32, i8);
 
 impl Span {
-    fn new((figure, truth): (Interval, Option<Edge>)) -> Self {
+    fn of_intensity((figure, truth): (Interval, Option<Edge>)) -> Self {
         let side = truth.map_or(0, |edge| if edge == Edge::Left { -1 } else { 1 });
         Self(
             figure.value as f32,
@@ -52,55 +95,109 @@ impl Span {
             side,
         )
     }
+
+    fn of_rate(rate: Interval) -> Option<Self> {
+        let limit = |value: f64, side| Self(value as f32, value as f32, value as f32, side);
+        let span = match rate.knowledge() {
+            Knowledge::About(_) => Self::of_intensity((rate, None)),
+            Knowledge::Below(high) => limit(high, -1),
+            Knowledge::Above(low) => limit(low, 1),
+            Knowledge::Nothing => return None,
+        };
+        span.0.is_normal().then_some(span)
+    }
 }
 
-impl<'a> Line<'a> {
-    pub fn new(kind: &'static str, Judged { row, verdict }: &Judged<'a>, cells: &Cells) -> Self {
-        let (calls, threads) = (
-            row.calls.map(|calls| calls as f64),
-            row.threads.map(f64::from),
-        );
-        let (seconds, gflop) = (
-            Interval::own_seconds(row),
-            Interval::flops(row).map(|it| it.divided_by(1e9)),
-        );
-        let value = |figure: Option<Interval>| figure.map(|figure| figure.value);
-        let share = verdict
-            .elsewhere
-            .map(|it| it.1)
-            .or(value(verdict.binding.as_ref().map(|it| it.share)));
-        let columns = [
-            (cells.count(calls), calls),
-            (cells.count(threads), threads),
-            (cells.figure(seconds, number::seconds), value(seconds)),
-            (cells.figure(gflop, number::plain), value(gflop)),
-            (cells.intensity(row, verdict), value(verdict.intensity)),
-            (
-                cells.level(verdict.level),
-                verdict.level.map(|level| f64::from(level as u8)),
-            ),
-            (cells.rate(row, verdict), value(verdict.gflops)),
-            (cells.bound(verdict), None),
-            (cells.share(verdict), share),
-        ];
-        let numbers = columns
-            .each_ref()
-            .map(|column| column.1.map(|number| number as f32));
+/// The number that a figure's cell shows, which for a bound is the bound.
+fn shown(figure: Option<Interval>) -> Option<f32> {
+    match figure?.knowledge() {
+        Knowledge::About(value) | Knowledge::Below(value) | Knowledge::Above(value) => {
+            Some(value as f32)
+        }
+        Knowledge::Nothing => None,
+    }
+}
+
+impl Line {
+    pub fn new(
+        item: &Item,
+        analysis: &Analysis,
+        profile: &Profile,
+        page: &Page,
+        cells: &Cells,
+    ) -> Self {
+        let (row, verdict) = (item.row, &analysis.verdict);
+        let (texts, numbers): (Vec<_>, Vec<_>) = figures(item, analysis, profile, cells)
+            .into_iter()
+            .take(columns(page).len())
+            .unzip();
         let precision = precision_shares(row)
             .into_iter()
             .max_by(|a, b| a.1.total_cmp(&b.1));
-        let rate = verdict.gflops.filter(|rate| rate.estimate() > Some(0.0));
+        let rate = verdict.gflops.and_then(Span::of_rate);
+        let intensity = |level| rate.as_ref().and_then(|_| intensity(row, level));
+        let intensities = Level::ALL.map(|level| intensity(level).map(Span::of_intensity));
+        let name = fit_words(&item.label.name, WIDEST_LABEL, STYLE);
+        let whole = Some(fit(&row.name, WIDEST_NAME, STYLE)).filter(|it| *it != name);
         Self(
-            kind,
-            name(row, WIDEST_NAME, STYLE),
-            fit(&place(row), WIDEST_NAME, STYLE),
+            item.kind,
+            name,
+            fit(&item.label.place(true), WIDEST_LABEL, STYLE),
+            whole.unwrap_or_default(),
+            item.file,
+            row.line,
             verdict.threads,
-            precision.map_or("f64", |it| it.0),
-            columns.map(|column| column.0),
+            precision.map_or("f64", |it| it.0).into(),
+            texts.join("\t"),
             numbers,
-            rate.map(|rate| Span::new((rate, None))),
+            rate,
             verdict.level.map(|level| level as usize),
-            Level::ALL.map(|level| rate.and_then(|_| intensity(row, level)).map(Span::new)),
+            intensities,
         )
     }
+
+    pub fn threads(&self) -> u32 {
+        self.6
+    }
+}
+
+fn figures(
+    item: &Item,
+    analysis: &Analysis,
+    profile: &Profile,
+    cells: &Cells,
+) -> [(String, Option<f32>); COLUMNS.len()] {
+    let (row, verdict) = (item.row, &analysis.verdict);
+    let figure = |figure, format| (cells.figure(figure, format), shown(figure));
+    let percent = |share| (cells.percent(share), shown(share));
+    let threads = row.threads.map(f64::from);
+    let intensity = format!(
+        "{} {}",
+        cells.intensity(row, verdict),
+        cells.level(verdict.level)
+    );
+    let change = item
+        .earlier
+        .map(|old| Change::of(Quantity::Seconds, old, row));
+    [
+        figure(
+            Interval::own_seconds(row),
+            number::seconds as fn(f64) -> String,
+        ),
+        percent(limit::share_of_run(row, &profile.total)),
+        (cells.count(threads), threads.map(|it| it as f32)),
+        figure(
+            Interval::flops(row).map(|it| it.divided_by(1e9)),
+            number::plain,
+        ),
+        (intensity.trim_end().into(), shown(verdict.intensity)),
+        figure(verdict.gflops, number::plain),
+        figure(verdict.gbytes_per_s, number::plain),
+        (limit::words(analysis).unwrap_or("unknown").into(), None),
+        percent(limit::reached(row, analysis)),
+        (
+            change.map_or("new".into(), |it| diff::change(it, cells)),
+            change.flatten().and_then(Change::ratio).map(|it| it as f32),
+        ),
+    ]
 }

@@ -4,10 +4,12 @@ mod list;
 
 pub use list::{describe, list};
 
+use super::blocks::{Block, Table};
 use super::cells::Cells;
-use super::grid::{Align, Column, grid};
-use super::style::{ALERT, BOLD, PLAIN};
-use super::text::{fit, paragraph};
+use super::grid::{Align, Column};
+use super::notes::Note;
+use super::style::ALERT;
+use super::text::fit;
 use super::{Style, number};
 use crate::model::{Interval, attained};
 use crate::profile::{Declaration, KernelRun, Level, Profile, Row};
@@ -15,9 +17,9 @@ use crate::profile::{Declaration, KernelRun, Level, Profile, Row};
 const UNKNOWN: &str = "-";
 
 /// Empty unless the profile is a kernel's.
-pub(super) fn declarations(profile: &Profile, style: &Style) -> String {
+pub(super) fn declarations(profile: &Profile, style: &Style) -> Vec<Block> {
     let Some(kernel) = &profile.kernel else {
-        return String::new();
+        return Vec::new();
     };
     let row_of = |id: &str| profile.regions.iter().find(|row| row.id == id);
     let pairs = kernel.declared.iter().take(64);
@@ -59,9 +61,14 @@ pub(super) fn declarations(profile: &Profile, style: &Style) -> String {
                roof is the share of the roofline bound that the declaration sets, and mix the \
                same at the bandwidth of its own mix of reads and writes. Data that stays in cache \
                has neither.";
-    summary(kernel, style)
-        + &grid("declared", &rows, columns, style)
-        + &paragraph((PLAIN, ""), key, style)
+    let notes = [summary(kernel, style)]
+        .into_iter()
+        .chain(parameters(kernel, style));
+    let table = Block::Table(Table::new("declared", &rows, columns, style));
+    notes
+        .map(Block::from)
+        .chain([table, Note::plain("", key).into()])
+        .collect()
 }
 
 /// A count that is a single FLOP out must not round to agreement.
@@ -87,7 +94,7 @@ fn traffic(declared: &Declaration, row: &Row, style: &Style) -> Option<String> {
     })
 }
 
-fn summary(kernel: &KernelRun, style: &Style) -> String {
+pub(super) fn summary(kernel: &KernelRun, style: &Style) -> Note {
     let last = kernel.declared.last();
     let text = format!(
         "{} of size {}, {} of data, {} cache, {}; results checked",
@@ -97,7 +104,11 @@ fn summary(kernel: &KernelRun, style: &Style) -> String {
         if kernel.cold { "cold" } else { "warm" },
         number::counted(last.map_or(0, |last| last.repeats), "repeat"),
     );
-    let parameters = last.map(|last| {
+    Note::plain("kernel:", text)
+}
+
+fn parameters(kernel: &KernelRun, style: &Style) -> Option<Note> {
+    kernel.declared.last().map(|last| {
         let words = last.parameters.iter().map(|(k, v)| format!("{k}={v}"));
         let is_ladder = kernel.declared.iter().any(|d| d.variant != last.variant);
         let lead = if is_ladder {
@@ -106,7 +117,6 @@ fn summary(kernel: &KernelRun, style: &Style) -> String {
             "parameters:"
         };
         let words = fit(&Vec::from_iter(words).join(" "), 400, style);
-        paragraph((BOLD, lead), &words, style)
-    });
-    paragraph((BOLD, "kernel:"), &text, style) + &parameters.unwrap_or_default()
+        Note::plain(lead, words)
+    })
 }

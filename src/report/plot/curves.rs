@@ -1,12 +1,14 @@
 //! Measurements against a parameter, on log-log axes.
 
+use serde::Serialize;
+
 use super::graph::{Graph, Point};
 use crate::model::spread::Quartiles;
 use crate::report::style::{BOLD, DIM, PLAIN};
 use crate::report::text::{fit, paragraph};
 use crate::report::{Style, number};
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize)]
 pub struct Curves {
     pub x_name: String,
     pub y_name: String,
@@ -15,7 +17,7 @@ pub struct Curves {
     pub shows_ideal: bool,
 }
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize)]
 pub struct Series {
     pub name: String,
     /// Series of one subject share a number.
@@ -28,7 +30,7 @@ pub struct Series {
 }
 
 /// `low` and `high` are the quartiles of `y`.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize)]
 pub struct Sample {
     pub x: f64,
     pub y: f64,

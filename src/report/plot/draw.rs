@@ -6,6 +6,7 @@ use super::layout::{Dot, Edge, Layout, Line, LineKind};
 use super::panel::Role;
 use super::{View, trail};
 use crate::model::Roof;
+use crate::profile::Level;
 use crate::report::style::{BOLD, DIM, PLAIN, roof_ink};
 use crate::report::text::paragraph;
 use crate::report::{Style, number};
@@ -18,7 +19,14 @@ const WIDEST_PLOT: usize = 100;
 pub fn draw(layout: &Layout, names: Option<&[String]>, height: usize, style: &Style) -> String {
     let width = style.columns().min(WIDEST_PLOT) - GUTTER - 2;
     let mut canvas = Canvas::new(width, height);
-    for line in roofs(layout) {
+    // A screen has little height, so the roofs of caches that place no dot make way for labels.
+    let is_drawn = |line: &&Line| match line.roof {
+        Roof::Bandwidth(level) if names.is_some() && layout.view == View::Bound => {
+            level == Level::Dram || layout.dots.iter().any(|dot| dot.point.level == level)
+        }
+        _ => true,
+    };
+    for line in roofs(layout).filter(is_drawn) {
         canvas.line(line.from, line.to, roof_ink(line.roof));
     }
 
@@ -39,7 +47,7 @@ pub fn draw(layout: &Layout, names: Option<&[String]>, height: usize, style: &St
             roof_ink(Roof::Bandwidth(dots[0].point.level)).bold(),
         );
     }
-    for line in roofs(layout) {
+    for line in roofs(layout).filter(is_drawn) {
         name_roof(&mut canvas, line, style);
     }
     let mut footnotes = match names {

@@ -167,7 +167,9 @@ pub fn name_roof(canvas: &mut Canvas, line: &Line, style: &Style) {
             && !canvas.has_text((x - 1, y))
             && !canvas.has_text((x + width as isize, y))
     };
-    if let Some(spot) = along(row - 1).chain(along(row + 1)).find(is_free) {
+    // Below its ridge, a slope's name would pass for that of the next.
+    let below = along(row + 1).filter(|_| line.roof == Roof::Compute);
+    if let Some(spot) = along(row - 1).chain(below).find(is_free) {
         canvas.write(spot, &label, roof_ink(line.roof));
     }
 }

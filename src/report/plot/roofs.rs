@@ -19,7 +19,7 @@ const REACH_UP: f64 = 1.0;
 const MARGIN: f64 = 0.3;
 
 /// Room above the highest roof for the names of the slopes, as a share of the height below it.
-const HEADROOM: f64 = 0.1;
+const HEADROOM: f64 = 0.15;
 
 /// A precision gets its roof drawn if it has this share of some dot's FLOPs.
 const DRAWN_PRECISION_SHARE: f64 = 0.1;

@@ -4,14 +4,13 @@ use std::collections::BTreeMap;
 
 use super::named;
 use crate::profile::{FORMAT, Profile, Row, Warning};
+use crate::report::blocks::Block;
 use crate::report::notes::Note;
-use crate::report::style::DIM;
 use crate::report::text::fit;
 use crate::report::{Style, heading, inert, number};
 use crate::study::search::combinations;
-use crate::study::{Ending, Kind, Point, Study};
+use crate::study::{Ending, Kind, Point, Study, Timed};
 
-const MOST_FAILURES: usize = 5;
 const LINES_OF_OUTPUT: usize = 4;
 
 /// A line for the point at `place`, which has just run.
@@ -68,23 +67,36 @@ pub fn heading(study: &Study, profile: &Profile, style: &Style) -> Vec<Note> {
 }
 
 /// Each with the last lines that it printed.
-pub fn failures(study: &Study, style: &Style) -> String {
+pub fn failures(study: &Study, most: usize, style: &Style) -> Vec<Block> {
     let mut failed = (study.points.iter()).filter_map(|it| Some((it, it.failure.as_ref()?)));
-    let mut text = String::new();
-    for (point, failure) in failed.by_ref().take(MOST_FAILURES) {
+    let mut blocks = Vec::new();
+    for (point, failure) in failed.by_ref().take(most) {
         let message = format!("{}: {}", study.label(point), failure.message);
-        text += &Note::alert("failed:", fit(&message, 400, style)).paragraph(style);
+        blocks.push(Note::alert("failed:", fit(&message, 400, style)).into());
         let lines: Vec<_> = failure.output.lines().collect();
-        for line in &lines[lines.len().saturating_sub(LINES_OF_OUTPUT)..] {
-            let line = fit(line, style.columns() - 4, style);
-            text += &format!("  {} {line}\n", style.paint(DIM, "|"));
-        }
+        let last = &lines[lines.len().saturating_sub(LINES_OF_OUTPUT)..];
+        blocks.push(Block::Output(last.iter().map(|line| inert(line)).collect()));
     }
     if let more @ 1.. = failed.count() {
-        text +=
-            &Note::alert("failed:", format!("{more} more, in the saved study")).paragraph(style);
+        blocks.push(Note::alert("failed:", format!("{more} more, in the saved study")).into());
     }
-    text
+    blocks
+}
+
+/// The id that [`as_profile`] gives to the figures of a region at one of the study's points.
+pub fn row_id(study: &Study, region: &str, timed: &Timed) -> Option<String> {
+    let holds = |point: &&Point| {
+        point
+            .regions
+            .iter()
+            .chain([&point.total])
+            .any(|it| std::ptr::eq(it, timed))
+    };
+    Some(row_name(study, region, study.points.iter().find(holds)?))
+}
+
+fn row_name(study: &Study, region: &str, point: &Point) -> String {
+    format!("{region} {}", study.label(point))
 }
 
 /// Each studied region at each point is a row, and each region's rows are a path.
@@ -100,7 +112,7 @@ pub fn as_profile(study: &Study) -> Profile {
     for track in study.tracks() {
         let mut path = Vec::new();
         for (point, timed) in track.steps {
-            let name = format!("{} {}", track.name, study.label(point));
+            let name = row_name(study, track.name, point);
             path.push(name.clone());
             profile.regions.push(Row {
                 id: name.clone(),

@@ -1,6 +1,7 @@
 //! Shows a study. Each kind makes [`Part`]s, which become text or a picture.
 
 mod facts;
+mod page;
 mod path;
 mod scale;
 mod scaling_notes;
@@ -15,6 +16,7 @@ use path::path;
 #[cfg(target_arch = "x86_64")]
 pub(crate) use {super::heading::exit_status, super::number::seconds};
 
+use super::blocks::{Block, text};
 use super::cells::Cells;
 use super::grid::Column;
 use super::notes::{self, Note};
@@ -26,6 +28,7 @@ use crate::profile::{Profile, Row};
 use crate::study::{Kind, Study, Timed};
 
 const MOST_REGIONS: usize = 8;
+const MOST_FAILURES: usize = 5;
 /// As many as there are colours for.
 const MOST_PLOTTED: usize = 4;
 
@@ -42,6 +45,10 @@ struct Part<'a> {
     series: Vec<Series>,
     /// The dots of its path on the roofline, named for their labels.
     path: Vec<Row>,
+    /// The points that the path joins.
+    steps: Vec<&'a Timed>,
+    /// The sentence that opens a page.
+    headline: Option<String>,
 }
 
 pub struct Report<'a> {
@@ -89,25 +96,21 @@ impl<'a> Report<'a> {
         let mut blocks = vec![style.paint(BOLD, &title) + "\n" + &paragraphs(&facts, style)];
         let cells = Cells::new(style);
         for part in &self.parts {
-            let table = table::table(part, self.study, &cells);
+            let table = text(
+                [Block::Table(table::table(part, self.study, &cells))],
+                style,
+            );
             blocks.push(table + &paragraphs(part.omitted.iter().chain(&part.notes), style));
         }
         let key = cells.key().map(|key| Note::plain("key:", key));
-        let omitted = (self.left_out > 0).then(|| {
-            let regions = number::counted(self.left_out as u64, "shorter region");
-            Note::plain(
-                "not shown:",
-                regions + "; choose with `rprof report --top` or `--filter`.",
-            )
-        });
-        let footnotes = [omitted, self.sources(style), key];
+        let footnotes = [self.left_out(), self.sources(style), key];
         blocks.push(paragraphs(footnotes.iter().flatten(), style));
 
         blocks.extend(self.curves(1).map(|curves| curves.terminal(style)));
         blocks.push(self.chart().terminal(style));
 
         blocks.push(
-            facts::failures(self.study, style)
+            text(facts::failures(self.study, MOST_FAILURES, style), style)
                 + &notes::paragraphs(self.above_roofs(style), style)
                 + &notes::paragraphs(notes::warnings(&self.profile, MOST_REGIONS, style), style),
         );
@@ -126,6 +129,12 @@ impl<'a> Report<'a> {
     /// With a row for each region at each point, for the formats that know only profiles.
     pub fn into_profile(self) -> Profile {
         self.profile
+    }
+
+    fn left_out(&self) -> Option<Note> {
+        let regions = number::counted(self.left_out as u64, "shorter region");
+        let text = regions + "; choose with `rprof report --top` or `--filter`.";
+        (self.left_out > 0).then(|| Note::plain("not shown:", text))
     }
 
     fn title(&self) -> String {

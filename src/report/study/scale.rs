@@ -44,11 +44,30 @@ pub fn part<'a>(track: &Track<'a>, study: &Study) -> Part<'a> {
             column("serial", steps().map(serial)),
         ],
         path: path(&dots, study, |_| false),
+        steps: dots.iter().map(|dot| dot.1).collect(),
+        headline: headline(&scaling, study),
         lines,
         omitted: None,
         notes: notes(&scaling, study),
         series: series(&scaling),
     }
+}
+
+fn headline(scaling: &Scaling, study: &Study) -> Option<String> {
+    let last = scaling
+        .steps
+        .iter()
+        .skip(1)
+        .rfind(|it| !it.oversubscribed)?;
+    Some(format!(
+        "From {} to {}, \"{}\" has a {} of {}: an efficiency of {}.",
+        threads(scaling.steps[0].threads),
+        threads(last.threads),
+        scaling.region,
+        axes(study).y_name,
+        plain(last.speedup),
+        percent(last.efficiency)
+    ))
 }
 
 fn series(scaling: &Scaling) -> Vec<Series> {

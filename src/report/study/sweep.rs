@@ -46,6 +46,8 @@ pub fn part<'a>(track: &Track<'a>, study: &Study) -> Part<'a> {
     Part {
         region: track.name,
         path: path(&dots, study, is_edge),
+        steps: dots.iter().map(|dot| dot.1).collect(),
+        headline: note(&outgrows).map(|it| format!("\"{}\" outgrows {}", track.name, it.text)),
         lines,
         notes: note(&outgrows).into_iter().collect(),
         series: vec![series],

@@ -3,8 +3,9 @@
 use super::{Part, named};
 use crate::model::{Verdict, judge};
 use crate::profile::Row;
+use crate::report::blocks::Table;
 use crate::report::cells::Cells;
-use crate::report::grid::{Align, Column, grid};
+use crate::report::grid::{Align, Column};
 use crate::report::number;
 use crate::report::text::fit;
 use crate::study::{Kind, Study, Timed};
@@ -17,7 +18,7 @@ pub fn column(title: &'static str, cells: impl IntoIterator<Item = String>) -> C
     }
 }
 
-pub fn table(part: &Part, study: &Study, cells: &Cells) -> String {
+pub fn table(part: &Part, study: &Study, cells: &Cells) -> Table {
     let all = || part.lines.iter().map(|line| line.1);
     let time = |timed: &Timed| timed.seconds().map(number::seconds).unwrap_or_default();
     let mut columns = vec![
@@ -53,12 +54,11 @@ pub fn table(part: &Part, study: &Study, cells: &Cells) -> String {
         .map(|it| named(&Row::default(), it.0.clone()))
         .collect();
     let title = fit(part.region, cells.style.columns(), cells.style);
-    grid(
-        &title,
-        &labels.iter().collect::<Vec<_>>(),
-        columns,
-        cells.style,
-    )
+    let mut table = Table::new(&title, &Vec::from_iter(&labels), columns, cells.style);
+    table
+        .marks
+        .extend((study.kind == Kind::Tune).then_some((0, "best")));
+    table
 }
 
 /// As distances from the median. One run has none.

@@ -29,6 +29,7 @@ pub fn part<'a>(track: &Track<'a>, study: &'a Study, top: Option<usize>) -> Part
         let before = index.checked_sub(1).map_or(records[0], |it| counted[it]);
         line(record, difference(record, before, "first", study))
     });
+    let steps: Vec<_> = steps.collect();
     let versus = |it: &Candidate| match (it.point == best.point, it.clearly_slower) {
         (true, _) => "best".into(),
         (false, true) => format!("{}x", number::plain(it.slowdown)),
@@ -46,11 +47,35 @@ pub fn part<'a>(track: &Track<'a>, study: &'a Study, top: Option<usize>) -> Part
             column("runs", lines.iter().map(|it| it.1.runs.len().to_string())),
             column("vs best", shown.iter().map(versus)),
         ],
-        path: path(&steps.collect::<Vec<_>>(), study, |_| true),
+        path: path(&steps, study, |_| true),
+        steps: steps.iter().map(|step| step.1).collect(),
+        headline: Some(headline(&ranking, best, records[0], study)),
         lines,
         omitted,
         notes: verdict(&ranking, best, records[0], study),
         ..Part::default()
+    }
+}
+
+fn headline(ranking: &Ranking, best: &Candidate, first: &Candidate, study: &Study) -> String {
+    let tie = match ranking.ties().count() {
+        0 => String::new(),
+        ties => format!(
+            " It cannot be told from {}.",
+            number::counted(ties as u64, "other")
+        ),
+    };
+    format!("The best setting is {}{tie}", winner(best, first, study))
+}
+
+fn winner(best: &Candidate, first: &Candidate, study: &Study) -> String {
+    let label = study.label(&study.points[best.point]);
+    match first.clearly_slower {
+        true => format!(
+            "{label}, {} times as fast as the first that ran.",
+            number::plain(first.slowdown)
+        ),
+        false => label + ".",
     }
 }
 
@@ -62,12 +87,7 @@ fn difference(candidate: &Candidate, other: &Candidate, if_none: &str, study: &S
 }
 
 fn verdict(ranking: &Ranking, best: &Candidate, first: &Candidate, study: &Study) -> Vec<Note> {
-    let mut text = study.label(&study.points[best.point]);
-    if first.clearly_slower {
-        let gain = number::plain(first.slowdown);
-        text += &format!(", {gain} times as fast as the first that ran");
-    }
-    let mut notes = vec![Note::plain("best:", text + ".")];
+    let mut notes = vec![Note::plain("best:", winner(best, first, study))];
 
     let mut ties = ranking.ties();
     let named = ties.by_ref().take(MOST_TIES);

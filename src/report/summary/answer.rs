@@ -88,9 +88,9 @@ impl Summary<'_> {
         };
         let allowed = number::rough(allowed);
         Some(match binding.blind || share > 1.0 {
-            true => format!(", where {roof} allows this code at most {allowed}"),
+            true => format!(", where {roof} allows this code at most {allowed} GFLOP/s"),
             false => format!(
-                ", {} of the {allowed} that {roof} allows this code",
+                ", {} of the {allowed} GFLOP/s that {roof} allows this code",
                 number::percent(share)
             ),
         })
@@ -155,9 +155,11 @@ impl Summary<'_> {
             };
             return Note::plain("Next step:", text);
         };
-        let message = fit_words(&advice.message, LONGEST_ADVICE, style);
+        let message =
+            fit_words(&advice.message, LONGEST_ADVICE, style).replace(" binds.", " is the limit.");
         let name = shortened(&entry.label.name, WIDEST_NAME, style);
         let text = match std::ptr::eq(entry, &self.total) || message.starts_with(&name) {
+            true if message.starts_with("total ") => message.replacen("total", "the program", 1),
             true => message,
             false if self.profile.regions.is_empty() => format!("in {name}, {message}"),
             false => format!("in \"{name}\", {message}"),
@@ -166,7 +168,7 @@ impl Summary<'_> {
     }
 
     /// The step that gains most for the whole run. More threads come only when the code has none left.
-    fn best_advice(&self) -> Option<(&Entry<'_>, &Advice)> {
+    pub(super) fn best_advice(&self) -> Option<(&Entry<'_>, &Advice)> {
         // The total's advice on code is that of its places again, and lies outside any regions.
         let of_total = self.total.analysis.advice.iter().filter(|it| {
             self.longest.is_empty() || !it.is_local && self.profile.regions.is_empty()

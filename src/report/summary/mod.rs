@@ -24,7 +24,7 @@ const SIZES: [(usize, usize, usize); 9] = [
     (6, 9, 3),
     (5, 8, 3),
     (5, 8, 2),
-    (4, 7, 1),
+    (4, 8, 1),
     (3, 0, 1),
 ];
 
@@ -77,7 +77,7 @@ pub fn summary(
             style,
         );
         // On a narrow terminal, scrolling is better than losing the plot.
-        let is_narrow = style.columns() < 80 && rows <= 6;
+        let is_narrow = style.columns() < 100 && rows <= 5;
         if selection.top.is_some() || is_narrow || height(&text) <= SCREEN_LINES {
             break;
         }
@@ -91,7 +91,7 @@ struct Entry<'a> {
     analysis: Analysis,
 }
 
-pub(super) struct Summary<'a> {
+pub struct Summary<'a> {
     profile: &'a Profile,
     selection: &'a Selection,
     total: Entry<'a>,
@@ -152,7 +152,7 @@ impl<'a> Summary<'a> {
             .into_iter()
             .filter(|it| it.is_alert);
         let answer = self.answer(style).into_iter().map(|it| it.paragraph(style));
-        let mut warnings = self.warnings(entries, style);
+        let mut warnings = self.warnings(rows, style);
         let hidden = warnings.drain(most_warnings.min(warnings.len())..).count();
         spaced([
             heading::title(self.profile, style) + &paragraphs(alerts, style),

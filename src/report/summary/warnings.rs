@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use super::{Entry, Summary};
+use crate::model::KERNEL_TIME_LIMIT;
 use crate::report::Style;
 use crate::report::notes::{Note, rows_above_roofs};
 use crate::report::text::fit_words;
@@ -22,12 +23,18 @@ const GRAVE: [&str; 8] = [
     "cpu-contention",
 ];
 
-/// These change no figure.
-const HARMLESS: [&str; 3] = ["roofs-not-cached", "mappings-left", "ceiling-skipped"];
+/// These change no figure of the program, and ask nothing of the reader.
+const HARMLESS: [&str; 4] = [
+    "roofs-not-cached",
+    "roofs-noisy",
+    "mappings-left",
+    "ceiling-skipped",
+];
 
 impl Summary<'_> {
     /// One of each kind, the gravest first.
-    pub(super) fn warnings(&self, entries: &[Entry], style: &Style) -> Vec<Note> {
+    pub fn warnings(&self, rows: usize, style: &Style) -> Vec<Note> {
+        let entries = &self.listed[..rows.min(self.listed.len())];
         let own = self
             .profile
             .warnings
@@ -41,7 +48,7 @@ impl Summary<'_> {
             .map(|it| (&*it.kind, &it.message));
         let mut kinds = HashSet::from(HARMLESS);
         let (grave, others): (Vec<_>, Vec<_>) = (own.chain(of_roofs))
-            .filter(|(kind, _)| kinds.insert(kind))
+            .filter(|(kind, _)| kinds.insert(kind) && self.touches(kind, entries))
             .partition(|(kind, _)| GRAVE.contains(kind));
 
         let rows: Vec<_> = entries
@@ -55,5 +62,36 @@ impl Summary<'_> {
             .chain(others.into_iter().map(|it| it.1));
         let note = |message: &String| Note::alert("warning:", fit_words(message, LONGEST, style));
         messages.map(note).collect()
+    }
+
+    /// Whether a kind of warning says something new about these rows.
+    fn touches(&self, kind: &str, entries: &[Entry]) -> bool {
+        let has_doubtful_roof = |entry: &Entry| {
+            let verdict = &entry.analysis.verdict;
+            let mut roofs = self
+                .profile
+                .machine
+                .bandwidth
+                .iter()
+                .filter(|it| it.doubtful);
+            let binding = verdict.binding.as_ref();
+            binding.is_some_and(|binding| roofs.any(|it| it.level == binding.roof.name()))
+        };
+        let is_in_kernel = |entry: &Entry| {
+            let times = entry.row.system_seconds.zip(entry.row.cpu_seconds);
+            times.is_some_and(|(system, cpu)| system > KERNEL_TIME_LIMIT * cpu)
+        };
+        match kind {
+            "roof-doubtful" => entries.iter().chain([&self.total]).any(has_doubtful_roof),
+            "kernel-time"
+                if self
+                    .best_advice()
+                    .is_some_and(|it| it.1.kind == "avoid-page-faults") =>
+            {
+                false
+            }
+            "kernel-time" => !self.lists_regions || entries.iter().any(is_in_kernel),
+            _ => true,
+        }
     }
 }

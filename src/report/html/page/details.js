@@ -1,17 +1,17 @@
 // The panel for the chosen row.
 
+/** @param {string} title @param {Child[]} items @param {(items: Child[]) => Child} wrap */
 const section = (title, items, wrap = (it) => it) => items.length > 0 && [html("h3", {}, title), wrap(items)];
-const grid = (lines) => html("table", {}, lines.map((cells) => html("tr", {}, cells.map((it) => html("td", {}, it)))));
-const faint = (text) => html("span", { class: "faint" }, text);
 
-function limitLine({ roof, name, text, evidence }) {
-  return [[html("span", { class: roof }, roof), ` ${name}`], text, faint(evidence)];
-}
+/** @param {Child[]} lines each a list of cells */
+const grid = (lines) => html("table", {}, lines.map((cells) =>
+  html("tr", {}, /** @type {Child[]} */ (cells).map((it) => html("td", {}, it)))));
 
-function adviceItem({ kind, gain, message }) {
-  return html("li", {}, html("b", {}, kind), " ", faint(gain), html("p", {}, message));
-}
+/** @param {Limit} limit */
+const limitLine = ({ roof, name, text, evidence }) =>
+  [[html("span", { class: roof }, roof), ` ${name}`], text, faint(evidence)];
 
+/** @param {Details["mix"][0]} breakdown */
 function mixBar([title, parts]) {
   return [
     html("p", {}, faint(`${title}: `), parts.map(([name, , text]) => `${name} ${text}`).join(", ")),
@@ -19,9 +19,21 @@ function mixBar([title, parts]) {
   ];
 }
 
-function excerpt({ file, line, first, lines, problem }) {
-  const numbered = lines.map((text, offset) =>
-    html(first + offset === line ? "mark" : "span", {}, faint(`${first + offset}  `.padStart(6)), text));
+/** The longest place on each line of the source. @type {Map<string, Row>} */
+const placesByLine = new Map();
+for (const row of rows) {
+  const key = row.kind === "place" && `${row.file}:${row.line}`;
+  if (key && !placesByLine.has(key)) placesByLine.set(key, row);
+}
+
+/** @param {Excerpt} excerpt */
+function sourceLines({ file, line, first, lines, problem }) {
+  const numbered = lines.map((text, offset) => {
+    const row = placesByLine.get(`${file}:${first + offset}`);
+    const figures = row && html("button", { type: "button", class: "tag", "data-row": row.index },
+      `${row.cell("of run")} of the run, ${row.cell("GFLOP/s")} GFLOP/s, limit: ${row.cell("limit")}`);
+    return [figures, html(first + offset === line ? "mark" : "span", {}, faint(`${first + offset}  `.padStart(6)), text)];
+  });
   return [
     html("p", {}, `${file}:${line}`),
     problem && html("p", { class: "alert" }, problem),
@@ -29,28 +41,46 @@ function excerpt({ file, line, first, lines, problem }) {
   ];
 }
 
-function drawDetails() {
-  const { name, kind, place, cells, index } = state.chosen;
-  const cell = (title) => cells[data.columns.indexOf(title)];
-  const heading = [
-    html("h2", {}, name),
-    html("p", {}, faint(`${kind} ${place} · `), `time ${cell("time")} · bound ${cell("bound")} · share ${cell("share")}`),
+/** @param {Details["instructions"][0]} part */
+function instructionTable({ title, lines }) {
+  const titles = ["kind", "executed", lines[0][2] && "an iteration"].map(faint);
+  return [html("p", {}, title), html("div", { class: "counts" }, grid([titles, ...lines]))];
+}
+
+/** @param {Row} row */
+function detailsHeading(row) {
+  const facts = [
+    row.cell("time"),
+    row.numbers[data.columns.indexOf("of run")] !== null && `${row.cell("of run")} of the run`,
+    row.rate && `${row.cell("GFLOP/s")} GFLOP/s`,
+    `limit: ${row.cell("limit")}`,
+    row.cell("reached") !== "-" && `${row.cell("reached")} of it reached`,
   ];
-  const details = data.details[index];
+  return [
+    html("h2", {}, row.name),
+    html("p", { class: "faint" }, row.kind, row.place, row.whole !== row.name && ` · ${row.whole}`),
+    html("p", {}, facts.filter((it) => it).join(" · ")),
+  ];
+}
+
+function drawDetails() {
+  const [row, panel, details] = [chosen(), byId("details"), data.details[choices.row]];
+  panel.scrollTop = 0;
   if (!details) {
-    const most = count(Object.keys(data.details).length, "longest row");
-    return show(byId("details"), heading, html("p", { class: "alert" },
-      `This page has the analysis of the ${most}. For this one, write a page with --filter.`));
+    return show(panel, detailsHeading(row), html("p", { class: "alert" },
+      prose("This page has the analysis of the longest rows only. For this one, write a page with `--filter`.")));
   }
-  const { advice, remarks, ceilings, walls, figures, mix, sources } = details;
-  show(byId("details"), heading,
-    section("Advice", advice.map(adviceItem), (items) => html("ol", {}, items)),
-    section("Notes", remarks.map((it) => html("p", {}, it))),
-    section("Source", sources.map(excerpt)),
+  const { advice, remarks, ceilings, walls, figures, mix, sources, instructions } = details;
+  const steps = advice.map(({ kind, message }) => html("li", {}, html("b", {}, kind), html("p", {}, prose(message))));
+  show(panel, detailsHeading(row),
+    section("Advice", steps, (items) => html("ol", {}, items)),
+    section("Notes", remarks.map((it) => html("p", {}, prose(it)))),
+    section("Source", sources.map(sourceLines)),
     section("Ceilings", ceilings.map(limitLine), grid),
     section("Walls", walls.map(limitLine), grid),
+    section("Instructions", instructions.map(instructionTable)),
     section("Mix", mix.map(mixBar)),
     section("Figures", figures.map(([title, value, source]) => [title, value, faint(source)]), grid),
-    !sources.length && ["function", "loop"].includes(kind) && html("p", {}, faint("No source line is known. Build with -g.")));
+    !sources.length && !["region", "total"].includes(row.kind) && html("p", {}, faint("No source line is known. Build with -g.")));
 }
 

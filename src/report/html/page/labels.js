@@ -1,68 +1,103 @@
-// Finds room for labels. Each is treated as a chain of discs, which is the same at any angle.
+// Finds room for labels, clear of lines, dots and each other.
+
+/** A rectangle at any angle. A line is a thin one. */
+class Box {
+  /** @param {Xy} centre @param {Xy} half of its length and of its height */
+  constructor(centre, half, angle = 0) {
+    this.centre = centre;
+    this.half = half;
+    /** @type {Xy[]} */
+    this.axes = [[Math.cos(angle), Math.sin(angle)], [-Math.sin(angle), Math.cos(angle)]];
+  }
+
+  /** @param {Xy} from @param {Xy} to */
+  static ofLine([x1, y1], [x2, y2]) {
+    return new Box([(x1 + x2) / 2, (y1 + y2) / 2], [Math.hypot(x2 - x1, y2 - y1) / 2, 1], Math.atan2(y2 - y1, x2 - x1));
+  }
+
+  /** How far it extends from its centre in a direction. @param {Xy} direction */
+  reach([x, y]) {
+    const [along, across] = this.axes;
+    return this.half[0] * Math.abs(along[0] * x + along[1] * y) + this.half[1] * Math.abs(across[0] * x + across[1] * y);
+  }
+
+  /** Two rectangles are apart if the axis of either separates them. @param {Box} other */
+  meets(other) {
+    const [dx, dy] = [other.centre[0] - this.centre[0], other.centre[1] - this.centre[1]];
+    /** @param {Xy} axis */
+    const overlaps = (axis) => Math.abs(dx * axis[0] + dy * axis[1]) < this.reach(axis) + other.reach(axis);
+    return this.axes.every(overlaps) && other.axes.every(overlaps);
+  }
+}
+
+const ruler = /** @type {CanvasRenderingContext2D} */ (document.createElement("canvas").getContext("2d"));
 
 class Labels {
-  static RADIUS = 7;
+  static HALF_HEIGHT = 8;
 
+  /** @param {Frame} frame */
   constructor(frame) {
     this.frame = frame;
-    this.discs = [];
+    /** @type {Box[]} */
+    this.taken = [];
+    /** @type {Element[]} */
     this.elements = [];
-    this.ruler = document.createElement("canvas").getContext("2d");
+    ruler.font = `12px ${getComputedStyle(byId("plot")).fontFamily}`;
   }
 
-  take(x, y) {
-    this.discs.push([x, y]);
-  }
-
-  halfWidth(text, size) {
-    this.ruler.font = `${size}px ${getComputedStyle(byId("plot")).fontFamily}`;
-    return this.ruler.measureText(text).width / 2;
-  }
-
-  isFree([x, y]) {
+  /** @param {Box} box */
+  isFree(box) {
     const { left, right, top, bottom } = this.frame;
-    const r = Labels.RADIUS;
-    const isInside = x > left + r && x < right - r && y > top + r && y < bottom - r;
-    return isInside && this.discs.every(([a, b]) => Math.hypot(a - x, b - y) >= 2 * r);
+    const [[x, y], wide, high] = [box.centre, box.reach([1, 0]), box.reach([0, 1])];
+    const isInside = x - wide > left && x + wide < right && y - high > top - 6 && y + high < bottom;
+    return isInside && !this.taken.some((other) => box.meets(other));
   }
 
-  // Writes the text at the first of the centres that is free, if any is.
-  write(text, classes, half, angle, centres) {
-    const reach = Math.max(half - 3, 0);
-    const steps = Math.ceil(reach / 2.5) || 1;
-    const offsets = Array.from({ length: steps + 1 }, (_, step) => reach * ((2 * step) / steps - 1));
-    for (const [x, y] of centres) {
-      const chain = offsets.map((it) => [x + it * Math.cos(angle), y + it * Math.sin(angle)]);
-      if (chain.every((disc) => this.isFree(disc))) {
-        this.discs.push(...chain);
-        const transform = `translate(${x} ${y}) rotate(${(angle * 180) / Math.PI})`;
-        this.elements.push(svg("text", { class: `label ${classes}`, transform }, text));
-        return;
-      }
-    }
+  /**
+   * Writes the text at the first free centre, and returns that.
+   * @param {string} text @param {Attributes} attributes @param {(half: number) => Xy[]} centres for half its width
+   */
+  write(text, attributes, centres, angle = 0) {
+    const half = ruler.measureText(text).width / 2 + 2;
+    /** @param {Xy} centre */
+    const box = (centre) => new Box(centre, [half, Labels.HALF_HEIGHT], angle);
+    const centre = centres(half).find((it) => this.isFree(box(it)));
+    if (!centre) return undefined;
+    this.taken.push(box(centre));
+    this.elements.push(textAt(text, centre, attributes, (angle * 180) / Math.PI));
+    return { centre, half };
   }
 
-  besideLine(text, classes, [x1, y1], [x2, y2]) {
-    const half = this.halfWidth(text, classes.includes("small") ? 10.5 : 12);
+  /** @param {string} text @param {string} classes @param {Xy[]} ends */
+  besideLine(text, classes, [[x1, y1], [x2, y2]]) {
     const angle = Math.atan2(y2 - y1, x2 - x1);
-    const [cos, sin] = [Math.cos(angle), Math.sin(angle)];
-    // A slope ends at the compute roof, which its label must stay under.
-    const last = Math.hypot(x2 - x1, y2 - y1) - half - (y1 === y2 ? 12 : 30);
-    const centres = [];
-    for (const side of [9, -9]) {
-      for (let along = last; along > half; along -= 8) {
-        centres.push([x1 + along * cos + side * sin, y1 + along * sin - side * cos]);
-      }
-    }
-    // A wall is named at its foot, away from the roofs.
-    this.write(text, classes, half, angle, x1 === x2 ? centres.reverse() : centres);
+    const [cos, sin, length] = [Math.cos(angle), Math.sin(angle), Math.hypot(x2 - x1, y2 - y1)];
+    /** @param {number} half @returns {Xy[]} */
+    const centres = (half) => [10, -10].flatMap((side) =>
+      Array.from({ length: (length - 2 * half) / 10 }, (_, step) => {
+        // A flat line is named at its right end, and the others at their feet, away from the ridges.
+        const along = y1 === y2 ? length - half - 4 - 10 * step : half + 4 + 10 * step;
+        return /** @type {Xy} */ ([x1 + along * cos + side * sin, y1 + along * sin - side * cos]);
+      }));
+    return this.write(text, { class: `label ${classes}` }, centres, angle);
   }
 
-  besideDot(text, [x, y]) {
-    const half = this.halfWidth(text, 12);
-    const aside = half + 12;
-    const offsets = [[aside, 0], [-aside, 0], [0, 16], [0, -16], [half, 16], [-half, 16], [half, -16], [-half, -16]];
-    this.write(text, "", half, 0, offsets.map(([dx, dy]) => [x + dx, y + dy]));
+  /** A label that cannot touch its dot gets a line to it. @param {Row} row @param {Xy} at */
+  besideDot(row, [x, y]) {
+    const NEAR = 11;
+    const directions = [[1, 0], [-1, 0], [1, 1], [-1, -1], [0, 1], [0, -1], [1, -1], [-1, 1]];
+    /** @param {number} half @returns {Xy[]} */
+    const centres = (half) => [NEAR, 22, 36, 52, 70].flatMap((gap) =>
+      directions.map(([dx, dy]) => /** @type {Xy} */ ([x + dx * (half + gap), y + dy * (gap + 6)])));
+    const classes = row === chosen() ? "label name chosen" : "label name";
+    const written = this.write(row.label, { class: classes, "data-row": row.index }, centres);
+    if (!written) return;
+    const { centre: [left, top], half } = written;
+    /** @type {Xy} */
+    const nearest = [clamp(x, left - half, left + half), clamp(y, top - 7, top + 7)];
+    if (Math.hypot(nearest[0] - x, nearest[1] - y) < NEAR + 1) return;
+    this.elements.unshift(path("leader", [x, y], nearest));
+    this.taken.push(Box.ofLine([x, y], nearest));
   }
 }
 
