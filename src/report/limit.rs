@@ -1,11 +1,32 @@
 //! A row's limit in plain words, and how near the row comes to it.
 
-use crate::model::{Analysis, Interval};
+use crate::model::{Analysis, Binding, Interval};
 use crate::profile::Row;
 
-/// `None` if the model cannot explain the time.
-pub fn words(analysis: &Analysis) -> Option<&'static str> {
-    Some(match analysis.limit? {
+/// A limit must account for this share of a row's time.
+const EXPLAINED: f64 = 0.5;
+
+/// The roof that alone accounts for most of the time, where the model has named no limit.
+pub fn likely_roof(analysis: &Analysis) -> Option<&Binding> {
+    let is_open = analysis.limit.is_none() && analysis.above_roof.is_none();
+    let binding = analysis
+        .verdict
+        .binding
+        .as_ref()
+        .filter(|it| is_open && !it.blind)?;
+    (binding.share.estimate()? >= EXPLAINED).then_some(binding)
+}
+
+/// `None` if nothing explains the time.
+pub fn words(analysis: &Analysis) -> Option<String> {
+    match likely_roof(analysis) {
+        Some(binding) => Some(format!("{}?", plainly(binding.roof.name()))),
+        None => analysis.limit.map(|limit| plainly(limit).into()),
+    }
+}
+
+fn plainly(limit: &str) -> &str {
+    match limit {
         "compute" => "arithmetic",
         "L1" => "L1 bandwidth",
         "L2" => "L2 bandwidth",
@@ -21,11 +42,14 @@ pub fn words(analysis: &Analysis) -> Option<&'static str> {
         "imbalance" => "uneven threads",
         "kernel" => "operating system",
         other => other,
-    })
+    }
 }
 
 /// The row's speed as a share of what its limit allows. Waiting and the kernel allow no speed.
 pub fn reached(row: &Row, analysis: &Analysis) -> Option<Interval> {
+    if let Some(binding) = likely_roof(analysis) {
+        return Some(binding.share);
+    }
     let verdict = &analysis.verdict;
     analysis.limit.filter(|_| verdict.elsewhere.is_none())?;
     let seconds = Interval::seconds(row)?;

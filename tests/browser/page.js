@@ -76,7 +76,8 @@ export default {
   async "a scaling page has its curves, in order, under the right roofs"(reader) {
     await reader.open("scale");
     assert.deepEqual((await reader.names()).slice(0, 3), [1, 2, 4].map((threads) => `triad threads=${threads}`));
-    assert.match(await reader.text("#curves"), /threads ?speed-up.*triad: 1\.91 at 2/);
+    assert.match(await reader.text("#curves"), /threads speed-up/);
+    assert.match(await reader.text("#curves .marker"), /triad: 1\.91 at 2/);
     assert.match(await reader.text(".dot"), /on 2 threads/);
     assert.match(await reader.text("#caption"), /DRAM 59\.7 GB\/s/);
     await reader.page.select("#threads", "1");

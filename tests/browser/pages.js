@@ -54,7 +54,7 @@ function withTree(source) {
 
 /** A real profile, whose source file is one that exists. @param {string} source */
 function withSource(source) {
-  const profile = read("advice/one-accumulator");
+  const profile = read("advice/matrix-ijk");
   const moved = JSON.stringify(profile, (key, value) => (key === "file" && value ? source : value));
   return JSON.parse(moved);
 }

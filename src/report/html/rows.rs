@@ -193,7 +193,7 @@ fn figures(
         (intensity.trim_end().into(), shown(verdict.intensity)),
         figure(verdict.gflops, number::plain),
         figure(verdict.gbytes_per_s, number::plain),
-        (limit::words(analysis).unwrap_or("unknown").into(), None),
+        (limit::words(analysis).unwrap_or("unknown".into()), None),
         percent(limit::reached(row, analysis)),
         (
             change.map_or("new".into(), |it| diff::change(it, cells)),

@@ -51,6 +51,10 @@ impl Summary<'_> {
         let key = [
             self.omissions(entries.len(), noun, style),
             Some("\"reached\" is the speed as a share of what the limit allows.".into()),
+            (entries
+                .iter()
+                .any(|it| limit::likely_roof(&it.analysis).is_some()))
+            .then(|| "\"?\" marks a likely limit.".into()),
             cells.key(),
             notes::simulated_levels(&rows),
         ];
@@ -108,8 +112,9 @@ impl Summary<'_> {
                 cells.rate(it.row, &it.analysis.verdict)
             }),
             column("limit", Left, &|it| match has_limit(it) {
-                true => limit::words(&it.analysis)
-                    .map_or_else(|| cells.style.paint(DIM, "unknown"), String::from),
+                true => {
+                    limit::words(&it.analysis).unwrap_or_else(|| cells.style.paint(DIM, "unknown"))
+                }
                 false => String::new(),
             }),
             column("reached", Right, &|it| {

@@ -33,8 +33,10 @@ class Axis {
   /** Round values, at least `gap` pixels apart. @param {number} gap */
   ticks(gap) {
     const decade = Math.abs(this.end - this.start) / (this.high - this.low);
-    const finest = Array.from({ length: 90 }, (_, step) => 1 + step / 10);
-    const digits = decade > 12 * gap ? finest : decade > 3.4 * gap ? [1, 2, 5] : decade > 2.1 * gap ? [1, 3] : [1];
+    const finest = Array.from({ length: 45 }, (_, step) => 1 + step / 5);
+    /** Each with how many gaps a decade must have room for. @type {[number, number[]][]} */
+    const scales = [[30, finest], [8, [1, 1.5, 2, 3, 4, 6, 8]], [3.4, [1, 2, 5]], [2.1, [1, 3]]];
+    const digits = scales.find(([gaps]) => decade > gaps * gap)?.[1] ?? [1];
     /** @type {number[]} */
     const ticks = [];
     for (let power = Math.floor(this.low); power <= this.high; power++) {

@@ -52,12 +52,13 @@ function detailsHeading(row) {
   const facts = [
     row.cell("time"),
     row.numbers[data.columns.indexOf("of run")] !== null && `${row.cell("of run")} of the run`,
+    count(row.threads, "thread"),
     row.rate && `${row.cell("GFLOP/s")} GFLOP/s`,
     `limit: ${row.cell("limit")}`,
     row.cell("reached") !== "-" && `${row.cell("reached")} of it reached`,
   ];
   return [
-    html("h2", {}, row.name),
+    html("h2", {}, wrappable(row.name)),
     html("p", { class: "faint" }, row.kind, row.place, row.whole !== row.name && ` · ${row.whole}`),
     html("p", {}, facts.filter((it) => it).join(" · ")),
   ];

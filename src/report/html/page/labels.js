@@ -42,6 +42,8 @@ class Labels {
     this.taken = [];
     /** @type {Element[]} */
     this.elements = [];
+    /** Those of `taken` that are labels. @type {Box[]} */
+    this.texts = [];
     ruler.font = `12px ${getComputedStyle(byId("plot")).fontFamily}`;
   }
 
@@ -64,6 +66,7 @@ class Labels {
     const centre = centres(half).find((it) => this.isFree(box(it)));
     if (!centre) return undefined;
     this.taken.push(box(centre));
+    this.texts.push(box(centre));
     this.elements.push(textAt(text, centre, attributes, (angle * 180) / Math.PI));
     return { centre, half };
   }
@@ -86,18 +89,20 @@ class Labels {
   besideDot(row, [x, y]) {
     const NEAR = 11;
     const directions = [[1, 0], [-1, 0], [1, 1], [-1, -1], [0, 1], [0, -1], [1, -1], [-1, 1]];
-    /** @param {number} half @returns {Xy[]} */
-    const centres = (half) => [NEAR, 22, 36, 52, 70].flatMap((gap) =>
-      directions.map(([dx, dy]) => /** @type {Xy} */ ([x + dx * (half + gap), y + dy * (gap + 6)])));
+    /** The point of a label that is nearest to the dot. @param {Xy} centre @param {number} half @returns {Xy} */
+    const nearest = ([left, top], half) => [clamp(x, left - half, left + half), clamp(y, top - 7, top + 7)];
+    const { left, right } = this.frame;
+    /** @param {number} half */
+    const centres = (half) => [NEAR, 22, 36, 52, 70, 90]
+      .flatMap((gap) => directions.map(([dx, dy]) =>
+        /** @type {Xy} */ ([clamp(x + dx * (half + gap), left + half + 1, right - half - 1), y + dy * (gap + 6)])))
+      .filter((centre) => !this.texts.some((text) => text.meets(Box.ofLine([x, y], nearest(centre, half)))));
     const classes = row === chosen() ? "label name chosen" : "label name";
     const written = this.write(row.label, { class: classes, "data-row": row.index }, centres);
-    if (!written) return;
-    const { centre: [left, top], half } = written;
-    /** @type {Xy} */
-    const nearest = [clamp(x, left - half, left + half), clamp(y, top - 7, top + 7)];
-    if (Math.hypot(nearest[0] - x, nearest[1] - y) < NEAR + 1) return;
-    this.elements.unshift(path("leader", [x, y], nearest));
-    this.taken.push(Box.ofLine([x, y], nearest));
+    const end = written && nearest(written.centre, written.half);
+    if (!end || distance(end, [x, y]) < NEAR + 1) return;
+    this.elements.unshift(path("leader", [x, y], end));
+    this.taken.push(Box.ofLine([x, y], end));
   }
 }
 

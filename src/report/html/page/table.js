@@ -4,9 +4,11 @@ const PAGE = 100;
 const tableRows = rows.filter((row) => !row.node && row.kind !== "earlier");
 const table = /** @type {HTMLTableElement} */ (byId("table"));
 
-/** Columns that no row has a figure for are left out. */
-const columns = data.columns.map((title, index) => ({ title, index }))
-  .filter(({ title, index }) => title === "limit" || tableRows.some((row) => row.numbers[index] !== null));
+/** A column is left out if no row has a figure for it, and that of threads if all rows have the same. */
+const columns = data.columns.map((title, index) => ({ title, index })).filter(({ title, index }) => {
+  const usual = title === "threads" ? rows[0].numbers[index] : null;
+  return title === "limit" || rows.some((row) => row.numbers[index] !== null && row.numbers[index] !== usual);
+});
 
 /** Every row in the order of one column, kept so that filtering need not sort. */
 const order = { key: "", rows: tableRows };
@@ -55,7 +57,7 @@ function nameCell(row, showsKind) {
   const toggle = node && html("span", { class: "toggle" }, node.children.length > 0 && (node.isOpen ? "▾" : "▸"));
   const indent = node && `--depth: ${Math.min(node.depth, 14)}`;
   return html("th", { scope: "row", class: node && "node", style: indent, title: `${row.whole} ${row.file}` },
-    toggle, html("span", { class: "name" }, row.name), faint(row.place), showsKind && [" ", html("span", { class: "tag" }, row.kind)]);
+    toggle, html("span", { class: "name" }, wrappable(row.name)), faint(row.place), showsKind && [" ", html("span", { class: "tag" }, row.kind)]);
 }
 
 /** @param {Row} row @param {boolean} isTabStop */
