@@ -1,5 +1,6 @@
 //! Times `rprof report`, `diff` and `check` on a profile of 100,000 rows, and fails if a report
-//! takes 2 s. The rows are copies of a real run's, with other names and times.
+//! takes 2 s, or if its page is slow to open, sort or filter in a browser.
+//! The rows are copies of a real run's, with other names and times.
 
 mod support;
 
@@ -13,6 +14,8 @@ use rprof::profile::{self, Output, Profile, Row};
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 const ROWS: usize = 100_000;
 const MOST_SECONDS: f64 = 2.0;
+/// A longer wait for a sort or a filter is one that a reader sees.
+const LONGEST_WAIT: f64 = 0.3;
 const REPEATS: usize = 3;
 
 /// rprof records detail only for the rows that take a notable share of the time.
@@ -41,8 +44,40 @@ fn main() -> Result<()> {
         "--max-flops-growth",
         "0",
     ])?;
+    rprof(&["report", "large.json", "-o", "large.html"])?;
+    let too_slow = [time_page("chromium")?, time_page("firefox-esr")?].concat();
     ensure!(slowest < MOST_SECONDS, "a report took {slowest:.2} s");
+    ensure!(too_slow.is_empty(), "too slow: {}", too_slow.join("; "));
     Ok(())
+}
+
+/// Returns the actions that took too long. `npm ci` in `tests/browser` installs the browser's driver.
+fn time_page(browser: &str) -> Result<Vec<String>> {
+    let once = |_| -> Result<Vec<(String, f64)>> {
+        let script = format!("{ROOT}/tests/browser/timing.js");
+        let output = Command::new("node")
+            .args([&script, browser, "large.html"])
+            .output()?;
+        ensure!(
+            output.status.success(),
+            "{}",
+            String::from_utf8_lossy(&output.stderr)
+        );
+        Ok(serde_json::from_slice(&output.stdout)?)
+    };
+    let runs = (0..REPEATS).map(once).collect::<Result<Vec<_>>>()?;
+    let mut too_slow = Vec::new();
+    for (index, (action, _)) in runs[0].iter().enumerate() {
+        let seconds = support::median(runs.iter().map(|run| run[index].1).collect::<Vec<_>>());
+        println!("{seconds:5.2} s  {browser}: {action}");
+        let most = if index == 0 {
+            MOST_SECONDS
+        } else {
+            LONGEST_WAIT
+        };
+        too_slow.extend((seconds >= most).then(|| format!("{browser}: {action}")));
+    }
+    Ok(too_slow)
 }
 
 fn real_profile() -> Result<Profile> {
@@ -94,6 +129,7 @@ fn enlarged(real: Profile) -> Result<Profile> {
         regions: copies(&real.regions, ROWS / 50)?,
         functions: copies(&real.functions, ROWS / 2 - ROWS / 50)?,
         loops: copies(&real.loops, ROWS / 2)?,
+        places: copies(&real.loops, ROWS_WITH_DETAIL)?,
         ..real
     })
 }

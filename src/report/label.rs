@@ -12,6 +12,8 @@ pub struct Label {
     /// The last part of the source file's path, or else of the module's.
     file: Option<String>,
     line: Option<u32>,
+    /// For a library's code, the user's line that called it, which says more than its own.
+    caller: Option<String>,
     /// From 1. One source line can have several loops in the machine code.
     copy: usize,
 }
@@ -48,7 +50,14 @@ impl Label {
         let mut copies = HashMap::<_, usize>::new();
         let label = |(row, name): (&&Row, String)| {
             let line = row.file.as_ref().and(row.line);
-            let copy = copies.entry((name.clone(), line)).or_default();
+            let caller = row
+                .caller
+                .as_ref()
+                .and_then(|it| Some(format!("{}:{}", file_name(it.file.as_ref()?), it.line?)));
+            let line = line.filter(|_| caller.is_none());
+            let copy = copies
+                .entry((name.clone(), line, caller.clone()))
+                .or_default();
             *copy += 1;
             let path = row.file.as_ref().or(row.module.as_ref());
             let file = path.map(|path| file_name(path).to_owned());
@@ -59,18 +68,23 @@ impl Label {
                     _ => name,
                 },
                 line,
+                caller,
                 copy: *copy,
             }
         };
         rows.iter().zip(names).map(label).collect()
     }
 
-    /// What follows the name: ` solver.c:41`, or without the file `:41`.
+    /// What follows the name: ` solver.c:41`, without the file `:41`, or ` from solver.c:41`.
     pub fn place(&self, with_file: bool) -> String {
-        let file = self.file.as_ref().filter(|_| with_file);
+        let file = self
+            .file
+            .as_ref()
+            .filter(|_| with_file && self.caller.is_none());
         let parts = [
             file.map(|file| format!(" {file}")),
             self.line.map(|line| format!(":{line}")),
+            self.caller.as_ref().map(|it| format!(" from {it}")),
             (self.copy > 1).then(|| format!("#{}", self.copy)),
         ];
         parts.into_iter().flatten().collect()

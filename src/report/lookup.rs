@@ -5,7 +5,7 @@ use std::collections::HashSet;
 
 use super::Style;
 use super::label::Label;
-use super::places::{labelled, labelled_regions, places};
+use super::places::{labelled, labelled_regions};
 use super::symbol::Form;
 use super::text::{fit, inert, shell_word};
 use crate::profile::{Profile, Row};
@@ -26,7 +26,7 @@ pub fn find<'a>(profile: &'a Profile, wanted: &str) -> Result<Cow<'a, Row>, Stri
         return Ok(Cow::Borrowed(row));
     }
 
-    let places = places(profile);
+    let places = profile.places();
     let mut shown = labelled_regions(profile);
     shown.extend(labelled(&places));
     let is_label = |label: &Label| {

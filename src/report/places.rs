@@ -1,24 +1,7 @@
 //! The rows that answer where the time went: regions, and places in the code.
 
-use std::collections::HashMap;
-
 use super::label::Label;
 use crate::profile::{Profile, Row};
-
-/// The places of the code, the longest first.
-pub fn places(profile: &Profile) -> Vec<Row> {
-    let mut in_loops = HashMap::<_, f64>::new();
-    for row in &profile.loops {
-        let function = row.id.rsplit_once('#').map_or(&*row.id, |it| it.0);
-        *in_loops.entry(function).or_default() += row.seconds.value().unwrap_or(0.0);
-    }
-    let is_looped =
-        |id: &str, row: &Row| in_loops.get(id).copied() >= row.seconds.value().map(|it| it / 2.0);
-    let functions = profile.functions.iter().filter(|it| !is_looped(&it.id, it));
-    let mut places: Vec<_> = functions.chain(&profile.loops).cloned().collect();
-    places.sort_by(Row::longest_first);
-    places
-}
 
 /// The regions with their labels, the longest first.
 pub fn labelled_regions(profile: &Profile) -> Vec<(&Row, Label)> {

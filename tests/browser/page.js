@@ -36,8 +36,8 @@ export default {
   async "a row has its source lines and instructions with their figures"(reader) {
     await reader.open("source");
     assert.ok((await reader.text("#details mark")).includes(HOSTILE));
-    assert.match(await reader.text("#details .counts"), /an iteration .*scalar f64 .* all instructions \S+ \d/);
-    assert.match(await reader.text("#details"), /Advice.*Ceilings.*Walls.*compulsory.*Mix.*scalar 100%/i);
+    assert.match(await reader.text("#details .counts"), /an iteration .*f64 .* all instructions \S+ \d/);
+    assert.match(await reader.text("#details"), /Advice.*Ceilings.*Walls.*compulsory.*Mix.*f64 100%/i);
     assert.ok((await reader.all("#plot .ceiling")).length > 0 && (await reader.all("#plot .wall")).length > 0);
     await reader.click("#details pre button", "of the run");
     assert.match(await reader.text("#details p"), /^place kernel\.c:\d+/);
@@ -76,7 +76,7 @@ export default {
   async "a scaling page has its curves, in order, under the right roofs"(reader) {
     await reader.open("scale");
     assert.deepEqual((await reader.names()).slice(0, 3), [1, 2, 4].map((threads) => `triad threads=${threads}`));
-    assert.match(await reader.text("#curves"), /threads speed-up/);
+    assert.match(await reader.text("#curves text"), /threads speed-up/);
     assert.match(await reader.text("#curves .marker"), /triad: 1\.91 at 2/);
     assert.match(await reader.text(".dot"), /on 2 threads/);
     assert.match(await reader.text("#caption"), /DRAM 59\.7 GB\/s/);

@@ -54,7 +54,7 @@ function withTree(source) {
 
 /** A real profile, whose source file is one that exists. @param {string} source */
 function withSource(source) {
-  const profile = read("advice/matrix-ijk");
+  const profile = read("applications/cloverleaf");
   const moved = JSON.stringify(profile, (key, value) => (key === "file" && value ? source : value));
   return JSON.parse(moved);
 }
@@ -73,7 +73,7 @@ function recipes(directory) {
     return join(directory, `${name}.json`);
   };
   const source = join(directory, "kernel.c");
-  writeFileSync(source, Array.from({ length: 200 }, (_, index) => `line(${index + 1}); // ${HOSTILE}\n`).join(""));
+  writeFileSync(source, Array.from({ length: 400 }, (_, index) => `line(${index + 1}); // ${HOSTILE}\n`).join(""));
   const faster = read("profile-regions");
   faster.regions[0].seconds /= 2;
   faster.total.seconds -= faster.regions[0].seconds;

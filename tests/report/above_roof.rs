@@ -109,6 +109,7 @@ fn every_report_names_the_cause_and_none_gives_advice() {
         let diffs = [Diff::new(&good, &profile), Diff::new(&profile, &good)];
         let reports = [
             report::terminal(&profile, &PLAIN),
+            crate::screen(&profile),
             report::explain(&profile, "kernel", &PLAIN).unwrap(),
             report::markdown(&profile, &all),
             report::html(&profile, &all).unwrap(),

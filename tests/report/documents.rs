@@ -1,4 +1,4 @@
-//! CSV, Markdown and what goes into the HTML page. `tests/formats` opens that in a browser.
+//! CSV, Markdown and what goes into the HTML page. `tests/browser` opens that in a browser.
 
 use std::collections::HashMap;
 use std::fs;
@@ -203,6 +203,8 @@ fn documents_have_the_tables_of_kernels_and_sparse_formats() {
     let formats = r#"[{ "name": "csr", "predicted_seconds": 3, "seconds": 2 }]"#;
     profile.formats = serde_json::from_str(formats).unwrap();
     let page = report::html(&profile, &Selection::default()).unwrap();
+    let untagged = |part: &str| part.split_once('>').map_or("", |it| it.1).to_owned() + " ";
+    let page: String = page.split('<').map(untagged).collect();
     for text in [page, report::markdown(&profile, &Selection::default())] {
         for part in ["declared FLOPs counted", " exact ", "3.00 s 2.00 s +50%"] {
             assert_contains(&text, part);

@@ -9,7 +9,7 @@ use rprof::profile::Profile;
 use rprof::report::{self, Chart, Diff, Selection, Style, terminal};
 use serde_json::{Value, json};
 
-use crate::fixture;
+use crate::{fixture, screen};
 
 fn leaves<'a>(value: &'a mut Value, found: &mut Vec<&'a mut Value>) {
     match value {
@@ -69,6 +69,7 @@ fn other_reports(old: &Profile, new: &Profile, style: &Style) -> String {
     report::html(new, &selection).unwrap();
     report::csv(new, &selection).unwrap();
     diff.json().unwrap();
+    diff.html(&selection).unwrap();
     let (baseline, limit) = (Some(old), Some(5.0));
     let gates = Gates {
         baseline,
@@ -117,6 +118,10 @@ proptest! {
 
         let style = Style { width, colour: false, unicode };
         let mut report = terminal(&profile, &style);
+        let screen = screen(&profile);
+        prop_assert!(screen.lines().count() <= 45, "{screen}");
+        report += &screen;
+        report += &report::summary(&profile, &Selection::default(), Default::default(), &style);
         if every_format {
             report += &other_reports(&fixture(name), &profile, &style);
         }

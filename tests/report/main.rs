@@ -6,14 +6,16 @@ mod comparing;
 mod documents;
 mod files;
 mod hostile;
+mod names;
 mod pictures;
+mod summary;
 mod terminal;
 mod verdicts;
 
 use std::path::PathBuf;
 
 use rprof::profile::{self, Level, Profile, Row};
-use rprof::report::Style;
+use rprof::report::{self, Selection, Style, Surroundings};
 
 const PLAIN: Style = Style {
     width: 80,
@@ -35,6 +37,26 @@ fn fixture_path(name: &str) -> PathBuf {
 /// Two reach twice the GFLOP/s, and 40 GB/s from DRAM.
 fn fixture(name: &str) -> Profile {
     profile::read(fixture_path(&format!("{name}.json"))).unwrap()
+}
+
+const APPLICATIONS: [&str; 5] = ["lulesh", "cloverleaf", "python", "mpi", "marked"];
+
+fn application(name: &str) -> Profile {
+    let root = env!("CARGO_MANIFEST_DIR");
+    profile::read(format!("{root}/fixtures/applications/{name}.json")).unwrap()
+}
+
+/// As `rprof run` ends, at 100 columns.
+fn screen(profile: &Profile) -> String {
+    let around = Surroundings {
+        file: Some("rprof.json"),
+        footer: "Saved as rprof.json\n",
+    };
+    let style = Style {
+        width: 100,
+        ..PLAIN
+    };
+    report::summary(profile, &Selection::default(), around, &style)
 }
 
 /// A row of one thread and one second, with no error bars.

@@ -88,7 +88,7 @@ fn thousands_of_regions_give_a_short_report_that_counts_the_rest() {
     assert_contains(&report, "part-4999");
     assert_contains(
         &report,
-        "4960 shorter regions not shown; `rprof report --top 5000`",
+        "4960 shorter regions not shown; `rprof report --full --top 5000`",
     );
     assert_contains(&report, "4990 more of the kind [open]");
 

@@ -5,7 +5,6 @@ use crate::compare::{Change, Direction, Pair, Quantity};
 use crate::report::cells::Cells;
 use crate::report::html::Page;
 use crate::report::notes::Note;
-use crate::report::places::places;
 use crate::report::selection::Kind;
 use crate::report::text::short_name;
 use crate::report::{Selection, Style, heading, inert, number};
@@ -39,10 +38,10 @@ impl Diff<'_> {
                 .into_iter()
                 .chain(notes)
                 .collect(),
-            earlier: Some(self.old),
+            pairs: self.all_pairs().filter_map(Pair::both).collect(),
             ..Page::default()
         };
-        page.render(self.new, &places(self.new), selection)
+        page.render(self.new, &[], selection)
     }
 
     fn change_of_time(&self) -> String {

@@ -9,13 +9,12 @@ use super::details::Details;
 use super::rows::{self, Item, Line};
 use super::source::Sources;
 use super::{Page, STYLE};
-use crate::compare::Pair;
 use crate::model::Analyst;
 use crate::profile::{Level, Machine, Profile, Row};
 use crate::report::cells::Cells;
 use crate::report::label::Label;
 use crate::report::parallel::in_parts;
-use crate::report::places::{labelled, places};
+use crate::report::places::labelled;
 use crate::report::plot::Curves;
 use crate::report::{Selection, inert, lookup, number};
 
@@ -62,16 +61,15 @@ pub struct Limit {
 pub fn json(
     page: &Page,
     profile: &Profile,
-    own_places: &[Row],
+    places: &[Row],
     selection: &Selection,
 ) -> serde_json::Result<String> {
-    let old_places = page.earlier.map(places).unwrap_or_default();
-    let mut items = listed(page, profile, own_places, selection);
+    let mut items = listed(page, profile, places, selection);
     let tree = tree(profile, selection, &mut items);
-    let mut paths = paths(profile, &items);
-    if let Some(old) = page.earlier {
-        paths = add_earlier([(old, &old_places), (profile, own_places)], &mut items);
-    }
+    let paths = match page.pairs.is_empty() {
+        true => paths(profile, &items),
+        false => add_earlier(&page.pairs, &mut items),
+    };
     let mut files = HashMap::new();
     for item in &mut items {
         let (path, next) = (
@@ -205,21 +203,10 @@ fn paths(profile: &Profile, items: &[Item]) -> Vec<Vec<usize>> {
 }
 
 /// Adds the old run's state of each row, and returns the paths from those to the new.
-fn add_earlier<'a>(
-    runs: [(&'a Profile, &'a [Row]); 2],
-    items: &mut Vec<Item<'a>>,
-) -> Vec<Vec<usize>> {
-    let [old, new] = runs.map(|(run, places)| {
-        let total = std::slice::from_ref(&run.total);
-        [total, &run.regions, &run.functions, &run.loops, places]
-    });
+fn add_earlier<'a>(pairs: &[(&'a Row, &Row)], items: &mut Vec<Item<'a>>) -> Vec<Vec<usize>> {
     let indices = indices(items);
     let mut paths = Vec::new();
-    let pairs = old
-        .into_iter()
-        .zip(new)
-        .flat_map(|(old, new)| Pair::all(old, new));
-    for (old, new) in pairs.filter_map(Pair::both) {
+    for &(old, new) in pairs {
         if let Some(&index) = indices.get(&from_ref(new)) {
             items[index].earlier = Some(old);
             paths.push(vec![items.len(), index]);

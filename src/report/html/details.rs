@@ -111,11 +111,12 @@ fn counts(Judged { row, verdict }: &Judged, cells: &Cells) -> impl Iterator<Item
     .flatten()
 }
 
-/// The row's own place in the source, and those that its advice names.
+/// The row's own place in the source, its caller's, and those that its advice names.
 fn places<'a>(row: &'a Row, advice: &'a [Advice]) -> Vec<(&'a str, u32)> {
     let advised = advice.iter().map(|it| (&it.file, it.line));
     let mut places = Vec::new();
-    for (file, line) in advised.chain([(&row.file, row.line)]) {
+    let caller = row.caller.iter().map(|it| (&it.file, it.line));
+    for (file, line) in caller.chain(advised).chain([(&row.file, row.line)]) {
         let place = file
             .as_deref()
             .zip(line)

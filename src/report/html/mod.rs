@@ -12,7 +12,6 @@ use askama::Template;
 use super::blocks::Block;
 use super::cells::Cells;
 use super::notes::{self, Note};
-use super::places::places;
 use super::plot::Curves;
 use super::summary::Summary;
 use super::text::fit;
@@ -62,8 +61,8 @@ pub(super) struct Page<'a> {
     pub first: Option<String>,
     /// The regions are the points of a study: they keep their order, and have no total.
     pub is_study: bool,
-    /// An earlier run, from whose dots arrows lead.
-    pub earlier: Option<&'a Profile>,
+    /// In a comparison, each row's state in the old run and in the new.
+    pub pairs: Vec<(&'a Row, &'a Row)>,
 }
 
 #[derive(Template)]
@@ -76,7 +75,7 @@ struct Document<'a> {
 
 /// Reads the source files that the profile names.
 pub fn html(profile: &Profile, selection: &Selection) -> anyhow::Result<String> {
-    let places = places(profile);
+    let places = profile.places();
     let summary = Summary::new(profile, &places, selection);
     let (alerts, facts): (Vec<_>, Vec<_>) = heading::facts(profile, STYLE)
         .into_iter()

@@ -30,7 +30,7 @@ const COLUMNS: [&str; 10] = [
 ];
 
 pub fn columns(page: &Page) -> &'static [&'static str] {
-    &COLUMNS[..COLUMNS.len() - usize::from(page.earlier.is_none())]
+    &COLUMNS[..COLUMNS.len() - usize::from(page.pairs.is_empty())]
 }
 
 pub struct Item<'a> {

@@ -151,6 +151,9 @@ impl Summary<'_> {
         let Some((entry, advice)) = self.best_advice() else {
             let text = match self.longest.iter().any(|it| it.analysis.limit.is_some()) {
                 true => "rprof found no change with a clear gain.",
+                false if self.profile.machine.compute.is_empty() => {
+                    "this profile has no roofs; give some with `--machine FILE`."
+                }
                 false => "rprof cannot tell from this profile what would make it faster.",
             };
             return Note::plain("Next step:", text);

@@ -6,7 +6,7 @@ mod warnings;
 
 use super::label::Label;
 use super::notes::{Note, paragraphs};
-use super::places::{labelled, labelled_regions, places};
+use super::places::{labelled, labelled_regions};
 use super::style::PLAIN;
 use super::text::{paragraph, shell_word, spaced};
 use super::{Chart, Selection, Style, heading, number, terminal_with};
@@ -59,7 +59,7 @@ pub fn summary(
             around.footer.into(),
         ]);
     }
-    let places = places(profile);
+    let places = profile.places();
     let summary = Summary::new(profile, &places, selection);
     let height = |text: &str| {
         let wrapped = |line| {

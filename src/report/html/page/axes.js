@@ -35,7 +35,7 @@ class Axis {
     const decade = Math.abs(this.end - this.start) / (this.high - this.low);
     const finest = Array.from({ length: 45 }, (_, step) => 1 + step / 5);
     /** Each with how many gaps a decade must have room for. @type {[number, number[]][]} */
-    const scales = [[30, finest], [8, [1, 1.5, 2, 3, 4, 6, 8]], [3.4, [1, 2, 5]], [2.1, [1, 3]]];
+    const scales = [[30, finest], [8, [1, 1.5, 2, 3, 5, 7]], [3.4, [1, 2, 5]], [2.1, [1, 3]]];
     const digits = scales.find(([gaps]) => decade > gaps * gap)?.[1] ?? [1];
     /** @type {number[]} */
     const ticks = [];

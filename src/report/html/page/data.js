@@ -75,7 +75,7 @@ class Row {
 
   /** The name and the line, for where there is little room. */
   get label() {
-    return this.name + (this.place.match(/:\d+(#\d+)?$/)?.[0] ?? "");
+    return this.name + (this.place.match(/(^ from .*|:\d+(#\d+)?)$/)?.[0] ?? "");
   }
 }
 

@@ -21,8 +21,9 @@ function mixBar([title, parts]) {
 
 /** The longest place on each line of the source. @type {Map<string, Row>} */
 const placesByLine = new Map();
+const lineKind = rows.some((row) => row.kind === "place") ? "place" : "loop";
 for (const row of rows) {
-  const key = row.kind === "place" && `${row.file}:${row.line}`;
+  const key = row.kind === lineKind && !row.node && `${row.file}:${row.line}`;
   if (key && !placesByLine.has(key)) placesByLine.set(key, row);
 }
 

@@ -49,6 +49,8 @@ function placeDots(points, frame) {
     const places = STEPS_ASIDE.map(([dx, dy]) => /** @type {Xy} */ ([truth[0] + dx, truth[1] + dy]));
     const free = places.find((place) =>
       place[0] <= frame.right && place[1] >= frame.top && near.every((dot) => distance(dot.at, place) >= DOT_DISTANCE));
+    // Moved aside, an old dot would show a change that there was not.
+    if (point.row.kind === "earlier" && free !== places[0]) continue;
     const at = free ?? (point.row === chosen() ? truth : undefined);
     if (at) dots.push({ ...point, at, truth, arrow: [right || point.x[3], -(up || point.y[3])] });
   }
