@@ -55,7 +55,7 @@ use() {
     cc -O2 -Imarkers "$work/sum.c" -o sum
     env -i XDG_CACHE_HOME="$PWD" "$rprof" run --backend instrument -- ./sum 2>report || fail 1 "$(<report)"
     grep -q '"flops": 1000000,' rprof.json
-    grep -q '^sum ' report
+    grep -q '^1 sum ' report
     "$rprof" report rprof.json -o plot.png
     [[ $(head -c4 plot.png | tail -c3) == PNG ]]
     echo "ok: $2"

@@ -26,6 +26,12 @@ impl Label {
 
     pub fn of_code(rows: &[&Row]) -> Vec<Self> {
         let mut names: Vec<_> = rows.iter().map(|it| Form::SHORTEST.of(&it.name)).collect();
+        for (name, row) in names.iter_mut().zip(rows) {
+            // Python's name for the top level of any script.
+            if let Some(file) = row.file.as_ref().filter(|_| name == "<module>") {
+                *name = file_name(file).into();
+            }
+        }
         let mut alike = HashMap::<_, Vec<usize>>::new();
         for (index, (name, row)) in names.iter().zip(rows).enumerate() {
             alike.entry((name, row.line)).or_default().push(index);
@@ -62,7 +68,7 @@ impl Label {
             let path = row.file.as_ref().or(row.module.as_ref());
             let file = path.map(|path| file_name(path).to_owned());
             Self {
-                file: file.filter(|file| line.is_some() || !name.contains(file)),
+                file: file.filter(|file| !name.contains(file)),
                 name: match name.trim() {
                     "" => format!("\"{name}\""),
                     _ => name,

@@ -57,7 +57,7 @@ fn explain(_: &Case) {
     );
     assert_eq!(report("divide", &["--explain", "nothing"]).0, Some(2));
     assert!(
-        report("divide", &[])
+        report("divide", &["--full"])
             .1
             .contains("kernel (avoid-divide): divide.c:")
     );

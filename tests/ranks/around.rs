@@ -37,7 +37,7 @@ pub fn trials() -> Vec<Trial> {
 
 fn local_ranks(case: &Case, mpi: &str) {
     case.build_uneven(mpi);
-    let command = format!("rprof run $OPTIONS -- mpirun.{mpi} -np 2 ./uneven");
+    let command = format!("rprof run $OPTIONS --full -- mpirun.{mpi} -np 2 ./uneven");
     let ran = case.shell(&command).succeeded();
     assert!(ran.stdout.contains("rank 1: sum 1"));
     assert!(!ran.stderr.contains("ranks-unseen"), "{}", ran.stderr);
@@ -51,7 +51,9 @@ fn hydra_in_slurm(case: &Case) {
                HYDRA_BOOTSTRAP=slurm HYDRA_LAUNCHER_EXTRA_ARGS=--external-launcher";
     let on = |node: &str, command: &str| {
         let nodes = format!("SLURM_NODELIST={node} SLURM_JOB_NODELIST={node}");
-        case.shell(&format!("{job} {nodes}; rprof run $OPTIONS -- {command}"))
+        case.shell(&format!(
+            "{job} {nodes}; rprof run $OPTIONS --full -- {command}"
+        ))
     };
     let ran = on("localhost", "mpirun.mpich -np 2 ./uneven").succeeded();
     assert_uneven(&case.profile("rprof.json"), &ran.stderr);

@@ -74,7 +74,8 @@ fn launched(case: &Case, mpi: &str) {
     assert_eq!(ran.stderr.lines().count(), 3, "{}", ran.stderr);
     assert!(!case.directory.join("rprof.json").exists());
 
-    let merged = case.shell(ran.stderr.lines().last().unwrap()).succeeded();
+    let merge = ran.stderr.lines().last().unwrap();
+    let merged = case.shell(&format!("{merge} --full")).succeeded();
     let profile = case.profile("rprof.json");
     assert_uneven(&profile, &merged.stdout);
     assert_eq!(region(&profile, "solve").threads, Some(2));

@@ -309,8 +309,9 @@ fn documents(case: &Case) {
     let (_, block) = text.split_once("\n`````text\ntime of a rank").unwrap();
     assert!(block.split_once("\n`````\n").unwrap().0.contains("by rank"));
     let page = report::html(&profile, &Selection::default()).unwrap();
-    let (_, block) = page.split_once("<pre>time of a rank").unwrap();
-    assert!(block.split_once("</pre>").unwrap().0.contains("by rank"));
+    let (_, tables) = page.split_once(">time of a rank</th>").unwrap();
+    let (tables, _) = tables.split_once("</section>").unwrap();
+    assert!(tables.contains(">by rank</th>") && !tables.contains("</pre>"));
 }
 
 fn remedies(case: &Case) {

@@ -69,7 +69,8 @@ fn names_are_just_distinct_and_each_explains_its_own_row() {
         "y_module::advec:145",
         "y_module::advec:145#2",
     ];
-    assert_eq!(names[..7], expected, "{screen}");
+    let without_files = Vec::from_iter(names.iter().map(|it| it.replace(" fix.cpp", "")));
+    assert_eq!(without_files[..7], expected, "{screen}");
     let cut = names[7].replace("Another", "").replace("Word", "");
     assert_eq!(cut, "…First:7");
     for (index, name) in names.iter().enumerate() {

@@ -72,11 +72,11 @@ fn the_speed_is_set_against_what_the_roof_allows_this_code() {
     };
     assert_contains(
         &said(streaming_row()),
-        "ran for 1.00 s on 1 thread at 1.00 GFLOP/s, 50% of the 2.0 GFLOP/s that DRAM bandwidth allows",
+        "ran for 1.00 s on 1 thread and reached 1.00 GFLOP/s, 50% of the 2.0 GFLOP/s that DRAM bandwidth allows",
     );
     assert_contains(&said(row(0.0, [1.0; 4])), "did no floating-point work.");
     let above = said(row(1.0, [44.0; 4]));
-    assert_contains(&above, "at 1.00 GFLOP/s. Next step");
+    assert_contains(&above, "reached 1.00 GFLOP/s. Next step");
     assert_contains(&above, "above the DRAM roof");
 }
 

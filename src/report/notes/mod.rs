@@ -11,8 +11,7 @@ use super::text::{fit, inert, names, paragraph};
 use super::{Selection, Style, heading};
 use crate::model::{OTHER_MACHINE, exceeded_roofs};
 use crate::profile::{Profile, Row};
-use caveats::caveats;
-pub use caveats::caveats_of;
+pub use caveats::{caveats, caveats_of};
 pub use sources::{simulated_levels, sources_of};
 
 /// Enough for a message that quotes a few long names to keep its ending, which says what to do.

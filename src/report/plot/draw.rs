@@ -26,8 +26,26 @@ pub fn draw(layout: &Layout, names: Option<&[String]>, height: usize, style: &St
         }
         _ => true,
     };
+    let slopes = roofs(layout)
+        .filter(is_drawn)
+        .filter(|it| it.roof != Roof::Compute);
+    let fastest = slopes.max_by(|a, b| a.rate.total_cmp(&b.rate));
+    let ridge_of = |flat: &Line| {
+        Some(
+            layout
+                .intensity
+                .position((flat.rate / fastest?.rate).log10()),
+        )
+    };
     for line in roofs(layout).filter(is_drawn) {
-        canvas.line(line.from, line.to, roof_ink(line.roof));
+        let from = match line.roof {
+            Roof::Compute => (
+                ridge_of(line).map_or(line.from.0, |it| it.max(line.from.0)),
+                line.from.1,
+            ),
+            _ => line.from,
+        };
+        canvas.line(from, line.to, roof_ink(line.roof));
     }
 
     let mut clusters: Vec<Cluster> = Vec::new();

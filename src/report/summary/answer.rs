@@ -55,7 +55,7 @@ impl Summary<'_> {
             }
             (Some(_), Some(rate)) => {
                 text += &format!(
-                    " at {rate} GFLOP/s{}",
+                    " and reached {rate} GFLOP/s{}",
                     self.against_roof().unwrap_or_default()
                 )
             }

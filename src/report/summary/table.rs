@@ -18,15 +18,16 @@ impl Summary<'_> {
         let cells = Cells::new(style);
         let lines: Vec<_> = entries.iter().chain([&self.total]).collect();
         let columns = self.columns(&lines, &cells);
+        let has_reached =
+            (columns.last()).is_some_and(|it| it.cells.iter().any(|cell| !cell.is_empty()));
         let room = room_for_names(&columns, style);
         let digits = entries.len().to_string().len();
-        let fits = |it: &Entry| digits + 1 + it.label.text(true).width() <= room;
-        let with_file = entries.iter().all(fits);
         let label = |(index, entry): (usize, &&Entry)| {
             let number = match index < entries.len() {
                 true => (index + 1).to_string(),
                 false => String::new(),
             };
+            let with_file = digits + 1 + entry.label.text(true).width() <= room;
             let place = fit(&entry.label.place(with_file), style.columns() / 2, style);
             let name = fit_words(
                 &entry.label.name,
@@ -50,7 +51,8 @@ impl Summary<'_> {
             .collect();
         let key = [
             self.omissions(entries.len(), noun, style),
-            Some("\"reached\" is the speed as a share of what the limit allows.".into()),
+            has_reached
+                .then(|| "\"reached\" is the speed as a share of what the limit allows.".into()),
             (entries
                 .iter()
                 .any(|it| limit::likely_roof(&it.analysis).is_some()))

@@ -5,7 +5,8 @@ use std::collections::HashSet;
 use super::{Entry, Summary};
 use crate::model::KERNEL_TIME_LIMIT;
 use crate::report::Style;
-use crate::report::notes::{Note, rows_above_roofs};
+use crate::report::notes::{Note, caveats, rows_above_roofs};
+use crate::report::selection::Judged;
 use crate::report::text::fit_words;
 
 /// Three lines of the screen.
@@ -57,8 +58,16 @@ impl Summary<'_> {
             .map(|it| it.row)
             .collect();
         let above_roofs = rows_above_roofs(&rows, self.profile, style);
+        let distorted = rows.iter().filter(|row| row.distorted);
+        let distorted = Vec::from_iter(distorted.map(|row| Judged::new(row, self.profile)));
+        let without_rates = caveats(&Vec::from_iter(&distorted), self.profile, style);
         let messages = (grave.into_iter().map(|it| it.1))
-            .chain(above_roofs.iter().map(|note| &note.text))
+            .chain(
+                above_roofs
+                    .iter()
+                    .chain(&without_rates)
+                    .map(|note| &note.text),
+            )
             .chain(others.into_iter().map(|it| it.1));
         let note = |message: &String| Note::alert("warning:", fit_words(message, LONGEST, style));
         messages.map(note).collect()
@@ -91,6 +100,8 @@ impl Summary<'_> {
                 false
             }
             "kernel-time" => !self.lists_regions || entries.iter().any(is_in_kernel),
+            // The rows that are shown get a warning of their own.
+            "time-distorted" => false,
             _ => true,
         }
     }
