@@ -112,11 +112,10 @@ fn markdown_has_the_tables_and_notes_of_the_terminal() {
         &text,
         "| triad | 10 | 1 | 360 ms | 0.400 | 6.40 | 0.0625 DRAM | 1.11 | DRAM | 81% |",
     );
-    assert_contains(&text, "| axpy | 24.0 GB | &lt;300 kB |");
-    assert_contains(
-        &report::markdown(&fixture("awkward"), &Selection::default()),
-        "- **partial:**",
-    );
+    assert_contains(&text, "| axpy | 24.0 GB | negligible |");
+    let awkward = report::markdown(&fixture("awkward"), &Selection::default());
+    assert_contains(&awkward, "| 2.50 GB ±2% | &lt;8.40 GB |");
+    assert_contains(&awkward, "- **partial:**");
 }
 
 #[test]

@@ -39,8 +39,11 @@ function show(element, ...children) {
 /** @param {string} text */
 const faint = (text) => html("span", { class: "faint" }, text);
 
+/** Of `snake_case`, `camelCase` or a qualified name. @param {string} name */
+const wordsOf = (name) => name.split(/(?<=::|_)(?=[^_])|(?<=[a-z])(?=[A-Z])/);
+
 /** Lets a long name wrap between its words. @param {string} name */
-const wrappable = (name) => name.split(/(?<=::|_)(?=[^_])|(?<=[a-z])(?=[A-Z])/).map((word, index) => [index > 0 && html("wbr", {}), word]);
+const wrappable = (name) => wordsOf(name).map((word, index) => [index > 0 && html("wbr", {}), word]);
 
 /** Sets what lies between backticks as code. @param {string} text */
 const prose = (text) => text.split(/`([^`]+)`/).map((part, index) => (index % 2 ? html("code", {}, part) : part));

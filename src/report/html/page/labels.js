@@ -98,7 +98,10 @@ class Labels {
         /** @type {Xy} */ ([clamp(x + dx * (half + gap), left + half + 1, right - half - 1), y + dy * (gap + 6)])))
       .filter((centre) => !this.texts.some((text) => text.meets(Box.ofLine([x, y], nearest(centre, half)))));
     const classes = row === chosen() ? "label name chosen" : "label name";
-    const written = this.write(row.label, { class: classes, "data-row": row.index }, centres);
+    const [attributes, words] = [{ class: classes, "data-row": row.index }, wordsOf(row.label)];
+    // Its line tells a shortened name from others, and a narrow plot has no room for more.
+    const short = row.line !== null && words.length > 2 && `${words[0]}…${words.at(-1)}`;
+    const written = this.write(row.label, attributes, centres) ?? (short && this.write(short, attributes, centres));
     const end = written && nearest(written.centre, written.half);
     if (!end || distance(end, [x, y]) < NEAR + 1) return;
     this.elements.unshift(path("leader", [x, y], end));
