@@ -1,33 +1,28 @@
 //! What the page's scripts read. `page/data.js` has the same types.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::ptr::from_ref;
 
 use serde::Serialize;
 
 use super::details::Details;
+use super::items::{TreeNode, add_earlier, first, listed, paths, tree};
 use super::rows::{self, Item, Line};
 use super::source::Sources;
 use super::{Page, STYLE};
 use crate::model::Analyst;
 use crate::profile::{Level, Machine, Profile, Row};
 use crate::report::cells::Cells;
-use crate::report::label::Label;
 use crate::report::parallel::in_parts;
-use crate::report::places::labelled;
 use crate::report::plot::Curves;
-use crate::report::{Selection, inert, lookup, number};
+use crate::report::{Selection, inert, number};
 
 /// The longest rows of each kind come with their analysis and source lines, which take a few kB each.
 const MOST_DETAILED: usize = 300;
 
-/// Functions and loops have the shorter ones.
-const MOST_PLACES: usize = 1000;
-
+/// All but the `rows`, which are written in parallel.
 #[derive(Serialize)]
 struct Data<'a> {
     columns: &'static [&'static str],
-    rows: Vec<Line>,
     /// Source files and modules.
     files: Vec<String>,
     /// By index into `rows`, as are `paths` and `first`.
@@ -40,10 +35,6 @@ struct Data<'a> {
     tree: Vec<TreeNode>,
     curves: Option<&'a Curves>,
 }
-
-/// Its row, its parent's index among the nodes, its seconds and its FLOPs.
-#[derive(Serialize)]
-struct TreeNode(usize, Option<usize>, f32, f32);
 
 /// A roof, a ceiling or a wall.
 #[derive(Serialize)]
@@ -86,17 +77,12 @@ pub fn json(
     let analyst = Analyst::new(profile);
     let first = first(page, profile, selection, &items);
     let details = details(&items, first, profile, &analyst);
-    let lines = in_parts(&mut items, |part| {
-        let cells = Cells::new(STYLE);
-        let line = |item: &Item| Line::new(item, &analyst.analyse(item.row), profile, page, &cells);
-        Vec::from_iter(part.iter().map(line))
-    });
-    let rows: Vec<_> = lines.into_iter().flatten().collect();
+    let parts = in_parts(&mut items, |part| lines(part, page, profile, &analyst));
+    let (rows, threads): (Vec<_>, Vec<_>) = parts.into_iter().collect::<serde_json::Result<_>>()?;
     let probed = profile.machine.compute.iter().map(|it| it.threads);
-    let threads: BTreeSet<_> = rows.iter().map(Line::threads).chain(probed).collect();
-    serde_json::to_string(&Data {
+    let threads: BTreeSet<_> = threads.into_iter().flatten().chain(probed).collect();
+    let rest = serde_json::to_string(&Data {
         columns: rows::columns(page),
-        rows,
         files: files.into_values().collect(),
         details,
         paths,
@@ -107,132 +93,35 @@ pub fn json(
             .collect(),
         tree,
         curves: page.curves.as_ref(),
-    })
+    })?;
+    Ok(format!(
+        "{{\"rows\":[{}],{}",
+        rows.join(","),
+        &in_script(&rest)[1..]
+    ))
 }
 
-/// The rows of the table, kind by kind.
-fn listed<'a>(
+/// Without a `<`, nothing can end the script element.
+fn in_script(json: &str) -> String {
+    json.replace('<', "\\u003c")
+}
+
+/// The rows' JSON with commas between, and their thread counts.
+fn lines(
+    items: &[Item],
     page: &Page,
-    profile: &'a Profile,
-    places: &'a [Row],
-    selection: &Selection,
-) -> Vec<Item<'a>> {
-    let top = selection.top.unwrap_or(usize::MAX);
-    let chosen = |rows: &'a [Row]| {
-        let mut rows = Vec::from_iter(rows.iter().filter(|row| selection.admits(row)));
-        if !page.is_study {
-            rows.sort_by(|a, b| a.longest_first(b));
-            rows.truncate(top);
-        }
-        rows
-    };
-    let mut items = Vec::new();
-    let mut add = |kind, rows: Vec<&'a Row>, label: fn(&[&Row]) -> Vec<Label>| {
-        let labels = label(&rows);
-        items.extend(rows.into_iter().zip(labels).map(|it| Item::new(kind, it)));
-    };
-    let regions = chosen(&profile.regions);
-    if !page.is_study || regions.is_empty() {
-        add("total", vec![&profile.total], Label::of_regions);
+    profile: &Profile,
+    analyst: &Analyst,
+) -> serde_json::Result<(String, BTreeSet<u32>)> {
+    let (cells, mut threads, mut lines) = (Cells::new(STYLE), BTreeSet::new(), Vec::new());
+    for item in items {
+        let analysis = analyst.analyse(item.row);
+        threads.insert(analysis.verdict.threads);
+        lines.push(serde_json::to_string(&Line::new(
+            item, &analysis, profile, page, &cells,
+        ))?);
     }
-    add("region", regions, Label::of_regions);
-    add("function", chosen(&profile.functions), Label::of_code);
-    add("loop", chosen(&profile.loops), Label::of_code);
-    let places = labelled(places)
-        .into_iter()
-        .filter(|it| selection.admits(it.0));
-    items.extend(
-        places
-            .take(top.min(MOST_PLACES))
-            .map(|it| Item::new("place", it)),
-    );
-    items
-}
-
-/// Adds a row for each node. A filter would tear the tree apart, so a filtered page has none.
-fn tree<'a>(
-    profile: &'a Profile,
-    selection: &Selection,
-    items: &mut Vec<Item<'a>>,
-) -> Vec<TreeNode> {
-    let nodes = profile.tree.iter().filter(|_| selection.filter.is_none());
-    let add = |(index, node): (usize, &'a crate::profile::Node)| {
-        let row = &node.row;
-        let label = match node.kind.as_str() {
-            "region" => Label::of_regions(&[row]),
-            _ => Label::of_code(&[row]),
-        };
-        let kinds = ["region", "function", "loop", "python"];
-        let kind = kinds
-            .into_iter()
-            .find(|it| *it == node.kind)
-            .unwrap_or("node");
-        items.extend(label.into_iter().map(|label| Item {
-            is_node: true,
-            ..Item::new(kind, (row, label))
-        }));
-        TreeNode(
-            items.len() - 1,
-            node.parent.filter(|&parent| parent < index),
-            row.seconds.value().unwrap_or(0.0).max(0.0) as f32,
-            row.flops.value().unwrap_or(0) as f32,
-        )
-    };
-    nodes.enumerate().map(add).collect()
-}
-
-fn indices(items: &[Item]) -> HashMap<*const Row, usize> {
-    items
-        .iter()
-        .map(|item| from_ref(item.row))
-        .zip(0..)
-        .collect()
-}
-
-fn paths(profile: &Profile, items: &[Item]) -> Vec<Vec<usize>> {
-    if profile.paths.is_empty() {
-        return Vec::new();
-    }
-    let indices = indices(items);
-    let of_path = |path: Vec<&Row>| {
-        path.into_iter()
-            .filter_map(|row| indices.get(&from_ref(row)).copied())
-            .collect()
-    };
-    profile.rows_on_paths().into_iter().map(of_path).collect()
-}
-
-/// Adds the old run's state of each row, and returns the paths from those to the new.
-fn add_earlier<'a>(pairs: &[(&'a Row, &Row)], items: &mut Vec<Item<'a>>) -> Vec<Vec<usize>> {
-    let indices = indices(items);
-    let mut paths = Vec::new();
-    for &(old, new) in pairs {
-        if let Some(&index) = indices.get(&from_ref(new)) {
-            items[index].earlier = Some(old);
-            paths.push(vec![items.len(), index]);
-            items.push(Item::new("earlier", (old, items[index].label.clone())));
-        }
-    }
-    paths
-}
-
-/// The row that is chosen when the page opens.
-fn first(page: &Page, profile: &Profile, selection: &Selection, items: &[Item]) -> usize {
-    let find = |test: &dyn Fn(&Item) -> bool| items.iter().position(|it| !it.is_node && test(it));
-    let explained = || {
-        let row = lookup::find(profile, selection.explain.as_ref()?).ok()?;
-        find(&|it| *it.row == *row)
-    };
-    let named = |id: &String| find(&|it| it.kind == "region" && it.row.id == *id);
-    explained()
-        .or_else(|| named(page.first.as_ref()?))
-        .or_else(|| named(profile.paths.first()?.last()?))
-        .or_else(|| {
-            ["region", "place", "function"]
-                .iter()
-                .find_map(|kind| find(&|it| it.kind == *kind))
-        })
-        .unwrap_or(0)
+    Ok((in_script(&lines.join(",")), threads))
 }
 
 fn details(

@@ -4,6 +4,7 @@
 mod data;
 mod details;
 mod instructions;
+mod items;
 mod rows;
 mod source;
 
@@ -120,8 +121,7 @@ impl Page<'_> {
         places: &[Row],
         selection: &Selection,
     ) -> anyhow::Result<String> {
-        // Nothing else can end a script element.
-        let data = data::json(&self, profile, places, selection)?.replace('<', "\\u003c");
+        let data = data::json(&self, profile, places, selection)?;
         self.answer.extend(omissions(selection));
         self.notes.push(Note::plain("key:", Cells::whole_key()));
         self.before.retain(|section| !section.is_empty());

@@ -74,10 +74,11 @@ pub struct Line(
     /// The cells with tabs between them, and the numbers that they show.
     String,
     Vec<Option<f32>>,
-    /// The rate, the level in the table, and the intensity at each level.
+    /// The rate, the level in the table, and the intensity at each level. Few rows are ever
+    /// plotted, so the last is JSON that the page parses when it needs it.
     Option<Span>,
     Option<usize>,
-    [Option<Span>; Level::ALL.len()],
+    String,
 );
 
 /// A value and the ends of its error bar, and -1 or 1 if it is only a limit and the truth lies
@@ -89,15 +90,15 @@ impl Span {
     fn of_intensity((figure, truth): (Interval, Option<Edge>)) -> Self {
         let side = truth.map_or(0, |edge| if edge == Edge::Left { -1 } else { 1 });
         Self(
-            figure.value as f32,
-            figure.low as f32,
-            figure.high as f32,
+            short(figure.value),
+            short(figure.low),
+            short(figure.high),
             side,
         )
     }
 
     fn of_rate(rate: Interval) -> Option<Self> {
-        let limit = |value: f64, side| Self(value as f32, value as f32, value as f32, side);
+        let limit = |value: f64, side| Self(short(value), short(value), short(value), side);
         let span = match rate.knowledge() {
             Knowledge::About(_) => Self::of_intensity((rate, None)),
             Knowledge::Below(high) => limit(high, -1),
@@ -108,11 +109,17 @@ impl Span {
     }
 }
 
+/// Four digits are finer than a pixel, and halve the size of a large page.
+fn short(value: f64) -> f32 {
+    let scale = 10_f64.powi(3 - value.log10().floor().clamp(-30.0, 30.0) as i32);
+    ((value * scale).round() / scale) as f32
+}
+
 /// The number that a figure's cell shows, which for a bound is the bound.
 fn shown(figure: Option<Interval>) -> Option<f32> {
     match figure?.knowledge() {
         Knowledge::About(value) | Knowledge::Below(value) | Knowledge::Above(value) => {
-            Some(value as f32)
+            Some(short(value))
         }
         Knowledge::Nothing => None,
     }
@@ -152,12 +159,8 @@ impl Line {
             numbers,
             rate,
             verdict.level.map(|level| level as usize),
-            intensities,
+            serde_json::to_string(&intensities).expect("numbers can be written"),
         )
-    }
-
-    pub fn threads(&self) -> u32 {
-        self.6
     }
 }
 
@@ -197,7 +200,7 @@ fn figures(
         percent(limit::reached(row, analysis)),
         (
             change.map_or("new".into(), |it| diff::change(it, cells)),
-            change.flatten().and_then(Change::ratio).map(|it| it as f32),
+            change.flatten().and_then(Change::ratio).map(short),
         ),
     ]
 }

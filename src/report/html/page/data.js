@@ -8,7 +8,7 @@
 /**
  * @typedef {[kind: string, name: string, place: string, whole: string, file: number | null, line: number | null,
  *   threads: number, precision: string, cells: string, numbers: (number | null)[],
- *   rate: Span | null, level: number | null, intensities: (Span | null)[]]} Line
+ *   rate: Span | null, level: number | null, intensities: string]} Line
  */
 /**
  * @typedef {object} Details
@@ -57,11 +57,15 @@ class Row {
     this.numbers = line[9];
     this.rate = line[10];
     this.level = line[11];
-    this.intensities = line[12];
     /** What the filter searches, once it has been used. */
     this.words = "";
     /** @type {TreeNode | undefined} */
     this.node = undefined;
+  }
+
+  /** At each level. @returns {(Span | null)[]} */
+  get intensities() {
+    return JSON.parse(data.rows[this.index][12]);
   }
 
   get cells() {

@@ -75,7 +75,7 @@ const offer = (id, options) => fill(byId(id), {}, options.map(([value, text]) =>
 function connectMenus() {
   const kinds = ["region", "place", "function", "loop"].filter((kind) => tableRows.some((row) => row.kind === kind));
   offer("kind", [...kinds, ""].map((kind) => [kind, kind ? `${kind[0].toUpperCase()}${kind.slice(1)}s` : "All rows"]));
-  offer("level", LEVELS.filter((_, level) => rows.some((row) => row.intensities[level])).map((level) => [level, level]));
+  offer("level", LEVELS.filter((_, level) => rows.slice(0, MOST_DOTS).some((row) => row.intensities[level])).map((level) => [level, level]));
   offer("threads", Object.keys(data.roofs).map((threads) => [threads, count(Number(threads), "thread")]));
   choices.kind = kinds.includes(chosen().kind) ? chosen().kind : "";
   for (const id of MENUS) {

@@ -38,10 +38,10 @@ function sortedRows() {
 
 /** Lists the rows of the chosen kind that hold every word of the filter, or those of any kind if none does. */
 function listTable() {
-  const words = choices.filter.toLowerCase().split(/\s+/).filter((word) => word);
+  const words = choices.filter.toLowerCase().split(/\s+|(?=:\d)/).filter((word) => word);
   /** @param {Row} row */
   const matches = (row) => words.every((word) =>
-    (row.words ||= `${row.name}${row.place} ${row.label} ${row.whole} ${row.file}:${row.line ?? ""}`.toLowerCase()).includes(word));
+    (row.words ||= `${row.name}${row.place} ${row.whole} ${row.file}`.toLowerCase()).includes(word));
   const matching = words.length ? tableRows.filter(matches) : tableRows;
   const ofKind = matching.filter((row) =>
     row.kind === choices.kind || (row.kind === "total" && choices.kind === "region"));
