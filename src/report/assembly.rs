@@ -15,7 +15,7 @@ const NOTABLE_MISSES: f64 = 0.01;
 
 /// Fails with a sentence if no row is called `wanted`.
 pub fn assembly(profile: &Profile, wanted: &str, style: &Style) -> Result<String, String> {
-    let row = super::explain::find(profile, wanted).ok_or("no such row")?;
+    let row = &*super::lookup::find(profile, wanted)?;
     let (parts, analyst) = (parts(row), Analyst::new(profile));
     let seconds = |part: &Part| part.cpu_seconds.unwrap_or(0.0);
     let least = LEAST_SHARE * parts.iter().map(seconds).sum::<f64>();
@@ -42,7 +42,7 @@ fn parts(row: &Row) -> &[Part] {
 }
 
 /// The same code in its function's row, where the counts are of the whole run.
-fn with_listing<'a>(part: &Part, profile: &'a Profile) -> Option<&'a Part> {
+pub(super) fn with_listing<'a>(part: &Part, profile: &'a Profile) -> Option<&'a Part> {
     let mut all = profile.functions.iter().flat_map(parts);
     all.find(|it| !it.listing.is_empty() && (it.offset, &it.module) == (part.offset, &part.module))
 }
@@ -66,16 +66,12 @@ fn listing(part: &Part, cycles: Option<Cycles>, style: &Style) -> String {
     );
     text += &(style.paint(BOLD, &heading) + "\n");
     for instruction in &part.listing {
-        let is_link = cycles.as_ref().is_some_and(|it| match it.is_chain_carried {
-            true => instruction.in_carried,
-            false => instruction.in_inner,
-        });
-        text += &line(instruction, is_link, style);
+        text += &line(instruction, is_link(instruction, cycles.as_ref()), style);
     }
     text
 }
 
-fn in_words(cycles: &Cycles) -> String {
+pub(super) fn in_words(cycles: &Cycles) -> String {
     let each = |(name, cycles): &(&str, f64)| format!("{name} {}", number::rough(*cycles));
     let resources = Vec::from_iter(cycles.by_resource.iter().map(each)).join(", ");
     let chain = match cycles.is_chain_carried {
@@ -86,15 +82,31 @@ fn in_words(cycles: &Cycles) -> String {
     format!("{together} cycles an iteration by the model ({resources}). * marks the chain {chain}.")
 }
 
-fn line(instruction: &Instruction, is_link: bool, style: &Style) -> String {
+pub(super) fn is_link(instruction: &Instruction, cycles: Option<&Cycles>) -> bool {
+    cycles.is_some_and(|it| match it.is_chain_carried {
+        true => instruction.in_carried,
+        false => instruction.in_inner,
+    })
+}
+
+/// With the share of its executions that were mispredicted, if that is notable.
+fn annotated(instruction: &Instruction) -> String {
+    let missed = instruction.mispredictions as f64 / instruction.executions.max(1) as f64;
+    match missed >= NOTABLE_MISSES {
+        true => format!(
+            "{}  ; {} mispredicted",
+            instruction.text,
+            number::percent(missed.min(1.0))
+        ),
+        false => instruction.text.clone(),
+    }
+}
+
+pub(super) fn line(instruction: &Instruction, is_link: bool, style: &Style) -> String {
     let Instruction { address, line, .. } = instruction;
     let count = number::count(instruction.executions as f64);
     let line = line.map_or(String::new(), |it| it.to_string());
-    let mut text = instruction.text.clone();
-    let missed = instruction.mispredictions as f64 / instruction.executions.max(1) as f64;
-    if missed >= NOTABLE_MISSES {
-        text += &format!("  ; {} mispredicted", number::percent(missed.min(1.0)));
-    }
+    let text = annotated(instruction);
     let text = fit(&text, style.columns().saturating_sub(27).max(20), style);
     let (ink, mark) = if is_link { (BOLD, '*') } else { (PLAIN, ' ') };
     format!(

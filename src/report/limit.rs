@@ -5,6 +5,7 @@ use crate::profile::Row;
 
 /// A limit must account for this share of a row's time.
 const EXPLAINED: f64 = 0.5;
+const AT_THE_ROOF: f64 = 0.75;
 
 /// The roof that alone accounts for most of the time, where the model has named no limit.
 pub fn likely_roof(analysis: &Analysis) -> Option<&Binding> {
@@ -54,13 +55,18 @@ pub fn reached(row: &Row, analysis: &Analysis) -> Option<Interval> {
     analysis.limit.filter(|_| verdict.elsewhere.is_none())?;
     let seconds = Interval::seconds(row)?;
     let of_roof = verdict.binding.as_ref().map(|binding| binding.share);
-    let of_ceilings = analysis.ceilings.iter();
-    let of_ceilings = of_ceilings.filter_map(|it| Interval::new(it.seconds, 0.0).over(seconds));
-    let share =
-        (of_roof.into_iter().chain(of_ceilings)).max_by(|a, b| a.value.total_cmp(&b.value))?;
-    // The limit explains half of the time or more, so a far smaller share is another ceiling's.
-    let share = Some(share).filter(|it| it.value >= 0.4)?;
-    // A row that beats a ceiling is at it, within the model's error.
+    let modelled =
+        (analysis.ceilings.iter().map(|it| it.seconds)).chain(analysis.predicted_seconds);
+    let modelled = modelled.filter_map(|it| Interval::new(it, 0.0).over(seconds));
+    let share = match of_roof {
+        // At a roof, the measured share says more than the model does.
+        Some(share) if share.value >= AT_THE_ROOF => share,
+        _ => (of_roof.into_iter().chain(modelled)).max_by(|a, b| a.value.total_cmp(&b.value))?,
+    };
+    // With no prediction, a share far too small for a limit is that of another ceiling.
+    let share = Some(share)
+        .filter(|it| analysis.predicted_seconds.is_some() || it.value >= 0.8 * EXPLAINED)?;
+    // A row that beats the model is at it, within the model's error.
     Some(share.divided_by(share.value.max(1.0)))
 }
 

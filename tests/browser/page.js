@@ -39,6 +39,8 @@ export default {
     assert.match(await reader.text("#details .counts"), /an iteration .*f64 .* all instructions \S+ \d/);
     assert.match(await reader.text("#details"), /Advice.*Ceilings.*Walls.*compulsory.*Mix.*f64 100%/i);
     assert.ok((await reader.all("#plot .ceiling")).length > 0 && (await reader.all("#plot .wall")).length > 0);
+    await reader.click("#details summary", "instructions");
+    assert.match(await reader.text("#details details pre"), /address count line instruction [0-9a-f]+ [\d.]+M \d+ /);
     await reader.click("#details pre button", "of the run");
     assert.match(await reader.text("#details p"), /^place kernel\.c:\d+/);
   },

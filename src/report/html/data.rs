@@ -145,7 +145,7 @@ fn details(
         let row = items[index].row;
         (
             index,
-            Details::new(row, analyst.analyse(row), profile, &cells, &mut sources),
+            Details::new(row, analyst, profile, &cells, &mut sources),
         )
     };
     indices.into_iter().map(of_row).collect()

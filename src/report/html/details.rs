@@ -9,7 +9,7 @@ use super::data::Limit;
 use super::instructions::{Instructions, instructions};
 use super::source::{Excerpt, Sources};
 use crate::compare::Quantity;
-use crate::model::{Advice, Analysis, Ceiling, Wall};
+use crate::model::{Advice, Analyst, Ceiling, Wall};
 use crate::profile::{Profile, Row};
 use crate::report::cells::Cells;
 use crate::report::selection::Judged;
@@ -44,11 +44,12 @@ struct Part(String, f32, String);
 impl Details {
     pub fn new(
         row: &Row,
-        analysis: Analysis,
+        analyst: &Analyst,
         profile: &Profile,
         cells: &Cells,
         sources: &mut Sources,
     ) -> Self {
+        let analysis = analyst.analyse(row);
         let judged = &Judged::new(row, profile);
         let figure = |quantity: Quantity| {
             let figure = quantity.figure(row);
@@ -72,8 +73,9 @@ impl Details {
         Self {
             advice: analysis.advice.iter().map(step).collect(),
             remarks: analysis
-                .remarks
+                .why_scalar
                 .iter()
+                .chain(&analysis.remarks)
                 .chain(&caveats)
                 .map(|it| inert(it))
                 .collect(),
@@ -83,7 +85,7 @@ impl Details {
                 .map(figure)
                 .chain(counts(judged, cells))
                 .collect(),
-            instructions: instructions(row),
+            instructions: instructions(row, profile, analyst),
             mix: mix(row),
             sources: excerpts.collect(),
         }

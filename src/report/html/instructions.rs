@@ -1,10 +1,12 @@
-//! The instructions that a row's loops executed, by kind.
+//! The instructions that a row's loops executed: by kind, and one by one.
 
 use serde::Serialize;
 
 use super::STYLE;
-use crate::profile::Row;
-use crate::profile::detail::Part;
+use crate::model::Analyst;
+use crate::profile::detail::{Instruction, Part};
+use crate::profile::{Profile, Row};
+use crate::report::assembly::{self, is_link, with_listing};
 use crate::report::number;
 use crate::report::text::{fit, shortened};
 use crate::words::file_name;
@@ -16,16 +18,39 @@ pub struct Instructions {
     title: String,
     /// The kind, how many ran, and how many in an iteration.
     lines: Vec<[String; 3]>,
+    /// What the model makes of an iteration.
+    cycles: Option<String>,
+    /// As `--asm` prints it.
+    listing: Vec<String>,
 }
 
 /// Of the longest parts.
-pub fn instructions(row: &Row) -> Vec<Instructions> {
+pub fn instructions(row: &Row, profile: &Profile, analyst: &Analyst) -> Vec<Instructions> {
     let parts = row.detail.iter().flat_map(|detail| &detail.parts);
     let counted = parts.filter(|part| part.mix.instructions > 0 && !part.is_one_pass);
-    counted.take(MOST_PARTS).map(of_part).collect()
+    let listed = |(index, part): (usize, &Part)| {
+        let cycles = analyst.cycles(part, row);
+        // A listing takes tens of kB, so only the longest part has one.
+        let code = (index == 0).then(|| with_listing(part, profile)).flatten();
+        let each = code.iter().flat_map(|it| &it.listing);
+        let line = |it: &Instruction| {
+            assembly::line(it, is_link(it, cycles.as_ref()), STYLE)
+                .trim_end()
+                .into()
+        };
+        Instructions {
+            listing: each.map(line).collect(),
+            cycles: cycles
+                .as_ref()
+                .filter(|_| code.is_some())
+                .map(assembly::in_words),
+            ..by_kind(part)
+        }
+    };
+    counted.take(MOST_PARTS).enumerate().map(listed).collect()
 }
 
-fn of_part(part: &Part) -> Instructions {
+fn by_kind(part: &Part) -> Instructions {
     let mix = &part.mix;
     let arithmetic = mix.arithmetic.iter().map(|it| {
         let unit = if it.width == "scalar" { "" } else { "-bit" };
@@ -68,6 +93,8 @@ fn of_part(part: &Part) -> Instructions {
     let place = place.map(|(file, line)| format!(" {}:{line}", fit(file_name(file), 80, STYLE)));
     Instructions {
         title: shortened(&part.name, 60, STYLE) + &place.unwrap_or_default(),
+        cycles: None,
+        listing: Vec::new(),
         lines: counts.filter(|it| it.1 > 0).map(line).collect(),
     }
 }

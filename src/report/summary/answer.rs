@@ -184,12 +184,14 @@ impl Summary<'_> {
                 .map(move |it| (entry, it))
         });
         let order = |(entry, advice): &(&Entry, &Advice)| match advice.stage {
-            Stage::Imbalance | Stage::Code if gain(advice) >= LEAST_GAIN => (3, gain(advice)),
-            Stage::Imbalance | Stage::Code => (1, gain(advice)),
+            Stage::Imbalance | Stage::Code if advice.gain_for_the_run() >= LEAST_GAIN => {
+                (3, advice.gain_for_the_run())
+            }
+            Stage::Imbalance | Stage::Code => (1, advice.gain_for_the_run()),
             Stage::AtRoof if std::ptr::eq(*entry, self.longest.first().unwrap_or(&self.total)) => {
                 (2, 0.0)
             }
-            Stage::AtRoof | Stage::MoreThreads => (0, gain(advice)),
+            Stage::AtRoof | Stage::MoreThreads => (0, advice.gain_for_the_run()),
         };
         let all = of_total.map(|it| (&self.total, it)).chain(of_rows);
         all.max_by(|a, b| {
@@ -203,7 +205,3 @@ impl Summary<'_> {
 
 /// A step that gains less for the run says less than that its longest row is at a roof.
 const LEAST_GAIN: f64 = 1.03;
-
-fn gain(advice: &Advice) -> f64 {
-    advice.overall_speedup.unwrap_or(1.0)
-}

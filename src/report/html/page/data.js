@@ -19,7 +19,7 @@
  * @property {string[][]} figures
  * @property {[string, [string, number, string][]][]} mix
  * @property {Excerpt[]} sources
- * @property {{title: string, lines: string[][]}[]} instructions
+ * @property {{title: string, lines: string[][], cycles: string | null, listing: string[]}[]} instructions
  */
 /**
  * @typedef {object} Data

@@ -43,9 +43,16 @@ function sourceLines({ file, line, first, lines, problem }) {
 }
 
 /** @param {Details["instructions"][0]} part */
-function instructionTable({ title, lines }) {
+function instructionTable({ title, lines, cycles, listing }) {
   const titles = ["kind", "executed", lines[0][2] && "an iteration"].map(faint);
-  return [html("p", {}, title), html("div", { class: "counts" }, grid([titles, ...lines]))];
+  return [
+    html("p", {}, title),
+    html("div", { class: "counts" }, grid([titles, ...lines])),
+    listing.length > 0 && html("details", {},
+      html("summary", {}, `Its ${count(listing.length, "instruction")}`),
+      html("p", {}, cycles),
+      html("pre", {}, faint("  address   count  line    instruction"), listing.join("\n"))),
+  ];
 }
 
 /** @param {Row} row */
