@@ -118,6 +118,7 @@ function drawPlot() {
     dots.map((dot) => dotLines(dot, frame)),
     labels.elements,
     dots.map(dotMarker));
+  plot.classList.toggle("crowded", mains.length > MOST_LABELS);
   plot.classList.toggle("zoomed", choices.zoom.length > 0);
   if (hadFocus) {
     plot.focus({ preventScroll: true });

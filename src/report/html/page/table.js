@@ -56,8 +56,13 @@ function nameCell(row, showsKind) {
   const { node } = row;
   const toggle = node && html("span", { class: "toggle" }, node.children.length > 0 && (node.isOpen ? "▾" : "▸"));
   const indent = node && `--depth: ${Math.min(node.depth, 14)}`;
+  // A loop's function is just above it.
+  const isPlainLoop = row.kind === "loop" && row.name === node?.parent?.row.name;
   return html("th", { scope: "row", class: node && "node", style: indent, title: `${row.whole} ${row.file}` },
-    toggle, html("span", { class: "name" }, wrappable(row.name)), faint(row.place), showsKind && [" ", html("span", { class: "tag" }, row.kind)]);
+    toggle,
+    html("span", { class: "name" }, wrappable(isPlainLoop ? "loop" : row.name)),
+    faint(row.place),
+    showsKind && !isPlainLoop && [" ", html("span", { class: "tag" }, row.kind)]);
 }
 
 /** @param {Row} row @param {boolean} isTabStop */
