@@ -20,9 +20,15 @@ pub fn likely_roof(analysis: &Analysis) -> Option<&Binding> {
 
 /// `None` if nothing explains the time.
 pub fn words(analysis: &Analysis) -> Option<String> {
+    let binding = analysis.verdict.binding.as_ref();
+    let is_far_below = binding.is_some_and(|it| it.share.high < EXPLAINED);
     match likely_roof(analysis) {
         Some(binding) => Some(format!("{}?", plainly(binding.roof.name()))),
-        None => analysis.limit.map(|limit| plainly(limit).into()),
+        None => analysis.limit.map(|limit| match plainly(limit) {
+            // Far below the roof, it is how the level is used that costs the time.
+            words if is_far_below => words.replace("bandwidth", "accesses"),
+            words => words.into(),
+        }),
     }
 }
 
