@@ -102,7 +102,7 @@ export default {
     const last = (await reader.all(".dot")).at(-1);
     await reader.click(`.dot[data-row="${last?.row}"]`);
     assert.ok(await reader.isOnScreen(`tr.chosen[data-row="${last?.row}"]`));
-    await reader.click("#table tbody tr");
+    await reader.click("#table tbody tr", "Hourglass");
     assert.ok(await reader.isOnScreen(".dot.chosen"));
   },
 

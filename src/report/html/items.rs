@@ -133,13 +133,16 @@ pub fn first(page: &Page, profile: &Profile, selection: &Selection, items: &[Ite
         find(&|it| *it.row == *row)
     };
     let named = |id: &String| find(&|it| it.kind == "region" && it.row.id == *id);
+    let kinds = ["region", "place", "function"];
+    let has_dot = |item: &Item| item.row.flops.value() > Some(0);
     explained()
         .or_else(|| named(page.first.as_ref()?))
         .or_else(|| named(profile.paths.first()?.last()?))
         .or_else(|| {
-            ["region", "place", "function"]
-                .iter()
-                .find_map(|kind| find(&|it| it.kind == *kind))
+            let longest = |kind: &&str| {
+                find(&|it| it.kind == *kind && has_dot(it)).or_else(|| find(&|it| it.kind == *kind))
+            };
+            kinds.iter().find_map(longest)
         })
         .unwrap_or(0)
 }
