@@ -99,8 +99,8 @@ class Labels {
       .filter((centre) => !this.texts.some((text) => text.meets(Box.ofLine([x, y], nearest(centre, half)))));
     const classes = row === chosen() ? "label name chosen" : "label name";
     const [attributes, words] = [{ class: classes, "data-row": row.index }, wordsOf(row.label)];
-    // Its line tells a shortened name from others, and a narrow plot has no room for more.
-    const short = row.line !== null && words.length > 2 && `${words[0]}…${words.at(-1)}`;
+    // A phone's plot may have room for no whole name, and the table has this one's.
+    const short = (row === chosen() || right - left < 400) && words.length > 2 && `${words[0]}…${words.at(-1)}`;
     const written = this.write(row.label, attributes, centres) ?? (short && this.write(short, attributes, centres));
     const end = written && nearest(written.centre, written.half);
     if (!end || distance(end, [x, y]) < NEAR + 1) return;
