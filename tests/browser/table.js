@@ -18,6 +18,8 @@ export default {
         assert.deepEqual(cells.map(numberIn), cells.map(numberIn).sort((a, b) => sign * (a - b)));
       }
     }
+    await reader.click('#table button[value="name"]');
+    assert.deepEqual((await reader.names()).slice(0, 3), [HOSTILE, "bounded", "fast copy"]);
     await reader.click('#table button[value="limit"]');
     const limits = await reader.column("limit");
     assert.ok(limits[0] !== "unknown" && limits.at(-1) === "unknown");

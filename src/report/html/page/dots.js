@@ -21,7 +21,7 @@ const STEPS_ASIDE = [1, 8, 14].flatMap((places, ring) => Array.from({ length: pl
 const logOf = (span) => log(span[0] ?? Infinity);
 
 /** @param {Xy} a @param {Xy} b */
-const distance = (a, b) => Math.hypot(a[0] - b[0], a[1] - b[1]);
+const distance = (a, b) => Math.sqrt((a[0] - b[0]) ** 2 + (a[1] - b[1]) ** 2);
 
 /** The first stands for the row. @param {Row} row @returns {Point[]} */
 function pointsOf(row) {

@@ -24,6 +24,8 @@ class Box {
   /** Two rectangles are apart if the axis of either separates them. @param {Box} other */
   meets(other) {
     const [dx, dy] = [other.centre[0] - this.centre[0], other.centre[1] - this.centre[1]];
+    const farthest = this.half[0] + this.half[1] + other.half[0] + other.half[1];
+    if (dx * dx + dy * dy > farthest * farthest) return false;
     /** @param {Xy} axis */
     const overlaps = (axis) => Math.abs(dx * axis[0] + dy * axis[1]) < this.reach(axis) + other.reach(axis);
     return this.axes.every(overlaps) && other.axes.every(overlaps);

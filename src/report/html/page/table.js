@@ -15,23 +15,33 @@ const order = { key: "", rows: tableRows };
 
 /** What a row's cell shows, or `null` if that is unknown. @param {string} title @returns {(row: Row) => string | number | null} */
 function sortKey(title) {
-  if (title === "name") return (row) => row.name.toLowerCase();
   if (title === "limit") return (row) => (row.texts.includes("\tunknown\t") ? null : row.cell(title));
   const index = data.columns.indexOf(title);
   return (row) => row.numbers[index];
 }
 
-/** What is unknown comes last, in either direction. */
+/** With no function to call, a browser sorts text several times faster. @param {Row[]} list */
+function byName(list) {
+  const keys = list.map((row) => `${row.name}\0${row.index}`.toLowerCase()).sort();
+  return keys.map((key) => rows[Number(key.slice(key.lastIndexOf("\0") + 1))]);
+}
+
+/** What is unknown comes last, in either direction. @param {string} title @param {number} sign */
+function byColumn(title, sign) {
+  const keys = rows.map(sortKey(title));
+  const known = /** @type {(string | number)[]} */ (keys);
+  const sorted = tableRows.map((row) => row.index).filter((index) => keys[index] !== null);
+  sorted.sort((a, b) => (known[a] < known[b] ? -sign : known[a] > known[b] ? sign : 0));
+  return sorted.map((index) => rows[index]).concat(tableRows.filter((row) => keys[row.index] === null));
+}
+
 function sortedRows() {
   const { sort, descending } = choices;
   if (!sort) return tableRows;
   if (order.key !== `${sort} ${descending}`) {
-    const [keys, sign] = [rows.map(sortKey(sort)), descending ? -1 : 1];
-    const known = /** @type {(string | number)[]} */ (keys);
-    const sorted = tableRows.filter((row) => keys[row.index] !== null);
-    sorted.sort(({ index: a }, { index: b }) => (known[a] < known[b] ? -sign : known[a] > known[b] ? sign : 0));
     order.key = `${sort} ${descending}`;
-    order.rows = sorted.concat(tableRows.filter((row) => keys[row.index] === null));
+    order.rows = sort === "name" ? byName(tableRows) : byColumn(sort, descending ? -1 : 1);
+    if (sort === "name" && descending) order.rows.reverse();
   }
   return order.rows;
 }
