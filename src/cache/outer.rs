@@ -35,8 +35,9 @@ struct Instance {
     ways: usize,
     /// So many sets have one way less, where the size is no whole number of ways.
     narrow_sets: usize,
-    /// Lines brought in since [`Outer::begin_window`].
+    /// Lines brought in since [`Outer::begin_window`], and for L3 all that were asked for.
     fills: usize,
+    requests: usize,
     /// By set of L3: how many of its lines have been used since then.
     in_use: Vec<u16>,
 }
@@ -51,6 +52,7 @@ impl Instance {
             ways,
             narrow_sets: 0,
             fills: 0,
+            requests: 0,
             in_use: vec![0; colours * PAGE_LINES],
         }
     }
@@ -173,14 +175,17 @@ impl Outer {
     }
 
     pub fn begin_window(&mut self) {
-        (self.l2.iter_mut().chain(&mut self.l3)).for_each(|instance| instance.fills = 0);
+        (self.l2.iter_mut().chain(&mut self.l3)).for_each(|it| (it.fills, it.requests) = (0, 0));
         self.l3.iter_mut().for_each(|it| it.in_use.fill(0));
     }
 
     /// For the present thread's L2 and L3: whether enough lines have come in since the window
-    /// began to replace what was there.
+    /// began to replace what was there, or data that fits has been gone over several times.
     pub fn are_refilled(&self) -> [bool; 2] {
-        let is_refilled = |it: Option<&Instance>| it.is_some_and(|it| it.fills > it.lines());
+        const SWEEPS: usize = 4;
+        let is_refilled = |it: Option<&Instance>| {
+            it.is_some_and(|it| it.fills.max(it.requests / SWEEPS) > it.lines())
+        };
         let l2 = is_refilled(self.l2.get(self.own[0]));
         [
             l2,
@@ -260,6 +265,7 @@ impl Outer {
             false => set.last(),
         });
         let found = set.replace(out, depth.is_some(), tag, dirties);
+        l3.requests += 1;
         l3.fills += usize::from(depth.is_none());
         l3.in_use[index] += u16::from(out >= in_use);
         found

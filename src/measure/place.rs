@@ -22,7 +22,13 @@ impl Module {
     /// Whether a package manager put it there.
     pub fn is_installed(&self) -> bool {
         let Self::File(path) = self else { return true };
-        path.starts_with("/lib") || super::symbols::is_library_source(&path.to_string_lossy())
+        let is_of_conda = path
+            .ancestors()
+            .take(4)
+            .any(|it| it.join("conda-meta").is_dir());
+        is_of_conda
+            || path.starts_with("/lib")
+            || super::symbols::is_library_source(&path.to_string_lossy())
     }
 }
 

@@ -19,7 +19,9 @@ const SEARCH_BUDGET: u32 = 100;
 
 /// The modules that have been read, for all the processes of a run.
 #[derive(Clone, Default)]
-pub struct Files(Arc<Mutex<HashMap<Arc<Path>, Option<Arc<ModuleFile>>>>>);
+pub struct Files(Arc<Mutex<ByPath>>);
+
+type ByPath = HashMap<Arc<Path>, Option<Arc<ModuleFile>>>;
 
 impl Files {
     fn get(&self, path: &Arc<Path>) -> Option<Arc<ModuleFile>> {

@@ -100,7 +100,7 @@ fn unknown(case: &Case) {
         matches!(run.warnings("python-unreadable")[..], [only] if only.contains("Python 3.99"))
     );
     assert_eq!(
-        crate::named(&run.profile.places, "main").flops.value(),
+        crate::named(&run.profile.functions, "main").flops.value(),
         Some(10_000_000)
     );
 }

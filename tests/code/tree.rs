@@ -8,8 +8,10 @@ use serde_json::Value;
 
 use crate::support::{Case, RPROF, stdout_of, trial};
 
+type Test = fn(&Case);
+
 pub fn trials() -> Vec<Trial> {
-    let tests: [(&str, fn(&Case)); 8] = [
+    let tests: [(&str, Test); 8] = [
         ("work_and_traffic_follow_the_caller", |it| sizes(it, &[])),
         ("two_runs_give_the_same_tree", |it| sizes(it, &["--twice"])),
         ("short_calls_are_shared_out_by_work_and_not_by_time", rates),

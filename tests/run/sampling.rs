@@ -34,7 +34,7 @@ pub fn trials() -> Vec<Trial> {
             true,
             move |case| {
                 let walks = walks(seed + 1000, 2 * KINDS);
-                compare(case, &walks, &run(case, &[], &[], "250", &walks));
+                compare(case, &walks, &run(case, &[], &[], "400", &walks));
             },
         ),
     ]
@@ -72,7 +72,7 @@ fn run(
     milliseconds: &str,
     walks: &[String],
 ) -> Profiled {
-    let mut command = case.rprof_run(options, case.program("walks.c", &[]));
+    let mut command = case.rprof_run(options, case.program("walks.c", &["-no-pie"]));
     command.envs(turned_off.iter().map(|name| (name, "off")));
     case.finish(command.arg(milliseconds).args(walks)).whole()
 }

@@ -80,14 +80,14 @@ fn check_fit(case: &Case, fits: Level, elements: u64) {
 
 /// Traces all of one scene of `misleading.c`.
 fn misleading(case: &Case, scene: &str) -> Profiled {
-    let mut command = case.rprof_run(&["--twice"], case.program("misleading.c", &[]));
+    let mut command = case.rprof_run(&["--twice"], case.program("misleading.c", &["-no-pie"]));
     case.finish(command.arg(scene).env("RPROF_TRACE_GAPS", "off"))
         .whole()
 }
 
 fn small_cold_arrays_are_fetched_each_time(case: &Case) {
     let run = misleading(case, "cold");
-    for elements in [160, 420, 680, 20_000] {
+    for elements in [420, 680, 1500, 20_000] {
         for level in [Level::L2, Level::L3, Level::Dram] {
             let bytes = bytes_at(run.region(&elements.to_string()), level);
             assert_within(0.1, bytes, 12.0 * 32.0 * f64::from(elements));

@@ -44,7 +44,7 @@ impl Compiler {
     /// NVRTC it is PTX, which the driver translates.
     pub fn compile(&self, architecture: u32) -> Result<Vec<u8>, Error> {
         let usable = self.architectures.iter().filter(|&&it| it <= architecture);
-        let nearest = *usable.max().ok_or_else(|| Error::TooOld {
+        let nearest = *usable.max().ok_or(Error::TooOld {
             nvrtc: self.version,
             architecture,
         })?;

@@ -7,7 +7,10 @@ use crate::measure::place::Module;
 use crate::measure::stacks::{Stacks, Weights};
 
 /// Where in each module stacks have frames, and the module's share of the sampled stacks.
-pub struct Callers<'a>(BTreeMap<&'a Module, (BTreeSet<u64>, f64)>);
+pub struct Callers<'a> {
+    by_module: BTreeMap<&'a Module, (BTreeSet<u64>, f64)>,
+    interpreters: BTreeSet<&'a Module>,
+}
 
 impl<'a> Callers<'a> {
     pub fn of(stacks: &'a Stacks) -> Self {
@@ -30,20 +33,33 @@ impl<'a> Callers<'a> {
                 modules.entry(module).or_default().1 += weight(weights) / all;
             }
         }
-        Self(modules)
+        let interpreting = stacks.samples.keys().filter(|it| it.stack.is_interpreting);
+        Self {
+            by_module: modules,
+            interpreters: interpreting.map(|it| &it.stack.native[0].module).collect(),
+        }
     }
 
     pub fn modules(&self) -> impl Iterator<Item = &'a Module> {
-        self.0.keys().copied()
+        self.by_module.keys().copied()
     }
 
     pub fn offsets(&self, module: &Module) -> &BTreeSet<u64> {
         static NONE: BTreeSet<u64> = BTreeSet::new();
-        self.0.get(module).map_or(&NONE, |it| &it.0)
+        self.by_module.get(module).map_or(&NONE, |it| &it.0)
+    }
+
+    /// An interpreter is not the user's code, wherever it is.
+    pub fn is_installed(&self, module: &Module) -> bool {
+        module.is_installed() || self.interpreters.contains(module)
     }
 
     /// A program that only calls libraries still has the lines that matter.
     pub fn are_worth_lines(&self, module: &Module) -> bool {
-        !module.is_installed() && self.0.get(module).is_some_and(|it| it.1 >= WORTH_LINES)
+        !self.is_installed(module)
+            && self
+                .by_module
+                .get(module)
+                .is_some_and(|it| it.1 >= WORTH_LINES)
     }
 }

@@ -42,7 +42,7 @@ impl ModuleRows<'_> {
     pub fn layout(&self, cut: &Cut, row: &Row, loop_rows: &[Row]) -> Layout {
         let is_generated =
             matches!(self.module, Module::Generated(_)) && cut.function.symbol.is_some();
-        let may_be_users = !self.module.is_installed();
+        let may_be_users = !self.is_installed;
         let is_users_function = may_be_users
             && match &row.file {
                 Some(file) => !is_library_source(file),

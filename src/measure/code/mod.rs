@@ -121,6 +121,7 @@ impl Code {
                 blocks,
                 hits,
                 callers: callers.offsets(module),
+                is_installed: callers.is_installed(module),
                 with_lines,
                 context: &context,
             }

@@ -42,6 +42,7 @@ pub struct ModuleRows<'a> {
     pub hits: &'a BTreeMap<u64, Hit>,
     /// The offsets at which stacks have frames.
     pub callers: &'a BTreeSet<u64>,
+    pub is_installed: bool,
     pub with_lines: bool,
     pub context: &'a Context<'a>,
 }

@@ -19,7 +19,7 @@ const RUN_PER_WARM_UP: u32 = 15;
 const SHORTEST_GAP: Duration = Duration::from_millis(8);
 /// The share of the run's time that windows take, and that they may when hot code has had none.
 const BUDGET: f64 = 0.17;
-const URGENT_BUDGET: f64 = 0.25;
+const URGENT_BUDGET: f64 = 0.33;
 /// A gap is cut short when such code takes this share of the time.
 const URGENT_SHARE: f64 = 0.3;
 /// A window waits while translating takes more than this share of the time, but not for ever.

@@ -78,6 +78,8 @@ pub struct Sampler {
     /// copies, after which they would end with the child and their period could not be changed.
     _anchors: Vec<Counter>,
     looked_for_strays: Instant,
+    /// The threads that have the events themselves, and not copies.
+    threads: Vec<Pid>,
     period: Duration,
     /// The least that the rings have room for.
     shortest_period: Duration,
@@ -129,6 +131,7 @@ impl Sampler {
             without_rings: Vec::new(),
             _anchors: threads.iter().map(anchor).collect::<io::Result<_>>()?,
             looked_for_strays: Instant::now(),
+            threads: threads.to_vec(),
             period: PERIOD,
             shortest_period: (PERIOD / sizes.pages.max(1) as u32 / 2)
                 .clamp(SHORTEST_PERIOD, PERIOD),
@@ -206,6 +209,14 @@ impl Sampler {
         self.has_gaps |= records
             .iter()
             .any(|(_, it)| matches!(it, Record::Lost | Record::Throttled));
+        for (_, record) in &mut records {
+            // A sample does not show that its own event's period has been changed.
+            if let Record::Sample(sample) = record
+                && self.threads.contains(&Pid::from_raw(sample.tid))
+            {
+                sample.period = self.period;
+            }
+        }
         let is_end =
             |it: &&(u64, Record)| matches!(it.1, Record::ThreadEnded | Record::Exited { .. });
         self.adapt_period(records.iter().filter(is_end).count() as u32);

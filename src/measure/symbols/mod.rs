@@ -160,12 +160,14 @@ impl Symbols {
 
 /// Whether a source file came with a compiler, an interpreter or a package, and is not the user's own.
 pub fn is_library_source(file: &str) -> bool {
-    const STARTS: [&str; 5] = [
+    const STARTS: [&str; 7] = [
         "/usr/include/",
         "/usr/lib",
         "/usr/local/include/",
         "/rustc/",
         "<frozen ",
+        "<decorator-gen",
+        "<__array_function__",
     ];
     const PARTS: [&str; 14] = [
         "/lib/gcc/",

@@ -17,11 +17,12 @@ KERNEL void triad(double *a, const double *b, const double *c, long n) {
 
 /* Each region is named for its elements. */
 static void small_and_cold(void) {
+    /* At fixed addresses, so that each run samples the same lines. */
+    static _Alignas(PAGE) double a[20480], b[20480], c[20480];
     char *ballast = calloc(BALLAST, 1);
-    const char *sizes[] = {"160", "420", "680", "20000"};
+    const char *sizes[] = {"420", "680", "1500", "20000"};
     for (int size = 0; size < 4; size++) {
         long n = atol(sizes[size]);
-        double *a = filled(8 * n), *b = filled(8 * n), *c = filled(8 * n);
         for (int call = 0; call < CALLS; call++) {
             read_lines(ballast, BALLAST);
             rprof_begin(sizes[size]);
@@ -129,7 +130,7 @@ static void bursts_and_new_code(void) {
 
 int main(int argc, char **argv) {
     CHECK(argc == 2);
-    if (!strcmp(argv[1], "cold")) small_and_cold();
+    if (!strcmp(argv[1], "cold")) on_aligned_stack(small_and_cold);
     if (!strcmp(argv[1], "edge")) on_aligned_stack(at_the_edge_of_l1);
     if (!strcmp(argv[1], "unrolled")) unrolled();
     if (!strcmp(argv[1], "evicted")) evicted_by_another();

@@ -90,8 +90,10 @@ static char **argv;
 
 static void walk_all(void) {
     double (*const kinds[])(Walk) = {column, branch, call, panel, fields, list, gather};
-    double *cells = memset(aligned_alloc(4096, BYTES), 0, BYTES);
-    int *rows = aligned_alloc(4096, MOST_ROWS * sizeof(int));
+    /* At fixed addresses, so that each run samples the same lines. */
+    static _Alignas(4096) double cells[BYTES / sizeof(double)];
+    static _Alignas(4096) int rows[MOST_ROWS];
+    memset(cells, 0, BYTES);
     for (int argument = 2; argument < argc; argument++) {
         long kind, offset;
         Walk it = {.list = rows};

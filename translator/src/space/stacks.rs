@@ -138,7 +138,18 @@ impl Space {
     }
 
     pub fn stack_samples(&self) -> Vec<StackSamples> {
+        // By block: its exact executions, and those that its samples stand for.
+        let mut executions = FxHashMap::<_, (f64, f64)>::default();
+        self.counts(|it| {
+            let times = it.instruction.map_or(it.times, |_| 0);
+            executions.entry(it.block).or_default().0 += times as f64;
+        });
         let (cache, frames) = (lock(&self.cache), lock(&self.frames));
+        for (_, count) in self.memory.stack_counts() {
+            if let Some(counter) = cache.catalog.counter_at(count.counter.get()) {
+                executions.entry(counter.block).or_default().1 += count.weight.get() as f64;
+            }
+        }
         let log = self.memory.frame_log();
         let samples = |(index, count): (usize, &StackCount)| {
             let (start, length) = (count.start.get() as usize, count.length.get() as usize);
@@ -153,7 +164,11 @@ impl Space {
             }
             let work = counter.map(|it| {
                 let mut work = Cost::default();
-                work.add(&it.cost, count.weight.get() as i64);
+                let (exact, sampled) = executions.get(&it.block).copied().unwrap_or_default();
+                work.add(
+                    &it.cost,
+                    (count.weight.get() as f64 * exact / sampled).round() as i64,
+                );
                 work
             });
             (!own.is_empty()).then(|| StackSamples {

@@ -77,7 +77,8 @@ impl Output {
         let (sample, line) = (self.sample, start / LINE_BYTES);
         if sample.is_complete() {
             return;
-        } else if start % LINE_BYTES + len > LINE_BYTES {
+        }
+        if start % LINE_BYTES + len > LINE_BYTES {
             self.add_sampled_range(origin, start, len);
         } else if len > 0 && sample.contains(line) {
             self.add_sampled(origin, line, len as u8);

@@ -56,7 +56,7 @@ impl LineSample {
     }
 
     fn per_byte(self) -> u64 {
-        (1 << 32) / LINE_BYTES >> self.shift
+        ((1 << 32) / LINE_BYTES) >> self.shift
     }
 
     /// The hash of a sampled line's first byte is below this.
@@ -91,7 +91,7 @@ impl LineSample {
     #[inline]
     pub fn subsample(self, line: u64) -> usize {
         let parts = Self::SUBSAMPLES as u64;
-        let by_offset = (line % PAGE_LINES >> self.shift << self.shift) * parts / PAGE_LINES;
+        let by_offset = ((line % PAGE_LINES) >> self.shift << self.shift) * parts / PAGE_LINES;
         let by_page = (u64::from(self.colour(line)) * parts) >> 32;
         ((by_offset + by_page) % parts) as usize
     }

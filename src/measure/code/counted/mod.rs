@@ -176,6 +176,7 @@ impl Counted {
                 module,
                 symbols: Symbols::of(module, stacks),
                 callers: callers.offsets(module),
+                is_installed: callers.is_installed(module),
                 blocks: &no_blocks,
                 hits: times.get(module).unwrap_or(&no_hits),
                 context: &context,

@@ -120,7 +120,7 @@ impl SourceLoops {
     fn find(&self, new: &SourceLoop) -> Option<usize> {
         new.sites.last()?.line?;
         let siblings = (0..self.loops.len()).filter(|&it| self.loops[it].parent == new.parent);
-        (new.parent.into_iter().chain(siblings)).find(|&it| self.loops[it].sites == new.sites)
+        (self.ancestry(new.parent).chain(siblings)).find(|&it| self.loops[it].sites == new.sites)
     }
 
     fn identify(&self, compiled: &Loop, pieces: &[Piece], lines: &Lines) -> SourceLoop {

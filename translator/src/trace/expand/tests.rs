@@ -84,7 +84,11 @@ fn an_open_chunk_is_read_up_to_its_running_loop_and_later_from_there() {
     let mut closed = open.clone();
     closed[CONTEXT_WORDS + 9] = 24;
     let (done, batches) = expand(
-        &[(&open, 0), (&[0; CONTEXT_WORDS], 0), (&closed, CONTEXT_WORDS + 5)],
+        &[
+            (&open, 0),
+            (&[0; CONTEXT_WORDS], 0),
+            (&closed, CONTEXT_WORDS + 5),
+        ],
         loop_of_loads(8),
     );
     assert_eq!(done, [5, 0, 10].map(|it| CONTEXT_WORDS + it));
