@@ -30,6 +30,10 @@ pub fn threads(pid: Pid) -> Option<Vec<Pid>> {
     Some(tasks.flatten().map(|it| Pid::from_raw(it.tid)).collect())
 }
 
+pub fn is_runnable(tid: Pid) -> bool {
+    stat(tid).is_some_and(|it| it.state == 'R')
+}
+
 pub fn thread_has_ended(tid: Pid) -> bool {
     stat(tid).is_none_or(|it| matches!(it.state, 'Z' | 'X'))
 }

@@ -77,7 +77,7 @@ pub fn callers(profile: &Profile, name: &str, style: &Style) -> Result<String, S
         let (mut site, mut depth) = (nodes[index].called_at.as_ref(), 1);
         for caller in std::iter::successors(parent(nodes, index), |&it| parent(nodes, it)) {
             let caller = &nodes[caller];
-            if caller.kind != "loop" {
+            if caller.kind != "loop" && !(caller.in_library && caller.row.name.contains("+0x")) {
                 let mut row = labelled(caller, depth).name_alone();
                 if let Some(site) = site {
                     (row.file, row.line) = (site.file.clone(), site.line);

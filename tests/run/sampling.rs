@@ -12,6 +12,9 @@ const KINDS: usize = 7;
 const SPAN: u64 = 4 << 20;
 /// A walk with under this many bytes at a level for each byte at L1 hardly goes there.
 const HARDLY_ANY: f64 = 0.1;
+/// Where data just fills a cache, only a few sets overflow, and a sample has too few of those to
+/// give their misses to 10%. It must then give the share of L1's misses that they are to this.
+const FEW_MISSES: f64 = 0.025;
 
 pub fn trials() -> Vec<Trial> {
     // `RPROF_TEST_SEED` tries other patterns.
@@ -89,7 +92,10 @@ fn compare(case: &Case, walks: &[String], sampled: &Profiled) {
             .map(|run| run.region(walk))
             .map(|row| bytes(row, level) / bytes(row, Level::L1));
         compared += usize::from(truth >= HARDLY_ANY);
-        if !((value / truth - 1.0).abs() <= 0.1 || value < HARDLY_ANY && truth < HARDLY_ANY) {
+        let at_l2 =
+            bytes(complete.region(walk), Level::L2) / bytes(complete.region(walk), Level::L1);
+        let tolerance = (0.1 * truth).max(FEW_MISSES * at_l2);
+        if !((value - truth).abs() <= tolerance || value < HARDLY_ANY && truth < HARDLY_ANY) {
             wrong.push(format!("{walk} at {level:?}: {value:.3}, not {truth:.3}"));
         }
     }

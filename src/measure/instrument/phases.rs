@@ -65,6 +65,10 @@ impl Instrument {
     pub(super) fn keep_schedule(&mut self, phase: Phase, since: Instant) -> Duration {
         let length = match (self.tracing, phase.order) {
             (Tracing::Windows, Order::Count) => {
+                // The rest of the last window's trace would be taken for the next one's.
+                if self.tracer.spaces().any(|space| space.has_unread_trace()) {
+                    return WATCH_INTERVAL;
+                }
                 let recent = self.recent();
                 self.schedule.gap_length(phase, since.elapsed(), recent)
             }

@@ -11,6 +11,8 @@ const WINDOW_PER_WARM_UP: u32 = 3;
 const SHORTEST_WARM_UP: Duration = Duration::from_millis(6);
 /// Traffic that takes longer to replace the last level's lines is next to negligible.
 const LONGEST_WARM_UP: Duration = Duration::from_millis(25);
+/// After its warm-up. More windows say more than longer ones.
+const LONGEST_MEASUREMENT: Duration = Duration::from_millis(35);
 /// A warm-up that goes by CPU time may take this many times as long by the wall clock.
 const MOST_DELAY: u32 = 2;
 /// Until then, a warm-up may take one part in this many of the run so far.
@@ -112,7 +114,9 @@ impl Schedule {
 
     /// How long a window lasts, if its model was warm after `warm_up`.
     pub fn window_length(phase: Phase, warm_up: Option<Duration>) -> Duration {
-        let wanted = warm_up.map(|it| WINDOW_PER_WARM_UP * it.max(SHORTEST_WARM_UP));
+        let wanted = warm_up.map(|it| {
+            (WINDOW_PER_WARM_UP * it.max(SHORTEST_WARM_UP)).min(it + LONGEST_MEASUREMENT)
+        });
         wanted
             .unwrap_or(Duration::MAX)
             .min(MOST_DELAY * phase.length)

@@ -261,6 +261,16 @@ impl Space {
         self.memory.control().refused_shadow_stack.get() != 0
     }
 
+    /// As [`Self::has_backlog`], or a thread that is ready to run has yet to hand some over.
+    pub fn has_unread_trace(&self) -> bool {
+        let mut threads = self.memory.threads();
+        self.has_backlog()
+            || threads.any(|(_, it)| {
+                it.chunk_is_open.get() != 0
+                    && rprof_process::proc::is_runnable(Pid::from_raw(it.tid.get() as i32))
+            })
+    }
+
     /// Whether the observer has yet to see some of the trace that threads have handed over.
     pub fn has_backlog(&self) -> bool {
         self.memory
