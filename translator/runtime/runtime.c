@@ -48,6 +48,7 @@ static COLD void read_cpu_clocks(Thread *thread, Bank *charged, u64 now) {
     if (charged) {
         u64 ran = (cpu - thread->cpu_nanoseconds) * control_of(thread)->ticks_per_millisecond / 1000000;
         i64 idle = now - thread->clocks_read_at - ran;
+        thread->own_nanoseconds += cpu - thread->cpu_nanoseconds;
         charged->idle_ticks += idle;
         charged->system_nanoseconds += system - thread->system_nanoseconds;
         if (idle > SHORT_INTERVAL_TICKS / 2) {
@@ -229,7 +230,7 @@ static void record_context(Thread *thread) {
     record[0] = (u64)thread->labels << 32;
     record[1] = thread->order >> 8 | (u64)thread->lane << 32;
     record[2] = weight | (u64)(u16)thread->burst_epoch << 16 | (u64)thread->burst_number << 32;
-    record[3] = thread->cpu_nanoseconds / 1000 << 32 | thread->sampled_stack;
+    record[3] = thread->own_nanoseconds / 1000 << 32 | thread->sampled_stack;
     record[4] = thread->sampled_work;
     bank->cursor += CONTEXT_WORDS * sizeof *record;
 }

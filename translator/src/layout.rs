@@ -183,6 +183,8 @@ rprof_resident::layout! {
         short_readings: U64,
         voluntary_switches: U64,
         cpu_nanoseconds: U64,
+        /// Without what it spent waiting for rprof.
+        own_nanoseconds: U64,
         system_nanoseconds: U64,
         page_faults: U64,
 

@@ -64,7 +64,7 @@ pub struct Batch {
     pub lane: u32,
     pub labels: Labels,
     pub window: u32,
-    /// The thread's CPU clock, a moment before these accesses. It wraps.
+    /// The CPU time of the thread's own work, a moment before these accesses. It wraps.
     pub cpu_microseconds: u32,
     /// It was taken just before these accesses.
     pub sample: Option<Sample>,
