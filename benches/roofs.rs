@@ -76,7 +76,7 @@ fn agreement(machines: &[Machine]) -> bool {
     compare("MB of the last cache, as modelled".into(), &|machine| {
         Some(machine.caches.last()?.bytes as f64 * 1e-6)
     });
-    let is_noisy = |it: &&Machine| it.caveats.iter().any(|it| it.kind.starts_with("roofs-"));
+    let is_noisy = |it: &&Machine| it.warnings.iter().any(|it| it.kind.starts_with("roofs-"));
     let noisy = machines.iter().filter(is_noisy).count();
     println!(
         "\n{noisy} of {} probes found the machine noisy or loaded.\n",

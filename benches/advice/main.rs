@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use clap::Parser;
-use rprof::model::{Advice, Analyst};
+use rprof::model::{Advice, Analyser};
 use rprof::profile::{self, Profile};
 use support::runner::Runner;
 
@@ -81,7 +81,7 @@ impl Pair {
 
 /// `at-roof` is no step to take.
 fn first_advice(profile: &Profile) -> Option<Advice> {
-    let advice = Analyst::new(profile)
+    let advice = Analyser::new(profile)
         .analyse(profile.regions.first()?)
         .advice;
     advice.into_iter().find(|it| it.kind != "at-roof")

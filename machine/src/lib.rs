@@ -50,8 +50,8 @@ pub struct Machine {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub intensity_sweep: Vec<IntensityPoint>,
     /// What limits how far these figures can be trusted.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub caveats: Vec<Caveat>,
+    #[serde(rename = "caveats", default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<Warning>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -222,8 +222,21 @@ pub struct IntensityPoint {
     pub gflops: f64,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub struct Caveat {
+/// Something that limits how far a profile or a machine's roofs can be trusted.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+pub struct Warning {
     pub kind: String,
     pub message: String,
+}
+
+impl Warning {
+    /// The kind that says that other work shared the CPUs.
+    pub const MACHINE_BUSY: &str = "machine-busy";
+
+    pub fn new(kind: &str, message: impl Into<String>) -> Self {
+        Self {
+            kind: kind.into(),
+            message: message.into(),
+        }
+    }
 }

@@ -25,7 +25,7 @@ pub fn probe(options: Options, progress: &mut dyn FnMut(f64)) -> Result<Machine,
     let pool = Pool::new(setup.cpus.iter().map(|cpu| cpu.id).collect())?;
     if !pool.pinned {
         let message = "threads could not be pinned to CPUs, so the roofs may be low";
-        setup.caveat("roofs-unpinned", message.into());
+        setup.warn("roofs-unpinned", message.into());
     }
     let memory = setup.allocate(&pool, began + budget.mul_f64(0.6))?;
 
@@ -61,7 +61,7 @@ pub fn probe(options: Options, progress: &mut dyn FnMut(f64)) -> Result<Machine,
             huge_pages: memory.huge_pages,
             other_load: rounds.foreign.max(rounds.waiting - throttled),
         }),
-        caveats: setup.caveats,
+        warnings: setup.warnings,
         ..Machine::default()
     };
     summary::fill(&mut machine, &rounds.timed, &setup.teams, &setup.cpus);

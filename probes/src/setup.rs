@@ -10,7 +10,7 @@ use crate::run::Pool;
 use crate::system::arena::{Placement, huge_page_bytes};
 use crate::system::{Limits, thread};
 use crate::topology::{Cpu, CpuCache, Topology};
-use crate::{Caveat, Error, Options, Processor, arch};
+use crate::{Error, Options, Processor, Warning, arch};
 
 pub struct Setup {
     quick: bool,
@@ -20,7 +20,7 @@ pub struct Setup {
     /// Those to use, in spread order.
     pub cpus: Vec<Cpu>,
     pub teams: Vec<Team>,
-    pub caveats: Vec<Caveat>,
+    pub warnings: Vec<Warning>,
 }
 
 /// What the workers were given.
@@ -43,7 +43,7 @@ impl Setup {
             limits: Limits::read(root),
             cpus: Vec::new(),
             teams: Vec::new(),
-            caveats: Vec::new(),
+            warnings: Vec::new(),
         };
         let mut allowed = setup.online.restricted_to(&thread::allowed_cpus()?).cpus;
         setup.complete_caches(&mut allowed);
@@ -55,7 +55,7 @@ impl Setup {
                     "a quota of {quota:.2} CPUs pauses this process, so only short bursts can \
                      reach the highest roofs"
                 );
-                setup.caveat("cpu-quota", message);
+                setup.warn("cpu-quota", message);
             }
         }
         if let Some(asked) = options.threads {
@@ -69,9 +69,9 @@ impl Setup {
         Ok(setup)
     }
 
-    pub fn caveat(&mut self, kind: &str, message: String) {
+    pub fn warn(&mut self, kind: &str, message: String) {
         let kind = kind.to_owned();
-        self.caveats.push(Caveat { kind, message });
+        self.warnings.push(Warning { kind, message });
     }
 
     /// Falls back on the processor's own account, and then on common sizes.
@@ -90,7 +90,7 @@ impl Setup {
             }));
             let message = "neither sysfs nor the CPU lists the caches, so 32 KiB, 1 MiB and \
                            32 MiB are assumed; give the real sizes with --machine FILE";
-            self.caveat("caches-assumed", message.into());
+            self.warn("caches-assumed", message.into());
         }
         for cpu in incomplete {
             cpu.assume_caches(&caches);
@@ -146,7 +146,7 @@ impl Setup {
                 Ok(()) => memory.other.push((index, placement)),
                 Err(reason) => {
                     let message = format!("{placement} was not measured: {reason}");
-                    self.caveat("ceiling-skipped", message);
+                    self.warn("ceiling-skipped", message);
                 }
             }
         }

@@ -16,7 +16,7 @@ use crate::{Program, Signals};
 pub type Streams = [Option<OwnedFd>; 3];
 
 /// A child that has not run `exec`. Dropping it ends it.
-pub struct Held {
+pub struct HeldChild {
     pid: Pid,
     gate: Option<File>,
     errors: File,
@@ -27,7 +27,7 @@ pub struct Running {
     errors: File,
 }
 
-impl Held {
+impl HeldChild {
     pub fn fork(
         program: &Program,
         variables: &[(&str, OsString)],
@@ -106,7 +106,7 @@ impl Held {
     }
 }
 
-impl Drop for Held {
+impl Drop for HeldChild {
     fn drop(&mut self) {
         if self.gate.is_some() && kill(self.pid, Signal::SIGKILL).is_ok() {
             let _ = nix::sys::wait::waitpid(self.pid, None);

@@ -1,6 +1,6 @@
 //! Launches, follows and attaches to Linux processes. It decodes no instruction.
 //!
-//! A [`Program`] is forked as a [`Held`] child, and a [`Follower`] then meets each of its threads.
+//! A [`Program`] is forked as a [`HeldChild`] child, and a [`Follower`] then meets each of its threads.
 //! A process that is already running is [`Halted`] instead.
 //!
 //! This crate is internal to rprof: its API may change in any release.
@@ -23,7 +23,7 @@ pub mod x86;
 pub use descriptors::RaisedLimit;
 pub use follower::{Change, Follower};
 pub use halted::{Halted, PATIENCE};
-pub use launch::{Held, Streams};
+pub use launch::{HeldChild, Streams};
 pub use maps::Mapping;
 pub use privileges::{Privileges, is_refusal};
 pub use program::{Program, ProgramError};

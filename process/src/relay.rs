@@ -2,7 +2,7 @@
 //!
 //! A signal to a whole job reaches the program by itself and must not reach it twice, but the kernel
 //! does not say to whom else a signal went. So each is held for a moment, and dropped if a tracer
-//! saw the program get it or if it also reached a [`Bystander`].
+//! saw the program get it or if it also reached a [`IdleChild`].
 
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
@@ -19,7 +19,7 @@ const HOLD_TIME: Duration = Duration::from_millis(30);
 const STOP_LEAD: Duration = Duration::from_millis(500);
 
 pub struct Relay {
-    bystander: Option<Bystander>,
+    idle_child: Option<IdleChild>,
     held: Vec<(Received, Instant)>,
     /// Signals that the program was seen to get from others.
     echoes: Vec<(i32, Instant)>,
@@ -33,7 +33,7 @@ impl Relay {
     /// rprof must have taken its signals over.
     pub fn start() -> Self {
         Self {
-            bystander: Bystander::start(),
+            idle_child: IdleChild::start(),
             held: Vec::new(),
             echoes: Vec::new(),
             on_their_way: Vec::new(),
@@ -71,7 +71,7 @@ impl Relay {
     }
 
     /// Does what is due, and returns the time until more may be.
-    pub fn attend(&mut self, program: Pid) -> Duration {
+    pub fn service(&mut self, program: Pid) -> Duration {
         if let (Some(asked), Some(stopped)) = (self.asked_to_stop, self.program_stopped)
             && asked < stopped + STOP_LEAD
         {
@@ -97,9 +97,9 @@ impl Relay {
     }
 
     fn release(&mut self, program: Pid) {
-        let to_whole_job = self.bystander.as_ref().map_or(0, Bystander::pending);
+        let to_whole_job = self.idle_child.as_ref().map_or(0, IdleChild::pending);
         if to_whole_job != 0 {
-            self.bystander = Bystander::start();
+            self.idle_child = IdleChild::start();
         }
         // Without rprof, a program that makes a group of its own would have led this one.
         let is_in_job = getpgid(Some(program)) == Ok(getpgrp());
@@ -127,9 +127,9 @@ fn bit(signal: Signal) -> u64 {
 /// An idle process of the job. It inherits rprof's mask, so the signals that it gets stay pending.
 ///
 /// It is `cat` on an empty pipe, which ends when rprof does and which `pkill rprof` passes over.
-struct Bystander(Child);
+struct IdleChild(Child);
 
-impl Bystander {
+impl IdleChild {
     fn start() -> Option<Self> {
         let mut cat = Command::new("cat");
         cat.stdin(Stdio::piped())
@@ -143,7 +143,7 @@ impl Bystander {
     }
 }
 
-impl Drop for Bystander {
+impl Drop for IdleChild {
     fn drop(&mut self) {
         // If it died, a back end may have reaped it, and its number may be another's by now.
         if let Ok(None) = self.0.try_wait() {

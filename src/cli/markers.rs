@@ -29,7 +29,7 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
     }
     // CMake reads a relative path from the source directory.
     let directory = std::path::absolute(&args.directory)?;
-    let directory = crate::report::inert(&directory.to_string_lossy());
+    let directory = crate::report::printable(&directory.to_string_lossy());
     super::print(&format!(
         "C and C++:   #include \"rprof.h\", and compile with -I{directory}\n\
          Fortran:     use rprof, and compile {directory}/rprof.f90 first\n\

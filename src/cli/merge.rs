@@ -27,7 +27,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<u8> {
-    let name = report::inert(&args.output.to_string_lossy());
+    let name = report::printable(&args.output.to_string_lossy());
     let output = Output::claim_keeping_old(&args.output)?;
     if let Ok(real) = args.output.canonicalize()
         && !output.is_stream()

@@ -8,7 +8,7 @@ use nix::sys::time::TimeValLike;
 use nix::unistd::Pid;
 use rprof_process::{Change, ExecHook};
 
-use super::Concern;
+use super::RunWarning;
 use super::code::Code;
 use super::counters::Readings;
 use crate::profile::Row;
@@ -28,7 +28,7 @@ pub struct Figures {
     pub code: Code,
     /// The ranks that a launcher started under rprof.
     pub job: Option<crate::profile::Job>,
-    pub concerns: Vec<Concern>,
+    pub warnings: Vec<RunWarning>,
     /// Some work was not seen, or the program skipped its exit handlers.
     pub incomplete: bool,
     /// What one marker took.
@@ -49,7 +49,7 @@ impl Figures {
                 name: super::TOTAL.into(),
                 ..Row::default()
             },
-            concerns: vec![Concern::WindowNeverBegan],
+            warnings: vec![RunWarning::WindowNeverBegan],
             incomplete: true,
             ..Self::default()
         }
@@ -57,8 +57,8 @@ impl Figures {
 
     /// Why some code ran unseen, if any did.
     pub fn why_uncounted(&self) -> Option<&str> {
-        self.concerns.iter().find_map(|concern| match concern {
-            Concern::Uncounted(why) => Some(why.as_str()),
+        self.warnings.iter().find_map(|warning| match warning {
+            RunWarning::Uncounted(why) => Some(why.as_str()),
             _ => None,
         })
     }
@@ -80,7 +80,7 @@ pub trait Backend {
 
     /// Does what is due, such as collecting the program's stops and exit. Returns how soon to call
     /// it again if no `SIGCHLD` comes.
-    fn attend(&mut self, changes: &mut Vec<Change>) -> Duration;
+    fn service(&mut self, changes: &mut Vec<Change>) -> Duration;
 
     /// The live processes that it follows, perhaps with repeats.
     fn processes(&self) -> Vec<Pid> {

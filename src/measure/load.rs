@@ -6,8 +6,8 @@ use nix::sys::resource::{UsageWho, getrusage};
 use nix::sys::time::TimeValLike;
 use rprof_probes::{Ticks, allowed_cpus};
 
-use super::concern::{CPU_CONTENTION, Concern};
 use super::supervise::Run;
+use super::warning::{CPU_CONTENTION, RunWarning};
 use crate::profile::Warning;
 
 /// About as much as the times of a program differ from run to run.
@@ -38,7 +38,7 @@ impl Load {
     pub(super) fn noted_in(self, mut run: Run) -> Run {
         let share = Ticks::now(&self.cpus).stolen_share_since(self.ticks);
         let share = share.filter(|&share| share > TOLERATED_STEAL);
-        run.figures.concerns.extend(share.map(Concern::Stolen));
+        run.figures.warnings.extend(share.map(RunWarning::Stolen));
         run
     }
 

@@ -3,7 +3,6 @@
 pub mod attach;
 mod backend;
 mod code;
-mod concern;
 pub mod counters;
 mod input;
 mod instrument;
@@ -18,25 +17,26 @@ mod subject;
 mod supervise;
 mod symbols;
 mod twice;
+mod warning;
 
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use anyhow::Context;
 use backend::Backend;
-use concern::Concern;
-pub(crate) use concern::LEFT_OPEN;
 use counters::{Counters, Setup};
 use instrument::{Instrument, Tracing};
 pub use load::Load;
 use native::Native;
 use nix::unistd::Pid;
 pub use regions::Scope;
-use regions::{Outfitter, Regions};
-use rprof_process::{Held, Program, Signals, Streams, ptrace};
+use regions::{MarkerSetup, Regions};
+use rprof_process::{HeldChild, Program, Signals, Streams, ptrace};
 use rprof_resident::Clock;
 use subject::Subject;
 use supervise::{Run, Supervisor};
+pub(crate) use warning::LEFT_OPEN;
+use warning::RunWarning;
 
 use crate::launcher;
 use crate::profile::{Machine, Profile};
@@ -64,7 +64,7 @@ pub struct Options {
 
 /// Fails if programs cannot be traced here, so that users need not wait to hear it.
 pub fn check_can_trace(program: &Program) -> anyhow::Result<()> {
-    let held = Held::fork(program, &[], Streams::default(), &Signals::take_over()?)?;
+    let held = HeldChild::fork(program, &[], Streams::default(), &Signals::take_over()?)?;
     Ok(ptrace::seize(held.pid())?)
 }
 
@@ -100,7 +100,7 @@ struct Job<'a> {
     options: &'a Options,
     subject: Subject<'a>,
     signals: Signals,
-    outfitter: Outfitter,
+    marker_setup: MarkerSetup,
 }
 
 impl<'a> Job<'a> {
@@ -119,7 +119,7 @@ impl<'a> Job<'a> {
                 machine,
             },
             signals: Signals::take_over()?,
-            outfitter: Outfitter::new()?,
+            marker_setup: MarkerSetup::new()?,
         })
     }
 
@@ -134,7 +134,7 @@ impl<'a> Job<'a> {
             None => self.run(
                 streams,
                 |pid, clock, regions| {
-                    let follow = self.outfitter.must_follow(&self.program.arguments);
+                    let follow = self.marker_setup.must_follow(&self.program.arguments);
                     let mut native = Native::new(pid, clock, regions, follow)?;
                     if !(self.options.time_only || self.options.repeatable) {
                         native.sample();
@@ -182,19 +182,19 @@ impl<'a> Job<'a> {
         let clock = Clock::new(has_invariant_tsc());
         let regions = Regions::new(&clock, self.options.scope)
             .context("cannot make the memory that markers write to")?;
-        let mut variables = self.outfitter.begin_run(regions.runtime_path());
+        let mut variables = self.marker_setup.begin_run(regions.runtime_path());
         variables.extend(symbols::variables_for_names(&self.program.arguments));
         variables.extend(launcher::variables_for_local_ranks(&launcher::host()));
-        let held = Held::fork(self.program, &variables, streams, &self.signals)
+        let held = HeldChild::fork(self.program, &variables, streams, &self.signals)
             .context("cannot start a process")?;
         regions.watch_exit_of(held.pid());
         let mut backend = backend(held.pid(), clock, regions)?;
-        backend.set_exec_hook(self.outfitter.exec_hook());
+        backend.set_exec_hook(self.marker_setup.exec_hook());
         let supervisor = Supervisor::new(&mut backend, &self.signals, self.options);
         let mut running = held.release()?;
         let mut run = supervisor.wait_for(running.pid, save);
-        let lost = self.outfitter.concerns(&run.figures.code);
-        run.figures.concerns.extend(lost);
+        let lost = self.marker_setup.warnings(&run.figures.code);
+        run.figures.warnings.extend(lost);
         running
             .exec_error()
             .map_or(Ok(run), |error| Err(self.program.failure(&error).into()))

@@ -82,7 +82,7 @@ impl Backend for Native {
 
     fn end(&mut self) {}
 
-    fn attend(&mut self, changes: &mut Vec<Change>) -> Duration {
+    fn service(&mut self, changes: &mut Vec<Change>) -> Duration {
         let earlier = changes.len();
         let has_more = match &mut self.follower {
             Some(follower) => follower.handle_stops(|change| match change {
@@ -148,7 +148,7 @@ impl Backend for Native {
                 hits: self.hits.clone(),
                 ..Code::default()
             },
-            concerns: self.regions.concerns(self.ended.is_some()),
+            warnings: self.regions.warnings(self.ended.is_some()),
             incomplete: self.regions.was_cut_short(),
             seconds_per_marker: (samples > 0)
                 .then(|| marker_ticks as f64 * seconds_per_tick / samples as f64),

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use rprof_stacks::{Findings, JitFunction, PythonLine};
 use rustc_hash::FxHashMap;
 
-use super::Concern;
+use super::RunWarning;
 use super::place::Place;
 
 /// The levels of memory beyond L1.
@@ -122,7 +122,7 @@ impl Stacks {
         }
     }
 
-    pub fn concerns(&self) -> impl Iterator<Item = Concern> + use<> {
+    pub fn warnings(&self) -> impl Iterator<Item = RunWarning> + use<> {
         const NOTABLE_SHARE: f64 = 0.01;
         let time = |only_folded: bool| {
             let all = self.samples.iter();
@@ -131,6 +131,6 @@ impl Stacks {
         };
         let folded = Some(time(true) / time(false)).filter(|&it| it >= NOTABLE_SHARE);
         let pythons = self.unreadable_pythons.clone().into_iter();
-        (pythons.map(Concern::PythonUnreadable)).chain(folded.map(Concern::StacksFolded))
+        (pythons.map(RunWarning::PythonUnreadable)).chain(folded.map(RunWarning::StacksFolded))
     }
 }

@@ -2,7 +2,7 @@
 
 use std::time::SystemTime;
 
-use super::Concern;
+use super::RunWarning;
 use super::code::CodeRows;
 use super::supervise::Run;
 use crate::profile::{FORMAT, Level, Machine, Pass, Profile, Row, Source};
@@ -20,19 +20,19 @@ impl Subject<'_> {
         let has_gaps = run.figures.code.hits.have_gaps;
         let lacked_memory = run.figures.code.hits.lack_locked_memory;
         let is_counted = run.figures.code.counted.is_some();
-        (run.figures.concerns).extend(run.figures.code.stacks.concerns());
+        (run.figures.warnings).extend(run.figures.code.stacks.warnings());
         let mut code = std::mem::take(&mut run.figures.code)
             .rows(&mut run.figures.total, &mut run.figures.regions);
         if has_gaps {
             allow_for_lost_samples(&mut code, &run.figures.total);
-            run.figures.concerns.push(Concern::SamplesLost);
+            run.figures.warnings.push(RunWarning::SamplesLost);
         }
         let figures = &mut run.figures;
-        (figures.concerns).extend(lacked_memory.then_some(Concern::NoLockedMemory));
+        (figures.warnings).extend(lacked_memory.then_some(RunWarning::NoLockedMemory));
         if is_counted {
             // The decoded code may have told what the events did not.
-            let caveat = super::counters::assumed_precision(figures);
-            figures.concerns.extend(caveat.map(Concern::Counters));
+            let warning = super::counters::assumed_precision(figures);
+            figures.warnings.extend(warning.map(RunWarning::Counters));
         }
         let rows = [
             &mut run.figures.regions,
@@ -79,7 +79,7 @@ impl Subject<'_> {
             loops: code.loops,
             places: code.places,
             tree: code.tree,
-            warnings: run.figures.concerns.into_iter().map(Into::into).collect(),
+            warnings: run.figures.warnings.into_iter().map(Into::into).collect(),
             paths: Vec::new(),
         }
     }

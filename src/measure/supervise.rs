@@ -83,7 +83,7 @@ impl<'a> Supervisor<'a> {
     pub fn wait_for(mut self, pid: Pid, save: &mut dyn FnMut(Run)) -> Run {
         let mut changes = Vec::new();
         loop {
-            let mut pause = self.backend.attend(&mut changes);
+            let mut pause = self.backend.service(&mut changes);
             for change in changes.drain(..) {
                 match change {
                     Change::Exited(exit) => return self.finish(exit),
@@ -95,7 +95,7 @@ impl<'a> Supervisor<'a> {
                     | Change::Escaped => {}
                 }
             }
-            pause = pause.min(self.move_window()).min(self.relay.attend(pid));
+            pause = pause.min(self.move_window()).min(self.relay.service(pid));
             if self.started.elapsed() >= self.save_at {
                 self.save_at = self.started.elapsed() + SAVE_INTERVAL;
                 save(self.so_far(None));

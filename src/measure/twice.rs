@@ -7,7 +7,7 @@ use std::collections::HashMap;
 
 use times::{Cpu, Times, Wall};
 
-use super::Concern;
+use super::RunWarning;
 use super::backend::Figures;
 use super::supervise::Run;
 use crate::profile::{Figure, Row, Source};
@@ -19,7 +19,7 @@ pub fn join(native: &Run, traced: &Run, repeatable: bool) -> Figures {
     let timed = timed_regions(&native.figures);
     let by_time = || time_difference(native, traced).filter(|_| !repeatable);
     if let Some(how) = outcome_difference(native, traced).or_else(by_time) {
-        figures.concerns.push(Concern::RunsDiffer(how));
+        figures.warnings.push(RunWarning::RunsDiffer(how));
         return figures;
     }
     let marker_ratio = native
@@ -43,8 +43,8 @@ pub fn join(native: &Run, traced: &Run, repeatable: bool) -> Figures {
         let native = rows.filter(|row| row.seconds.is_from(Source::Native));
         native.for_each(|row| row.seconds.set_error(None));
     }
-    figures.concerns.retain_mut(|concern| match concern {
-        Concern::Distorted(names) => {
+    figures.warnings.retain_mut(|warning| match warning {
+        RunWarning::Distorted(names) => {
             names.retain(|name| {
                 figures
                     .regions
@@ -54,12 +54,12 @@ pub fn join(native: &Run, traced: &Run, repeatable: bool) -> Figures {
             !names.is_empty()
         }
         // It was the second run that waited, and its time is not used.
-        Concern::Starved(_) => false,
+        RunWarning::Starved(_) => false,
         _ => true,
     });
-    let concerns = native.figures.concerns.iter();
-    let of_the_time = concerns.filter(|it| matches!(it, Concern::Stolen(_)));
-    figures.concerns.extend(of_the_time.cloned());
+    let warnings = native.figures.warnings.iter();
+    let of_the_time = warnings.filter(|it| matches!(it, RunWarning::Stolen(_)));
+    figures.warnings.extend(of_the_time.cloned());
     super::counters::take_best(&mut figures, &native.figures);
     figures
 }
@@ -96,8 +96,8 @@ fn by_name(figures: &Figures) -> HashMap<&str, &Row> {
 /// Natively, nothing stops the clock of a region that a thread left open when it ended.
 fn timed_regions(native: &Figures) -> HashMap<&str, &Row> {
     let mut rows = by_name(native);
-    for concern in &native.concerns {
-        if let Concern::LeftOpen(names) = concern {
+    for warning in &native.warnings {
+        if let RunWarning::LeftOpen(names) = warning {
             names.iter().for_each(|name| _ = rows.remove(name.as_str()));
         }
     }

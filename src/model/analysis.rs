@@ -26,7 +26,7 @@ pub struct Analysis {
     /// Best first.
     pub advice: Vec<Advice>,
     /// Sentences on time that is not arithmetic, and on what the profile cannot tell.
-    pub remarks: Vec<String>,
+    pub notes: Vec<String>,
 }
 
 /// The model's cycles for one iteration of a loop.
@@ -111,18 +111,18 @@ impl Analysis {
         self.advice
             .retain(|it| scales && it.stage == Stage::MoreThreads);
         self.walls.clear();
-        self.remarks = vec!["It lies above a roof, so its code gets no advice.".into()];
+        self.notes = vec!["It lies above a roof, so its code gets no advice.".into()];
     }
 }
 
 /// Analyses the rows of one profile.
-pub struct Analyst<'a> {
+pub struct Analyser<'a> {
     profile: &'a Profile,
     /// By thread count.
     rates: Mutex<HashMap<u32, Option<Arc<Rates>>>>,
 }
 
-impl<'a> Analyst<'a> {
+impl<'a> Analyser<'a> {
     pub fn new(profile: &'a Profile) -> Self {
         Self {
             profile,
@@ -142,7 +142,7 @@ impl<'a> Analyst<'a> {
             ceilings: Vec::new(),
             walls: Vec::new(),
             advice: Vec::new(),
-            remarks: Vec::new(),
+            notes: Vec::new(),
         };
         let verdict = &analysis.verdict;
         let rates = self.rates(verdict.threads);
@@ -157,8 +157,8 @@ impl<'a> Analyst<'a> {
             analysis.why_scalar = runtime::why_scalar(&split);
             analysis.walls = runtime::walls(&split, verdict);
             analysis.advice = runtime::advice(&split, verdict, self.all().as_deref(), total);
-            let remarks = runtime::remarks(&split).into_iter();
-            analysis.remarks = remarks.map(|it| profile.fit_remedy(it)).collect();
+            let notes = runtime::notes(&split).into_iter();
+            analysis.notes = notes.map(|it| profile.fit_remedy(it)).collect();
             analysis.withhold_if_above_roof();
         }
         analysis

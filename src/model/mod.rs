@@ -12,7 +12,7 @@ mod time;
 mod verdict;
 
 pub use above_roof::{Cause, OTHER_MACHINE, above_roof, exceeded_roofs};
-pub use analysis::{Advice, Analysis, Analyst, Ceiling, Cycles, Stage, Wall};
+pub use analysis::{Advice, Analyser, Analysis, Ceiling, Cycles, Stage, Wall};
 pub use declared::{Attained, attained};
 pub use interval::{Interval, Knowledge, ROUGH};
 pub use limits::{Limit, Roof, limits, precision_shares};

@@ -14,7 +14,6 @@ mod spmv;
 mod sum;
 mod tree;
 mod typed_machine;
-mod warning;
 
 use std::collections::HashMap;
 
@@ -27,11 +26,10 @@ pub use kernel::{Declaration, KernelRun};
 pub use output::{Obstacle, Output, WriteError};
 pub use read::{Problem, ReadError, read, read_machine, read_with_text};
 pub use row::{Level, Row};
-pub use rprof_machine::{Cache, Gpu, Machine};
+pub use rprof_machine::{Cache, Gpu, Machine, Warning};
 pub use spmv::{MatrixSummary, RowBlock, SparseFormat};
 pub use sum::{Fraction, Portion, Sum};
 pub use tree::{Node, Site};
-pub use warning::Warning;
 
 /// The version of profiles and machine files that this build writes.
 pub const FORMAT: u32 = 1;

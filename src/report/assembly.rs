@@ -3,7 +3,7 @@
 use super::style::{BOLD, DIM, PLAIN};
 use super::text::{fit, paragraph, spaced};
 use super::{Style, number};
-use crate::model::{Analyst, Cycles};
+use crate::model::{Analyser, Cycles};
 use crate::profile::detail::{Instruction, Part};
 use crate::profile::{Profile, Row};
 use crate::words::file_name;
@@ -16,7 +16,7 @@ const NOTABLE_MISSES: f64 = 0.01;
 /// Fails with a sentence if no row is called `wanted`.
 pub fn assembly(profile: &Profile, wanted: &str, style: &Style) -> Result<String, String> {
     let row = &*super::lookup::find(profile, wanted)?;
-    let (parts, analyst) = (parts(row), Analyst::new(profile));
+    let (parts, analyser) = (parts(row), Analyser::new(profile));
     let seconds = |part: &Part| part.cpu_seconds.unwrap_or(0.0);
     let least = LEAST_SHARE * parts.iter().map(seconds).sum::<f64>();
     let listed = parts
@@ -24,7 +24,7 @@ pub fn assembly(profile: &Profile, wanted: &str, style: &Style) -> Result<String
         .filter(|it| seconds(it) >= least)
         .filter_map(|part| {
             let listed = with_listing(part, profile)?;
-            Some(listing(listed, analyst.cycles(part, row), style))
+            Some(listing(listed, analyser.cycles(part, row), style))
         });
     let listed = Vec::from_iter(listed);
     Ok(match listed.is_empty() {

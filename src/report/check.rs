@@ -108,7 +108,7 @@ fn sentence(finding: &Finding, style: &Style) -> String {
 }
 
 fn of_growth(growth: Growth, style: &Style) -> String {
-    let remark = match growth.extent {
+    let note = match growth.extent {
         Extent::Within | Extent::Past => "",
         Extent::Excused => "; within the error",
         Extent::Negligible => "; too little to matter",
@@ -116,7 +116,7 @@ fn of_growth(growth: Growth, style: &Style) -> String {
     };
     let (noun, limit) = (noun(growth.quantity), growth.limit);
     let movement = movement(growth.change, growth.quantity, style);
-    format!("{noun} {movement} (limit +{limit}%{remark})")
+    format!("{noun} {movement} (limit +{limit}%{note})")
 }
 
 fn of_share(share: &Share) -> String {

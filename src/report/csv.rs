@@ -1,14 +1,14 @@
 //! A line for each row, for spreadsheets and data frames. What was not measured is empty.
 
 use super::parallel::in_parts;
-use super::{Selection, inert};
+use super::{Selection, printable};
 use crate::compare::Quantity;
-use crate::model::{Analysis, Analyst, Bound, Cause, Interval};
+use crate::model::{Analyser, Analysis, Bound, Cause, Interval};
 use crate::profile::{Level, Profile, Row};
 
 pub fn csv(profile: &Profile, selection: &Selection) -> anyhow::Result<Vec<u8>> {
-    let analyst = Analyst::new(profile);
-    let fields = |&(kind, row): &(&str, &Row)| fields(kind, row, &analyst.analyse(row), profile);
+    let analyser = Analyser::new(profile);
+    let fields = |&(kind, row): &(&str, &Row)| fields(kind, row, &analyser.analyse(row), profile);
     let titles = fields(&("", &profile.total))
         .into_iter()
         .map(|(title, _)| title.concat());
@@ -92,7 +92,7 @@ fn shown(value: Option<impl ToString>) -> String {
 
 /// A spreadsheet would run what starts like a formula, unless an apostrophe marks it as text.
 fn text(text: &str) -> String {
-    let text = inert(text);
+    let text = printable(text);
     if text.trim_start().starts_with(['=', '+', '-', '@']) {
         format!("'{text}")
     } else {

@@ -4,26 +4,26 @@ use super::cells::Cells;
 use super::style::{BOLD, DIM, Ink, PLAIN};
 use super::text::{name, paragraph, spaced};
 use super::{Style, notes, number};
-use crate::model::{Analysis, Analyst, Interval, Limit, Roof, limits};
+use crate::model::{Analyser, Analysis, Interval, Limit, Roof, limits};
 use crate::profile::{Level, Profile, Row};
 
 /// Fails with a sentence if no row is called `wanted`.
 pub fn explain(profile: &Profile, wanted: &str, style: &Style) -> Result<String, String> {
     let row = &*super::lookup::find(profile, wanted)?;
-    let analysis = Analyst::new(profile).analyse(row);
+    let analysis = Analyser::new(profile).analyse(row);
     let advice = analysis
         .advice
         .iter()
         .map(|it| paragraph((BOLD, &format!("{}:", it.kind)), &it.message, style));
     let is_said = analysis.advice.iter().any(|it| it.kind == "vectorize");
-    let remarks = (analysis.why_scalar.iter().filter(|_| !is_said))
-        .chain(&analysis.remarks)
+    let notes = (analysis.why_scalar.iter().filter(|_| !is_said))
+        .chain(&analysis.notes)
         .map(|it| paragraph((BOLD, "note:"), it, style));
     Ok(spaced([
         summary(row, &analysis, style),
         ladder(row, profile, &analysis, style),
         walls(&analysis, style),
-        advice.chain(remarks).collect(),
+        advice.chain(notes).collect(),
         notes::paragraphs(notes::rows_above_roofs(&[row], profile, style), style),
     ]))
 }
@@ -74,7 +74,7 @@ fn ladder(row: &Row, profile: &Profile, analysis: &Analysis, style: &Style) -> S
     let Some(taken) = Interval::seconds(row).filter(|_| !row.distorted) else {
         return String::new();
     };
-    let mut text = rung(BOLD, ["limit", "rate", "reached", "why"], style);
+    let mut text = step(BOLD, ["limit", "rate", "reached", "why"], style);
     for Limit { roof, seconds } in limits(row, &profile.machine, analysis.verdict.threads) {
         let (amount, why) = match roof {
             Roof::Compute => (
@@ -92,7 +92,7 @@ fn ladder(row: &Row, profile: &Profile, analysis: &Analysis, style: &Style) -> S
         };
         let mut add = |name: String, rate: f64, reached: String, why: &str| {
             let rate = format!("{} {:<7}", number::plain(rate), roof.unit());
-            text += &rung(PLAIN, [&name, &rate, &reached, why], style);
+            text += &step(PLAIN, [&name, &rate, &reached, why], style);
         };
         let rate = amount.value / seconds.value / 1e9;
         let reached = shown(seconds.over(taken), number::percent);
@@ -105,7 +105,7 @@ fn ladder(row: &Row, profile: &Profile, analysis: &Analysis, style: &Style) -> S
     text
 }
 
-fn rung(ink: Ink, [limit, rate, reached, why]: [&str; 4], style: &Style) -> String {
+fn step(ink: Ink, [limit, rate, reached, why]: [&str; 4], style: &Style) -> String {
     const INDENT: usize = 43;
     let figures = style.paint(ink, &format!("{limit:<18}{rate:>14}{reached:>9}"));
     let room = style.columns().saturating_sub(INDENT).max(20);

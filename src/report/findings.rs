@@ -4,11 +4,11 @@ use super::Style;
 use super::selection::Section;
 use super::style::{BOLD, PLAIN};
 use super::text::{name, paragraph};
-use crate::model::{Advice, Analysis, Analyst, Stage};
+use crate::model::{Advice, Analyser, Analysis, Stage};
 use crate::profile::{Profile, Row};
 
 const MOST_ADVICE: usize = 4;
-const MOST_REMARKS: usize = 3;
+const MOST_NOTES: usize = 3;
 /// Without markers, a row with less of the run's time is not worth a finding.
 const LEAST_SHARE: f64 = 0.05;
 
@@ -28,13 +28,13 @@ pub fn findings(
     if rows.is_empty() {
         rows.extend(functions.map(|it| it.row));
     }
-    let analyst = Analyst::new(profile);
+    let analyser = Analyser::new(profile);
     let mut analyses: Vec<_> = rows
         .iter()
-        .map(|&row| (row, analyst.analyse(row)))
+        .map(|&row| (row, analyser.analyse(row)))
         .collect();
     if profile.regions.is_empty() {
-        let mut analysis = analyst.analyse(total);
+        let mut analysis = analyser.analyse(total);
         // The advice on its code is that of its functions again.
         analysis.advice.retain(|it| rows.is_empty() || !it.is_local);
         analyses.push((total, analysis));
@@ -49,8 +49,8 @@ pub fn findings(
             style,
         );
     }
-    for (row, remark) in remarks(&analyses) {
-        text += &paragraph((BOLD, &lead(row, "")), remark, style);
+    for (row, note) in notes(&analyses) {
+        text += &paragraph((BOLD, &lead(row, "")), note, style);
     }
     if !text.is_empty() {
         text += &paragraph(
@@ -100,12 +100,12 @@ fn rank(advice: &Advice, analysis: &Analysis) -> (Stage, f64) {
 }
 
 /// Those of the longest rows, each said once.
-fn remarks<'a>(analyses: &'a [(&'a Row, Analysis)]) -> Vec<(&'a Row, &'a String)> {
+fn notes<'a>(analyses: &'a [(&'a Row, Analysis)]) -> Vec<(&'a Row, &'a String)> {
     let mut said: Vec<(&Row, &String)> = Vec::new();
     for (row, analysis) in analyses {
-        for remark in &analysis.remarks {
-            if said.len() < MOST_REMARKS && said.iter().all(|it| it.1 != remark) {
-                said.push((row, remark));
+        for note in &analysis.notes {
+            if said.len() < MOST_NOTES && said.iter().all(|it| it.1 != note) {
+                said.push((row, note));
             }
         }
     }

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::json_rows;
-use crate::model::{Advice, Analysis, Analyst, Bound, Cause, Ceiling, Roof, Wall};
+use crate::model::{Advice, Analyser, Analysis, Bound, Cause, Ceiling, Roof, Wall};
 use crate::profile::{Profile, Row, Warning};
 
 /// `text` is what `profile` was read from. `other_machine` is given if its roofs were replaced since.
@@ -12,8 +12,8 @@ pub fn json(
     profile: &Profile,
     other_machine: Option<&Warning>,
 ) -> serde_json::Result<String> {
-    let analyst = Analyst::new(profile);
-    let edit_row = |object: &mut Value, row: &Row| add_to_row(object, row, &analyst);
+    let analyser = Analyser::new(profile);
+    let edit_row = |object: &mut Value, row: &Row| add_to_row(object, row, &analyser);
     json_rows::rewrite(text, profile, &edit_row, |json| {
         edit_row(&mut json["total"], &profile.total);
         if let Some(warning) = other_machine {
@@ -26,7 +26,7 @@ pub fn json(
     })
 }
 
-fn add_to_row(object: &mut Value, row: &Row, analyst: &Analyst) {
+fn add_to_row(object: &mut Value, row: &Row, analyser: &Analyser) {
     let Some(object) = object.as_object_mut() else {
         return;
     };
@@ -39,8 +39,8 @@ fn add_to_row(object: &mut Value, row: &Row, analyst: &Analyst) {
         ceilings,
         walls,
         advice,
-        remarks,
-    } = analyst.analyse(row);
+        notes,
+    } = analyser.analyse(row);
     let binding = verdict.binding.as_ref();
     let rivals = binding.iter().flat_map(|binding| &binding.rivals);
     let fields = [
@@ -66,7 +66,7 @@ fn add_to_row(object: &mut Value, row: &Row, analyst: &Analyst) {
         ("ceilings", ceilings.iter().map(of_ceiling).collect()),
         ("walls", walls.iter().map(of_wall).collect()),
         ("advice", advice.iter().map(of_advice).collect()),
-        ("remarks", remarks.into()),
+        ("remarks", notes.into()),
     ];
     object.extend(fields.map(|(key, value)| (key.to_owned(), value)));
 }

@@ -7,7 +7,7 @@ use super::Style;
 use super::label::Label;
 use super::places::{labelled, labelled_regions};
 use super::symbol::Form;
-use super::text::{fit, inert, shell_word};
+use super::text::{fit, printable, shell_word};
 use crate::profile::{Profile, Row};
 
 const MOST_LISTED: usize = 12;
@@ -32,7 +32,7 @@ pub fn find<'a>(profile: &'a Profile, wanted: &str) -> Result<Cow<'a, Row>, Stri
     let is_label = |label: &Label| {
         [true, false]
             .iter()
-            .any(|&it| inert(&label.text(it)) == wanted)
+            .any(|&it| printable(&label.text(it)) == wanted)
     };
     if let Some((row, _)) = shown.iter().find(|(_, label)| is_label(label)) {
         return Ok(Cow::Owned((*row).clone()));
@@ -139,7 +139,7 @@ impl<'a> Query<'a> {
         let file = row.file.as_ref().filter(|_| self.line.is_some());
         let file = file.map_or("", |it| crate::words::file_name(it));
         let holds = |name: String| {
-            let text = inert(&format!("{name} {file}")).to_lowercase();
+            let text = printable(&format!("{name} {file}")).to_lowercase();
             let skip =
                 |rest: usize, piece: &String| Some(rest + text[rest..].find(piece)? + piece.len());
             self.pieces.iter().try_fold(0, skip).is_some()
@@ -160,7 +160,10 @@ fn choices(wanted: &str, rows: &[&Row]) -> String {
     for row in rows.iter().take(MOST_LISTED) {
         let is_shared = rows.iter().filter(|it| it.name == row.name).count() > 1;
         let word = shell_word(if is_shared { &row.id } else { &row.name });
-        let line = format!("  --explain {word}  {}", inert(&super::grid::place(row)));
+        let line = format!(
+            "  --explain {word}  {}",
+            printable(&super::grid::place(row))
+        );
         text += &format!("\n{}", line.trim_end());
     }
     if let more @ 1.. = rows.len().saturating_sub(MOST_LISTED) {

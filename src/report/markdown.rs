@@ -6,8 +6,8 @@ use super::notes::{self, Note};
 use super::selection::{Judged, Kind, Section};
 use super::terminal::{omissions, special_tables};
 use super::text::{name, short_name, spaced};
-use super::{Selection, Style, heading, inert, tables};
-use crate::model::Analyst;
+use super::{Selection, Style, heading, printable, tables};
+use crate::model::Analyser;
 use crate::profile::Profile;
 
 const STYLE: &Style = &Style::DOCUMENT;
@@ -95,20 +95,20 @@ fn table(title: &str, rows: &[Judged], columns: Vec<Column>) -> String {
 }
 
 fn advice(sections: &[Section], profile: &Profile) -> String {
-    let analyst = Analyst::new(profile);
+    let analyser = Analyser::new(profile);
     let mut text = String::new();
     for section in sections {
         for Judged { row, .. } in section.rows.iter().take(MOST_ADVISED) {
-            let analysis = analyst.analyse(row);
+            let analysis = analyser.analyse(row);
             let steps = analysis
                 .advice
                 .iter()
                 .map(|it| format!("`{}`: {}", it.kind, escaped(&it.message)));
             let items = steps.chain(
                 analysis
-                    .remarks
+                    .notes
                     .iter()
-                    .map(|remark| format!("*note:* {}", escaped(remark))),
+                    .map(|note| format!("*note:* {}", escaped(note))),
             );
             let items: String = items.map(|item| format!("  - {item}\n")).collect();
             if !items.is_empty() {
@@ -137,7 +137,7 @@ fn list(notes: impl IntoIterator<Item = Note>) -> String {
 
 /// Keeps text from becoming a column, a link, an emphasis, a formula or HTML.
 fn escaped(text: &str) -> String {
-    let characters: Vec<_> = inert(text).chars().collect();
+    let characters: Vec<_> = printable(text).chars().collect();
     let is_letter = |index: usize| characters.get(index).is_some_and(|c| c.is_alphanumeric());
     let mut escaped = String::new();
     for (index, &c) in characters.iter().enumerate() {

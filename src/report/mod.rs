@@ -70,5 +70,5 @@ pub use speedscope::speedscope;
 pub use style::Style;
 pub use summary::{Surroundings, summary};
 pub use terminal::{terminal, terminal_with};
-pub use text::{inert, inert_lines, shell_word};
+pub use text::{printable, printable_lines, shell_word};
 pub use tree::{callers, tree};

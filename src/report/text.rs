@@ -12,7 +12,7 @@ use crate::profile::Row;
 const NAME_IN_PROSE: usize = 32;
 
 /// Spells out the characters that a terminal would obey, or that would reorder a line.
-pub fn inert(text: &str) -> String {
+pub fn printable(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
     for c in text.chars() {
         let rearranges = matches!(
@@ -29,9 +29,9 @@ pub fn inert(text: &str) -> String {
     shown
 }
 
-/// As [`inert`], but keeps line breaks.
-pub fn inert_lines(text: &str) -> String {
-    text.lines().map(inert).collect::<Vec<_>>().join("\n")
+/// As [`printable`], but keeps line breaks.
+pub fn printable_lines(text: &str) -> String {
+    text.lines().map(printable).collect::<Vec<_>>().join("\n")
 }
 
 /// `word` as a shell must be given it, for a command that users will copy.
@@ -39,13 +39,13 @@ pub fn shell_word(word: &str) -> String {
     let is_plain = |c: char| c.is_alphanumeric() || "%+,-./:=@_".contains(c);
     match !word.is_empty() && word.chars().all(is_plain) {
         true => word.into(),
-        false => format!("'{}'", inert(word).replace('\'', r"'\''")),
+        false => format!("'{}'", printable(word).replace('\'', r"'\''")),
     }
 }
 
 /// Makes `text` inert and cuts out its middle to fit, since names tend to differ at their ends.
 pub(super) fn fit(text: &str, width: usize, style: &Style) -> String {
-    let text = inert(text);
+    let text = printable(text);
     if text.width() <= width {
         return text;
     }
@@ -58,7 +58,7 @@ pub(super) fn fit(text: &str, width: usize, style: &Style) -> String {
 
 /// As [`fit`], but cuts only between words, unless the first is too long alone.
 pub(super) fn fit_words(text: &str, width: usize, style: &Style) -> String {
-    let text = inert(text);
+    let text = printable(text);
     if text.width() <= width {
         return text;
     }
@@ -95,8 +95,8 @@ fn word_starts(text: &str) -> Vec<usize> {
 
 /// A name that is too wide loses its namespaces and template arguments before any of its words.
 pub(super) fn shortened(name: &str, width: usize, style: &Style) -> String {
-    match inert(name).width() <= width {
-        true => inert(name),
+    match printable(name).width() <= width {
+        true => printable(name),
         false => fit_words(&Form::SHORTEST.of(name), width, style),
     }
 }
@@ -154,5 +154,5 @@ pub(super) fn paragraph(lead: (Ink, &str), text: &str, style: &Style) -> String 
         .subsequent_indent("  ")
         .word_splitter(textwrap::WordSplitter::NoHyphenation);
     // The emoji selector widens the character before it, which textwrap does not count.
-    textwrap::fill(&inert(text).replace('\u{fe0f}', ""), options) + "\n"
+    textwrap::fill(&printable(text).replace('\u{fe0f}', ""), options) + "\n"
 }

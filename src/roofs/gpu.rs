@@ -19,7 +19,7 @@ pub fn cached_or_probe(
     }
     let machine = probe().with_context(|| format!("cannot measure the {}", description.name))?;
     // A kernel that failed gets another chance.
-    let is_whole = machine.caveats.is_empty();
+    let is_whole = machine.warnings.is_empty();
     let saved = is_whole.then(|| entry.and_then(|entry| entry.write(&machine)));
     let warning = saved.and_then(Result::err).map(|error| {
         let message = format!(

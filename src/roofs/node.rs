@@ -27,7 +27,7 @@ pub struct Turn {
 
 /// The cache of roofs cannot serve for this: a node may not be able to write to it.
 #[derive(Serialize, Deserialize)]
-struct HandOver {
+struct NodeRoofsFile {
     launcher: i32,
     roofs: (Machine, Vec<Warning>),
 }
@@ -64,7 +64,7 @@ impl Turn {
         if let Some(earlier) = recent(file).filter(|earlier| earlier.launcher == launcher) {
             return Ok(earlier.roofs);
         }
-        let mut own = HandOver {
+        let mut own = NodeRoofsFile {
             launcher,
             roofs: find()?,
         };
@@ -104,7 +104,7 @@ fn lock() -> io::Result<Flock<File>> {
     Ok(Flock::lock(file, FlockArg::LockExclusive).map_err(|(_, errno)| errno)?)
 }
 
-fn recent(mut file: &File) -> Option<HandOver> {
+fn recent(mut file: &File) -> Option<NodeRoofsFile> {
     let age = file.metadata().ok()?.modified().ok()?.elapsed();
     let mut json = Vec::new();
     file.rewind()

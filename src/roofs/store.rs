@@ -74,7 +74,7 @@ impl Store {
 }
 
 fn is_in_doubt(machine: &Machine) -> bool {
-    machine.caveats.iter().any(|it| it.kind == UNDER_LOAD)
+    machine.warnings.iter().any(|it| it.kind == UNDER_LOAD)
 }
 
 fn is_complete(machine: &Machine) -> bool {

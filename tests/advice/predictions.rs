@@ -108,7 +108,7 @@ fn unexplained(_: &Case) {
     assert_eq!((found.limit, found.advice[0].kind), (None, "avoid-divide"));
     assert!(found.advice.iter().all(|it| it.expected_speedup.is_none()));
     assert!(!found.advice[0].message.contains("about"));
-    assert!(found.remarks[0].contains("does not explain"));
+    assert!(found.notes[0].contains("does not explain"));
 }
 
 fn flags(_: &Case) {

@@ -4,7 +4,7 @@
 use std::fs;
 use std::path::Path;
 
-use rprof::model::{Analysis, Analyst};
+use rprof::model::{Analyser, Analysis};
 use rprof::profile::detail::Detail;
 use rprof::profile::{self, Profile};
 
@@ -24,7 +24,7 @@ pub fn saved(name: &str) -> Profile {
 }
 
 pub fn analysis(profile: &Profile) -> Analysis {
-    Analyst::new(profile).analyse(&profile.regions[0])
+    Analyser::new(profile).analyse(&profile.regions[0])
 }
 
 pub fn kinds(profile: &Profile) -> Vec<&'static str> {

@@ -266,30 +266,30 @@ fn spinning(_: &Case) {
         let waiting = analysis(&profile);
         assert_eq!(waiting.verdict.bound(), Some(Bound::Waiting));
         assert_eq!((waiting.advice, waiting.ceilings), (Vec::new(), ceilings));
-        assert!(waiting.remarks[0].contains(&format!(
+        assert!(waiting.notes[0].contains(&format!(
             "95% of the CPU time is spinning or waiting for {cause}"
         )));
     }
 }
 
 fn not_arithmetic(_: &Case) {
-    let remarks = |change: fn(&mut Profile)| {
+    let notes = |change: fn(&mut Profile)| {
         let mut profile = saved("fresh-memory");
         change(&mut profile);
-        (analysis(&profile).remarks.join(" "), kinds(&profile))
+        (analysis(&profile).notes.join(" "), kinds(&profile))
     };
-    let (text, kinds) = remarks(|it| it.regions[0].seconds.set_value(Some(100.0)));
+    let (text, kinds) = notes(|it| it.regions[0].seconds.set_value(Some(100.0)));
     assert!(
         text.contains("No thread ran for 99%") && kinds.is_empty(),
         "{text}"
     );
     let (text, kinds) =
-        remarks(|it| (detail(it).page_faults, detail(it).system_calls) = (Some(5), Some(9000)));
+        notes(|it| (detail(it).page_faults, detail(it).system_calls) = (Some(5), Some(9000)));
     assert!(
         text.contains("on I/O") && !kinds.contains(&"avoid-page-faults"),
         "{text}"
     );
-    let (text, _) = remarks(|it| {
+    let (text, _) = notes(|it| {
         detail(it)
             .parts
             .iter_mut()
@@ -315,7 +315,7 @@ fn no_claims(_: &Case) {
         .iter_mut()
         .for_each(|it| it.memory = None);
     assert!(!kinds(&profile).contains(&"vectorize"));
-    assert!(analysis(&profile).remarks[0].contains("Traffic beyond L1 was not measured"));
+    assert!(analysis(&profile).notes[0].contains("Traffic beyond L1 was not measured"));
 }
 
 fn counters(_: &Case) {
@@ -344,7 +344,7 @@ fn counters(_: &Case) {
         ["scalar code", "FP fraction", "imbalance"]
     );
     assert!(kinds(&profile).contains(&"vectorize") && kinds(&profile).contains(&"balance-threads"));
-    assert!(counted.remarks[0].contains("--backend both"));
+    assert!(counted.notes[0].contains("--backend both"));
 }
 
 fn overstated(_: &Case) {
@@ -372,7 +372,7 @@ fn overstated(_: &Case) {
     assert_eq!(mixed.above_roof, None);
     assert_eq!(kinds(&profile), ["avoid-divide", "use-more-threads"]);
     assert!(
-        mixed.remarks[0].contains("more than a roof allows"),
+        mixed.notes[0].contains("more than a roof allows"),
         "{mixed:?}"
     );
 }

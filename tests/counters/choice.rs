@@ -155,7 +155,7 @@ fn borrowing(case: &Case) {
     // The nearest model has small cores, whose events count nothing here.
     let setup = Server::new(case, (6, 0xde), true, 1.0).checked().unwrap();
     assert!(setup.set.name.contains("Sapphire") && setup.shortfall().is_none());
-    assert!(setup.set.caveats.concat().contains("GenuineIntel-6-DE-1"));
+    assert!(setup.set.warnings.concat().contains("GenuineIntel-6-DE-1"));
 
     let refusal = |cpu| {
         Server::new(case, cpu, true, 1.0)

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
 use libtest_mimic::Trial;
-use rprof::model::Analyst;
+use rprof::model::Analyser;
 use rprof::profile::{Level, Row, Source};
 
 use crate::support::{Case, Profiled, RPROF, machine_file, stdout_of, succeeds, trial};
@@ -154,12 +154,12 @@ fn long(case: &Case) {
 
     // A breakpoint slows the loop that it is in, and the roofs are made up. So it gets a time to suit them.
     let mut sum = sum.clone();
-    let ceilings = Analyst::new(&run.profile).analyse(&sum).ceilings;
+    let ceilings = Analyser::new(&run.profile).analyse(&sum).ceilings;
     let seconds = 1.2 * ceilings.iter().map(|it| it.seconds).fold(0.0, f64::max);
     sum.seconds.set_value(Some(seconds));
     sum.cpu_seconds = Some(seconds);
     sum.detail.as_mut().unwrap().parts[0].cpu_seconds = Some(seconds);
-    let analysis = Analyst::new(&run.profile).analyse(&sum);
+    let analysis = Analyser::new(&run.profile).analyse(&sum);
     assert_eq!(analysis.limit, Some("dependency"));
     assert_eq!(analysis.advice[0].line, Some(38), "{analysis:?}");
     assert!(
@@ -168,7 +168,7 @@ fn long(case: &Case) {
             .iter()
             .any(|it| it.stage == rprof::model::Stage::Code)
     );
-    assert!(analysis.remarks.concat().contains("--backend both"));
+    assert!(analysis.notes.concat().contains("--backend both"));
 }
 
 /// With 68 KiB for each CPU, only seven fit in a user's allowance.

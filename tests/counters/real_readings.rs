@@ -1,7 +1,7 @@
 //! Readings that this kernel makes of a group that runs part of the time, or never.
 //!
 //! A thread's event that is tied to one CPU stays enabled but does not run while the thread is on
-//! another. The kernel keeps the same books for one that waits for a turn, or for its kind of core.
+//! another. The kernel keeps the same charges for one that waits for a turn, or for its kind of core.
 
 use std::hint::black_box;
 use std::thread;

@@ -118,8 +118,8 @@ fn giving_up(case: &Case) {
                 ..Verdict::default()
             })
         };
-        let vetted = setup.clone().vetted(check, |_| Ok(broadwell(case)));
-        let Setup { plan, uncore, .. } = vetted.unwrap().ok()?;
+        let verified = setup.clone().verified(check, |_| Ok(broadwell(case)));
+        let Setup { plan, uncore, .. } = verified.unwrap().ok()?;
         let samples = plan.flops_per_sample.is_some();
         Some([
             samples,

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use libtest_mimic::Trial;
-use rprof::model::{Analyst, Bound, Roof, judge};
+use rprof::model::{Analyser, Bound, Roof, judge};
 use rprof::profile::merge::merge;
 use rprof::profile::{Level, Profile, Source};
 use rprof::report::{self, Selection};
@@ -266,9 +266,9 @@ fn waiting(case: &Case) {
             rank.total.cpu_seconds = rank.total.seconds.value().map(|seconds| seconds * 0.25);
         }
     });
-    let analysis = Analyst::new(&profile).analyse(&profile.total);
+    let analysis = Analyser::new(&profile).analyse(&profile.total);
     assert_eq!(analysis.verdict.elsewhere, Some((Bound::Waiting, 0.75)));
-    assert!(analysis.remarks[0].contains("75% of the time"));
+    assert!(analysis.notes[0].contains("75% of the time"));
     // As under `--twice`, which has no time for each rank.
     let mut total = profile.total.clone();
     total.ranks.as_mut().unwrap().forget_times();

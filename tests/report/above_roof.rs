@@ -1,7 +1,7 @@
 //! No program beats a roof, so wherever a row seems to, the likely cause is named.
 
 use rprof::compare::{Gates, Outcome};
-use rprof::model::{Analyst, Cause, above_roof, judge};
+use rprof::model::{Analyser, Cause, above_roof, judge};
 use rprof::profile::{Level, Profile, Row, Source};
 use rprof::report::{self, Chart, Diff, Selection};
 
@@ -65,7 +65,7 @@ fn only_the_noise_of_the_roof_excuses_a_share_that_is_shown() {
         roof.spread = Some(0.25);
     }
     assert_eq!(
-        Analyst::new(&noisy).analyse(&noisy.regions[0]).above_roof,
+        Analyser::new(&noisy).analyse(&noisy.regions[0]).above_roof,
         None
     );
 }
@@ -130,7 +130,7 @@ fn every_report_names_the_cause_and_none_gives_advice() {
             assert_contains(&text, Cause::CacheModel.explanation());
         }
         assert_eq!(
-            Analyst::new(&profile).analyse(&profile.regions[0]).advice,
+            Analyser::new(&profile).analyse(&profile.regions[0]).advice,
             []
         );
     }

@@ -6,7 +6,7 @@ use proptest::test_runner::RngSeed;
 use resvg::tiny_skia::{Pixmap, Point, Rect, Transform};
 use resvg::usvg::roxmltree::Document;
 use resvg::usvg::{self, Font, FontData, FontKey, FontResolver, Node};
-use rprof::model::{Analyst, Ceiling, Roof, Wall};
+use rprof::model::{Analyser, Ceiling, Roof, Wall};
 use rprof::profile::{Level, Profile, Row, Source};
 use rprof::report::{Chart, Selection, View, terminal};
 
@@ -140,7 +140,7 @@ proptest! {
             let [gflop, gbytes] = [y, x].map(|log| 3.0 * 10f64.powf(log * spread));
             named(&format!("{name}{index}"), row(gflop, [3.0, 2.0, 1.5, 1.0].map(|it| it * gbytes)))
         }).collect();
-        let mut analysis = Analyst::new(&profile).analyse(&rows[0]);
+        let mut analysis = Analyser::new(&profile).analyse(&rows[0]);
         analysis.ceilings = rates.iter().map(|&(is_flat, rate)| match is_flat {
             true => ceiling(Roof::Compute, "scalar, no FMA", rate),
             false => ceiling(Roof::Bandwidth(Level::Dram), "strided", rate),
@@ -232,7 +232,7 @@ fn an_intensity_that_is_only_a_limit_is_drawn_as_one() {
 #[test]
 fn ceilings_and_distinct_walls_are_labelled() {
     let (profile, row) = (fixture("regions"), row(1.0, [4.0; 4]));
-    let mut analysis = Analyst::new(&profile).analyse(&row);
+    let mut analysis = Analyser::new(&profile).analyse(&row);
     analysis.ceilings = vec![ceiling(Roof::Compute, "scalar", 6.0)];
     analysis.walls = vec![
         wall("compulsory", 1.0),

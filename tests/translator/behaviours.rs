@@ -158,7 +158,7 @@ fn dlopen(case: &Case) {
     check(case, &compile(case, "dlopen.c", &["-ldl"]));
 }
 
-/// A limit on file size shrinks the banks, so that they would fill soon.
+/// A limit on file size shrinks the counter arrays, so that they would fill soon.
 fn flipped_code(case: &Case) {
     let rprof = Mode::Counting.command(case, compile(case, "flipped_code.c", &[]));
     let mut limited = std::process::Command::new("sh");

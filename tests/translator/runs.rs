@@ -101,8 +101,8 @@ pub fn output(command: &mut Command) -> Output {
     supervise(command, |child| child.wait_with_output().unwrap())
 }
 
-/// Starts a process group, and kills it if `attend` takes too long or panics.
-pub fn supervise<T>(command: &mut Command, attend: impl FnOnce(Child) -> T) -> T {
+/// Starts a process group, and kills it if `service` takes too long or panics.
+pub fn supervise<T>(command: &mut Command, service: impl FnOnce(Child) -> T) -> T {
     let child = command
         .process_group(0)
         .stdout(Stdio::piped())
@@ -118,7 +118,7 @@ pub fn supervise<T>(command: &mut Command, attend: impl FnOnce(Child) -> T) -> T
         }
         outcome == Err(RecvTimeoutError::Timeout)
     });
-    let result = attend(child);
+    let result = service(child);
     let _ = finished.send(());
     assert!(!watchdog.join().unwrap(), "{command:?} hung");
     result

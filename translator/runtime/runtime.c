@@ -18,7 +18,7 @@ enum { SYSCALL_BYTES = 2, FUTEX_WAIT = 0, FUTEX_WAKE = 1, FUTEX_TID_MASK = 0x3ff
 enum { ARCH_SET_GS = 0x1001, RLIMIT_AS = 9 };
 
 static Control *control_of(Thread *thread) { return (Control *)thread->control; }
-static Bank *bank_of(Thread *thread) { return (Bank *)thread->bank; }
+static CounterArray *array_of(Thread *thread) { return (CounterArray *)thread->array; }
 static u64 now_for(Thread *thread) { return ticks(control_of(thread)->uses_tsc); }
 static u64 mode_of(u64 order) { return order & 0xff; }
 
@@ -34,11 +34,11 @@ static u64 usage_of_thread(int field) {
     return usage[field];
 }
 
-/* Charges the time off the CPU and in the kernel since the last reading, if there is a bank to. */
-static COLD void read_cpu_clocks(Thread *thread, Bank *charged, u64 now) {
+/* Charges the time off the CPU and in the kernel since the last reading, if it has counters. */
+static COLD void read_cpu_clocks(Thread *thread, CounterArray *charged, u64 now) {
     /* The calling thread's clocks. The first two advance in the same timer ticks. */
     enum { USER_AND_SYSTEM = -4, USER = -3, PRECISE = -2 };
-    /* Any sleep is longer than the short interval, so it is charged to the stay that it was in. */
+    /* Any sleep is longer than the short interval, so it is charged to the region that it was in. */
     enum { LONG_INTERVAL_TICKS = 1000000, SHORT_INTERVAL_TICKS = 60000, SHORT_READINGS = 8 };
     u64 cpu = nanoseconds(PRECISE);
     u64 system = nanoseconds(USER_AND_SYSTEM);
@@ -73,21 +73,21 @@ static COLD void read_cpu_clocks(Thread *thread, Bank *charged, u64 now) {
     thread->clocks_due_at = now + (thread->short_readings ? SHORT_INTERVAL_TICKS : LONG_INTERVAL_TICKS);
 }
 
-/* Charges the time since the last call to the current bank. The CPU clocks cost system calls, so
+/* Charges the time since the last call to the current array. The CPU clocks cost system calls, so
  * a run of short stays is charged to the one that ends it, which amounts to sampling. */
 static inline void charge_time(Thread *thread, u64 now) {
-    Bank *bank = bank_of(thread);
-    bank->ticks += now - thread->last_tick;
+    CounterArray *array = array_of(thread);
+    array->ticks += now - thread->last_tick;
     thread->last_tick = now;
     if (unlikely(now > thread->clocks_due_at)) {
-        bank->paused_ticks += __atomic_exchange_n(&thread->stopped_ticks, 0, __ATOMIC_RELAXED);
-        read_cpu_clocks(thread, bank, now);
+        array->paused_ticks += __atomic_exchange_n(&thread->stopped_ticks, 0, __ATOMIC_RELAXED);
+        read_cpu_clocks(thread, array, now);
     }
 }
 
 static u64 begin_wait(Thread *thread) {
     u64 now = now_for(thread);
-    read_cpu_clocks(thread, bank_of(thread), now);
+    read_cpu_clocks(thread, array_of(thread), now);
     return now;
 }
 
@@ -95,8 +95,8 @@ static u64 begin_wait(Thread *thread) {
 static u64 end_wait(Thread *thread, u64 began) {
     u64 now = now_for(thread);
     read_cpu_clocks(thread, 0, now);
-    bank_of(thread)->idle_ticks += now - began;
-    if (bank_of(thread) != &thread->boot)
+    array_of(thread)->idle_ticks += now - began;
+    if (array_of(thread) != &thread->boot)
         charge_time(thread, now);
     else
         thread->last_tick += now - began;
@@ -111,13 +111,13 @@ static void ring(Doorbell *bell) {
 }
 
 /* Makes every other thread poll, after a change that they must see. */
-static COLD void nudge_others(Thread *self) {
+static COLD void request_other_polls(Thread *self) {
     Control *control = control_of(self);
     fence();
     for (u64 slot = 0; slot < control->thread_slots; slot++) {
         Thread *thread = (Thread *)(control->first_thread + slot * THREAD_AREA_BYTES);
-        if (thread != self && thread->live && bank_of(thread)->table != control->poll_table)
-            bank_of(thread)->table = control->poll_table;
+        if (thread != self && thread->live && array_of(thread)->table != control->poll_table)
+            array_of(thread)->table = control->poll_table;
     }
 }
 
@@ -126,8 +126,8 @@ static int rprof_is_gone(Thread *thread) {
     Control *control = control_of(thread);
     if (control->rprof_alive & FUTEX_TID_MASK) return 0;
     control->order = ORDER_LEAVE;
-    nudge_others(thread);
-    bank_of(thread)->table = control->poll_table;
+    request_other_polls(thread);
+    array_of(thread)->table = control->poll_table;
     return 1;
 }
 
@@ -167,7 +167,7 @@ static COLD u64 ask(Thread *thread, u32 request, u64 first, u64 second) {
     thread->request = request;
     ring(&control_of(thread)->requests);
     u64 reply = await(thread, &thread->request, request) ? thread->reply : 0;
-    bank_of(thread)->paused_ticks += end_wait(thread, began);
+    array_of(thread)->paused_ticks += end_wait(thread, began);
     return reply;
 }
 
@@ -178,7 +178,7 @@ enum { PART_ACCESSES = 20000, MEASURED_PARTS = WEIGHT_OF_ALL, BURST_PARTS = 3, U
 
 /* A region may be short, so its first bursts follow one another, and then the gaps grow. */
 static u64 gap_parts(Thread *thread) {
-    u64 bursts = bank_of(thread)->bursts, longest = (control_of(thread)->burst_period - 1) * BURST_PARTS;
+    u64 bursts = array_of(thread)->bursts, longest = (control_of(thread)->burst_period - 1) * BURST_PARTS;
     u64 parts = bursts > UNBROKEN_BURSTS ? bursts - UNBROKEN_BURSTS : 0;
     return parts < longest ? parts : longest;
 }
@@ -190,27 +190,27 @@ static u64 jitter(Thread *thread, u64 length) {
 }
 
 static COLD void next_burst_stage(Thread *thread) {
-    Bank *bank = bank_of(thread);
+    CounterArray *array = array_of(thread);
     u64 stage = thread->burst_stage, gap = gap_parts(thread);
     if (stage == WEIGHT_OF_ALL && gap) {
         /* A long string instruction overruns its burst, and earns a longer gap. */
-        u64 measured = MEASURED_PARTS * PART_ACCESSES - bank->accesses_left;
-        bank->accesses_left = jitter(thread, gap * measured / MEASURED_PARTS);
+        u64 measured = MEASURED_PARTS * PART_ACCESSES - array->accesses_left;
+        array->accesses_left = jitter(thread, gap * measured / MEASURED_PARTS);
         thread->burst_stage = WEIGHT_IN_GAP;
         return;
     }
     if (stage == WEIGHT_IN_GAP) thread->burst_epoch++;
-    if (stage != WEIGHT_WHILE_WARMING) thread->burst_number++, bank->bursts++;
+    if (stage != WEIGHT_WHILE_WARMING) thread->burst_number++, array->bursts++;
     int warms = stage == WEIGHT_IN_GAP && gap;
     thread->burst_stage = warms ? WEIGHT_WHILE_WARMING : WEIGHT_OF_ALL;
-    bank->accesses_left = (warms ? 1 : MEASURED_PARTS) * PART_ACCESSES;
+    array->accesses_left = (warms ? 1 : MEASURED_PARTS) * PART_ACCESSES;
 }
 
 /* The trace ring. */
 
 static void close_chunk(Thread *thread) {
     if (!thread->chunk_is_open) return;
-    thread->chunk_ends[thread->produced % CHUNKS] = bank_of(thread)->cursor;
+    thread->chunk_ends[thread->produced % CHUNKS] = array_of(thread)->cursor;
     thread->chunk_is_open = 0;
     thread->produced++;
     ring(&control_of(thread)->chunks);
@@ -219,23 +219,23 @@ static void close_chunk(Thread *thread) {
 /* Says whose the records that follow are, and whether they are all there is. Its tag is site 0. */
 static void record_context(Thread *thread) {
     Control *control = control_of(thread);
-    Bank *bank = bank_of(thread);
-    if ((i64)bank->accesses_left < 0 || (thread->burst_stage != WEIGHT_OF_ALL && !gap_parts(thread)))
+    CounterArray *array = array_of(thread);
+    if ((i64)array->accesses_left < 0 || (thread->burst_stage != WEIGHT_OF_ALL && !gap_parts(thread)))
         next_burst_stage(thread);
     u64 weight = thread->burst_stage, gap = gap_parts(thread);
-    bank->multiplier = weight == WEIGHT_IN_GAP ? control->multiplier : 0;
-    bank->accesses_per_record = weight == WEIGHT_IN_GAP ? control->sampling_factor : 1;
+    array->multiplier = weight == WEIGHT_IN_GAP ? control->multiplier : 0;
+    array->accesses_per_record = weight == WEIGHT_IN_GAP ? control->sampling_factor : 1;
     if (weight == WEIGHT_OF_ALL && gap) weight = gap + BURST_PARTS;
-    u64 *record = (u64 *)bank->cursor;
+    u64 *record = (u64 *)array->cursor;
     record[0] = (u64)thread->labels << 32;
-    record[1] = thread->order >> 8 | (u64)thread->lane << 32;
+    record[1] = thread->order >> 8 | (u64)thread->thread_index << 32;
     record[2] = weight | (u64)(u16)thread->burst_epoch << 16 | (u64)thread->burst_number << 32;
     record[3] = thread->own_nanoseconds / 1000 << 32 | thread->sampled_stack;
     record[4] = thread->sampled_work;
-    bank->cursor += CONTEXT_WORDS * sizeof *record;
+    array->cursor += CONTEXT_WORDS * sizeof *record;
 }
 
-static inline int is_chunk_full(Thread *thread) { return bank_of(thread)->cursor % CHUNK_BYTES < CHUNK_SLACK; }
+static inline int is_chunk_full(Thread *thread) { return array_of(thread)->cursor % CHUNK_BYTES < CHUNK_SLACK; }
 
 /* Waits until fewer than `most_unread` chunks are left for rprof to read. */
 static COLD void next_chunk(Thread *thread, u32 most_unread) {
@@ -245,9 +245,9 @@ static COLD void next_chunk(Thread *thread, u32 most_unread) {
         /* With rprof gone, nobody reads what is overwritten. */
         for (u32 read; thread->produced - (read = thread->consumed) >= most_unread;)
             if (!await(thread, &thread->consumed, read)) thread->consumed = thread->produced;
-        bank_of(thread)->stalled_ticks += end_wait(thread, began);
+        array_of(thread)->stalled_ticks += end_wait(thread, began);
     }
-    bank_of(thread)->cursor = thread->ring + thread->produced % CHUNKS * CHUNK_BYTES + CHUNK_SLACK;
+    array_of(thread)->cursor = thread->ring + thread->produced % CHUNKS * CHUNK_BYTES + CHUNK_SLACK;
     thread->chunk_is_open = 1;
     thread->chunk_opened_at[thread->produced % CHUNKS] = now_for(thread);
     record_context(thread);
@@ -271,54 +271,54 @@ static inline int can_extend_chunk(Thread *thread) {
 
 #include "stacks.c"
 
-/* Banks. */
+/* Counter arrays. */
 
-static __attribute__((noinline)) Bank *find_bank(Thread *thread, u32 labels) {
+static __attribute__((noinline)) CounterArray *find_array(Thread *thread, u32 labels) {
     enum { PROBES = 16 };
     Control *control = control_of(thread);
-    u32 home = labels * 0x9e3779b1u >> 16;
+    u32 served = labels * 0x9e3779b1u >> 16;
     volatile u64 *entry = 0;
     for (u32 probe = 0; probe < PROBES; probe++) {
-        entry = &thread->known_banks[(home + probe) % KNOWN_BANKS];
+        entry = &thread->known_arrays[(served + probe) % KNOWN_ARRAYS];
         if (likely((u32)*entry == labels) || !*entry) break;
     }
     if (unlikely(!*entry || (u32)*entry != labels)) {
-        u64 number = ask(thread, REQUEST_BANK, labels, 0);
+        u64 number = ask(thread, REQUEST_ARRAY, labels, 0);
         if (!number) return 0;
         *entry = number << 32 | labels;
     }
-    return (Bank *)(control->first_bank + ((*entry >> 32) - 1) * control->bank_bytes);
+    return (CounterArray *)(control->first_array + ((*entry >> 32) - 1) * control->array_bytes);
 }
 
 static inline u32 shared_label(Thread *thread) {
     return thread->follows_shared_label ? *(volatile u32 *)control_of(thread)->shared_label : 0;
 }
 
-/* Moves the thread to the bank for its labels. Returns 0 if there is none. */
-static inline int switch_bank(Thread *thread, u16 own_label) {
+/* Moves the thread to the counter array for its labels. Returns 0 if there is none. */
+static inline int switch_array(Thread *thread, u16 own_label) {
     Control *control = control_of(thread);
     u32 shared = shared_label(thread), labels = shared << 16 | own_label;
-    Bank *old = bank_of(thread), *bank = (Bank *)thread->former_bank;
+    CounterArray *old = array_of(thread), *array = (CounterArray *)thread->former_array;
     /* Most markers lead back to where the one before left. */
-    if (!bank || labels != thread->former_labels) bank = find_bank(thread, labels);
-    if (unlikely(!bank)) return 0;
-    thread->former_bank = old == &thread->boot ? 0 : (u64)old;
+    if (!array || labels != thread->former_labels) array = find_array(thread, labels);
+    if (unlikely(!array)) return 0;
+    thread->former_array = old == &thread->boot ? 0 : (u64)old;
     thread->former_labels = thread->labels;
-    bank->cursor = old->cursor;
-    bank->accesses_left = old->accesses_left;
-    bank->rsp_at_call = old->rsp_at_call, bank->rbp_at_call = old->rbp_at_call;
-    bank->table = control->tables[mode_of(thread->order) == ORDER_TRACE];
-    thread->bank = (u64)bank;
+    array->cursor = old->cursor;
+    array->accesses_left = old->accesses_left;
+    array->rsp_at_call = old->rsp_at_call, array->rbp_at_call = old->rbp_at_call;
+    array->table = control->tables[mode_of(thread->order) == ORDER_TRACE];
+    thread->array = (u64)array;
     thread->labels = labels;
     if (likely(control->has_wrgsbase))
-        __asm__ volatile("wrgsbase %0" : : "r"(bank) : "memory");
+        __asm__ volatile("wrgsbase %0" : : "r"(array) : "memory");
     else
-        syscall3(SYS_arch_prctl, ARCH_SET_GS, (u64)bank, 0);
+        syscall3(SYS_arch_prctl, ARCH_SET_GS, (u64)array, 0);
 
-    /* A nudge may have gone to the old bank. rprof repeats its own, so a lone thread needs no fence. */
+    /* A poll request may have gone to the old array. rprof repeats its own, so a lone thread needs no fence. */
     if (control->thread_slots > 1) fence();
     if (unlikely(control->order != thread->order || shared_label(thread) != shared))
-        bank->table = control->poll_table;
+        array->table = control->poll_table;
 
     if (unlikely(mode_of(thread->order) == ORDER_TRACE)) {
         if (can_extend_chunk(thread))
@@ -342,11 +342,11 @@ ENTRY void call_hook(u64 operation, u64 name, u64 length, Thread *thread) {
     Labelled after = run_hook(control, operation, name, length);
     if (unlikely(control->shared_label != control->hook_shared_label))
         control->shared_label = control->hook_shared_label;
-    u64 calls = ++bank_of(thread)->hook_calls;
+    u64 calls = ++array_of(thread)->hook_calls;
     u32 before = thread->labels;
     charge_time(thread, after.now);
-    if (unlikely(!switch_bank(thread, after.label))) bank_of(thread)->table = control->poll_table;
-    if (control->thread_slots > 1 && (thread->labels ^ before) >> 16) nudge_others(thread);
+    if (unlikely(!switch_array(thread, after.label))) array_of(thread)->table = control->poll_table;
+    if (control->thread_slots > 1 && (thread->labels ^ before) >> 16) request_other_polls(thread);
 
     if (unlikely(calls % SAMPLE_EVERY == 2)) {
         u64 cost = now_for(thread) - after.now;
@@ -361,7 +361,7 @@ ENTRY void call_hook(u64 operation, u64 name, u64 length, Thread *thread) {
 
 static u64 poll(Thread *thread) {
     Control *control = control_of(thread);
-    u64 target = bank_of(thread)->target;
+    u64 target = array_of(thread)->target;
     u16 own_label = thread->labels;
     if (thread->must_query_hook) {
         thread->must_query_hook = 0;
@@ -369,7 +369,7 @@ static u64 poll(Thread *thread) {
     }
     /* Short chunks keep the threads' accesses in step with each other. */
     close_chunk(thread);
-    int booting = bank_of(thread) == &thread->boot;
+    int booting = array_of(thread) == &thread->boot;
     u64 now = now_for(thread);
     if (booting) {
         /* The clocks' last readings are of the slot's last thread. */
@@ -382,25 +382,25 @@ static u64 poll(Thread *thread) {
     /* What came before a new window went unrecorded. */
     if (thread->order != control->order) thread->burst_stage = WEIGHT_IN_GAP;
     thread->order = control->order;
-    if (mode_of(thread->order) == ORDER_LEAVE || !switch_bank(thread, own_label)) {
-        thread->barred = 1;
+    if (mode_of(thread->order) == ORDER_LEAVE || !switch_array(thread, own_label)) {
+        thread->stays_native = 1;
         return target;
     }
     if (booting) {
-        bank_of(thread)->ticks += thread->boot.idle_ticks;
-        bank_of(thread)->paused_ticks += thread->boot.idle_ticks;
-        bank_of(thread)->idle_ticks += thread->boot.idle_ticks;
+        array_of(thread)->ticks += thread->boot.idle_ticks;
+        array_of(thread)->paused_ticks += thread->boot.idle_ticks;
+        array_of(thread)->idle_ticks += thread->boot.idle_ticks;
     } else {
         sample_time(thread, target);
     }
-    bank_of(thread)->target = target;
+    array_of(thread)->target = target;
     return control->resume;
 }
 
 static u64 translate(Thread *thread, u32 request) {
-    u64 target = bank_of(thread)->target;
+    u64 target = array_of(thread)->target;
     u64 translation = ask(thread, request, target, mode_of(thread->order));
-    if (!translation) thread->barred = 1;
+    if (!translation) thread->stays_native = 1;
     return translation ? translation : target;
 }
 
@@ -422,7 +422,7 @@ static int limit_address_space(Control *control, const u64 *wanted, u64 old_limi
 }
 
 /* Locks the program's mappings one by one. The kernel would count rprof's against the limit, or fill
- * in every bank that there could be. */
+ * in every counter array that there could be. */
 static COLD i64 lock_all(Thread *thread, u32 flags) {
     enum { SYS_msync = 26, SYS_mlock = 149, SYS_munlockall = 152, SYS_mlock2 = 325 };
     enum { CURRENT = 1, FUTURE = 2, ONFAULT = 4, MLOCK_ONFAULT = 1, MS_ASYNC = 1 };
@@ -447,8 +447,8 @@ static COLD u64 leave_before_untraced_clone(Thread *thread) {
     control_of(thread)->release_stack = thread->registers[RSP];
     control_of(thread)->release_tid = thread->tid;
     await(thread, &never, 0);
-    thread->barred = 1;
-    return bank_of(thread)->target - SYSCALL_BYTES;
+    thread->stays_native = 1;
+    return array_of(thread)->target - SYSCALL_BYTES;
 }
 
 static u64 special_syscall(Thread *thread) {
@@ -461,7 +461,7 @@ static u64 special_syscall(Thread *thread) {
         if ((u32)r[RDI] >= FIRST_REAL_TIME_SIGNAL && r[RSI]) control->keeps_signal_order = 1;
         return control->plain_syscall;
     case SYS_futex:
-        sample_before_futex(thread, bank_of(thread)->target - SYSCALL_BYTES);
+        sample_before_futex(thread, array_of(thread)->target - SYSCALL_BYTES);
         return control->plain_syscall;
     case SYS_brk:
         control->mapping_changes++;
@@ -492,7 +492,7 @@ static u64 special_syscall(Thread *thread) {
         r[RAX] = 0;
         return control->syscall_done;
     case SYS_clone:
-        return r[RDI] & CLONE_UNTRACED ? leave_before_untraced_clone(thread) : bank_of(thread)->resume;
+        return r[RDI] & CLONE_UNTRACED ? leave_before_untraced_clone(thread) : array_of(thread)->resume;
     case SYS_mlockall:
         r[RAX] = lock_all(thread, r[RDI]);
         return control->syscall_done;
@@ -504,9 +504,9 @@ static u64 special_syscall(Thread *thread) {
             return control->syscall_done;
         }
         if (r[RDI] != ARCH_SET_GS) return control->plain_syscall;
-        ask(thread, REQUEST_OWN_GS, bank_of(thread)->target, 0);
-        thread->barred = 1;
-        return bank_of(thread)->target - SYSCALL_BYTES;
+        ask(thread, REQUEST_OWN_GS, array_of(thread)->target, 0);
+        thread->stays_native = 1;
+        return array_of(thread)->target - SYSCALL_BYTES;
     default: /* An exit or an exec: the last chance to charge time. */
         thread->clocks_due_at = 0;
         charge_time(thread, now_for(thread));
@@ -522,21 +522,21 @@ static u64 before_syscall(Thread *thread) {
                       number == SYS_mremap || number == SYS_rt_sigaction;
     if (never_waits && !is_gone) return special_syscall(thread);
     thread->held_signals = 0;
-    return is_gone ? bank_of(thread)->target - SYSCALL_BYTES : bank_of(thread)->resume;
+    return is_gone ? array_of(thread)->target - SYSCALL_BYTES : array_of(thread)->resume;
 }
 
 static u64 serve(Thread *thread) {
-    switch (bank_of(thread)->reason) {
+    switch (array_of(thread)->reason) {
     case REASON_MISS:
         return translate(thread, REQUEST_TRANSLATE);
     case REASON_STALE:
         return translate(thread, REQUEST_RETRANSLATE);
     case REASON_CHUNK_FULL:
         renew_context(thread);
-        return bank_of(thread)->resume;
+        return array_of(thread)->resume;
     case REASON_SAMPLE:
         sample_work(thread);
-        return bank_of(thread)->resume;
+        return array_of(thread)->resume;
     case REASON_BEFORE_SYSCALL:
         return before_syscall(thread);
     case REASON_SYSCALL:
@@ -549,6 +549,6 @@ static u64 serve(Thread *thread) {
 
 ENTRY u64 enter(Thread *thread) {
     u64 next = serve(thread);
-    if (thread->barred) thread->held_signals = 0;
+    if (thread->stays_native) thread->held_signals = 0;
     return next;
 }

@@ -60,7 +60,7 @@ static void push(Thread *thread, Stack *stack, KnownFrame *frame) {
 /* The caller's stack pointer and RBP. */
 static Frame step(Thread *thread, Frame own, KnownFrame *rule, int is_leaf) {
     i64 offset = (int)rule->offset, saved_rbp = (int)rule->saved_rbp;
-    Bank *bank = bank_of(thread);
+    CounterArray *array = array_of(thread);
     switch (rule->base) {
     case BASE_RSP:
     case BASE_RBP:
@@ -70,7 +70,7 @@ static Frame step(Thread *thread, Frame own, KnownFrame *rule, int is_leaf) {
         return (Frame){0, peek(thread, own.rbp + offset), peek(thread, own.rbp)};
     case BASE_UNKNOWN:
         /* Kernels in assembly call nothing, so the latest call is the one to them. */
-        if (is_leaf && bank->rsp_at_call >= own.rsp) return (Frame){0, bank->rsp_at_call + 8, bank->rbp_at_call};
+        if (is_leaf && array->rsp_at_call >= own.rsp) return (Frame){0, array->rsp_at_call + 8, array->rbp_at_call};
         return (Frame){0, own.rbp + 16, peek(thread, own.rbp)};
     default:
         return (Frame){0, 0, 0};
@@ -151,7 +151,7 @@ static StackCount *find_count(Thread *thread, u64 key, Stack *stack, u32 counter
 static COLD u32 take_sample(Thread *thread, u64 pc, u32 counter, u64 weight) {
     enum { NUMBER_BITS = 24 };
     Control *control = control_of(thread);
-    u64 began = now_for(thread), paused = bank_of(thread)->paused_ticks, callers = 0;
+    u64 began = now_for(thread), paused = array_of(thread)->paused_ticks, callers = 0;
     if (thread->mapping_changes != control->mapping_changes) {
         thread->mapping_changes = control->mapping_changes;
         for (u64 at = 0; at < READABLE_PAGES; at++) thread->readable_pages[at] = 0;
@@ -169,18 +169,18 @@ static COLD u32 take_sample(Thread *thread, u64 pc, u32 counter, u64 weight) {
     if (!count && !(count = find_count(thread, 1, &stack, counter, 0, 1))) return 0;
     __atomic_add_fetch(&count->weight, weight, __ATOMIC_RELAXED);
     __atomic_add_fetch(&count->samples, weight != 0, __ATOMIC_RELAXED);
-    if (!(count->lanes >> thread->lane % 64 & 1)) __atomic_or_fetch(&count->lanes, 1ul << thread->lane % 64, __ATOMIC_RELAXED);
+    if (!(count->thread_mask >> thread->thread_index % 64 & 1)) __atomic_or_fetch(&count->thread_mask, 1ul << thread->thread_index % 64, __ATOMIC_RELAXED);
 
     u32 number = count - (StackCount *)control->stack_counts + 1;
     if (thread->is_main && callers != thread->callers) control->served = callers << NUMBER_BITS | number;
     thread->callers = callers;
     thread->sampled_at = now_for(thread);
     /* One that took far longer than the last was most likely preempted. */
-    u64 cost = thread->sampled_at - began - (bank_of(thread)->paused_ticks - paused);
+    u64 cost = thread->sampled_at - began - (array_of(thread)->paused_ticks - paused);
     u64 most = 2 * thread->sample_ticks + control->ticks_per_millisecond / 1000;
     thread->sample_ticks = cost < most ? cost : most;
     thread->ticks_since_period_set += thread->sample_ticks;
-    bank_of(thread)->sampling_ticks += thread->sample_ticks;
+    array_of(thread)->sampling_ticks += thread->sample_ticks;
     return number;
 }
 
@@ -216,9 +216,9 @@ static void sample_before_futex(Thread *thread, u64 pc) {
 /* A block's counter has come up to 0. It is set back, and the one after it makes up for that. */
 static void sample_work(Thread *thread) {
     enum { FIRST_WORK = 4096 };
-    Bank *bank = bank_of(thread);
-    SamplePoint *point = (SamplePoint *)bank->resume - 1;
-    volatile u64 *counter = (u64 *)((u64)bank + point->counter), done = counter[0] + counter[1];
+    CounterArray *array = array_of(thread);
+    SamplePoint *point = (SamplePoint *)array->resume - 1;
+    volatile u64 *counter = (u64 *)((u64)array + point->counter), done = counter[0] + counter[1];
     u64 period = thread->work_per_sample / point->work, early = done / 2 + FIRST_WORK / point->work;
     /* Floating-point work matters most, and even a little of it should find its callers. */
     if (point->has_flops) period = early < period / 4 ? early : period / 4;

@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 use crate::Mode;
 use crate::address::GuestAddr;
 use crate::cost::Cost;
-use crate::layout::Bank;
+use crate::layout::CounterArray;
 use crate::trace::site::Site;
 use crate::x86::block::Block;
 
@@ -21,9 +21,9 @@ pub struct BlockId(pub u32);
 pub struct CounterId(u32);
 
 impl CounterId {
-    /// Where the counter is in a bank.
+    /// Where the counter is in a counter array.
     pub fn offset(self) -> usize {
-        size_of::<Bank>() + 8 * self.0 as usize
+        size_of::<CounterArray>() + 8 * self.0 as usize
     }
 }
 
@@ -50,7 +50,7 @@ pub struct Catalog {
     pub sites: Vec<Arc<Site>>,
     latest_at: FxHashMap<GuestAddr, BlockId>,
     accesses: FxHashMap<(BlockId, usize), u32>,
-    /// So that code which is translated again and again does not fill the banks.
+    /// So that code which is translated again and again does not fill the counter arrays.
     latest_counter: FxHashMap<(BlockId, Mode, Option<u16>), CounterId>,
     remainders: FxHashMap<(CounterId, u16), Option<CounterId>>,
 }
@@ -103,7 +103,7 @@ impl Catalog {
 
     /// Has a counter of the same cost follow `counter`, which has just been added or has one already.
     /// What is moved from one to the other changes no sum.
-    pub fn with_twin(&mut self, counter: CounterId) -> CounterId {
+    pub fn with_second_counter(&mut self, counter: CounterId) -> CounterId {
         if let [only] = &self.counters[counter.0 as usize..] {
             self.counters.push(only.clone());
         }
@@ -111,7 +111,7 @@ impl Catalog {
     }
 
     pub fn counter_at(&self, offset: u32) -> Option<&Counter> {
-        (self.counters).get((offset as usize).checked_sub(size_of::<Bank>())? / 8)
+        (self.counters).get((offset as usize).checked_sub(size_of::<CounterArray>())? / 8)
     }
 
     /// Returns the tag of the site's records.
@@ -132,8 +132,8 @@ impl Catalog {
         }
     }
 
-    /// The size of a bank that holds every counter.
-    pub fn bank_bytes(&self) -> usize {
+    /// The size of a counter array that holds every counter.
+    pub fn array_bytes(&self) -> usize {
         CounterId(self.counters.len() as u32).offset()
     }
 

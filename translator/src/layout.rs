@@ -23,7 +23,7 @@ rprof_resident::layout! {
         REQUEST_NONE: u32 = 0;
         REQUEST_TRANSLATE: u32 = 1;
         REQUEST_RETRANSLATE: u32 = 2;
-        REQUEST_BANK: u32 = 3;
+        REQUEST_ARRAY: u32 = 3;
         REQUEST_FORGET_CODE: u32 = 4;
         REQUEST_OWN_GS: u32 = 5;
         /// The start of another of the program's mappings, with its length left in the second
@@ -57,7 +57,7 @@ rprof_resident::layout! {
         CROWDED_FOR_YIELDS: u64 = 16;
 
         MAX_CODE_RANGES: usize = 256;
-        KNOWN_BANKS: usize = 2048;
+        KNOWN_ARRAYS: usize = 2048;
         /// Each thread has an area of this size: its runtime stack, `Thread` and trace ring.
         THREAD_AREA_BYTES: usize = 2 << 20;
 
@@ -67,7 +67,7 @@ rprof_resident::layout! {
         WEIGHT_IN_GAP: u64 = 0;
         WEIGHT_WHILE_WARMING: u64 = 1;
         WEIGHT_OF_ALL: u64 = 2;
-        /// A string instruction or an affine loop spends one of `Bank::accesses_left` on this many bytes.
+        /// A string instruction or an affine loop spends one of `CounterArray::accesses_left` on this many bytes.
         BYTES_PER_ACCESS: u64 = 32;
 
         CHUNKS: usize = 16;
@@ -78,7 +78,7 @@ rprof_resident::layout! {
     }
 
     /// A thread's counters for one pair of labels follow this header, and GS points at it.
-    struct Bank {
+    struct CounterArray {
         /// The dispatch table's address over 8. A low byte of 1 asks the thread to poll.
         table: U64,
         /// Where the next trace record goes.
@@ -129,20 +129,20 @@ rprof_resident::layout! {
         rflags: U64,
 
         control: U64,
-        bank: U64,
+        array: U64,
         /// The thread's own label, and above it the shared one.
         labels: U32,
         former_labels: U32,
-        former_bank: U64,
+        former_array: U64,
         /// 0 in a child that only borrows its parent's memory.
         follows_shared_label: U32,
         /// Set when the thread's label is unknown because it ran natively.
         must_query_hook: U32,
-        lane: U32,
+        thread_index: U32,
         order: U64,
         live: U32,
         /// The thread must not enter the cache again.
-        barred: U32,
+        stays_native: U32,
         tid: U32,
         is_main: U32,
 
@@ -200,16 +200,16 @@ rprof_resident::layout! {
         chunk_opened_at: [U64; CHUNKS],
         chunk_ends: [U64; CHUNKS],
 
-        /// The header that GS points at until the thread has a bank.
-        boot: Bank,
-        /// A hash table of labels, with the bank's number plus 1 above them.
-        known_banks: [U64; KNOWN_BANKS],
+        /// The header that GS points at until the thread has a counter array.
+        boot: CounterArray,
+        /// A hash table of labels, with the counter array's number plus 1 above them.
+        known_arrays: [U64; KNOWN_ARRAYS],
     }
 
     /// It comes just before the code that a sample of work returns to.
     struct SamplePoint {
         pc: U64,
-        /// The counter's offset in a bank.
+        /// The counter's offset in a counter array.
         counter: U32,
         /// The block's instructions and FLOPs.
         work: U32,
@@ -229,7 +229,7 @@ rprof_resident::layout! {
         key: U64,
         weight: U64,
         samples: U64,
-        lanes: U64,
+        thread_mask: U64,
         labels: U32,
         counter: U32,
         served: U32,
@@ -268,14 +268,14 @@ rprof_resident::layout! {
     /// One for each address space.
     struct Control {
         order: U64,
-        /// Values for `Bank::table`, by order.
+        /// Values for `CounterArray::table`, by order.
         tables: [U64; 2],
         poll_table: U64,
         first_thread: U64,
         /// The highest number of threads that there have been at once.
         thread_slots: U64,
-        first_bank: U64,
-        bank_bytes: U64,
+        first_array: U64,
+        array_bytes: U64,
         /// The address space that all this takes.
         mapped_bytes: U64,
 

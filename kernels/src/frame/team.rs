@@ -15,7 +15,7 @@ const SPINS: u32 = 2000;
 
 /// The calling thread is number 0.
 pub struct Team {
-    board: Arc<Board>,
+    shared: Arc<SharedState>,
     workers: Vec<JoinHandle<()>>,
     /// The caller's CPUs before it was pinned.
     unpinned: Option<Vec<u32>>,
@@ -24,7 +24,7 @@ pub struct Team {
 }
 
 #[derive(Default)]
-struct Board {
+struct SharedState {
     round: AtomicUsize,
     /// Null tells workers to leave.
     job: AtomicPtr<Job<'static>>,
@@ -41,14 +41,14 @@ impl Team {
     pub fn new(threads: usize, pin: bool) -> Result<Self, Error> {
         let cpus = &host().cpus;
         let mut team = Self {
-            board: Arc::default(),
+            shared: Arc::default(),
             workers: Vec::new(),
             unpinned: pin.then(rprof_probes::allowed_cpus).and_then(Result::ok),
             round: Cell::new(0),
         };
         for number in 1..threads {
-            let board = Arc::clone(&team.board);
-            let worker = thread::Builder::new().spawn(move || serve(&board, number));
+            let shared = Arc::clone(&team.shared);
+            let worker = thread::Builder::new().spawn(move || serve(&shared, number));
             team.workers.push(worker.map_err(|source| Error::Os {
                 action: format!("start {threads} threads"),
                 source,
@@ -78,10 +78,10 @@ impl Team {
             work: &work,
             caller: thread::current(),
         };
-        self.board.busy.store(self.workers.len(), Relaxed);
+        self.shared.busy.store(self.workers.len(), Relaxed);
         self.post((&raw const job).cast_mut().cast());
         perform(&job, 0);
-        wait_until(|| self.board.busy.load(Acquire) == 0);
+        wait_until(|| self.shared.busy.load(Acquire) == 0);
     }
 
     /// Each thread's result, in order. It allocates, so it is not for short loops.
@@ -116,8 +116,8 @@ impl Team {
 
     fn post(&self, job: *mut Job<'static>) {
         self.round.set(self.round.get() + 1);
-        self.board.job.store(job, Relaxed);
-        self.board.round.store(self.round.get(), Release);
+        self.shared.job.store(job, Relaxed);
+        self.shared.round.store(self.round.get(), Release);
         self.workers.iter().for_each(|w| w.thread().unpark());
     }
 }
@@ -134,16 +134,16 @@ impl Drop for Team {
     }
 }
 
-fn serve(board: &Board, number: usize) {
+fn serve(shared: &SharedState, number: usize) {
     for round in 1.. {
-        wait_until(|| board.round.load(Acquire) == round);
+        wait_until(|| shared.round.load(Acquire) == round);
         // SAFETY: `run` keeps the job alive until this thread has lowered `busy`.
-        let Some(job) = (unsafe { board.job.load(Relaxed).as_ref() }) else {
+        let Some(job) = (unsafe { shared.job.load(Relaxed).as_ref() }) else {
             return;
         };
         perform(job, number);
         let caller = job.caller.clone();
-        if board.busy.fetch_sub(1, Release) == 1 {
+        if shared.busy.fetch_sub(1, Release) == 1 {
             caller.unpark();
         }
     }

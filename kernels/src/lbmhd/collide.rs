@@ -66,8 +66,8 @@ impl Collision<'_> {
         // SAFETY: the caller's.
         unsafe {
             match self.bypass {
-                true => isa.run(Survey::<true>(block)),
-                false => isa.run(Survey::<false>(block)),
+                true => isa.run(FindMoments::<true>(block)),
+                false => isa.run(FindMoments::<false>(block)),
             }
             for rule in self.rules {
                 // In place, the stores go to lines that are already in cache.
@@ -113,9 +113,9 @@ impl Block {
 }
 
 /// Finds a block's moments, and stores its fields.
-struct Survey<'a, const STREAM: bool>(&'a Block);
+struct FindMoments<'a, const STREAM: bool>(&'a Block);
 
-impl<const STREAM: bool> Routine for Survey<'_, STREAM> {
+impl<const STREAM: bool> Routine for FindMoments<'_, STREAM> {
     type Output = ();
 
     #[inline(always)]

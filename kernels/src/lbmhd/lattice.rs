@@ -176,7 +176,7 @@ impl<'a> Lattice<'a> {
     }
 
     /// A site's components after the next collision, then its fields.
-    fn foresee(&self, site: usize) -> Vec<f64> {
+    fn after_collision(&self, site: usize) -> Vec<f64> {
         let fluid = self.fluid(site);
         let relaxed = (0..COMPONENTS).map(|component| {
             let before = self.arrived[component * self.stride + site];
@@ -189,7 +189,7 @@ impl<'a> Lattice<'a> {
     fn check_collision(&mut self) -> Result<(), String> {
         let expected: Vec<_> = self
             .sampled_sites()
-            .map(|site| self.foresee(site))
+            .map(|site| self.after_collision(site))
             .collect();
         self.collide();
         for (site, expected) in self.sampled_sites().zip(expected) {

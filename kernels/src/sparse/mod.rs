@@ -20,4 +20,4 @@ pub use format::{Block, Format, Input, Layout, Options, Product};
 pub use generate::{Generator, GeneratorError};
 pub use kernel::Spmv;
 pub use matrix::{Matrix, TooLarge, check_size, x_at};
-pub use trial::{Entrant, PACE_REGION, Trial};
+pub use trial::{Candidate, PACE_REGION, Trial};

@@ -13,7 +13,7 @@ use crate::{Error, Team};
 pub const TOLERANCE: f64 = 1.2;
 
 /// A small product that keeps each core's pipelines full.
-pub struct Pacer<'a> {
+pub struct ReferenceProduct<'a> {
     team: &'a Team,
     product: Product,
     x: Input,
@@ -23,7 +23,7 @@ pub struct Pacer<'a> {
     patience: Duration,
 }
 
-impl<'a> Pacer<'a> {
+impl<'a> ReferenceProduct<'a> {
     /// `best` may be known from before, or infinite.
     pub fn new(team: &'a Team, best: f64, patience: Duration) -> Result<Self, Error> {
         let (matrix, options) = (block(384 * team.threads(), 4), Options::tuned());

@@ -6,7 +6,7 @@ use rprof_markers::region;
 use serde::{Deserialize, Serialize};
 
 use super::model::{Calibration, Prediction};
-use super::pace::Pacer;
+use super::pace::ReferenceProduct;
 use super::{Block, Input, Matrix, Options, Product};
 use crate::{Error, Team, host};
 
@@ -19,7 +19,7 @@ const PACE_REPEATS: u32 = 8;
 /// round.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Trial {
-    pub entrants: Vec<Entrant>,
+    pub candidates: Vec<Candidate>,
     pub rounds: u32,
     /// Products of each layout in each round.
     pub repeats: u64,
@@ -32,14 +32,14 @@ pub struct Trial {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Entrant {
+pub struct Candidate {
     pub name: String,
     pub blocks: Vec<Block>,
     /// Products before each round, which give the caches and branch predictors back to it.
     warm_ups: u64,
 }
 
-impl Entrant {
+impl Candidate {
     pub fn region(&self, round: u32) -> String {
         format!("{} round {}", self.name, round + 1)
     }
@@ -64,7 +64,7 @@ impl Trial {
     ) -> Self {
         const TRIAL_SECONDS: f64 = 1.0;
         let repeats = repeats(matrix, calibration.threads);
-        let (mut entrants, mut sizes, mut round_seconds) = (Vec::new(), Vec::new(), 0.0);
+        let (mut candidates, mut sizes, mut round_seconds) = (Vec::new(), Vec::new(), 0.0);
         for prediction in predictions {
             let Ok(seconds) = prediction.seconds else {
                 continue;
@@ -73,7 +73,7 @@ impl Trial {
             let warm_ups = if is_cached { repeats + 2 } else { 0 };
             round_seconds += seconds * (warm_ups + repeats) as f64;
             sizes.push(prediction.bytes + 8 * matrix.rows() as u64);
-            entrants.push(Entrant {
+            candidates.push(Candidate {
                 name: prediction.name().into(),
                 blocks: prediction.blocks.clone(),
                 warm_ups,
@@ -82,7 +82,7 @@ impl Trial {
         let fits = |heat: &[u64]| heat.iter().sum::<u64>() <= free_bytes;
         let together = (1..=sizes.len()).rfind(|&count| sizes.chunks(count).all(fits));
         Self {
-            entrants,
+            candidates,
             repeats,
             threads: calibration.threads,
             pace: Some(calibration.pace),
@@ -110,28 +110,31 @@ impl Trial {
         const PATIENCE: Duration = Duration::from_secs(8);
         let (team, options) = (Team::new(self.threads, true)?, Options::tuned());
         let x = Input::new(matrix.cols(), &options)?;
-        let pacer = self.pace.map(|pace| Pacer::new(&team, pace, PATIENCE));
-        let mut pacer = pacer.transpose()?;
-        for heat in self.entrants.chunks(self.together.max(1)) {
-            let build =
-                |entrant: &Entrant| Product::of_blocks(matrix, &entrant.blocks, options, &team);
+        let reference = self
+            .pace
+            .map(|pace| ReferenceProduct::new(&team, pace, PATIENCE));
+        let mut reference = reference.transpose()?;
+        for heat in self.candidates.chunks(self.together.max(1)) {
+            let build = |candidate: &Candidate| {
+                Product::of_blocks(matrix, &candidate.blocks, options, &team)
+            };
             let products: Vec<_> = heat.iter().map(build).collect::<Result<_, _>>()?;
             for round in 0..self.rounds {
-                if let Some(pacer) = &mut pacer {
-                    pacer.wait();
+                if let Some(reference) = &mut reference {
+                    reference.wait();
                     let name = format!("{PACE_REGION} of {}", heat[0].region(round));
                     let _region = region(&name);
-                    (0..PACE_REPEATS).for_each(|_| pacer.work());
+                    (0..PACE_REPEATS).for_each(|_| reference.work());
                 }
-                for (entrant, product) in heat.iter().zip(&products) {
-                    let name = entrant.region(round);
-                    product.multiply(&x, &team, entrant.warm_ups);
+                for (candidate, product) in heat.iter().zip(&products) {
+                    let name = candidate.region(round);
+                    product.multiply(&x, &team, candidate.warm_ups);
                     let _region = region(&name);
                     product.multiply(&x, &team, self.repeats);
                 }
             }
-            for (entrant, product) in heat.iter().zip(&products).filter(|_| pacer.is_some()) {
-                let region = entrant.name.clone();
+            for (candidate, product) in heat.iter().zip(&products).filter(|_| reference.is_some()) {
+                let region = candidate.name.clone();
                 (product.check(matrix)).map_err(|fault| Error::Wrong { region, fault })?;
             }
         }

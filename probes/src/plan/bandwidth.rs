@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::sizes::{BLOCK, WorkingSet};
-use super::{Bench, Figure, Lane, Schedule, Trial};
+use super::{Bench, Figure, Queue, Schedule, Trial};
 use crate::kernel::{Isa, Kernel, LINE, PAGE, Pattern, Prefetch, Stream};
 use crate::system::arena::Placement;
 
@@ -31,8 +31,8 @@ pub fn roofs(bench: &Bench, few: bool) -> Vec<Trial> {
             let figure = Figure::Bandwidth { set, pattern };
             for variant in variants(stream, set) {
                 let mut trial = walk(bench, figure.clone(), set, variant);
-                if is_essential && trial.schedule.lane == Lane::Brief {
-                    trial.schedule.lane = Lane::Roof;
+                if is_essential && trial.schedule.queue == Queue::Brief {
+                    trial.schedule.queue = Queue::Roof;
                 }
                 trials.push(trial);
             }
@@ -135,7 +135,7 @@ pub fn ceilings(bench: &Bench) -> Vec<Trial> {
             pattern: pattern.name(),
             condition,
         };
-        for (condition, stream) in handicaps(bench, set) {
+        for (condition, stream) in access_conditions(bench, set) {
             trials.push(walk(bench, figure(stream.pattern, condition), set, stream));
         }
         if set.level != "L1" {
@@ -171,7 +171,7 @@ pub fn for_the_model(bench: &Bench) -> Vec<Trial> {
     trials
 }
 
-fn handicaps(bench: &Bench, set: WorkingSet) -> Vec<(String, Stream)> {
+fn access_conditions(bench: &Bench, set: WorkingSet) -> Vec<(String, Stream)> {
     let mut streams = Vec::new();
     if set.level == "L1" {
         for pattern in [Pattern::Load, Pattern::Store, Pattern::Triad] {

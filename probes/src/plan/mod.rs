@@ -58,11 +58,11 @@ impl Trial {
     }
 }
 
-/// Each lane has a share of the time, so brief trials are repeated far more often than slow ones.
+/// Each queue has a share of the time, so brief trials are repeated far more often than slow ones.
 ///
 /// They need it: another guest on the SMT sibling can halve a core's speed, with only brief gaps.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Lane {
+pub enum Queue {
     /// Peaks, and the bandwidth of a core's own caches.
     Roof,
     /// All else that takes under a millisecond.
@@ -75,7 +75,7 @@ pub enum Lane {
 /// How each worker runs a kernel on one visit to its trial.
 #[derive(Clone, Copy, Debug)]
 pub struct Schedule {
-    pub lane: Lane,
+    pub queue: Queue,
     pub placement: Placement,
     /// The kernel takes this many blocks of [`sizes::BLOCK`] in turn, going on where the last
     /// trial stopped so that nothing is read twice in short order. Otherwise 0.
@@ -92,7 +92,7 @@ pub struct Schedule {
 impl Schedule {
     /// Short windows, so that some fall between a neighbour's bursts.
     pub const BRIEF: Self = Self {
-        lane: Lane::Brief,
+        queue: Queue::Brief,
         placement: Placement::Local,
         blocks: 0,
         evict: 0,
@@ -102,14 +102,14 @@ impl Schedule {
     };
 
     const ROOF: Self = Self {
-        lane: Lane::Roof,
+        queue: Queue::Roof,
         ..Self::BRIEF
     };
 
     /// Shared levels see bursts of their own, which a longer window evens out.
     const fn slow(window: Duration) -> Self {
         Self {
-            lane: Lane::Slow,
+            queue: Queue::Slow,
             window,
             windows: 1,
             ..Self::BRIEF
@@ -138,7 +138,9 @@ impl Bench<'_> {
             && self.is_first()
             && first.core_type == second.core_type
         {
-            let in_core = trials.iter_mut().filter(|t| t.schedule.lane == Lane::Roof);
+            let in_core = trials
+                .iter_mut()
+                .filter(|t| t.schedule.queue == Queue::Roof);
             in_core.for_each(|trial| trial.stand_in = Some(1));
         }
         if !quick && self.team.in_detail {

@@ -2,8 +2,8 @@
 
 mod pool;
 mod rounds;
+mod scheduler;
 mod timeline;
-mod turns;
 mod worker;
 
 pub use pool::Pool;

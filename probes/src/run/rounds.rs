@@ -5,8 +5,8 @@ use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
 use super::pool::Pool;
+use super::scheduler::Scheduler;
 use super::timeline::best_rate;
-use super::turns::Turns;
 use super::worker::Visit;
 use crate::plan::{Figure, Trial};
 use crate::system::load::Ticks;
@@ -77,15 +77,15 @@ pub fn run_rounds(
     let mut timed: Vec<Timed> = trials.into_iter().map(untimed).collect();
 
     let (began, ticks) = (Instant::now(), Ticks::now(watched));
-    let mut turns = Turns::default();
-    while let Some(index) = turns.next(&timed, Instant::now() > deadline) {
+    let mut scheduler = Scheduler::default();
+    while let Some(index) = scheduler.next(&timed, Instant::now() > deadline) {
         let (Timed { trial, rates }, start) = (&mut timed[index], Instant::now());
         let workers = match &trial.stand_in {
             Some(stand_in) if rates.len() % 2 == 1 => std::slice::from_ref(stand_in),
             _ => &trial.workers,
         };
         rates.push(visit(pool, workers, trial, &routines[&trial.kernel])?);
-        turns.charge(start.elapsed());
+        scheduler.charge(start.elapsed());
         tick();
     }
 

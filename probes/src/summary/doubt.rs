@@ -4,19 +4,19 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::caveats::{WIDE_SPREAD, is_under_load, other_load};
-use crate::{Caveat, Machine};
+use super::warnings::{WIDE_SPREAD, is_under_load, other_load};
+use crate::{Machine, Warning};
 
-/// The kind of the caveat that some roofs may be low.
+/// The kind of the warning that some roofs may be low.
 pub const UNDER_LOAD: &str = "roofs-under-load";
 /// A roof that is this near to what the hardware allows cannot be much too low.
 const NEARLY_ALL: f64 = 1.0 - WIDE_SPREAD;
 
 /// Leaves in doubt only the roofs that a program with so many threads is judged against.
 pub fn limit_doubt_to(machine: &mut Machine, threads: u32) {
-    if machine.caveats.iter().any(|it| it.kind == UNDER_LOAD) {
-        machine.caveats.retain(|it| it.kind != UNDER_LOAD);
-        machine.caveats.extend(caveat(machine, threads));
+    if machine.warnings.iter().any(|it| it.kind == UNDER_LOAD) {
+        machine.warnings.retain(|it| it.kind != UNDER_LOAD);
+        machine.warnings.extend(warning(machine, threads));
     }
 }
 
@@ -58,13 +58,13 @@ pub fn best_of(latest: Machine, earlier: Machine) -> Machine {
     }
     let least_load = other_load(&best).min(other_load(&other));
     (best.conditions.iter_mut()).for_each(|it| it.other_load = least_load);
-    best.caveats.retain(|it| it.kind != UNDER_LOAD);
-    best.caveats.extend(caveat(&best, u32::MAX));
+    best.warnings.retain(|it| it.kind != UNDER_LOAD);
+    best.warnings.extend(warning(&best, u32::MAX));
     best
 }
 
 /// Names the roofs that may be low, among those that bear on up to `threads` threads.
-pub(super) fn caveat(machine: &Machine, threads: u32) -> Option<Caveat> {
+pub(super) fn warning(machine: &Machine, threads: u32) -> Option<Warning> {
     is_under_load(machine).then_some(())?;
     let of_compute = machine.compute.iter().map(|it| it.threads);
     let teams = of_compute.chain(machine.bandwidth.iter().map(|it| it.threads));
@@ -87,7 +87,7 @@ pub(super) fn caveat(machine: &Machine, threads: u32) -> Option<Caveat> {
         _ => format!("{name} from {team} threads"),
     };
     let names: Vec<_> = smallest_team.into_iter().map(name).collect();
-    (!names.is_empty()).then(|| Caveat {
+    (!names.is_empty()).then(|| Warning {
         kind: UNDER_LOAD.into(),
         message: format!(
             "other work took {:.0}% of the CPUs while the roofs were measured, and these may be \
@@ -158,12 +158,12 @@ mod tests {
             }),
             ..Machine::default()
         };
-        machine.caveats.extend(caveat(&machine, u32::MAX));
+        machine.warnings.extend(warning(&machine, u32::MAX));
         machine
     }
 
     fn in_doubt(machine: &Machine) -> Option<&str> {
-        Some(machine.caveats.first()?.message.split_once("low: ")?.1)
+        Some(machine.warnings.first()?.message.split_once("low: ")?.1)
     }
 
     #[test]

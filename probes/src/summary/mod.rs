@@ -1,9 +1,9 @@
 //! Turns timings into a machine's figures. Nothing here touches the machine.
 
-mod caveats;
 mod cycles;
 mod doubt;
 mod plateaus;
+mod warnings;
 
 use crate::kernel::{Kernel, Pattern};
 use crate::plan::Figure;
@@ -26,11 +26,11 @@ pub fn fill(machine: &mut Machine, timed: &[Timed], teams: &[Team], cpus: &[Cpu]
     for winner in winners(timed) {
         add(machine, winner, &teams[winner.trial.team], &cycles);
     }
-    if !caveats::is_under_load(machine) {
+    if !warnings::is_under_load(machine) {
         plateaus::check_caches(&mut machine.caches, timed);
     }
-    let caveats = caveats::of(machine);
-    machine.caveats.extend(caveats);
+    let warnings = warnings::of(machine);
+    machine.warnings.extend(warnings);
 }
 
 /// Billions a second on the trial's best visit, of whatever `per_iteration` counts.

@@ -60,7 +60,7 @@ fn correct(caches: &mut [Cache], best: &[SizePoint], halves: [&[SizePoint]; 2]) 
         if let (Some(measured), Some(a), Some(b)) = (size(&best), size(&even), size(&odd)) {
             let claimed = cache.bytes as f64;
             let (low, high) = (a.min(b).min(measured), a.max(b).max(measured));
-            let bytes = believed(claimed, measured);
+            let bytes = blended_size(claimed, measured);
             if bytes != claimed && high <= low * AGREEMENT {
                 // Whole pages for each way, as the cache model's sampling of sets expects.
                 let unit = u64::from(cache.ways.max(1)) * crate::kernel::PAGE;
@@ -74,7 +74,7 @@ fn correct(caches: &mut [Cache], best: &[SizePoint], halves: [&[SizePoint]; 2]) 
 
 /// The size moves from the claim to the measure by degrees. With a single threshold, the noise of
 /// a machine near it would halve or double the cache from one probe to the next.
-fn believed(claimed: f64, measured: f64) -> f64 {
+fn blended_size(claimed: f64, measured: f64) -> f64 {
     let off = (measured / claimed).ln().abs();
     let trust = (off - TOLERANCE.ln()) / (PLAINLY_WRONG / TOLERANCE).ln();
     claimed * (measured / claimed).powf(trust.clamp(0.0, 1.0))
@@ -188,9 +188,12 @@ mod tests {
 
     #[test]
     fn a_little_noise_never_moves_the_size_much() {
-        assert_eq!([17.0, 24.0, 34.0].map(|it| believed(48.0, it)), [48.0; 3]);
+        assert_eq!(
+            [17.0, 24.0, 34.0].map(|it| blended_size(48.0, it)),
+            [48.0; 3]
+        );
         for measured in (0..500).map(|step| 4.0 * 1.01_f64.powi(step)) {
-            let step = believed(48.0, measured * 1.01) / believed(48.0, measured);
+            let step = blended_size(48.0, measured * 1.01) / blended_size(48.0, measured);
             assert!((1.0..1.05).contains(&step), "{measured}");
         }
     }

@@ -12,7 +12,7 @@ use crate::measure::counters::{
     Cpu, EventSet, Freshness, Obstacle, Pmus, Recording, Setup, ThisMachine, Uncore, set_for,
     usable_uncore,
 };
-use crate::report::inert;
+use crate::report::printable;
 
 const COLUMNS: usize = 80;
 const TITLE_COLUMNS: usize = 13;
@@ -229,10 +229,10 @@ impl fmt::Display for Findings {
             let layout = textwrap::Options::new(COLUMNS)
                 .initial_indent(&title)
                 .subsequent_indent(&indent);
-            writeln!(f, "{}", textwrap::fill(&inert(&text), layout))?;
+            writeln!(f, "{}", textwrap::fill(&printable(&text), layout))?;
         }
         for (gain, step) in self.steps() {
-            let text = format!("{gain}: {}.", inert(step.trim_end_matches('.')));
+            let text = format!("{gain}: {}.", printable(step.trim_end_matches('.')));
             writeln!(f, "\n{}", textwrap::fill(&text, COLUMNS))?;
             // A command gets a line of its own, to be pasted.
             let mut quoted = step.split('`').skip(1).step_by(2);

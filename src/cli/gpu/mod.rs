@@ -9,7 +9,6 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use rprof_gpu::{Block, Description, Format, Timing};
-use rprof_machine::Caveat;
 use serde::de::DeserializeOwned;
 pub use worker::Fault;
 use worker::{Request, Worker};
@@ -63,19 +62,24 @@ impl Gpu {
         self.ask(Request::TimeCusparse(matrix.into()))
     }
 
-    /// A format that fails is left out, with a caveat.
+    /// A format that fails is left out, with a warning.
     fn probe(&mut self) -> Result<Machine> {
-        let (mut formats, mut caveats) = (Vec::from(Format::ALL), Vec::new());
+        let (mut formats, mut warnings) = (Vec::from(Format::ALL), Vec::new());
         loop {
             let fault = match self.ask(Request::Probe(formats.clone())) {
-                Ok(machine) => return Ok(Machine { caveats, ..machine }),
+                Ok(machine) => {
+                    return Ok(Machine {
+                        warnings,
+                        ..machine
+                    });
+                }
                 Err(fault) => fault,
             };
             let Some(format) = fault.format.filter(|_| formats.len() > 1) else {
                 return Err(fault.into());
             };
             formats.retain(|&it| it != format);
-            caveats.push(Caveat {
+            warnings.push(Warning {
                 kind: "gpu-kernel-failed".into(),
                 message: format!("{} is left out, since {fault}.", format.name()),
             });

@@ -135,15 +135,15 @@ impl Common {
     ) -> (String, anyhow::Result<()>) {
         let profile = complete(profile, warnings);
         let saved = output.save_profile(&profile);
-        let saved = saved.map_err(|error| error.rescue(&profile));
+        let saved = saved.map_err(|error| error.save_elsewhere(&profile));
         let mut footer = String::new();
         if let Some(reason) = &choice.reason {
-            footer += &format!("Back end: {}.\n", report::inert(reason));
+            footer += &format!("Back end: {}.\n", report::printable(reason));
         }
         let path = output.path().to_string_lossy();
         let file = (saved.is_ok() && !output.is_stream()).then_some(&*path);
         if let Some(file) = file {
-            footer += &format!("Saved as {}\n", report::inert(file));
+            footer += &format!("Saved as {}\n", report::printable(file));
         }
         let around = Surroundings {
             file,

@@ -6,7 +6,7 @@ use rprof_process::Program;
 
 use crate::launcher::{Launch, RANKS_UNSEEN, host};
 use crate::profile::{Profile, Warning};
-use crate::report::{inert, shell_word};
+use crate::report::{printable, shell_word};
 
 pub struct Launcher {
     /// Why ranks will escape, if that is known before the run.
@@ -48,7 +48,7 @@ impl Launcher {
     pub fn notice(&self) -> Option<String> {
         Some(format!(
             "rprof: warning: {}.\nTo measure every rank, run this and then `rprof merge`:\n  {}\n",
-            inert(self.escape.as_ref()?),
+            printable(self.escape.as_ref()?),
             self.right_form.as_ref()?
         ))
     }

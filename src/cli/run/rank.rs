@@ -6,7 +6,7 @@ use anyhow::Context;
 
 use crate::launcher::{FileName, Placement, host};
 use crate::profile::{Job, Level, Machine, Output, Profile, Rank, Source, Warning};
-use crate::report::{inert, shell_word};
+use crate::report::{printable, shell_word};
 
 /// The name of this process's profile. Without a launcher, `%r` is 0.
 pub struct Destination {
@@ -44,8 +44,8 @@ impl Destination {
             Some(pattern) if placement.rank == 0 => format!(
                 "rprof: each rank saves its own profile, as rank 0 has in {}.\n\
                  When all have ended, join them with:\n  rprof merge {}\n",
-                inert(&self.path.to_string_lossy()),
-                inert(pattern)
+                printable(&self.path.to_string_lossy()),
+                printable(pattern)
             ),
             _ => String::new(),
         }

@@ -1,7 +1,7 @@
 //! Joins the predictions to what the trial's regions measured.
 
 use rprof_kernels::sparse::model::{MOST_FILL, Prediction, Skip};
-use rprof_kernels::sparse::{Block, Entrant, Format, PACE_REGION, Trial};
+use rprof_kernels::sparse::{Block, Candidate, Format, PACE_REGION, Trial};
 
 use crate::profile::{
     Figure, MatrixSummary, Profile, Row, RowBlock, Source, SparseFormat, Warning,
@@ -20,16 +20,16 @@ pub fn annotate(
     let counted = std::mem::take(&mut profile.regions);
     for prediction in predictions {
         let mut format = predicted(prediction, matrix.entries);
-        if let Some(entrant) = trial.entrants.iter().find(|it| it.name == format.name) {
-            let round = |round| find(&timed.regions, entrant, round);
+        if let Some(candidate) = trial.candidates.iter().find(|it| it.name == format.name) {
+            let round = |round| find(&timed.regions, candidate, round);
             let mut rounds: Vec<_> = (0..trial.rounds).filter_map(round).collect();
             rounds.sort_by(|a, b| b.longest_first(a));
             let product =
                 |rank: usize| Some(rounds.get(rank)?.seconds.value()? / trial.repeats as f64);
             (format.seconds, format.median_seconds) = (product(0), product(rounds.len() / 2));
             format.products = Some(trial.repeats);
-            if let (Some(counted), Some(fastest)) = (find(&counted, entrant, 0), rounds.first()) {
-                profile.regions.push(region(entrant, counted, fastest));
+            if let (Some(counted), Some(fastest)) = (find(&counted, candidate, 0), rounds.first()) {
+                profile.regions.push(region(candidate, counted, fastest));
             }
         }
         profile.formats.push(format);
@@ -91,15 +91,15 @@ pub fn split(mut blocks: Vec<RowBlock>) -> (String, Vec<RowBlock>) {
     }
 }
 
-fn find<'a>(rows: &'a [Row], entrant: &Entrant, round: u32) -> Option<&'a Row> {
-    let name = entrant.region(round);
+fn find<'a>(rows: &'a [Row], candidate: &Candidate, round: u32) -> Option<&'a Row> {
+    let name = candidate.region(round);
     rows.iter().find(|row| row.name == name)
 }
 
-fn region(entrant: &Entrant, counted: &Row, fastest: &Row) -> Row {
+fn region(candidate: &Candidate, counted: &Row, fastest: &Row) -> Row {
     Row {
-        id: entrant.name.clone(),
-        name: entrant.name.clone(),
+        id: candidate.name.clone(),
+        name: candidate.name.clone(),
         seconds: Figure::from(fastest.seconds.value()).with_source(Source::Native),
         cpu_seconds: fastest.cpu_seconds,
         system_seconds: fastest.system_seconds,

@@ -23,9 +23,9 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
         warnings,
     } = input::load(&args.matrix)?;
     let mut run = OwnRun::prepare(&args.common)?;
-    let (calibration, caveat) =
+    let (calibration, warning) =
         calibration::cached_or_measure(&run.machine, threads, args.common.reprobe)?;
-    run.warnings.extend(warnings.into_iter().chain(caveat));
+    run.warnings.extend(warnings.into_iter().chain(warning));
 
     // The measured process holds a copy of the matrix, x, and scratch for building.
     let copy = 12 * summary.entries + 24 * summary.rows + 12 * summary.cols;
@@ -33,7 +33,7 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
     let predictions = calibration.predict(&matrix, room);
     let trial = Trial::new(&calibration, &predictions, &matrix, room);
     ensure!(
-        !trial.entrants.is_empty(),
+        !trial.candidates.is_empty(),
         "no format of this matrix fits in the memory that is free"
     );
     let (_kept_open, path) = handover::send(matrix).context("cannot hand over the matrix")?;

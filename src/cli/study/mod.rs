@@ -14,7 +14,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 #[cfg(target_arch = "x86_64")]
-use supported::conduct;
+use supported::run_design;
 
 use super::Failure;
 use super::measuring::{Backend, positive_seconds};
@@ -109,6 +109,6 @@ fn as_text(words: &[OsString]) -> Vec<String> {
 }
 
 #[cfg(not(target_arch = "x86_64"))]
-fn conduct(_: Design, _: &Shared) -> anyhow::Result<u8> {
+fn run_design(_: Design, _: &Shared) -> anyhow::Result<u8> {
     super::measuring::unsupported()
 }

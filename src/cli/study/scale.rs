@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 
-use super::{Design, Shared, as_text, conduct};
+use super::{Design, Shared, as_text, run_design};
 use crate::launcher::Launch;
 use crate::model::scaling::Shape;
 use crate::study::{Kind, Parameter, cpus, values};
@@ -110,5 +110,5 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
         laws,
         ..Design::default()
     };
-    conduct(design, &args.shared)
+    run_design(design, &args.shared)
 }

@@ -13,7 +13,7 @@ use crate::cli::{Failure, print};
 use crate::launcher::{Launch, RANKS_UNSEEN, host};
 use crate::profile::{FORMAT, Output, Warning};
 use crate::report::study::Report;
-use crate::report::{Selection, Style, inert};
+use crate::report::{Selection, Style, printable};
 use crate::study::findings::Analysed;
 use crate::study::run::{NoRegion, Recipe, Runner, each_point, tune};
 use crate::study::search::Halt;
@@ -22,7 +22,7 @@ use crate::study::{Ending, Kind, Study, cpus};
 /// As `timeout` gives.
 const TIMED_OUT: i32 = 124;
 
-pub(super) fn conduct(design: Design, shared: &Shared) -> anyhow::Result<u8> {
+pub(super) fn run_design(design: Design, shared: &Shared) -> anyhow::Result<u8> {
     // Whatever can fail is tried before anything runs, quickest first.
     let recipe = recipe(&design, shared)?;
     let outputs = Outputs::claim(&shared.output, design.kind)?;
@@ -47,7 +47,7 @@ pub(super) fn conduct(design: Design, shared: &Shared) -> anyhow::Result<u8> {
         // With nothing measured, an earlier study stays where it is.
         let saved = (!study.points.is_empty()).then(|| {
             let analysed = Analysed::new(&study);
-            (outputs.study.save(&analysed)).map_err(|error| error.rescue(&analysed))
+            (outputs.study.save(&analysed)).map_err(|error| error.save_elsewhere(&analysed))
         });
         (study, saved)
     });
@@ -176,7 +176,7 @@ impl Outputs {
         if is_saved && !self.study.is_stream() {
             let files = [&self.study].into_iter().chain(&self.pictures);
             let names: Vec<_> = files
-                .map(|it| inert(&it.path().to_string_lossy()))
+                .map(|it| printable(&it.path().to_string_lossy()))
                 .collect();
             print(&format!("\nSaved as {}\n", names.join(", ")))?;
         }

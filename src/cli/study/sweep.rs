@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 
-use super::{Design, Shared, conduct};
+use super::{Design, Shared, run_design};
 use crate::study::{Kind, Parameter};
 
 /// Vary a parameter, and follow each region as the problem outgrows each cache
@@ -31,5 +31,5 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
         parameters: vec![args.param],
         ..Design::default()
     };
-    conduct(design, &args.shared)
+    run_design(design, &args.shared)
 }

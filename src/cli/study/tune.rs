@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use rprof_kernels::{Plan, Request};
 
-use super::{Design, Shared, conduct};
+use super::{Design, Shared, run_design};
 use crate::cli::Failure;
 use crate::cli::kernel::{size, with_status};
 use crate::cli::measuring::positive_seconds;
@@ -93,7 +93,7 @@ pub fn run(mut args: Args) -> anyhow::Result<u8> {
         budget: args.budget,
         stop_at: args.stop_at.0,
     });
-    conduct(design, &args.shared)
+    run_design(design, &args.shared)
 }
 
 impl Args {

@@ -25,7 +25,7 @@ use super::counters::Counters;
 use super::instrument::{Instrument, Tracing};
 use super::regions::Regions;
 use super::supervise::{Run, SAVE_INTERVAL};
-use super::{Concern, Load, Options, Subject, has_invariant_tsc};
+use super::{Load, Options, RunWarning, Subject, has_invariant_tsc};
 use crate::profile::{Machine, Pass, Profile, Window};
 
 /// The exit of a process whose main thread had already ended is not reported to a tracer.
@@ -46,7 +46,7 @@ pub fn attach(
     progress: &mut (dyn FnMut(Progress) + Send),
 ) -> anyhow::Result<Profile> {
     let _limit = RaisedLimit::raise();
-    let mut visit = Visit {
+    let mut visit = Attachment {
         target,
         options,
         subject: Subject {
@@ -59,9 +59,9 @@ pub fn attach(
         touched: BTreeSet::new(),
     };
     let run = as_tracer(|| visit.measure(progress));
-    let concerns = visit.clear_up();
+    let warnings = visit.clear_up();
     let mut run = run?;
-    run.figures.concerns.extend(concerns);
+    run.figures.warnings.extend(warnings);
     // Here, ending before the program does is the normal way.
     let partial = run.was_signalled() || run.figures.incomplete;
     Ok(Profile {
@@ -80,7 +80,7 @@ fn as_tracer<T: Send>(work: impl FnOnce() -> T + Send) -> T {
     result
 }
 
-struct Visit<'a> {
+struct Attachment<'a> {
     target: &'a Target,
     options: &'a Options,
     subject: Subject<'a>,
@@ -90,7 +90,7 @@ struct Visit<'a> {
     touched: BTreeSet<Pid>,
 }
 
-impl Visit<'_> {
+impl Attachment<'_> {
     fn measure(&mut self, progress: &mut dyn FnMut(Progress)) -> anyhow::Result<Run> {
         let pid = self.target.pid;
         if self.options.counters.is_none() && rprof_process::proc::has_shadow_stack(pid) {
@@ -152,8 +152,8 @@ impl Visit<'_> {
             let mut figures = backend.figures();
             // Regions that began before rprof came end without a begin.
             figures
-                .concerns
-                .retain(|it| !matches!(it, Concern::StrayEnd(_)));
+                .warnings
+                .retain(|it| !matches!(it, RunWarning::StrayEnd(_)));
             let kind = backend.kind().into();
             Run {
                 figures,
@@ -173,7 +173,7 @@ impl Visit<'_> {
         let duration = self.options.duration.unwrap_or(Duration::MAX);
         let (mut changes, mut saved, mut seen_alive) = (Vec::new(), began, began);
         let exit = loop {
-            let pause = backend.attend(&mut changes);
+            let pause = backend.service(&mut changes);
             let exit = changes.drain(..).find_map(|change| match change {
                 Change::Exited(exit) => Some(exit),
                 _ => None,
@@ -210,27 +210,27 @@ impl Visit<'_> {
         })
     }
 
-    fn clear_up(&self) -> Vec<Concern> {
-        let mut concerns = Vec::new();
+    fn clear_up(&self) -> Vec<RunWarning> {
+        let mut warnings = Vec::new();
         for &pid in &self.touched {
-            let concern = match as_tracer(|| restore(&mut Halted::new(pid)?, &self.originals)) {
+            let warning = match as_tracer(|| restore(&mut Halted::new(pid)?, &self.originals)) {
                 Ok(true) => continue,
-                Ok(false) => Concern::MarkersUnread,
+                Ok(false) => RunWarning::MarkersUnread,
                 Err(_) if proc::has_ended(pid) => continue,
-                Err(error) => Concern::MappingsLeft(pid.as_raw(), error.to_string()),
+                Err(error) => RunWarning::MappingsLeft(pid.as_raw(), error.to_string()),
             };
-            if !concerns.contains(&concern) {
-                concerns.push(concern);
+            if !warnings.contains(&warning) {
+                warnings.push(warning);
             }
         }
-        concerns
+        warnings
     }
 }
 
 /// Takes all that is rprof's out of a process. Returns whether all its markers had been connected.
 fn restore(halted: &mut Halted, originals: &Originals) -> io::Result<bool> {
     let all_connected = Hooks::find(halted)?.disconnect(originals)?;
-    rprof_translator::evict(halted)?;
+    rprof_translator::uninstall(halted)?;
     Regions::unmap_private_part(halted)?;
     Ok(all_connected)
 }

@@ -146,7 +146,7 @@ impl BlockAccount {
     }
 
     /// Takes in a block that ran at the same place. If the code had been rewritten, its work is
-    /// booked to this block's first instruction.
+    /// charged to this block's first instruction.
     fn absorb(&mut self, other: Self) {
         other
             .by_region

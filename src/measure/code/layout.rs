@@ -16,7 +16,7 @@ use crate::profile::detail::Part;
 use crate::profile::{Row, Site};
 
 /// A function's code, as its back end has cut it up.
-pub struct Cut<'a> {
+pub struct CodePieces<'a> {
     pub function: &'a Function,
     pub pieces: &'a [Piece],
     pub loops: &'a [Loop],
@@ -39,7 +39,7 @@ impl ModuleRows<'_> {
     }
 
     /// It has no figures yet. `row` and `loop_rows` are the flat rows.
-    pub fn layout(&self, cut: &Cut, row: &Row, loop_rows: &[Row]) -> Layout {
+    pub fn layout(&self, cut: &CodePieces, row: &Row, loop_rows: &[Row]) -> Layout {
         let is_generated =
             matches!(self.module, Module::Generated(_)) && cut.function.symbol.is_some();
         let may_be_users = !self.is_installed;
@@ -121,7 +121,13 @@ impl ModuleRows<'_> {
     }
 
     /// Gives each source loop, and the rest of the function, what its pieces did.
-    pub fn add_own_figures(&self, layout: &mut Layout, cut: &Cut, whole: &Row, loop_rows: &[Row]) {
+    pub fn add_own_figures(
+        &self,
+        layout: &mut Layout,
+        cut: &CodePieces,
+        whole: &Row,
+        loop_rows: &[Row],
+    ) {
         let mut by_loop = BTreeMap::<_, Vec<&Piece>>::new();
         for piece in cut.pieces {
             by_loop
@@ -167,7 +173,7 @@ impl ModuleRows<'_> {
     /// The source's, where they can be worked out.
     fn entries_and_trips(
         &self,
-        cut: &Cut,
+        cut: &CodePieces,
         compiled: &[usize],
         loop_rows: &[Row],
         joined: &Row,

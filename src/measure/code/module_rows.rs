@@ -8,8 +8,8 @@ use rprof_translator::Cost;
 use super::CodeRows;
 use super::details::{self, Scopes};
 use super::executed::{BlockAccount, Work};
-use super::layout::Cut;
-use super::parts::{Anatomy, Scope};
+use super::layout::CodePieces;
+use super::parts::{FunctionCode, Scope};
 use super::pieces::{self, Piece};
 use super::source::Sources;
 use crate::measure::instrument::{OVERHEAD_ERROR, TIME_NOISE, counting_seconds, work_row};
@@ -102,7 +102,7 @@ impl ModuleRows<'_> {
         let calls = flow.calls(0).filter(|_| has_entry);
         let mut whole = self.figures(pieces.iter(), self.hit(&function.range), calls);
         self.name_function(&mut whole, function);
-        let cut = Cut {
+        let cut = CodePieces {
             function,
             pieces: &pieces,
             loops: &loops,
@@ -112,9 +112,9 @@ impl ModuleRows<'_> {
         let mut loop_rows: Vec<_> = (0..loops.len()).map(loop_row).collect();
 
         if !scopes.is_empty() {
-            let mut anatomy =
-                Anatomy::new(&pieces, &flow, &loops, self.blocks, self.context.levels);
-            anatomy.module = Some(self.module);
+            let mut function_code =
+                FunctionCode::new(&pieces, &flow, &loops, self.blocks, self.context.levels);
+            function_code.module = Some(self.module);
             let parts = |scope| {
                 let codes = loops
                     .iter()
@@ -122,7 +122,7 @@ impl ModuleRows<'_> {
                     .zip(&loop_rows)
                     .chain([(None, &whole)]);
                 let part = |(found, row)| {
-                    let part = anatomy.part(found, scope, |it| self.cpu_seconds(it));
+                    let part = function_code.part(found, scope, |it| self.cpu_seconds(it));
                     named(self.with_source(part), row)
                 };
                 codes.map(part).collect::<Vec<_>>()
@@ -141,7 +141,7 @@ impl ModuleRows<'_> {
                 details::attach(row, vec![part.clone()]);
             }
             details::attach(&mut whole, in_whole_run);
-            self.add_listings(&mut whole, &anatomy);
+            self.add_listings(&mut whole, &function_code);
         }
         let mut layout = self.layout(&cut, &whole, &loop_rows);
         self.add_own_figures(&mut layout, &cut, &whole, &loop_rows);
@@ -172,7 +172,7 @@ impl ModuleRows<'_> {
         (row.file, row.line) = (site.file, site.line);
     }
 
-    pub fn loop_row(&self, cut: &Cut, index: usize, whole: &Row) -> Row {
+    pub fn loop_row(&self, cut: &CodePieces, index: usize, whole: &Row) -> Row {
         let (found, pieces, function) = (&cut.loops[index], cut.pieces, cut.function);
         let (own, head) = (
             found.own_nodes.iter().map(|&node| &pieces[node]),

@@ -42,7 +42,7 @@ impl Scope<'_> {
     }
 }
 
-pub struct Anatomy<'a> {
+pub struct FunctionCode<'a> {
     pieces: &'a [Piece],
     flow: &'a Flow,
     loops: &'a [Loop],
@@ -54,7 +54,7 @@ pub struct Anatomy<'a> {
     effects: Vec<OnceCell<Vec<Effect>>>,
 }
 
-impl Surroundings for Anatomy<'_> {
+impl Surroundings for FunctionCode<'_> {
     fn has_run(&self, offset: u64) -> bool {
         let before = self.blocks.range(..=offset).next_back();
         before.is_some_and(|(start, block)| offset - start < block.bytes.len() as u64)
@@ -65,7 +65,7 @@ impl Surroundings for Anatomy<'_> {
     }
 }
 
-impl<'a> Anatomy<'a> {
+impl<'a> FunctionCode<'a> {
     pub fn new(
         pieces: &'a [Piece],
         flow: &'a Flow,

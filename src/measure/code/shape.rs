@@ -28,7 +28,7 @@ pub trait Surroundings {
 }
 
 /// Where a side of a branch leads that was never taken.
-enum Unrun {
+enum UntakenSide {
     Back(Mix),
     Call,
     Loop,
@@ -50,19 +50,19 @@ pub fn shape(body: &[Stretch], iterations: u64, around: &impl Surroundings) -> L
         let mut sides = branch.target.into_iter().chain([stretch.end]);
         let side = match sides.find(|&it| !is_inside(it)) {
             // An innermost loop has no other cycle that ran.
-            None if branch.target.is_some_and(|it| is_back(it, stretch, body)) => Unrun::Loop,
-            None => Unrun::Back(Mix::default()),
+            None if branch.target.is_some_and(|it| is_back(it, stretch, body)) => UntakenSide::Loop,
+            None => UntakenSide::Back(Mix::default()),
             Some(start) => follow(start, &is_inside, around, &mut followed),
         };
         match side {
-            Unrun::Back(mix) => {
+            UntakenSide::Back(mix) => {
                 shape.choices += 1;
                 shape.skipped.add(&mix, iterations);
             }
-            Unrun::Loop => shape.skipped_loops += 1,
-            Unrun::Call => shape.guarded_calls += 1,
+            UntakenSide::Loop => shape.skipped_loops += 1,
+            UntakenSide::Call => shape.guarded_calls += 1,
             // A compiler may give each side of a branch its own copy of the loop's last test.
-            Unrun::Out => exits += u32::from(stretch.in_every_iteration),
+            UntakenSide::Out => exits += u32::from(stretch.in_every_iteration),
         }
     }
     shape.early_exits = exits.saturating_sub(1);
@@ -79,7 +79,7 @@ fn follow(
     is_inside: &impl Fn(u64) -> bool,
     around: &impl Surroundings,
     followed: &mut BTreeSet<u64>,
-) -> Unrun {
+) -> UntakenSide {
     let mut mix = Mix::default();
     for _ in 0..MOST_UNRUN_BLOCKS {
         let code = (!around.has_run(at)).then(|| around.code_at(at)).flatten();
@@ -90,26 +90,26 @@ fn follow(
         let rejoins = effects.iter().position(|it| is_inside(it.address));
         effects.truncate(rejoins.unwrap_or(usize::MAX));
         if (effects.iter()).any(|it| it.class == Class::Call && it.target.is_some()) {
-            return Unrun::Call;
+            return UntakenSide::Call;
         }
         let own = at..=effects.last().map_or(at, |it| it.address);
         if rejoins.is_none() && outline.successors.iter().any(|it| own.contains(it)) {
-            return Unrun::Loop;
+            return UntakenSide::Loop;
         }
         mix.add(&mix_of(&effects), followed.insert(at).into());
         if rejoins.is_some() || outline.successors.iter().any(|&it| is_inside(it)) {
-            return Unrun::Back(mix);
+            return UntakenSide::Back(mix);
         }
         let Some(&next) = outline.successors.first() else {
             break;
         };
         at = next;
     }
-    Unrun::Out
+    UntakenSide::Out
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Holder {
+enum Storage {
     Register(Register),
     Stack(Address),
 }
@@ -121,15 +121,15 @@ fn add_addressing(body: &[Stretch], shape: &mut LoopShape) {
     let mut irregular = FxHashSet::default();
     let (mut stored, mut loaded) = (FxHashSet::default(), FxHashSet::default());
     for (stretch, effect) in effects() {
-        let holds = |register: &Register| irregular.contains(&Holder::Register(*register));
+        let holds = |register: &Register| irregular.contains(&Storage::Register(*register));
         let is_increment = effect.step.is_some_and(|it| effect.writes == [it.from]);
         let mut is_irregular = effect.reads.iter().any(holds)
             || effect.class == Class::Select
             || !(stretch.in_every_iteration || is_increment || is_copy(effect));
-        let mut holders = Vec::from_iter(effect.writes.iter().copied().map(Holder::Register));
+        let mut holders = Vec::from_iter(effect.writes.iter().copied().map(Storage::Register));
         match effect.access {
             Some(access) if access.on_stack => {
-                let slot = Holder::Stack(access.address);
+                let slot = Storage::Stack(access.address);
                 is_irregular |= access.loads && irregular.contains(&slot);
                 holders.extend(access.stores.then_some(slot));
             }

@@ -9,12 +9,12 @@ use rprof_process::leak_check::TRACES_ITSELF;
 use rprof_process::{Change, ExecHook, Follower, Halted, RaisedLimit};
 use rprof_resident::Clock;
 
-use super::ledger::Ledger;
+use super::accounting::Accounting;
 use super::reader::{Reader, lock};
 use super::rows::Rows;
 use super::samples::Samples;
 use super::setup::Setup;
-use crate::measure::Concern;
+use crate::measure::RunWarning;
 use crate::measure::backend::{Backend, Figures, children_cpu_seconds};
 use crate::measure::regions::Regions;
 
@@ -33,7 +33,7 @@ pub struct Counters {
     clock: Clock,
     regions: Arc<Regions>,
     follower: Follower,
-    ledger: Arc<Mutex<Ledger>>,
+    accounting: Arc<Mutex<Accounting>>,
     reader: Option<Reader>,
     samples: Samples,
     stage: Stage,
@@ -67,16 +67,16 @@ impl Counters {
         let mappings = halted.mappings()?;
         let mut counters = Self::new(pid, clock, regions, setup, Follower::adopt(halted)?)?;
         counters.has_started = true;
-        let mut ledger = lock(&counters.ledger);
+        let mut accounting = lock(&counters.accounting);
         for &tid in &threads {
-            ledger.add_thread(tid);
-            counters.samples.add_thread(tid, ledger.groups_of(tid));
+            accounting.add_thread(tid);
+            counters.samples.add_thread(tid, accounting.groups_of(tid));
         }
         counters.samples.sample_running(pid, &threads, &mappings);
-        if let Some(failure) = ledger.failure.take() {
+        if let Some(failure) = accounting.failure.take() {
             anyhow::bail!("{failure}. Use --backend instrument.");
         }
-        drop(ledger);
+        drop(accounting);
         Ok(counters)
     }
 
@@ -93,17 +93,17 @@ impl Counters {
             .as_ref()
             .map_or(Ok(Vec::new()), |uncore| uncore.open());
         let uncore = uncore.context("cannot open the memory controllers' counters")?;
-        let ledger = Ledger::new(regions.clone(), setup.plan.clone(), uncore);
-        let ledger = Arc::new(Mutex::new(ledger));
+        let accounting = Accounting::new(regions.clone(), setup.plan.clone(), uncore);
+        let accounting = Arc::new(Mutex::new(accounting));
         Ok(Self {
             pid,
             setup: setup.clone(),
             clock,
-            reader: Some(Reader::start(&regions, &ledger)?),
-            samples: Samples::new(&regions, &ledger, setup.plan.flops_per_sample),
+            reader: Some(Reader::start(&regions, &accounting)?),
+            samples: Samples::new(&regions, &accounting, setup.plan.flops_per_sample),
             regions,
             follower,
-            ledger,
+            accounting,
             stage: Stage::Waiting,
             has_started: false,
             exited_at: None,
@@ -118,35 +118,37 @@ impl Counters {
         else {
             return Figures::before_the_window();
         };
-        let mut ledger = lock(&self.ledger);
+        let mut accounting = lock(&self.accounting);
         let now = self.exited_at.unwrap_or_else(|| self.clock.now());
-        ledger.accounts.read_clocks(&self.regions, now, |_, _| {});
-        ledger.book_all();
+        accounting
+            .accounts
+            .read_clocks(&self.regions, now, |_, _| {});
+        accounting.charge_all();
 
         let (ticks, markers) = self.regions.request_cost();
         let rows = Rows {
             setup: &self.setup,
             regions: &self.regions,
-            ledger: &ledger,
+            accounting: &accounting,
             seconds_per_tick: self.clock.seconds_per_tick(),
             has_exited: self.exited_at.is_some(),
             seconds_per_marker: (markers > 0)
                 .then(|| ticks as f64 * self.clock.seconds_per_tick() / markers as f64),
         };
         let mut figures = rows.figures();
-        let children_outlived = ledger.processes().next().is_some();
-        drop(ledger);
+        let children_outlived = accounting.processes().next().is_some();
+        drop(accounting);
         self.samples.add_to(&mut figures);
         let has_exited = self.exited_at.is_some();
-        figures.concerns.extend(self.regions.concerns(has_exited));
+        figures.warnings.extend(self.regions.warnings(has_exited));
         if has_exited {
             let system = children_system_seconds().zip(*system_seconds_before);
             let system = system.zip(figures.total.cpu_seconds);
             figures.total.system_seconds =
                 system.map(|((now, before), cpu)| (now - before).min(cpu));
             figures
-                .concerns
-                .extend(children_outlived.then_some(Concern::ChildrenOutlived));
+                .warnings
+                .extend(children_outlived.then_some(RunWarning::ChildrenOutlived));
             figures.incomplete |= self.regions.was_cut_short();
         }
         figures
@@ -167,7 +169,7 @@ impl Backend for Counters {
     }
 
     fn begin(&mut self) {
-        lock(&self.ledger).restart(self.clock.now());
+        lock(&self.accounting).restart(self.clock.now());
         self.samples.restart();
         self.stage = Stage::Measuring {
             system_seconds_before: children_system_seconds().filter(|_| !self.has_started),
@@ -178,17 +180,17 @@ impl Backend for Counters {
         self.stage = Stage::Done(Box::new(self.figures_so_far()));
         self.reader = None;
         self.samples.stop();
-        lock(&self.ledger).close();
+        lock(&self.accounting).close();
     }
 
-    fn attend(&mut self, changes: &mut Vec<Change>) -> Duration {
+    fn service(&mut self, changes: &mut Vec<Change>) -> Duration {
         let has_more = self.follower.handle_stops(|change| {
             changes.push(change);
             match change {
                 Change::Began(tid) => {
-                    let mut ledger = lock(&self.ledger);
-                    ledger.add_thread(tid);
-                    self.samples.add_thread(tid, ledger.groups_of(tid));
+                    let mut accounting = lock(&self.accounting);
+                    accounting.add_thread(tid);
+                    self.samples.add_thread(tid, accounting.groups_of(tid));
                     if tid == self.pid {
                         self.regions.watch_exit_of(tid);
                     }
@@ -196,15 +198,15 @@ impl Backend for Counters {
                     if !std::mem::replace(&mut self.has_started, true)
                         && matches!(self.stage, Stage::Measuring { .. })
                     {
-                        ledger.restart(self.clock.now());
+                        accounting.restart(self.clock.now());
                     }
                 }
                 Change::Ended(tid) => {
                     self.samples.remove_thread(tid);
-                    lock(&self.ledger).remove_thread(tid);
+                    lock(&self.accounting).remove_thread(tid);
                 }
                 Change::Interrupted(tid) => self.samples.take_stack(tid),
-                Change::Escaped => lock(&self.ledger).failure = Some(TRACES_ITSELF.into()),
+                Change::Escaped => lock(&self.accounting).failure = Some(TRACES_ITSELF.into()),
                 Change::Exited(_) => self.exited_at = Some(self.clock.now()),
                 Change::Signalled(_) | Change::Suspended => {}
             }
@@ -218,7 +220,7 @@ impl Backend for Counters {
     }
 
     fn processes(&self) -> Vec<Pid> {
-        lock(&self.ledger).processes().collect()
+        lock(&self.accounting).processes().collect()
     }
 
     fn figures(&mut self) -> Figures {

@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
-use super::caveat::Caveat;
-use crate::measure::Concern;
+use super::warning::CounterWarning;
+use crate::measure::RunWarning;
 use crate::measure::backend::Figures;
 use crate::profile::{Figure, Level, Row, Source};
 
@@ -16,8 +16,8 @@ const BYTES_TOLERANCE: (f64, f64) = (0.25, 1e7);
 /// other programs drown it.
 pub fn take_best(traced: &mut Figures, counted: &Figures) {
     if let Some(why) = counted.why_uncounted() {
-        let caveat = Caveat::NotUsed(why.into());
-        return traced.concerns.push(Concern::Counters(caveat));
+        let warning = CounterWarning::NotUsed(why.into());
+        return traced.warnings.push(RunWarning::Counters(warning));
     }
     let by_name: HashMap<_, _> = counted.regions.iter().map(|row| (&row.name, row)).collect();
     let regions = traced.regions.iter_mut();
@@ -27,19 +27,19 @@ pub fn take_best(traced: &mut Figures, counted: &Figures) {
         cases.extend(disagreements(row, counted));
         take_counts(row, counted);
     }
-    let still_holds = |it: &&Concern| {
+    let still_holds = |it: &&RunWarning| {
         matches!(
             it,
-            Concern::Counters(Caveat::SocketWide(..) | Caveat::Missed { .. })
+            RunWarning::Counters(CounterWarning::SocketWide(..) | CounterWarning::Missed { .. })
         )
     };
     traced
-        .concerns
-        .extend(counted.concerns.iter().filter(still_holds).cloned());
+        .warnings
+        .extend(counted.warnings.iter().filter(still_holds).cloned());
     if !cases.is_empty() {
         traced
-            .concerns
-            .push(Concern::Counters(Caveat::Disagreement(cases)));
+            .warnings
+            .push(RunWarning::Counters(CounterWarning::Disagreement(cases)));
     }
 }
 

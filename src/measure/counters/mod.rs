@@ -2,15 +2,14 @@
 //!
 //! An [`EventSet`] is fitted to the PMU as a [`Plan`], which the self-check makes a trusted
 //! [`Setup`]. In a run, each thread gets the plan's groups before its first instruction, markers have
-//! them read, and the changes are booked to the regions that were open.
+//! them read, and the changes are charged to the regions that were open.
 
+mod accounting;
 mod backend;
 mod both;
-mod caveat;
 mod figures;
 mod history;
 mod host;
-mod ledger;
 mod obstacle;
 mod offer;
 mod perf;
@@ -28,10 +27,10 @@ mod setup;
 mod stacks;
 mod this_machine;
 mod uncore;
+mod warning;
 
 pub(super) use backend::Counters;
 pub(super) use both::take_best;
-pub(super) use caveat::Caveat;
 pub use figures::Miss;
 pub use host::{Host, Settings};
 pub use obstacle::Obstacle;
@@ -47,3 +46,4 @@ pub use set::{Cpu, Event, EventSet, Quantity, Section};
 pub use setup::Setup;
 pub use this_machine::ThisMachine;
 pub use uncore::Uncore;
+pub(super) use warning::CounterWarning;

@@ -5,7 +5,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
 use std::thread::{self, JoinHandle};
 
-use super::ledger::Ledger;
+use super::accounting::Accounting;
 use crate::measure::regions::Regions;
 
 /// Markers wait for it for as long as it lives.
@@ -16,17 +16,17 @@ pub struct Reader {
 }
 
 impl Reader {
-    pub fn start(regions: &Arc<Regions>, ledger: &Arc<Mutex<Ledger>>) -> io::Result<Self> {
+    pub fn start(regions: &Arc<Regions>, accounting: &Arc<Mutex<Accounting>>) -> io::Result<Self> {
         let stop = Arc::new(AtomicBool::new(false));
         let (ready, is_ready) = mpsc::channel();
         let work = {
-            let (regions, ledger, stop) = (regions.clone(), ledger.clone(), stop.clone());
+            let (regions, accounting, stop) = (regions.clone(), accounting.clone(), stop.clone());
             move || {
                 let cpus = thread::available_parallelism().map_or(1, usize::from);
                 let answer = |change| {
-                    let mut ledger = lock(&ledger);
-                    ledger.relabel(change);
-                    ledger.thread_count() < cpus
+                    let mut accounting = lock(&accounting);
+                    accounting.relabel(change);
+                    accounting.thread_count() < cpus
                 };
                 regions.answer_requests(&stop, || _ = ready.send(()), answer);
             }
@@ -49,6 +49,6 @@ impl Drop for Reader {
 }
 
 /// A panic in the reader must not also keep the program from being let go.
-pub fn lock(ledger: &Mutex<Ledger>) -> MutexGuard<'_, Ledger> {
-    ledger.lock().unwrap_or_else(PoisonError::into_inner)
+pub fn lock(accounting: &Mutex<Accounting>) -> MutexGuard<'_, Accounting> {
+    accounting.lock().unwrap_or_else(PoisonError::into_inner)
 }

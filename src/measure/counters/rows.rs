@@ -1,15 +1,15 @@
-//! Makes the rows of a profile, and the warnings that go with them, from a ledger.
+//! Makes the rows of a profile, and the warnings that go with them, from the accounts.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::caveat::Caveat;
+use super::accounting::{Accounting, Counts, ThreadCounts};
 use super::figures::{Miss, set_figure, share_left_out};
-use super::ledger::{Counts, Ledger, ThreadCounts};
+use super::warning::CounterWarning;
 
 use super::set::Quantity;
 use super::setup::Setup;
 
-use crate::measure::Concern;
+use crate::measure::RunWarning;
 use crate::measure::backend::Figures;
 use crate::measure::regions::Regions;
 use crate::measure::scopes::{Account, Scope};
@@ -22,7 +22,7 @@ const LEAST_SHARE_OF_WORK: f64 = 0.1;
 pub struct Rows<'a> {
     pub setup: &'a Setup,
     pub regions: &'a Regions,
-    pub ledger: &'a Ledger,
+    pub accounting: &'a Accounting,
     pub seconds_per_tick: f64,
     pub has_exited: bool,
     pub seconds_per_marker: Option<f64>,
@@ -31,12 +31,12 @@ pub struct Rows<'a> {
 impl Rows<'_> {
     pub fn figures(&self) -> Figures {
         let mut figures = Figures {
-            incomplete: self.ledger.failure.is_some(),
+            incomplete: self.accounting.failure.is_some(),
             seconds_per_marker: self.seconds_per_marker,
             ..Figures::default()
         };
         let mut misses = BTreeMap::<Miss, (BTreeSet<_>, Vec<_>)>::new();
-        let mut entered: Vec<_> = self.ledger.accounts.entered().collect();
+        let mut entered: Vec<_> = self.accounting.accounts.entered().collect();
         entered.sort_by_key(|(scope, _)| *scope == Scope::Program);
         for (scope, account) in entered {
             let (row, missed) = self.row(scope, account);
@@ -57,18 +57,18 @@ impl Rows<'_> {
         }
         let misses = misses
             .into_iter()
-            .map(|(why, (figures, rows))| Caveat::Missed {
+            .map(|(why, (figures, rows))| CounterWarning::Missed {
                 why,
                 figures: figures.into_iter().collect(),
                 rows,
             });
-        let caveats = misses
+        let warnings = misses
             .chain(multiplexing(&figures))
-            .chain(self.setup.caveats());
-        let failure = self.ledger.failure.clone().map(Concern::Uncounted);
-        figures.concerns = failure
+            .chain(self.setup.warnings());
+        let failure = self.accounting.failure.clone().map(RunWarning::Uncounted);
+        figures.warnings = failure
             .into_iter()
-            .chain(caveats.map(Concern::Counters))
+            .chain(warnings.map(RunWarning::Counters))
             .collect();
         figures
     }
@@ -160,22 +160,22 @@ impl Rows<'_> {
     }
 }
 
-pub fn assumed_precision(figures: &Figures) -> Option<Caveat> {
+pub fn assumed_precision(figures: &Figures) -> Option<CounterWarning> {
     const NEGLIGIBLE: f64 = 0.01;
     let rows = figures.regions.iter().chain([&figures.total]);
     let rows = rows.filter(|row| {
         share_left_out(&row.flops_by_precision, row.flops.value().unwrap_or(0)) > NEGLIGIBLE
     });
     let names: Vec<_> = rows.map(|row| row.name.clone()).collect();
-    (!names.is_empty()).then_some(Caveat::PrecisionAssumed(names))
+    (!names.is_empty()).then_some(CounterWarning::PrecisionAssumed(names))
 }
 
-fn multiplexing(figures: &Figures) -> Option<Caveat> {
+fn multiplexing(figures: &Figures) -> Option<CounterWarning> {
     let rows = figures.regions.iter().chain([&figures.total]);
     let shares = rows.flat_map(|row| {
         row.counts()
             .filter_map(move |it| Some((it.coverage()?, row)))
     });
     let (least, row) = shares.min_by(|a, b| a.0.total_cmp(&b.0))?;
-    Some(Caveat::Multiplexed(least, row.name.clone()))
+    Some(CounterWarning::Multiplexed(least, row.name.clone()))
 }

@@ -8,12 +8,12 @@ use std::time::Instant;
 use nix::unistd::Pid;
 use rprof_process::Mapping;
 
-use super::caveat::Caveat;
-use super::ledger::Ledger;
+use super::accounting::Accounting;
 use super::perf::Group;
 use super::reader::lock;
 use super::stacks::StackSampler;
-use crate::measure::Concern;
+use super::warning::CounterWarning;
+use crate::measure::RunWarning;
 use crate::measure::backend::Figures;
 use crate::measure::code::{Counted, Tally};
 use crate::measure::place::Place;
@@ -29,7 +29,7 @@ const LEAST_SAMPLED_SHARE: f64 = 0.8;
 
 pub struct Samples {
     regions: Arc<Regions>,
-    ledger: Arc<Mutex<Ledger>>,
+    accounting: Arc<Mutex<Accounting>>,
     /// It also tells where code is mapped.
     clock: Option<Sampler>,
     maps: AddressMaps,
@@ -58,12 +58,12 @@ struct Taken {
 impl Samples {
     pub fn new(
         regions: &Arc<Regions>,
-        ledger: &Arc<Mutex<Ledger>>,
+        accounting: &Arc<Mutex<Accounting>>,
         flops_per_sample: Option<u64>,
     ) -> Self {
         Self {
             regions: regions.clone(),
-            ledger: ledger.clone(),
+            accounting: accounting.clone(),
             clock: None,
             maps: AddressMaps::default(),
             flops_per_sample,
@@ -170,11 +170,11 @@ impl Samples {
     fn add_stacks(&mut self, of_flops: &[(Sample, Place, Tally)]) {
         let earlier = self.latest_of_flops.len();
         self.latest_of_flops.extend(of_flops.iter().map(|it| it.0));
-        let ledger = lock(&self.ledger);
+        let accounting = lock(&self.accounting);
         for taken in std::mem::take(&mut self.stacks.taken) {
             let regions = region_path(
                 &self.regions,
-                ledger.history.at(taken.tid, taken.nanoseconds),
+                accounting.history.at(taken.tid, taken.nanoseconds),
             );
             self.stacks.add(taken, regions, &self.latest_of_flops);
         }
@@ -183,9 +183,10 @@ impl Samples {
 
     /// All the samples from before `complete_until` have now been added.
     fn add(&mut self, placed: Vec<(Sample, Place, Tally)>, complete_until: u64) {
-        let (mut ledger, Taken { counted, paths, .. }) = (lock(&self.ledger), &mut self.taken);
+        let (mut accounting, Taken { counted, paths, .. }) =
+            (lock(&self.accounting), &mut self.taken);
         for (sample, place, tally) in placed {
-            let scopes = ledger.history.at(sample.tid, sample.nanoseconds);
+            let scopes = accounting.history.at(sample.tid, sample.nanoseconds);
             let path = paths.get(scopes).copied().unwrap_or_else(|| {
                 let path = counted.add_path(region_path(&self.regions, scopes));
                 paths.insert(scopes.into(), path);
@@ -193,7 +194,7 @@ impl Samples {
             });
             counted.add(place, path, tally);
         }
-        ledger.history.forget_before(complete_until);
+        accounting.history.forget_before(complete_until);
     }
 
     /// Takes no more, and frees the rings.
@@ -207,7 +208,7 @@ impl Samples {
         if self.taken.was_throttled {
             let why = "the kernel paused the counters, which took samples too fast; raise \
                        kernel.perf_event_max_sample_rate";
-            figures.concerns.push(Concern::Uncounted(why.into()));
+            figures.warnings.push(RunWarning::Uncounted(why.into()));
             figures.incomplete = true;
         }
         let mut counted = self.taken.counted.clone();
@@ -227,8 +228,8 @@ impl Samples {
             }
             _ => Some("too few samples of them were taken"),
         };
-        let caveat = obstacle.map(Caveat::FunctionsWithoutFlops);
-        figures.concerns.extend(caveat.map(Concern::Counters));
+        let warning = obstacle.map(CounterWarning::FunctionsWithoutFlops);
+        figures.warnings.extend(warning.map(RunWarning::Counters));
         figures.code.hits = self.taken.times.clone();
         figures.code.hits.are_native = true;
         figures.code.hits.lack_locked_memory = self.lack_locked_memory;

@@ -2,7 +2,6 @@
 
 use rprof_probes::cpulist;
 
-use super::caveat::Caveat;
 use super::host::Host;
 use super::obstacle::Obstacle;
 use super::offer::{self, WRITE_A_SET};
@@ -10,6 +9,7 @@ use super::plan::Plan;
 use super::self_check::{self, Verdict};
 use super::set::EventSet;
 use super::uncore::Uncore;
+use super::warning::CounterWarning;
 use crate::profile::Level;
 
 const CHECK_AGAIN: &str = "run `rprof doctor` on a quiet machine, which checks again";
@@ -58,7 +58,7 @@ impl Setup {
         for mut set in sets.into_iter().take(MOST_BORROWED_SETS) {
             let name = set.name.clone();
             set.tested_on = None;
-            set.caveats.push(format!(
+            set.warnings.push(format!(
                 "This CPU, {cpu}, has no event set of its own. That for {name} passed the self-check."
             ));
             match Self::checked_with(host, set)? {
@@ -78,7 +78,7 @@ impl Setup {
         let uncore = offer::uncore(host, &set);
         let planned = offer::plan(host, &set, uncore.is_ok());
         match planned.map(|plan| Self::unchecked(set, plan, uncore)) {
-            Ok(setup) if self_check::is_possible(&setup) => setup.vetted(
+            Ok(setup) if self_check::is_possible(&setup) => setup.verified(
                 |setup| host.verdict(setup),
                 |set| offer::plan(host, set, false),
             ),
@@ -97,7 +97,7 @@ impl Setup {
     }
 
     /// Gives up what fails `check`, and checks again whenever that changes the groups.
-    pub fn vetted(
+    pub fn verified(
         mut self,
         check: impl Fn(&Self) -> anyhow::Result<Verdict>,
         plan_without_uncore: impl Fn(&EventSet) -> Result<Plan, Obstacle>,
@@ -159,17 +159,17 @@ impl Setup {
         Some(Obstacle { why, remedy })
     }
 
-    pub(super) fn caveats(&self) -> Vec<Caveat> {
+    pub(super) fn warnings(&self) -> Vec<CounterWarning> {
         let levels = [Level::L1, Level::L2, Level::L3].map(Level::name);
         let uncounted: Vec<_> = levels
             .into_iter()
             .filter(|it| !self.plan.counts(it))
             .collect();
-        let of_cores = self.set.cores.iter().flat_map(|core| &core.caveats);
-        let of_uncore = self.uncore.iter().flat_map(|uncore| &uncore.caveats);
+        let of_cores = self.set.cores.iter().flat_map(|core| &core.warnings);
+        let of_uncore = self.uncore.iter().flat_map(|uncore| &uncore.warnings);
         let mut of_set: Vec<_> = self
             .set
-            .caveats
+            .warnings
             .iter()
             .chain(of_cores)
             .chain(of_uncore)
@@ -177,18 +177,22 @@ impl Setup {
             .collect();
         of_set.dedup();
         let dram = match &self.uncore {
-            Ok(uncore) => Caveat::SocketWide(uncore.name.clone(), self.idle_bytes_per_second),
-            Err(obstacle) => Caveat::NoUncore {
+            Ok(uncore) => {
+                CounterWarning::SocketWide(uncore.name.clone(), self.idle_bytes_per_second)
+            }
+            Err(obstacle) => CounterWarning::NoUncore {
                 obstacle: obstacle.clone(),
                 is_estimated: self.plan.counts(Level::Dram.name()),
             },
         };
-        let caveats = [
-            self.set.is_for_one_program().then_some(Caveat::Unchecked),
+        let warnings = [
+            self.set
+                .is_for_one_program()
+                .then_some(CounterWarning::Unchecked),
             Some(dram),
-            (!uncounted.is_empty()).then_some(Caveat::LevelsNotCounted(uncounted)),
-            (!of_set.is_empty()).then(|| Caveat::OfSet(of_set.join(" "))),
+            (!uncounted.is_empty()).then_some(CounterWarning::LevelsNotCounted(uncounted)),
+            (!of_set.is_empty()).then(|| CounterWarning::OfSet(of_set.join(" "))),
         ];
-        caveats.into_iter().flatten().collect()
+        warnings.into_iter().flatten().collect()
     }
 }

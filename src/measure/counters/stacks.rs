@@ -43,7 +43,7 @@ pub struct StackSampler {
     running: HashMap<i32, i32>,
     /// Those that have been asked to stop.
     asked: HashMap<i32, i32>,
-    lanes: HashMap<i32, u64>,
+    thread_bits: HashMap<i32, u64>,
     due: Option<Instant>,
     spent: Duration,
     pub taken: Vec<Taken>,
@@ -154,7 +154,7 @@ impl StackSampler {
         let tid = tid.as_raw();
         self.asked.remove(&tid);
         self.running.remove(&tid);
-        self.lanes.remove(&tid);
+        self.thread_bits.remove(&tid);
         if let Some(process) = self.processes.remove(&tid) {
             self.stacks.add_findings(tid, process.reader.findings());
         }
@@ -164,12 +164,12 @@ impl StackSampler {
     pub fn add(&mut self, taken: Taken, regions: Arc<[String]>, of_flops: &[Sample]) {
         let before = taken.nanoseconds.saturating_sub(RATE_NANOSECONDS)..taken.nanoseconds;
         let is_own = |it: &&Sample| it.tid == taken.tid && before.contains(&it.nanoseconds);
-        let next_lane = 1 << (self.lanes.len() % 64);
+        let next_bit = 1 << (self.thread_bits.len() % 64);
         let weights = Weights {
             time_samples: 1.0,
             work_samples: 1.0,
             flops: of_flops.iter().filter(is_own).count() as f64,
-            threads: *self.lanes.entry(taken.tid).or_insert(next_lane),
+            threads: *self.thread_bits.entry(taken.tid).or_insert(next_bit),
             ..Weights::default()
         };
         let Taken { stack, served, .. } = taken;

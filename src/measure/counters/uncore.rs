@@ -22,7 +22,7 @@ pub struct Uncore {
     pub name: String,
     pub counters: Vec<UncoreCounter>,
     pub turn: Turn,
-    pub caveats: Vec<String>,
+    pub warnings: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -74,7 +74,7 @@ impl Uncore {
             turn: pmus.turn(pmus.units(&name).first().map(String::as_str)),
             name,
             counters,
-            caveats: section.caveats.clone(),
+            warnings: section.warnings.clone(),
         })
     }
 

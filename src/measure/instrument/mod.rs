@@ -1,7 +1,7 @@
 //! The back end that counts by translation, and simulates the caches.
 
+mod accounting;
 mod block_scopes;
-mod ledger;
 mod overhead;
 mod phases;
 mod ranks;
@@ -16,11 +16,11 @@ mod traffic;
 use std::time::{Duration, Instant};
 
 use super::scopes::Accounts;
-use ledger::Ledger;
+use accounting::Accounting;
 use nix::unistd::Pid;
 pub use overhead::{OVERHEAD_ERROR, TIME_NOISE, counting_seconds};
-use phases::Watch;
-use recorder::{Harvest, Recorder};
+use phases::GapReading;
+use recorder::{Increment, Recorder};
 pub use rows::{arithmetic_kind, time_alone, work, work_row};
 use rprof_process::{Change, ExecHook, Halted};
 use rprof_resident::Clock;
@@ -28,17 +28,17 @@ use rprof_translator::{Config, Event, GuestAddr, Hook, Sampling, Tracer};
 use sampled::Sampled;
 pub use schedule::Tracing;
 use schedule::{Phase, Schedule};
-use traffic::Surveyor;
+use traffic::PlacementSampler;
 pub use traffic::{Causes, Traffic};
 
-use super::Concern;
+use super::RunWarning;
 use super::backend::{Backend, Figures};
 use super::code::Code;
 use super::regions::Regions;
 use crate::profile::Machine;
 
 /// How often threads charge their time and hand over their trace.
-const NUDGE_INTERVAL: Duration = Duration::from_millis(2);
+const POLL_INTERVAL: Duration = Duration::from_millis(2);
 
 enum Stage {
     Waiting,
@@ -53,10 +53,10 @@ pub struct Instrument {
     schedule: Schedule,
     recorder: Recorder,
     sampled: Sampled,
-    surveyor: Surveyor,
+    placement_sampler: PlacementSampler,
     stage: Stage,
-    nudged: Instant,
-    watch: Watch,
+    poll_requested_at: Instant,
+    watch: GapReading,
     has_started: bool,
     exited_at: Option<u64>,
 }
@@ -128,10 +128,10 @@ impl Instrument {
             schedule,
             recorder,
             sampled,
-            surveyor: Surveyor::new(),
+            placement_sampler: PlacementSampler::new(),
             stage: Stage::Waiting,
-            nudged: Instant::now(),
-            watch: Watch::since(Instant::now()),
+            poll_requested_at: Instant::now(),
+            watch: GapReading::since(Instant::now()),
             has_started: false,
             exited_at: None,
         })
@@ -143,14 +143,15 @@ impl Instrument {
             Event::Started(tick) => {
                 self.recorder.regions.watch_exit_of(self.pid);
                 if !std::mem::replace(&mut self.has_started, true) {
-                    self.recorder.ledger.accounts.start_program_at(tick);
+                    self.recorder.accounting.accounts.start_program_at(tick);
                 }
             }
             Event::Ended(space) if is_measuring => {
-                self.recorder.harvest(&space, &mut Harvest::default());
+                self.recorder
+                    .collect_activity(&space, &mut Increment::default());
                 self.recorder.settle(&space, true);
             }
-            Event::Missed(gap) if is_measuring => self.recorder.note(gap),
+            Event::Missed(reason) if is_measuring => self.recorder.note(reason),
             Event::Sampled(space, tid, address) => {
                 self.sampled.add_interruption(&space, tid, address)
             }
@@ -165,27 +166,27 @@ impl Instrument {
         None
     }
 
-    fn figures_from(&mut self, ledger: Ledger) -> Figures {
+    fn figures_from(&mut self, accounting: Accounting) -> Figures {
         self.sampled.drain(self.tracer.spaces());
-        let mut recorder = self.recorder.with_ledger(ledger);
+        let mut recorder = self.recorder.with_accounting(accounting);
         self.tracer
             .spaces()
             .for_each(|space| recorder.settle(space, false));
         let mut figures = recorder.figures();
         figures.code = Code {
-            executed: recorder.ledger.executed,
+            executed: recorder.accounting.executed,
             hits: self.sampled.hits.clone(),
             levels: recorder.levels,
-            stacks: recorder.ledger.stacks,
+            stacks: recorder.accounting.stacks,
             counted: None,
         };
         let has_exited = self.exited_at.is_some();
         figures
-            .concerns
-            .extend(recorder.regions.concerns(has_exited));
-        figures.concerns.extend(
+            .warnings
+            .extend(recorder.regions.warnings(has_exited));
+        figures.warnings.extend(
             (has_exited && self.tracer.spaces().next().is_some())
-                .then_some(Concern::ChildrenOutlived),
+                .then_some(RunWarning::ChildrenOutlived),
         );
         figures.incomplete |= has_exited && recorder.regions.was_cut_short();
         figures
@@ -202,7 +203,7 @@ impl Backend for Instrument {
     }
 
     fn begin(&mut self) {
-        self.recorder.ledger.accounts =
+        self.recorder.accounting.accounts =
             Accounts::open(&self.recorder.regions, self.recorder.clock.now());
         let first = self.schedule.first();
         self.start(first);
@@ -211,12 +212,12 @@ impl Backend for Instrument {
     fn end(&mut self) {
         if let Stage::Measuring { phase, .. } = self.stage {
             self.finish(phase);
-            let ledger = std::mem::take(&mut self.recorder.ledger);
-            self.stage = Stage::Done(Box::new(self.figures_from(ledger)));
+            let accounting = std::mem::take(&mut self.recorder.accounting);
+            self.stage = Stage::Done(Box::new(self.figures_from(accounting)));
         }
     }
 
-    fn attend(&mut self, changes: &mut Vec<Change>) -> Duration {
+    fn service(&mut self, changes: &mut Vec<Change>) -> Duration {
         let (events, has_more) = self.tracer.handle_stops();
         (self.tracer.spaces()).for_each(|space| self.recorder.ranks.meet(space));
         let ended = events.iter().filter_map(|event| match event {
@@ -227,16 +228,16 @@ impl Backend for Instrument {
             self.sampled.drain(self.tracer.spaces().chain(ended));
         }
         changes.extend(events.into_iter().filter_map(|event| self.on_event(event)));
-        if self.nudged.elapsed() >= NUDGE_INTERVAL {
+        if self.poll_requested_at.elapsed() >= POLL_INTERVAL {
             self.sampled.tick(&mut self.tracer);
-            self.tracer.nudge();
-            self.surveyor
-                .survey(&self.recorder.simulation, &self.tracer);
-            self.nudged = Instant::now();
+            self.tracer.request_poll();
+            self.placement_sampler
+                .sample(&self.recorder.simulation, &self.tracer);
+            self.poll_requested_at = Instant::now();
         }
         let pause = match self.stage {
             Stage::Measuring { phase, since } if self.has_started && self.exited_at.is_none() => {
-                self.keep_schedule(phase, since).min(NUDGE_INTERVAL)
+                self.keep_schedule(phase, since).min(POLL_INTERVAL)
             }
             _ => Duration::from_secs(1),
         };
@@ -252,7 +253,7 @@ impl Backend for Instrument {
             Stage::Waiting => Figures::before_the_window(),
             Stage::Measuring { .. } => {
                 self.close_phase();
-                self.figures_from(self.recorder.ledger.clone())
+                self.figures_from(self.recorder.accounting.clone())
             }
             Stage::Done(figures) if self.exited_at.is_some() => std::mem::take(figures),
             Stage::Done(figures) => (**figures).clone(),

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use rprof_probes::thread_cpu_time;
 use rprof_translator::Order;
 
-use super::recorder::Harvest;
+use super::recorder::Increment;
 use super::schedule::{Phase, Recent, Schedule};
 use super::{Instrument, Stage, Tracing};
 
@@ -18,13 +18,13 @@ const WATCH_INTERVAL: Duration = Duration::from_millis(4);
 const WATCH_BUDGET: u32 = 50;
 
 /// The latest reading of the counters in a gap.
-pub struct Watch {
+pub struct GapReading {
     read: Instant,
     due: Instant,
     recent: Recent,
 }
 
-impl Watch {
+impl GapReading {
     pub fn since(read: Instant) -> Self {
         Self {
             read,
@@ -36,9 +36,10 @@ impl Watch {
 
 impl Instrument {
     pub(super) fn close_phase(&mut self) {
-        self.tracer
-            .spaces()
-            .for_each(|space| self.recorder.harvest(space, &mut Harvest::default()));
+        self.tracer.spaces().for_each(|space| {
+            self.recorder
+                .collect_activity(space, &mut Increment::default())
+        });
         self.recorder
             .close_phase(self.exited_at.unwrap_or_else(|| self.recorder.clock.now()));
     }
@@ -58,7 +59,7 @@ impl Instrument {
         self.tracer.order(phase.order);
         let since = Instant::now();
         self.stage = Stage::Measuring { phase, since };
-        self.watch = Watch::since(since);
+        self.watch = GapReading::since(since);
     }
 
     /// Returns the time until the phase ends.
@@ -90,11 +91,12 @@ impl Instrument {
     fn recent(&mut self) -> Recent {
         let began = Instant::now();
         if began >= self.watch.due {
-            let (cpu_before, mut work) = (thread_cpu_time(), Harvest::default());
-            (self.tracer.spaces()).for_each(|space| self.recorder.harvest(space, &mut work));
+            let (cpu_before, mut work) = (thread_cpu_time(), Increment::default());
+            (self.tracer.spaces())
+                .for_each(|space| self.recorder.collect_activity(space, &mut work));
             let cost = thread_cpu_time().saturating_sub(cpu_before);
             let seconds = (began - self.watch.read).as_secs_f64();
-            self.watch = Watch {
+            self.watch = GapReading {
                 read: began,
                 due: began + WATCH_INTERVAL.max(cost * WATCH_BUDGET),
                 recent: Recent {

@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use rprof_translator::{Activity, Space, SpaceId};
 use rustc_hash::FxHashMap;
 
-use super::ledger::{Counts, Ledger};
+use super::accounting::{Accounting, Counts};
 use super::traffic::SpaceTraffic;
 use crate::launcher::{Placement, is_scheduler_launcher};
-use crate::measure::Concern;
+use crate::measure::RunWarning;
 use crate::measure::backend::Figures;
 use crate::measure::regions::{Reading, Regions};
 use crate::measure::scopes::{Open, Scope};
@@ -20,15 +20,15 @@ pub struct Ranks {
     /// If rprof is itself a rank, all its children look like that one.
     is_inside_a_rank: bool,
     of_spaces: FxHashMap<SpaceId, Option<u32>>,
-    ranks: BTreeMap<u32, RankLedger>,
+    ranks: BTreeMap<u32, RankAccounting>,
     size: Option<u32>,
     /// A launcher that the program ran, whose ranks are not its children.
     scheduler: Option<String>,
 }
 
 #[derive(Clone, Default)]
-struct RankLedger {
-    ledger: Ledger,
+struct RankAccounting {
+    accounting: Accounting,
     clocks: BTreeMap<Scope, Clock>,
 }
 
@@ -85,12 +85,12 @@ impl Ranks {
         }
     }
 
-    fn of(&mut self, space: &Space) -> Option<&mut RankLedger> {
+    fn of(&mut self, space: &Space) -> Option<&mut RankAccounting> {
         let rank = (*self.of_spaces.get(&space.id)?)?;
         Some(self.ranks.entry(rank).or_default())
     }
 
-    pub fn book_activity(
+    pub fn charge_activity(
         &mut self,
         space: &Space,
         regions: &Regions,
@@ -98,11 +98,11 @@ impl Ranks {
         seconds_per_tick: f64,
     ) {
         let Some(rank) = self.of(space) else { return };
-        rank.ledger
-            .book_activity(space, regions, activity, seconds_per_tick);
+        rank.accounting
+            .charge_activity(space, regions, activity, seconds_per_tick);
         for row in Open::under(regions, activity.labels).scopes {
             let threads = &mut rank.clocks.entry(row).or_default().threads;
-            let thread = threads.entry(activity.lane).or_default();
+            let thread = threads.entry(activity.thread_index).or_default();
             thread.ticks = thread.ticks.saturating_add(activity.ticks);
             thread.has_marked |= activity.hook_calls > 0;
             for cost in &activity.cost {
@@ -112,30 +112,32 @@ impl Ranks {
     }
 
     pub fn close_phase(&mut self, seconds_per_tick: f64) {
-        for RankLedger { ledger, clocks } in self.ranks.values_mut() {
+        for RankAccounting { accounting, clocks } in self.ranks.values_mut() {
             for (&row, clock) in clocks {
                 let reading = Reading {
                     ticks: clock.read(row),
                     ..Reading::default()
                 };
-                let account = ledger.accounts.of(row);
+                let account = accounting.accounts.of(row);
                 let ticks = account.advance(reading);
                 account.counts.close_phase(ticks * seconds_per_tick);
             }
         }
     }
 
-    pub fn book_blocks(&mut self, regions: &Regions, space: &Space, traffic: &SpaceTraffic) {
+    pub fn charge_blocks(&mut self, regions: &Regions, space: &Space, traffic: &SpaceTraffic) {
         if let Some(rank) = self.of(space) {
-            rank.ledger.book_blocks(regions, space, traffic);
+            rank.accounting.charge_blocks(regions, space, traffic);
             // Functions and loops are not given by rank.
-            rank.ledger.executed = Default::default();
+            rank.accounting.executed = Default::default();
         }
     }
 
     pub fn add_to(&self, figures: &mut Figures, regions: &Regions, row: impl Fn(&Counts) -> Row) {
         let scheduler = self.scheduler.clone();
-        figures.concerns.extend(scheduler.map(Concern::Scheduler));
+        figures
+            .warnings
+            .extend(scheduler.map(RunWarning::Scheduler));
         if self.ranks.is_empty() {
             return;
         }
@@ -151,13 +153,13 @@ impl Ranks {
         let regions = regions.filter_map(|row| Some((Scope::Region(*ids.get(&row.name)?), row)));
         let rows = regions.chain([(Scope::Program, &mut figures.total)]);
         for (key, whole) in rows.filter(|(_, whole)| whole.flops.value().is_some()) {
-            let part = |(&rank, own): (&u32, &RankLedger)| {
-                Some((rank, row(&own.ledger.accounts.get(key)?.counts)))
+            let part = |(&rank, own): (&u32, &RankAccounting)| {
+                Some((rank, row(&own.accounting.accounts.get(key)?.counts)))
             };
             let tally = tally_within(whole, self.ranks.iter().filter_map(part).collect());
             if !tally.ranks().is_empty() {
                 let absence = tally.absence(&whole.name, &all);
-                figures.concerns.extend(absence.map(Concern::NotEntered));
+                figures.warnings.extend(absence.map(RunWarning::NotEntered));
                 whole.ranks = Some(tally.finish());
             }
         }

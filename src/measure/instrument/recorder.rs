@@ -3,15 +3,15 @@
 use std::sync::Arc;
 
 use rprof_resident::Clock;
-use rprof_translator::{Gap, Space};
+use rprof_translator::{Space, Uncounted};
 
-use super::ledger::{Counts, Ledger};
+use super::accounting::{Accounting, Counts};
 use super::ranks::Ranks;
 use super::rows::{row, time_alone};
 use super::schedule::Tracing;
 use super::traffic::Simulation;
 use crate::cache::{self, levels_beyond_l1};
-use crate::measure::Concern;
+use crate::measure::RunWarning;
 use crate::measure::backend::Figures;
 use crate::measure::regions::{RegionId, Regions};
 use crate::measure::scopes::{Account, Scope};
@@ -24,7 +24,7 @@ const NOTABLE_STARVATION: f64 = 0.3;
 
 /// What threads have done since the counters were last read.
 #[derive(Default)]
-pub struct Harvest {
+pub struct Increment {
     pub paused_seconds: f64,
     /// See [`Simulation::add_activity`].
     pub bytes: f64,
@@ -36,10 +36,10 @@ pub struct Recorder {
     pub simulation: Arc<Simulation>,
     pub clock: Clock,
     pub levels: Vec<Level>,
-    pub ledger: Ledger,
+    pub accounting: Accounting,
     pub ranks: Ranks,
     seed: u32,
-    gaps: Vec<Gap>,
+    uncounted: Vec<Uncounted>,
     refused_shadow_stack: bool,
     /// The ticks that some markers took, and how many those were.
     marker_cost: (u64, u64),
@@ -63,58 +63,62 @@ impl Recorder {
             )),
             clock,
             levels: levels.collect(),
-            ledger: Ledger::default(),
+            accounting: Accounting::default(),
             ranks: Ranks::new(),
             seed,
-            gaps: Vec::new(),
+            uncounted: Vec::new(),
             refused_shadow_stack: false,
             marker_cost: (0, 0),
         }
     }
 
-    pub fn with_ledger(&self, ledger: Ledger) -> Self {
+    pub fn with_accounting(&self, accounting: Accounting) -> Self {
         Self {
             regions: self.regions.clone(),
             simulation: self.simulation.clone(),
             levels: self.levels.clone(),
-            ledger,
+            accounting,
             ranks: self.ranks.clone(),
-            gaps: self.gaps.clone(),
+            uncounted: self.uncounted.clone(),
             ..*self
         }
     }
 
-    pub fn harvest(&mut self, space: &Space, sum: &mut Harvest) {
+    pub fn collect_activity(&mut self, space: &Space, sum: &mut Increment) {
         let seconds_per_tick = self.clock.seconds_per_tick();
-        for activity in space.harvest() {
+        for activity in space.collect_activity() {
             sum.paused_seconds += activity.paused_ticks as f64 * seconds_per_tick;
             if !self.levels.is_empty() {
                 let (bytes, unobserved) = self.simulation.add_activity(space.id, &activity);
                 sum.bytes += bytes;
                 sum.unobserved_bytes += unobserved;
             }
-            self.ledger
-                .book_activity(space, &self.regions, &activity, seconds_per_tick);
+            self.accounting
+                .charge_activity(space, &self.regions, &activity, seconds_per_tick);
             self.ranks
-                .book_activity(space, &self.regions, &activity, seconds_per_tick);
+                .charge_activity(space, &self.regions, &activity, seconds_per_tick);
         }
     }
 
     pub fn close_phase(&mut self, now: u64) {
         self.ranks.close_phase(self.clock.seconds_per_tick());
-        self.ledger
+        self.accounting
             .close_phase(&self.regions, now, self.clock.seconds_per_tick());
     }
 
-    /// Books what is not harvested in phases. A space that has not `ended` is still simulated.
+    /// Charges what is not collected in phases. A space that has not `ended` is still simulated.
     pub fn settle(&mut self, space: &Space, ended: bool) {
         let traffic = self.simulation.traffic(space.id, ended);
-        self.ledger.book_blocks(&self.regions, space, &traffic);
-        self.ranks.book_blocks(&self.regions, space, &traffic);
+        self.accounting
+            .charge_blocks(&self.regions, space, &traffic);
+        self.ranks.charge_blocks(&self.regions, space, &traffic);
         let traced = self.simulation.traced_by_stack(space.id, ended);
-        super::stacks::add(&mut self.ledger.stacks, space, &self.regions, &traced);
+        super::stacks::add(&mut self.accounting.stacks, space, &self.regions, &traced);
         self.refused_shadow_stack |= space.refused_shadow_stack();
-        space.gaps().into_iter().for_each(|gap| self.note(gap));
+        space
+            .uncounted()
+            .into_iter()
+            .for_each(|reason| self.note(reason));
         let (ticks, markers) = space.hook_cost();
         self.marker_cost = (
             self.marker_cost.0.saturating_add(ticks),
@@ -123,13 +127,13 @@ impl Recorder {
     }
 
     /// One of each kind is enough to explain a figure.
-    pub fn note(&mut self, gap: Gap) {
+    pub fn note(&mut self, reason: Uncounted) {
         if !self
-            .gaps
+            .uncounted
             .iter()
-            .any(|known| std::mem::discriminant(known) == std::mem::discriminant(&gap))
+            .any(|known| std::mem::discriminant(known) == std::mem::discriminant(&reason))
         {
-            self.gaps.push(gap);
+            self.uncounted.push(reason);
         }
     }
 
@@ -148,7 +152,7 @@ impl Recorder {
             wall_seconds: self.regions.wall_seconds(&self.clock),
             ..Figures::default()
         };
-        for (scope, account) in self.ledger.accounts.entered() {
+        for (scope, account) in self.accounting.accounts.entered() {
             let named = account.row(scope, &self.regions);
             let row = row(named, &account.counts, &self.levels, seconds_per_marker);
             match scope {
@@ -160,8 +164,11 @@ impl Recorder {
                 }
             }
         }
-        figures.incomplete = self.gaps.iter().any(|gap| *gap != Gap::TooManyBanks);
-        figures.concerns = self.concerns(&figures);
+        figures.incomplete = self
+            .uncounted
+            .iter()
+            .any(|reason| *reason != Uncounted::TooManyCounterArrays);
+        figures.warnings = self.warnings(&figures);
         self.ranks.add_to(&mut figures, &self.regions, |account| {
             row(
                 Row {
@@ -179,7 +186,7 @@ impl Recorder {
     fn region_row(&self, id: RegionId, account: &Account<Counts>, mut row: Row) -> Row {
         if self.regions.is_incomplete(id) {
             return account.row(Scope::Region(id), &self.regions);
-        } else if self.gaps.contains(&Gap::TooManyBanks) {
+        } else if self.uncounted.contains(&Uncounted::TooManyCounterArrays) {
             return time_alone(row);
         }
         row.threads = row
@@ -197,7 +204,7 @@ impl Recorder {
         row
     }
 
-    fn concerns(&self, figures: &Figures) -> Vec<Concern> {
+    fn warnings(&self, figures: &Figures) -> Vec<RunWarning> {
         let names = |is_so: &dyn Fn(&Row) -> bool| {
             let rows = figures
                 .regions
@@ -214,26 +221,27 @@ impl Recorder {
                     .iter()
                     .any(|&level| row.bytes_at(level).is_none())
         };
-        let gaps = self.gaps.iter().map(|gap| match gap {
-            Gap::TooManyBanks => Concern::Unattributed(gap.to_string()),
-            _ => Concern::Uncounted(gap.to_string()),
+        let uncounted = self.uncounted.iter().map(|reason| match reason {
+            Uncounted::TooManyCounterArrays => RunWarning::Unattributed(reason.to_string()),
+            _ => RunWarning::Uncounted(reason.to_string()),
         });
-        let total = self.ledger.total();
+        let total = self.accounting.total();
         let used_tiles = total.is_some_and(|total| total.cost.tile_instructions > 0);
         let starved = total.map(|total| total.timeline.starved_share());
-        gaps.chain(
-            starved
-                .filter(|&share| share > NOTABLE_STARVATION)
-                .map(Concern::Starved),
-        )
-        .chain(
-            self.refused_shadow_stack
-                .then_some(Concern::ShadowStackRefused),
-        )
-        .chain(used_tiles.then_some(Concern::TilesAssumedFull))
-        .chain(self.levels.is_empty().then_some(Concern::NoCacheModel))
-        .chain(names(&lacks_traffic).map(Concern::TrafficUnseen))
-        .chain(names(&|row| row.distorted).map(Concern::Distorted))
-        .collect()
+        uncounted
+            .chain(
+                starved
+                    .filter(|&share| share > NOTABLE_STARVATION)
+                    .map(RunWarning::Starved),
+            )
+            .chain(
+                self.refused_shadow_stack
+                    .then_some(RunWarning::ShadowStackRefused),
+            )
+            .chain(used_tiles.then_some(RunWarning::TilesAssumedFull))
+            .chain(self.levels.is_empty().then_some(RunWarning::NoCacheModel))
+            .chain(names(&lacks_traffic).map(RunWarning::TrafficUnseen))
+            .chain(names(&|row| row.distorted).map(RunWarning::Distorted))
+            .collect()
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use rprof_translator::{Cost, FlopKind, Operation, Precision, Width};
 
-use super::ledger::Counts;
+use super::accounting::Counts;
 use super::overhead::TIME_NOISE;
 use super::traffic::Traffic;
 use crate::profile::detail::{Arithmetic, Detail};

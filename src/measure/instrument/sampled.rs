@@ -12,7 +12,7 @@ use crate::measure::sampling::{
 };
 
 pub struct Sampled {
-    /// `None` where perf_event is denied. Threads are then interrupted at each nudge instead.
+    /// `None` where perf_event is denied. Threads are then interrupted at each poll request instead.
     sampler: Option<Sampler>,
     began: Instant,
     last: Instant,
@@ -42,7 +42,7 @@ impl Sampled {
         }
     }
 
-    /// Call this just before each nudge.
+    /// Call this just before each poll request.
     pub fn tick(&mut self, tracer: &mut Tracer) {
         if self.sampler.is_none() {
             // A stop of the whole job is nobody's time.

@@ -37,7 +37,7 @@ pub fn add(stacks: &mut Stacks, space: &Space, regions: &Regions, traced: &FxHas
                 ..Weights::default()
             },
         };
-        let threads = own.lanes;
+        let threads = own.thread_mask;
         stacks.add(context, Weights { threads, ..weights });
     }
     stacks.add_findings(pid, space.findings());

@@ -4,35 +4,35 @@ use rprof_resident::U32;
 
 use super::layout::{MAX_DEPTH, MAX_LABELS, MAX_NAME_BYTES, MAX_REGIONS, MAX_THREADS, Region};
 use super::{RegionId, Regions};
-use crate::measure::Concern;
+use crate::measure::RunWarning;
 
 impl Regions {
     /// Regions that are open only count against a program that has `ended`.
-    pub fn concerns(&self, ended: bool) -> Vec<Concern> {
+    pub fn warnings(&self, ended: bool) -> Vec<RunWarning> {
         let session = self.session();
         let flagged = |flag: fn(&Region) -> &U32| self.names(|id| flag(self.region(id)).get() != 0);
         // It lasts until the exit, which a static program does not tell the collector of.
         let is_meant_to = |id| self.name(id) == "ITT resumed";
         let left_open = self.names(|id| ended && self.read(id, || 0).is_open && !is_meant_to(id));
-        let when = |flag: &U32, concern| (flag.get() != 0).then_some(concern);
-        let concerns = [
-            flagged(|it| &it.stray_ends).map(Concern::StrayEnd),
-            left_open.map(Concern::LeftOpen),
-            flagged(|it| &it.was_reset).map(Concern::NotReset),
-            flagged(|it| &it.name_was_cut).map(|names| Concern::NameCut(names, MAX_NAME_BYTES)),
-            flagged(|it| &it.too_deep).map(|names| Concern::TooDeep(names, MAX_DEPTH)),
-            flagged(|it| &it.unlabelled).map(|names| Concern::TooManyPaths(names, MAX_LABELS)),
+        let when = |flag: &U32, warning| (flag.get() != 0).then_some(warning);
+        let warnings = [
+            flagged(|it| &it.stray_ends).map(RunWarning::StrayEnd),
+            left_open.map(RunWarning::LeftOpen),
+            flagged(|it| &it.was_reset).map(RunWarning::NotReset),
+            flagged(|it| &it.name_was_cut).map(|names| RunWarning::NameCut(names, MAX_NAME_BYTES)),
+            flagged(|it| &it.too_deep).map(|names| RunWarning::TooDeep(names, MAX_DEPTH)),
+            flagged(|it| &it.unlabelled).map(|names| RunWarning::TooManyPaths(names, MAX_LABELS)),
             when(
                 &session.too_many_regions,
-                Concern::TooManyRegions(MAX_REGIONS),
+                RunWarning::TooManyRegions(MAX_REGIONS),
             ),
             when(
                 &session.too_many_threads,
-                Concern::TooManyThreads(MAX_THREADS),
+                RunWarning::TooManyThreads(MAX_THREADS),
             ),
-            when(&session.could_not_connect, Concern::MarkersNotConnected),
+            when(&session.could_not_connect, RunWarning::MarkersNotConnected),
         ];
-        concerns.into_iter().flatten().collect()
+        warnings.into_iter().flatten().collect()
     }
 
     /// `None` if there are none.

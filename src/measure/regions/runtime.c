@@ -24,7 +24,7 @@ enum { NO_REGION = -1, RECENT_NAMES = 32 };
 typedef struct {
     u16 region, label;
     u32 recursion : 31, on_owner_clock : 1;
-} Stay;
+} OpenRegion;
 
 /* The regions that are open for a thread or a process, oldest first. */
 typedef struct {
@@ -33,7 +33,7 @@ typedef struct {
     u32 id;
     /* Begins that were over a limit, whose ends are no mistake. */
     u32 dropped;
-    Stay stays[MAX_DEPTH];
+    OpenRegion entries[MAX_DEPTH];
 } Open;
 
 typedef struct {
@@ -177,15 +177,15 @@ static inline u32 label_for(u32 parent, u32 region) {
 /* Regions. */
 
 /* Counts calls and open stays, and runs the region's clock while there are any. */
-static inline void update(Region *region, u64 calls, i64 stays, u64 now) {
+static inline void update(Region *region, u64 calls, i64 entries, u64 now) {
     const u64 open_mask = (1ul << OPEN_BITS) - 1;
     u64 state = region->state, ticks = region->ticks, open;
     for (_Bool done = 0; !done;) {
-        open = (state + stays) & open_mask;
+        open = (state + entries) & open_mask;
         u64 new_ticks = ticks + (open ? 0 : now) - (state & open_mask ? 0 : now);
         __asm__ volatile("lock cmpxchg16b %1"
                          : "=@ccz"(done), "+m"(*region), "+a"(state), "+d"(ticks)
-                         : "b"(state + (calls << OPEN_BITS) + stays), "c"(new_ticks));
+                         : "b"(state + (calls << OPEN_BITS) + entries), "c"(new_ticks));
     }
     open += region->owner_clock & 1;
     for (u32 most = region->most_open; unlikely(open > most) && !claim(region->most_open, most, open);) {}
@@ -205,7 +205,7 @@ static inline int owns_clock(Region *region, Open *open) {
 }
 
 static inline void stop_owner_clock(Region *region, u64 now) {
-    /* The other threads came during this stay, so all their time so far lies within it. */
+    /* The other threads came during this call, so all their time so far lies within it. */
     u64 state = 0, others = 0;
     if (unlikely(region->is_contended)) do {
             state = region->state;
@@ -214,24 +214,24 @@ static inline void stop_owner_clock(Region *region, u64 now) {
     region->owner_clock += 2 * (now - others) - 1;
 }
 
-static inline Stay *find_stay(Open *open, u32 region) {
+static inline OpenRegion *find_open_region(Open *open, u32 region) {
     for (u32 depth = open->depth; depth--;)
-        if (open->stays[depth].region == region) return &open->stays[depth];
+        if (open->entries[depth].region == region) return &open->entries[depth];
     return 0;
 }
 
 static inline void begin(Open *open, u32 number, u64 calls, u64 now) {
     Region *region = &SESSION->regions[number];
-    Stay *stay = find_stay(open, number);
+    OpenRegion *region_entry = find_open_region(open, number);
     int owns = owns_clock(region, open), opens = 0;
-    if (stay) {
-        stay->recursion++;
+    if (region_entry) {
+        region_entry->recursion++;
     } else if (unlikely(open->depth == MAX_DEPTH)) {
         region->too_deep = 1;
         open->dropped++;
     } else {
         open->label = label_for(open->label, number);
-        open->stays[open->depth++] = (Stay){number, open->label, 0, owns};
+        open->entries[open->depth++] = (OpenRegion){number, open->label, 0, owns};
         if (unlikely(open == &PROCESS->shared && !region->was_shared)) region->was_shared = 1;
         opens = 1;
     }
@@ -242,24 +242,24 @@ static inline void begin(Open *open, u32 number, u64 calls, u64 now) {
 
 static inline void end(Open *open, u32 number, int quietly, u64 now) {
     Region *region = &SESSION->regions[number];
-    Stay *stay = find_stay(open, number);
-    if (unlikely(!stay)) {
+    OpenRegion *region_entry = find_open_region(open, number);
+    if (unlikely(!region_entry)) {
         if (open->dropped && region->too_deep)
             open->dropped--;
         else if (!quietly)
             increment(region->stray_ends);
-    } else if (stay->recursion) {
-        stay->recursion--;
+    } else if (region_entry->recursion) {
+        region_entry->recursion--;
     } else {
-        if (stay->on_owner_clock)
+        if (region_entry->on_owner_clock)
             stop_owner_clock(region, now);
         else
             update(region, 0, -1, now);
         /* Regions may overlap, so later ones can outlast this one. */
-        u32 label = stay == open->stays ? 0 : stay[-1].label;
-        for (Stay *last = &open->stays[--open->depth]; stay < last; stay++) {
-            *stay = stay[1];
-            stay->label = label = label_for(label, stay->region);
+        u32 label = region_entry == open->entries ? 0 : region_entry[-1].label;
+        for (OpenRegion *last = &open->entries[--open->depth]; region_entry < last; region_entry++) {
+            *region_entry = region_entry[1];
+            region_entry->label = label = label_for(label, region_entry->region);
         }
         open->label = label;
     }

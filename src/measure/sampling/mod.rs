@@ -29,7 +29,7 @@ const SHORTEST_PERIOD: Duration = Duration::from_micros(53);
 /// The smallest ring holds six times this.
 pub const DRAIN_INTERVAL: Duration = Duration::from_millis(20);
 /// Between looks at the CPUs that have no ring.
-const STRAYING_INTERVAL: Duration = Duration::from_millis(100);
+const AFFINITY_INTERVAL: Duration = Duration::from_millis(100);
 pub const SAMPLE_TYPE: u64 =
     (sys::PERF_SAMPLE_IP | sys::PERF_SAMPLE_TID | sys::PERF_SAMPLE_TIME) as u64;
 
@@ -77,7 +77,7 @@ pub struct Sampler {
     /// These are not inherited. That keeps the kernel from swapping a thread's events with its child's
     /// copies, after which they would end with the child and their period could not be changed.
     _anchors: Vec<Counter>,
-    looked_for_strays: Instant,
+    affinity_checked_at: Instant,
     /// The threads that have the events themselves, and not copies.
     threads: Vec<Pid>,
     period: Duration,
@@ -130,7 +130,7 @@ impl Sampler {
             rings: Vec::new(),
             without_rings: Vec::new(),
             _anchors: threads.iter().map(anchor).collect::<io::Result<_>>()?,
-            looked_for_strays: Instant::now(),
+            affinity_checked_at: Instant::now(),
             threads: threads.to_vec(),
             period: PERIOD,
             shortest_period: (PERIOD / sizes.pages.max(1) as u32 / 2)
@@ -160,8 +160,8 @@ impl Sampler {
     }
 
     /// A program may widen its own affinity.
-    fn look_for_strays(&mut self) {
-        self.looked_for_strays = Instant::now();
+    fn check_affinity(&mut self) {
+        self.affinity_checked_at = Instant::now();
         for mut events in std::mem::take(&mut self.without_rings) {
             if events
                 .iter_mut()
@@ -199,8 +199,8 @@ impl Sampler {
 
     /// The new records of all CPUs, in order.
     pub fn drain(&mut self) -> Vec<Record> {
-        if self.looked_for_strays.elapsed() >= STRAYING_INTERVAL {
-            self.look_for_strays();
+        if self.affinity_checked_at.elapsed() >= AFFINITY_INTERVAL {
+            self.check_affinity();
         }
         let mut records = Vec::new();
         for (ring, _) in &mut self.rings {

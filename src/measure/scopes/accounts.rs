@@ -41,8 +41,8 @@ pub struct Thread {
 }
 
 /// Counts from which an earlier charge can be taken out again.
-pub trait Refund {
-    fn refund(&mut self, charged: &Self);
+pub trait Subtract {
+    fn subtract(&mut self, charged: &Self);
 }
 
 /// A live thread other than the main one.
@@ -95,7 +95,7 @@ pub struct Accounts<T> {
     workers: FxHashMap<u32, Worker<T>>,
 }
 
-impl<T: Default + Refund> Accounts<T> {
+impl<T: Default + Subtract> Accounts<T> {
     /// Starts from the regions as they are at tick `now`.
     pub fn open(regions: &Regions, now: u64) -> Self {
         let mut accounts = Self::default();
@@ -144,7 +144,7 @@ impl<T: Default + Refund> Accounts<T> {
         for id in own.note(open) {
             if let Some(charged) = charged.remove(&id) {
                 let account = self.by_scope.entry(Scope::Region(id)).or_default();
-                account.counts.refund(&charged);
+                account.counts.subtract(&charged);
             }
         }
         for scope in own.covering(open) {

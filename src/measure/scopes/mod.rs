@@ -3,5 +3,5 @@
 mod accounts;
 mod coverage;
 
-pub use accounts::{Account, Accounts, Refund, Scope, Thread, region_path};
+pub use accounts::{Account, Accounts, Scope, Subtract, Thread, region_path};
 pub use coverage::{Open, OwnRegions};

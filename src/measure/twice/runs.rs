@@ -7,7 +7,7 @@ use anyhow::Context;
 use crate::measure::input::{Replay, SPOOL_BYTES};
 use crate::measure::instrument::Tracing;
 use crate::measure::supervise::Run;
-use crate::measure::{Concern, Job, with_status};
+use crate::measure::{Job, RunWarning, with_status};
 use crate::profile::Profile;
 
 impl Job<'_> {
@@ -18,7 +18,9 @@ impl Job<'_> {
         let (replay, stdin) =
             Replay::record().context("cannot keep standard input for the second run")?;
         let time_alone = |mut run: Run, why: &str| {
-            run.figures.concerns.push(Concern::NoSecondRun(why.into()));
+            run.figures
+                .warnings
+                .push(RunWarning::NoSecondRun(why.into()));
             run.figures.incomplete = true;
             self.subject.profile(run, None)
         };
@@ -51,7 +53,7 @@ impl Job<'_> {
             discard()?,
         ];
         let unfinished = |mut run: Run| {
-            run.figures.concerns.push(Concern::SecondRunUnfinished);
+            run.figures.warnings.push(RunWarning::SecondRunUnfinished);
             self.subject.profile(run, Some(&first))
         };
         save(time_alone(first.clone(), not_yet));

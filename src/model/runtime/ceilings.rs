@@ -10,23 +10,23 @@ use crate::model::{Ceiling, Interval, Roof, Verdict};
 use crate::profile::Level;
 use crate::words::number::{percent, rough};
 
-/// A rung is shown if it is this many times lower than the one above.
+/// A step is shown if it is this many times lower than the one above.
 const NOTABLY_LOWER: f64 = 1.1;
 const MODEL_ERROR: f64 = 1.1;
 
-/// The rungs under one roof.
-struct Ladder {
+/// The steps under one roof.
+struct CeilingStack {
     roof: Roof,
     /// Billions of FLOPs or bytes.
     amount: f64,
-    /// The seconds of the lowest rung so far.
+    /// The seconds of the lowest step so far.
     seconds: f64,
-    /// A rung that takes longer than the row did is the model's mistake.
+    /// A step that takes longer than the row did is the model's mistake.
     longest: f64,
-    rungs: Vec<Ceiling>,
+    steps: Vec<Ceiling>,
 }
 
-impl Ladder {
+impl CeilingStack {
     fn new(split: &Split, roof: Roof, amount: f64, at_roof: f64) -> Self {
         let longest = Interval::seconds(split.row).map_or(0.0, |it| it.high);
         Self {
@@ -34,7 +34,7 @@ impl Ladder {
             amount: amount / 1e9,
             seconds: at_roof,
             longest,
-            rungs: Vec::new(),
+            steps: Vec::new(),
         }
     }
 
@@ -54,7 +54,7 @@ impl Ladder {
             && seconds <= self.longest * MODEL_ERROR
         {
             self.seconds = seconds;
-            self.rungs.push(Ceiling {
+            self.steps.push(Ceiling {
                 roof: self.roof,
                 name: name.into(),
                 rate: self.amount / seconds,
@@ -75,12 +75,12 @@ pub fn ceilings(split: &Split, verdict: &Verdict) -> Vec<Ceiling> {
     ladders
         .into_iter()
         .flatten()
-        .flat_map(|ladder| ladder.rungs)
+        .flat_map(|ladder| ladder.steps)
         .collect()
 }
 
-fn in_core(split: &Split, longest: &Slice) -> Ladder {
-    const RUNGS: [Resource; 4] = [
+fn in_core(split: &Split, longest: &Slice) -> CeilingStack {
+    const STEPS: [Resource; 4] = [
         Resource::Arithmetic,
         Resource::Divider,
         Resource::Issue,
@@ -95,10 +95,10 @@ fn in_core(split: &Split, longest: &Slice) -> Ladder {
             .sum::<f64>()
             / rates.core.unit(widest).fmas
     });
-    let mut ladder = Ladder::new(split, Roof::Compute, flops, at_roof);
-    let down_to = |rungs: usize| {
+    let mut ladder = CeilingStack::new(split, Roof::Compute, flops, at_roof);
+    let down_to = |steps: usize| {
         split.elapsed(|slice| {
-            RUNGS[..rungs]
+            STEPS[..steps]
                 .iter()
                 .map(|&it| slice.times.of(it))
                 .fold(0.0, f64::max)
@@ -155,9 +155,9 @@ fn in_core(split: &Split, longest: &Slice) -> Ladder {
     ladder
 }
 
-fn l1(split: &Split) -> Option<Ladder> {
+fn l1(split: &Split) -> Option<CeilingStack> {
     let bytes = split.sum(|it| it.work.l1_bytes());
-    let mut ladder = Ladder::of_level(split, Level::L1, bytes)?;
+    let mut ladder = CeilingStack::of_level(split, Level::L1, bytes)?;
     let seconds = split.elapsed(|it| it.times.of(Resource::Level(Level::L1)));
     ladder.step("access width", seconds, || {
         let size = rough(bytes / split.sum(|it| it.work.accesses()));
@@ -166,9 +166,9 @@ fn l1(split: &Split) -> Option<Ladder> {
     Some(ladder)
 }
 
-fn beyond_l1(split: &Split, longest: &Slice, level: Level) -> Option<Ladder> {
+fn beyond_l1(split: &Split, longest: &Slice, level: Level) -> Option<CeilingStack> {
     let bytes = split.traffic(level, |it| it.bytes);
-    let mut ladder = Ladder::of_level(split, level, bytes)?;
+    let mut ladder = CeilingStack::of_level(split, level, bytes)?;
     let with = |handicap: fn(LevelTimes) -> f64| {
         split.elapsed(|it| handicap(split.rates.traffic(&it.work, level)))
     };

@@ -2,15 +2,15 @@
 
 mod figures;
 mod files;
-mod roster;
 mod row;
+mod seen_ranks;
 mod tables;
 mod tally;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use roster::Roster;
+use seen_ranks::SeenRanks;
 use tables::Tables;
 pub use tally::{NOT_ENTERED, Tally};
 
@@ -66,7 +66,7 @@ struct Merger {
     positions: HashMap<PathBuf, u32>,
     /// All but the rows and the machine.
     whole: Profile,
-    roster: Roster,
+    seen_ranks: SeenRanks,
     tables: Tables,
 }
 
@@ -90,7 +90,7 @@ impl Merger {
                 tree: Vec::new(),
                 ..first.clone()
             },
-            roster: Roster::default(),
+            seen_ranks: SeenRanks::default(),
             tables: Tables::default(),
         }
     }
@@ -102,15 +102,15 @@ impl Merger {
         };
         let rank = &rank.ok_or_else(|| MergeError::AlreadyMerged(path.into()))?;
         self.check_belongs(path, profile)?;
-        if self.roster.nodes.contains_key(&rank.number) {
-            self.roster.duplicated.insert(rank.number);
+        if self.seen_ranks.nodes.contains_key(&rank.number) {
+            self.seen_ranks.duplicated.insert(rank.number);
             return Ok(());
         }
         if profile.command.get(1..) != self.whole.command.get(1..) {
-            self.roster.other_arguments.insert(rank.number);
+            self.seen_ranks.other_arguments.insert(rank.number);
         }
         self.add_run(profile);
-        self.roster.add(rank, profile);
+        self.seen_ranks.add(rank, profile);
         self.tables.add(rank, profile);
         match self.tables.rows() {
             ..=MOST_ROWS => Ok(()),
@@ -164,25 +164,25 @@ impl Merger {
     }
 
     fn finish(self) -> Profile {
-        let (mut whole, roster) = (self.whole, self.roster);
-        let highest = roster.nodes.keys().next_back();
+        let (mut whole, seen_ranks) = (self.whole, self.seen_ranks);
+        let highest = seen_ranks.nodes.keys().next_back();
         let least_size = highest.map(|rank| rank.saturating_add(1));
         let job = Job {
             size: self.size.max(least_size),
-            ranks: roster.nodes.len() as u32,
-            nodes: roster.node_count() as u32,
+            ranks: seen_ranks.nodes.len() as u32,
+            nodes: seen_ranks.node_count() as u32,
             ..Job::default()
         };
         whole.partial |= job.lacks_ranks();
         whole.job = Some(job);
-        whole.warnings = roster.warnings(self.size);
+        whole.warnings = seen_ranks.warnings(self.size);
         if !self.are_numbered {
             let message = "No launcher started these runs. They are numbered in the order given, \
                            and taken to have run at once on one node.";
             whole.warnings.push(Warning::new("ranks-assumed", message));
         }
-        self.tables.write(&mut whole, &roster.nodes);
-        whole.set_node_machine(roster.fastest);
+        self.tables.write(&mut whole, &seen_ranks.nodes);
+        whole.set_node_machine(seen_ranks.fastest);
         whole
     }
 }

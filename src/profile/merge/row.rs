@@ -121,20 +121,20 @@ impl RowSum {
     }
 
     /// `nodes` is how many the row was entered on.
-    pub fn finish(mut self, nodes: usize, mut note: impl FnMut(Loss)) -> Row {
+    pub fn finish(mut self, nodes: usize, mut warning: impl FnMut(Loss)) -> Row {
         let (mut row, ranks) = (self.row, self.tally.ranks().len());
         self.seconds.write(&mut row, ranks);
         if self.seconds.parts > 0 && !self.seconds.is_known(ranks) {
-            note(Loss::NotOnEveryRank);
+            warning(Loss::NotOnEveryRank);
         } else if self.seconds.basis.is_mixed {
-            note(Loss::MixedSources);
+            warning(Loss::MixedSources);
         }
         let mut figure = |sum: &Sum, parts| {
             let figure = sum.figure(parts);
             match figure {
-                Figure::Absent(Absence::TooLarge) => note(Loss::TooLarge),
-                Figure::Absent(Absence::NotOnEveryRank) => note(Loss::NotOnEveryRank),
-                Figure::Measured(_) if sum.basis.is_mixed => note(Loss::MixedSources),
+                Figure::Absent(Absence::TooLarge) => warning(Loss::TooLarge),
+                Figure::Absent(Absence::NotOnEveryRank) => warning(Loss::NotOnEveryRank),
+                Figure::Measured(_) if sum.basis.is_mixed => warning(Loss::MixedSources),
                 _ => {}
             }
             figure

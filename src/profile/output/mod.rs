@@ -19,7 +19,7 @@ pub struct WriteError {
 
 impl WriteError {
     /// Saves what a finished run has measured wherever it can, and adds that place to the error.
-    pub fn rescue(mut self, value: &impl Serialize) -> Self {
+    pub fn save_elsewhere(mut self, value: &impl Serialize) -> Self {
         let save_in = |directory: PathBuf| {
             let mut name = tempfile::Builder::new();
             let mut file = name

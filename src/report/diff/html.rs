@@ -7,7 +7,7 @@ use crate::report::html::Page;
 use crate::report::notes::Note;
 use crate::report::selection::Kind;
 use crate::report::text::short_name;
-use crate::report::{Selection, Style, heading, inert, number};
+use crate::report::{Selection, Style, heading, number, printable};
 
 const STYLE: &Style = &Style::DOCUMENT;
 
@@ -25,7 +25,7 @@ impl Diff<'_> {
         let mut after = Vec::from(Kind::ALL.map(|kind| self.table(kind, selection, &cells)));
         after.push(vec![Note::plain("key:", super::terminal::KEY).into()]);
         let page = Page {
-            title: inert(&match old == new {
+            title: printable(&match old == new {
                 true => format!("{new}, before and after"),
                 false => format!("{old} → {new}"),
             }),

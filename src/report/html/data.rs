@@ -9,12 +9,12 @@ use super::items::{TreeNode, add_earlier, first, listed, paths, tree};
 use super::rows::{self, Item, Line};
 use super::source::Sources;
 use super::{Page, STYLE};
-use crate::model::Analyst;
+use crate::model::Analyser;
 use crate::profile::{Level, Machine, Profile, Row};
 use crate::report::cells::Cells;
 use crate::report::parallel::in_parts;
 use crate::report::plot::Curves;
-use crate::report::{Selection, inert, number};
+use crate::report::{Selection, number, printable};
 
 /// The longest rows of each kind come with their analysis and source lines, which take a few kB each.
 const MOST_DETAILED: usize = 300;
@@ -71,13 +71,13 @@ pub fn json(
     }
     let files: BTreeMap<_, _> = files
         .into_iter()
-        .map(|(path, index)| (index, inert(path)))
+        .map(|(path, index)| (index, printable(path)))
         .collect();
 
-    let analyst = Analyst::new(profile);
+    let analyser = Analyser::new(profile);
     let first = first(page, profile, selection, &items);
-    let details = details(&items, first, profile, &analyst);
-    let parts = in_parts(&mut items, |part| lines(part, page, profile, &analyst));
+    let details = details(&items, first, profile, &analyser);
+    let parts = in_parts(&mut items, |part| lines(part, page, profile, &analyser));
     let (rows, threads): (Vec<_>, Vec<_>) = parts.into_iter().collect::<serde_json::Result<_>>()?;
     let probed = profile.machine.compute.iter().map(|it| it.threads);
     let threads: BTreeSet<_> = threads.into_iter().flatten().chain(probed).collect();
@@ -111,11 +111,11 @@ fn lines(
     items: &[Item],
     page: &Page,
     profile: &Profile,
-    analyst: &Analyst,
+    analyser: &Analyser,
 ) -> serde_json::Result<(String, BTreeSet<u32>)> {
     let (cells, mut threads, mut lines) = (Cells::new(STYLE), BTreeSet::new(), Vec::new());
     for item in items {
-        let analysis = analyst.analyse(item.row);
+        let analysis = analyser.analyse(item.row);
         threads.insert(analysis.verdict.threads);
         lines.push(serde_json::to_string(&Line::new(
             item, &analysis, profile, page, &cells,
@@ -128,7 +128,7 @@ fn details(
     items: &[Item],
     first: usize,
     profile: &Profile,
-    analyst: &Analyst,
+    analyser: &Analyser,
 ) -> BTreeMap<usize, Details> {
     let mut kinds = BTreeMap::<_, Vec<usize>>::new();
     for (index, item) in items.iter().enumerate().filter(|it| it.1.kind != "earlier") {
@@ -145,7 +145,7 @@ fn details(
         let row = items[index].row;
         (
             index,
-            Details::new(row, analyst, profile, &cells, &mut sources),
+            Details::new(row, analyser, profile, &cells, &mut sources),
         )
     };
     indices.into_iter().map(of_row).collect()

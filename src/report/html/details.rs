@@ -9,19 +9,19 @@ use super::data::Limit;
 use super::instructions::{Instructions, instructions};
 use super::source::{Excerpt, Sources};
 use crate::compare::Quantity;
-use crate::model::{Advice, Analyst, Ceiling, Wall};
+use crate::model::{Advice, Analyser, Ceiling, Wall};
 use crate::profile::{Profile, Row};
 use crate::report::cells::Cells;
 use crate::report::selection::Judged;
 use crate::report::text::fit;
-use crate::report::{inert, notes, number};
+use crate::report::{notes, number, printable};
 
 const MOST_EXCERPTS: usize = 3;
 
 #[derive(Serialize)]
 pub struct Details {
     advice: Vec<Step>,
-    remarks: Vec<String>,
+    notes: Vec<String>,
     ceilings: Vec<Limit>,
     walls: Vec<Limit>,
     /// Each figure's title, value and source.
@@ -44,12 +44,12 @@ struct Part(String, f32, String);
 impl Details {
     pub fn new(
         row: &Row,
-        analyst: &Analyst,
+        analyser: &Analyser,
         profile: &Profile,
         cells: &Cells,
         sources: &mut Sources,
     ) -> Self {
-        let analysis = analyst.analyse(row);
+        let analysis = analyser.analyse(row);
         let judged = &Judged::new(row, profile);
         let figure = |quantity: Quantity| {
             let figure = quantity.figure(row);
@@ -64,20 +64,20 @@ impl Details {
                 fit(source, 20, STYLE),
             ]
         };
-        let mut caveats = notes::caveats_of(judged, profile, STYLE);
+        let mut assumptions = notes::assumptions_of(judged, profile, STYLE);
         let warnings = notes::above_roofs(&[judged], profile, STYLE).into_iter();
-        caveats.extend(warnings.map(|it| it.text));
+        assumptions.extend(warnings.map(|it| it.text));
         let excerpts = places(row, &analysis.advice)
             .into_iter()
             .map(|(file, line)| sources.excerpt(file, line));
         Self {
             advice: analysis.advice.iter().map(step).collect(),
-            remarks: analysis
+            notes: analysis
                 .why_scalar
                 .iter()
-                .chain(&analysis.remarks)
-                .chain(&caveats)
-                .map(|it| inert(it))
+                .chain(&analysis.notes)
+                .chain(&assumptions)
+                .map(|it| printable(it))
                 .collect(),
             ceilings: analysis.ceilings.iter().map(ceiling).collect(),
             walls: analysis.walls.iter().map(wall).collect(),
@@ -85,7 +85,7 @@ impl Details {
                 .map(figure)
                 .chain(counts(judged, cells))
                 .collect(),
-            instructions: instructions(row, profile, analyst),
+            instructions: instructions(row, profile, analyser),
             mix: mix(row),
             sources: excerpts.collect(),
         }
@@ -132,7 +132,7 @@ fn places<'a>(row: &'a Row, advice: &'a [Advice]) -> Vec<(&'a str, u32)> {
 fn step(advice: &Advice) -> Step {
     Step {
         kind: advice.kind,
-        message: inert(&advice.message),
+        message: printable(&advice.message),
     }
 }
 
@@ -140,10 +140,10 @@ fn ceiling(ceiling: &Ceiling) -> Limit {
     let unit = ceiling.roof.unit();
     Limit {
         roof: ceiling.roof.name(),
-        name: inert(&ceiling.name),
+        name: printable(&ceiling.name),
         rate: Some(ceiling.rate),
         text: format!("{} {unit}", number::plain(ceiling.rate)),
-        evidence: inert(&ceiling.evidence),
+        evidence: printable(&ceiling.evidence),
     }
 }
 

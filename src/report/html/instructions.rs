@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::STYLE;
-use crate::model::Analyst;
+use crate::model::Analyser;
 use crate::profile::detail::{Instruction, Part};
 use crate::profile::{Profile, Row};
 use crate::report::assembly::{self, is_link, with_listing};
@@ -25,11 +25,11 @@ pub struct Instructions {
 }
 
 /// Of the longest parts.
-pub fn instructions(row: &Row, profile: &Profile, analyst: &Analyst) -> Vec<Instructions> {
+pub fn instructions(row: &Row, profile: &Profile, analyser: &Analyser) -> Vec<Instructions> {
     let parts = row.detail.iter().flat_map(|detail| &detail.parts);
     let counted = parts.filter(|part| part.mix.instructions > 0 && !part.is_one_pass);
     let listed = |(index, part): (usize, &Part)| {
-        let cycles = analyst.cycles(part, row);
+        let cycles = analyser.cycles(part, row);
         // A listing takes tens of kB, so only the longest part has one.
         let code = (index == 0).then(|| with_listing(part, profile)).flatten();
         let each = code.iter().flat_map(|it| &it.listing);

@@ -16,7 +16,7 @@ use super::notes::{self, Note};
 use super::plot::Curves;
 use super::summary::Summary;
 use super::text::fit;
-use super::{Selection, Style, heading, inert, kernel, ranks, spmv};
+use super::{Selection, Style, heading, kernel, printable, ranks, spmv};
 use crate::profile::{Profile, Row};
 
 const STYLE: &Style = &Style::DOCUMENT;
@@ -82,7 +82,7 @@ pub fn html(profile: &Profile, selection: &Selection) -> anyhow::Result<String> 
         .into_iter()
         .partition(|it| it.is_alert);
     let mut page = Page {
-        title: inert(&heading::command(profile)),
+        title: printable(&heading::command(profile)),
         answer: alerts,
         before: vec![
             kernel::declarations(profile, STYLE),

@@ -10,7 +10,7 @@ use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 
 use serde::Serialize;
 
-use crate::report::inert;
+use crate::report::printable;
 
 const LARGEST_FILE: u64 = 4_000_000;
 const ALL_FILES: u64 = 64_000_000;
@@ -82,7 +82,7 @@ impl Sources {
             }
         };
         Excerpt {
-            file: inert(file),
+            file: printable(file),
             line,
             first,
             lines,
@@ -134,5 +134,5 @@ fn tidy(line: &str) -> String {
         .chars()
         .take(LONGEST_LINE)
         .collect();
-    inert(&line.replace('\t', "    "))
+    printable(&line.replace('\t', "    "))
 }

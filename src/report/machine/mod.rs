@@ -28,14 +28,13 @@ pub fn terminal(machine: &Machine, style: &Style) -> String {
     spaced(sections)
 }
 
-/// The machine's caveats, and those of `others` that are not among them.
+/// The machine's warnings, and those of `others` that are not among them.
 pub fn warnings(machine: &Machine, others: &[Warning], style: &Style) -> String {
-    let own = machine.caveats.iter().map(|it| (&it.kind, &it.message));
-    let others = others.iter().map(|it| (&it.kind, &it.message));
-    let others = others.filter(|other| own.clone().all(|own| own != *other));
-    let line =
-        |(kind, message)| paragraph((ALERT, "warning:"), &format!("{message} [{kind}]"), style);
-    own.clone().chain(others).map(line).collect()
+    let others = others.iter().filter(|it| !machine.warnings.contains(it));
+    let line = |Warning { kind, message }: &Warning| {
+        paragraph((ALERT, "warning:"), &format!("{message} [{kind}]"), style)
+    };
+    machine.warnings.iter().chain(others).map(line).collect()
 }
 
 fn heading(machine: &Machine, style: &Style) -> String {

@@ -1,17 +1,17 @@
 //! What a reader must know to trust the tables: sources, assumptions and warnings.
 
-mod caveats;
+mod assumptions;
 mod sources;
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use super::selection::Judged;
 use super::style::{ALERT, BOLD};
-use super::text::{fit, inert, names, paragraph};
+use super::text::{fit, names, paragraph, printable};
 use super::{Selection, Style, heading};
 use crate::model::{OTHER_MACHINE, exceeded_roofs};
-use crate::profile::{Profile, Row};
-pub use caveats::{caveats, caveats_of};
+use crate::profile::{Profile, Row, Warning};
+pub use assumptions::{assumptions, assumptions_of};
 pub use sources::{simulated_levels, sources_of};
 
 /// Enough for a message that quotes a few long names to keep its ending, which says what to do.
@@ -32,7 +32,7 @@ impl Note {
     pub fn plain(lead: &'static str, text: impl AsRef<str>) -> Self {
         Self {
             lead,
-            text: inert(text.as_ref()),
+            text: printable(text.as_ref()),
             is_alert: false,
         }
     }
@@ -61,10 +61,10 @@ pub fn paragraphs(notes: impl IntoIterator<Item = Note>, style: &Style) -> Strin
         .collect()
 }
 
-/// The caveats and warnings that end a report of `rows`.
+/// The notes and warnings that end a report of `rows`.
 pub fn all(rows: &[&Judged], profile: &Profile, selection: &Selection, style: &Style) -> Vec<Note> {
     let most = selection.top.unwrap_or(0).max(WARNINGS_OF_A_KIND);
-    let mut notes = caveats(rows, profile, style);
+    let mut notes = assumptions(rows, profile, style);
     notes.extend(above_roofs(rows, profile, style));
     notes.extend(warnings(profile, most, style));
     notes
@@ -122,21 +122,13 @@ pub fn rows_above_roofs(rows: &[&Row], profile: &Profile, style: &Style) -> Vec<
     above_roofs(&Vec::from_iter(&judged), profile, style)
 }
 
-/// The profile's warnings and its machine's caveats, up to `most` of each kind.
+/// The profile's warnings and its machine's, up to `most` of each kind.
 pub fn warnings(profile: &Profile, most: usize, style: &Style) -> Vec<Note> {
-    let warnings = profile.warnings.iter().map(|it| (&it.kind, &it.message));
-    let caveats = profile
-        .machine
-        .caveats
-        .iter()
-        .map(|it| (&it.kind, &it.message));
+    let warnings = profile.warnings.iter().chain(&profile.machine.warnings);
     let mut notes = Vec::new();
     let mut seen = HashSet::new();
     let mut counts = BTreeMap::new();
-    for (kind, message) in warnings
-        .chain(caveats)
-        .filter(|&warning| seen.insert(warning))
-    {
+    for Warning { kind, message } in warnings.filter(|&warning| seen.insert(warning)) {
         let count = counts.entry(kind).or_insert(0);
         *count += 1;
         if *count <= most {

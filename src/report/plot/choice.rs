@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::{Chart, MOST_DOTS};
-use crate::model::{Analyst, judge};
+use crate::model::{Analyser, judge};
 use crate::profile::{Profile, Row};
 use crate::report::selection::{Judged, Section};
 use crate::report::{Selection, heading, lookup, notes};
@@ -42,7 +42,7 @@ impl<'a> Chart<'a> {
     /// Shows the ceilings and walls of `row`, which is one of the profile's.
     fn focus_on(&mut self, row: &'a Row, profile: &Profile) {
         let index = self.index_of(row);
-        self.focus = Some((index, Analyst::new(profile).analyse(row)));
+        self.focus = Some((index, Analyser::new(profile).analyse(row)));
     }
 
     /// The plot that goes with the tables of `sections`.

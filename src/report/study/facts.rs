@@ -7,7 +7,7 @@ use crate::profile::{FORMAT, Profile, Row, Warning};
 use crate::report::blocks::Block;
 use crate::report::notes::Note;
 use crate::report::text::fit;
-use crate::report::{Style, heading, inert, number};
+use crate::report::{Style, heading, number, printable};
 use crate::study::search::combinations;
 use crate::study::{Ending, Kind, Point, Study, Timed};
 
@@ -26,7 +26,7 @@ pub fn progress(study: &Study, place: usize) -> String {
         (None, seconds) => number::seconds(seconds.unwrap_or(0.0)),
     };
     let all = combinations(&study.sizes());
-    inert(&format!("[{}/{all}] {label}: {outcome}", place + 1))
+    printable(&format!("[{}/{all}] {label}: {outcome}", place + 1))
 }
 
 pub fn heading(study: &Study, profile: &Profile, style: &Style) -> Vec<Note> {
@@ -75,7 +75,9 @@ pub fn failures(study: &Study, most: usize, style: &Style) -> Vec<Block> {
         blocks.push(Note::alert("failed:", fit(&message, 400, style)).into());
         let lines: Vec<_> = failure.output.lines().collect();
         let last = &lines[lines.len().saturating_sub(LINES_OF_OUTPUT)..];
-        blocks.push(Block::Output(last.iter().map(|line| inert(line)).collect()));
+        blocks.push(Block::Output(
+            last.iter().map(|line| printable(line)).collect(),
+        ));
     }
     if let more @ 1.. = failed.count() {
         blocks.push(Note::alert("failed:", format!("{more} more, in the saved study")).into());

@@ -5,7 +5,7 @@ use crate::report::blocks::Block;
 use crate::report::cells::Cells;
 use crate::report::html::Page;
 use crate::report::notes::{self, Note};
-use crate::report::{Selection, Style, inert};
+use crate::report::{Selection, Style, printable};
 
 impl Report<'_> {
     pub fn html(mut self, selection: &Selection) -> anyhow::Result<String> {
@@ -22,7 +22,7 @@ impl Report<'_> {
             .chain(self.above_roofs(style))
             .chain(notes::warnings(&self.profile, MOST_REGIONS, style));
         let mut page = Page {
-            title: inert(&self.title()),
+            title: printable(&self.title()),
             answer: answer.collect(),
             curves: self.curves(MOST_PLOTTED),
             notes: machine.into_iter().chain(self.sources(style)).collect(),

@@ -10,7 +10,7 @@ use super::places::{labelled, labelled_regions};
 use super::style::PLAIN;
 use super::text::{paragraph, shell_word, spaced};
 use super::{Chart, Selection, Style, heading, number, terminal_with};
-use crate::model::{Analysis, Analyst};
+use crate::model::{Analyser, Analysis};
 use crate::profile::{Profile, Row};
 
 const SCREEN_LINES: usize = 45;
@@ -105,11 +105,11 @@ pub struct Summary<'a> {
 
 impl<'a> Summary<'a> {
     pub fn new(profile: &'a Profile, places: &'a [Row], selection: &'a Selection) -> Self {
-        let analyst = Analyst::new(profile);
+        let analyser = Analyser::new(profile);
         let entry = |(row, label): &(&'a Row, Label)| Entry {
             row,
             label: label.clone(),
-            analysis: analyst.analyse(row),
+            analysis: analyser.analyse(row),
         };
         let (regions, places) = (labelled_regions(profile), labelled(places));
         let lists_regions = regions.iter().any(|it| selection.admits(it.0));

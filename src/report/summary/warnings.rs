@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::{Entry, Summary};
 use crate::model::KERNEL_TIME_LIMIT;
 use crate::report::Style;
-use crate::report::notes::{Note, caveats, rows_above_roofs};
+use crate::report::notes::{Note, assumptions, rows_above_roofs};
 use crate::report::selection::Judged;
 use crate::report::text::fit_words;
 
@@ -36,19 +36,10 @@ impl Summary<'_> {
     /// One of each kind, the gravest first.
     pub fn warnings(&self, rows: usize, style: &Style) -> Vec<Note> {
         let entries = &self.listed[..rows.min(self.listed.len())];
-        let own = self
-            .profile
-            .warnings
-            .iter()
-            .map(|it| (&*it.kind, &it.message));
-        let of_roofs = self
-            .profile
-            .machine
-            .caveats
-            .iter()
-            .map(|it| (&*it.kind, &it.message));
+        let all = (self.profile.warnings.iter()).chain(&self.profile.machine.warnings);
         let mut kinds = HashSet::from(HARMLESS);
-        let (grave, others): (Vec<_>, Vec<_>) = (own.chain(of_roofs))
+        let (grave, others): (Vec<_>, Vec<_>) = all
+            .map(|it| (&*it.kind, &it.message))
             .filter(|(kind, _)| kinds.insert(kind) && self.touches(kind, entries))
             .partition(|(kind, _)| GRAVE.contains(kind));
 
@@ -60,7 +51,7 @@ impl Summary<'_> {
         let above_roofs = rows_above_roofs(&rows, self.profile, style);
         let distorted = rows.iter().filter(|row| row.distorted);
         let distorted = Vec::from_iter(distorted.map(|row| Judged::new(row, self.profile)));
-        let without_rates = caveats(&Vec::from_iter(&distorted), self.profile, style);
+        let without_rates = assumptions(&Vec::from_iter(&distorted), self.profile, style);
         let messages = (grave.into_iter().map(|it| it.1))
             .chain(
                 above_roofs

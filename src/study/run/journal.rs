@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::profile::{Output, Warning, WriteError};
-use crate::report::{self, inert};
+use crate::report::{self, printable};
 use crate::study::{Point, Setting, Study};
 
 /// Saving may take one part in so many of the time, however large the study grows.
@@ -55,7 +55,8 @@ impl<'a> Journal<'a> {
     /// Says what is going on, on a line that the next replaces.
     pub fn show(&self, doing: &str, setting: &Setting) {
         let label = self.study.label(&self.empty_point(setting));
-        self.status.set_message(inert(&format!("{doing} {label}")));
+        self.status
+            .set_message(printable(&format!("{doing} {label}")));
         self.status.force_draw();
     }
 

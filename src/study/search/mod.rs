@@ -79,7 +79,7 @@ pub fn search(
         Err(Halt::Ended(ending @ (Ending::AtRoof | Ending::OutOfTime))) => ending,
         Err(halt) => return Err(halt),
     };
-    match search.trials.finals() {
+    match search.trials.retest_leaders() {
         Ok(()) | Err(Halt::Ended(Ending::OutOfTime)) => Ok(ending),
         Err(halt) => Err(halt),
     }

@@ -83,10 +83,10 @@ impl<'a> Trials<'a> {
 
     /// The fastest of many was probably lucky, and the machine may have changed since. So the
     /// leaders run again by turns, until the rest are clearly slower or further runs would not tell.
-    pub fn finals(&mut self) -> Result<(), Halt> {
+    pub fn retest_leaders(&mut self) -> Result<(), Halt> {
         let most_runs = (2 * self.repeat).max(4 * self.repeat.min(3)).max(8);
         for _ in 0..most_runs {
-            let mut finalists = self.contenders();
+            let mut finalists = self.leaders();
             let is_settled =
                 matches!(&finalists[..], [only] if self.runs[only].len() > self.repeat);
             finalists.retain(|setting| !is_settled && self.runs[setting].len() < most_runs);
@@ -101,7 +101,7 @@ impl<'a> Trials<'a> {
     }
 
     /// The fastest first, then those that are not clearly slower.
-    fn contenders(&self) -> Vec<Setting> {
+    fn leaders(&self) -> Vec<Setting> {
         let mut ranked: Vec<_> = (self.runs.iter())
             .filter_map(|(setting, runs)| Some((median(runs)?, setting, runs)))
             .collect();

@@ -13,7 +13,7 @@ use rprof_process::maps::Module;
 use rprof_resident::U64;
 use rustc_hash::FxHashMap;
 
-use super::Gap;
+use super::Uncounted;
 use super::guest::GuestCode;
 use super::index::Index;
 use super::memory::{CLASSES, Memory, TABLE_ENTRIES};
@@ -27,8 +27,8 @@ use crate::x86::unit::{self, Entry, Link, Source, Unit};
 use crate::{Config, LineSample, Mode};
 
 const PAGE_BYTES: u64 = 4096;
-/// Kept free in each bank, for the remainders of blocks that signals cut short.
-const SPARE_BANK_BYTES: usize = 256 << 10;
+/// Kept free in each counter array, for the remainders of blocks that signals cut short.
+const SPARE_ARRAY_BYTES: usize = 256 << 10;
 
 struct Arena {
     start: CacheAddr,
@@ -133,7 +133,7 @@ impl CodeCache {
         tid: Pid,
         target: GuestAddr,
         mode: Mode,
-    ) -> Result<CacheAddr, Gap> {
+    ) -> Result<CacheAddr, Uncounted> {
         let key = (target, mode);
         if target == self.hook {
             self.translations.entry(key).or_insert(Translation {
@@ -148,7 +148,12 @@ impl CodeCache {
             let arena = self.arena_holding(code);
             let Arena { next, routines, .. } = self.arenas[arena];
             let entry = unit::entry_to(next, routines, &mut self.catalog, target, code);
-            self.install(memory, arena, mode, entry.ok_or(Gap::Unencodable(target))?)?;
+            self.install(
+                memory,
+                arena,
+                mode,
+                entry.ok_or(Uncounted::Unencodable(target))?,
+            )?;
         }
         Ok(self.translations[&key].code)
     }
@@ -159,11 +164,11 @@ impl CodeCache {
         tid: Pid,
         target: GuestAddr,
         mode: Mode,
-    ) -> Result<(), Gap> {
+    ) -> Result<(), Uncounted> {
         let mapping = self
             .guest
             .mapping_at(tid, target)
-            .ok_or(Gap::NotExecutable(target))?;
+            .ok_or(Uncounted::NotExecutable(target))?;
         watch(memory, &mapping.range);
         let mut blocks = self.guest.discover(target, &mapping, |address| {
             !self.fast_paths || self.translations.contains_key(&(address, mode))
@@ -198,10 +203,10 @@ impl CodeCache {
             &sources,
             |address| indirect_targets.contains(&address),
         );
-        if self.catalog.bank_bytes() + SPARE_BANK_BYTES > memory.sizes.bank_bytes {
-            return Err(Gap::CacheFull);
+        if self.catalog.array_bytes() + SPARE_ARRAY_BYTES > memory.sizes.array_bytes {
+            return Err(Uncounted::CacheFull);
         }
-        let unit = unit.ok_or(Gap::Unencodable(target))?;
+        let unit = unit.ok_or(Uncounted::Unencodable(target))?;
         let exits = unit
             .links
             .iter()
@@ -241,7 +246,7 @@ impl CodeCache {
         arena: usize,
         mode: Mode,
         unit: Unit,
-    ) -> Result<(), Gap> {
+    ) -> Result<(), Uncounted> {
         self.append(memory, arena, unit.code)?;
         for link in unit.links {
             if let Some(translation) = self.translations.get(&(link.target, mode)) {
@@ -270,11 +275,11 @@ impl CodeCache {
         Ok(())
     }
 
-    fn append(&mut self, memory: &Memory, index: usize, code: Assembled) -> Result<(), Gap> {
+    fn append(&mut self, memory: &Memory, index: usize, code: Assembled) -> Result<(), Uncounted> {
         let arena = &mut self.arenas[index];
         let used = (arena.next.0 - arena.start.0) as usize;
         if used + code.bytes.len() + 16 > memory.sizes.arena_bytes {
-            return Err(Gap::CacheFull);
+            return Err(Uncounted::CacheFull);
         }
         memory
             .shared

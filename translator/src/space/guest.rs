@@ -10,7 +10,7 @@ use nix::unistd::Pid;
 use rprof_process::maps::{self, Mapping};
 use rustc_hash::FxHashSet;
 
-use super::Gap;
+use super::Uncounted;
 use crate::address::GuestAddr;
 use crate::x86::block::{Block, MAX_BYTES, Untranslatable};
 use crate::x86::rseq;
@@ -86,7 +86,7 @@ impl GuestCode {
         start: GuestAddr,
         mapping: &Mapping,
         known: impl Fn(GuestAddr) -> bool,
-    ) -> Result<Vec<Block>, Gap> {
+    ) -> Result<Vec<Block>, Uncounted> {
         let near = start.0.saturating_sub(UNIT_REACH).max(mapping.range.start)
             ..(start.0 + UNIT_REACH).min(mapping.range.end);
         let mut window = self.read(near.start..near.end + 512, mapping);
@@ -99,9 +99,9 @@ impl GuestCode {
                 Err(Untranslatable::Undecodable)
                     if address == start && may_cross_end(start, mapping) =>
                 {
-                    return Err(Gap::NotExecutable(start));
+                    return Err(Uncounted::NotExecutable(start));
                 }
-                Err(why) if address == start => return Err(Gap::untranslatable(start, why)),
+                Err(why) if address == start => return Err(Uncounted::untranslatable(start, why)),
                 Err(_) => continue,
             };
             let successors = block.successors().into_iter().flatten();

@@ -26,7 +26,7 @@ impl Space {
         stopped.set_signal_mask(mask | signals)
     }
 
-    /// Blocks `signals` until the thread has run from one nudge to the next, or nears a system call.
+    /// Blocks `signals` until the thread has run from one poll request to the next, or nears a system call.
     pub(crate) fn hold_signals(
         &self,
         slot: usize,

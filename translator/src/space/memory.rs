@@ -1,7 +1,7 @@
 //! The one file that holds all that rprof maps into an address space.
 //!
 //! ```text
-//! data:   Control | system call classes | three dispatch tables | stack samples | thread areas | banks
+//! data:   Control | system call classes | three dispatch tables | stack samples | thread areas | counter arrays
 //! arenas: one near the shared libraries, one near the executable
 //! ```
 //! It is sparse: only the pages that are touched take memory.
@@ -17,7 +17,7 @@ use rprof_resident::{SharedMemory, U32, U64};
 
 use crate::address::CacheAddr;
 use crate::layout::{
-    Bank, Control, FRAMES_PER_STACK, KnownFrame, StackCount, THREAD_AREA_BYTES, Thread,
+    Control, CounterArray, FRAMES_PER_STACK, KnownFrame, StackCount, THREAD_AREA_BYTES, Thread,
 };
 
 const MIB: usize = 1 << 20;
@@ -34,8 +34,8 @@ const DATA_HINT: u64 = 0x5500_1000_0000;
 #[derive(Clone, Copy)]
 pub struct Sizes {
     pub threads: usize,
-    pub banks: usize,
-    pub bank_bytes: usize,
+    pub counter_arrays: usize,
+    pub array_bytes: usize,
     pub arena_bytes: usize,
     pub stack_slots: usize,
 }
@@ -45,11 +45,11 @@ impl Sizes {
     fn within_limits() -> Self {
         let limit = |resource| getrlimit(resource).map_or(usize::MAX, |(soft, _)| soft as usize);
         let budget = (limit(Resource::RLIMIT_AS) / 4).min(limit(Resource::RLIMIT_FSIZE));
-        let bank_bytes = (budget / 256).clamp(MIB, 16 * MIB) / MIB * MIB;
+        let array_bytes = (budget / 256).clamp(MIB, 16 * MIB) / MIB * MIB;
         Self {
             threads: (budget / 4 / THREAD_AREA_BYTES).clamp(1, 8192),
-            banks: (budget / 2 / bank_bytes).clamp(1, 16384),
-            bank_bytes,
+            counter_arrays: (budget / 2 / array_bytes).clamp(1, 16384),
+            array_bytes,
             arena_bytes: (budget / 10).clamp(MIB, 512 * MIB) / MIB * MIB,
             stack_slots: 1 << (budget >> 13).clamp(1 << 10, 1 << 17).ilog2(),
         }
@@ -64,7 +64,7 @@ impl Sizes {
         HEADER_BYTES
             + self.stack_bytes()
             + self.threads * THREAD_AREA_BYTES
-            + self.banks * self.bank_bytes
+            + self.counter_arrays * self.array_bytes
     }
 }
 
@@ -245,19 +245,19 @@ impl Memory {
         (0..slots).map(|slot| (slot, self.thread(slot)))
     }
 
-    pub fn bank_offset(&self, number: usize) -> usize {
-        self.thread_area(self.sizes.threads) + number * self.sizes.bank_bytes
+    pub fn array_offset(&self, number: usize) -> usize {
+        self.thread_area(self.sizes.threads) + number * self.sizes.array_bytes
     }
 
-    /// The offset of the bank that a thread is in. The arenas follow the data, so a whole bank from
+    /// The offset of the counter array that a thread is in. The arenas follow the data, so a whole one from
     /// there is inside the file.
-    pub fn current_bank_offset(&self, thread: &Thread) -> usize {
-        self.offset(thread.bank.get())
-            .unwrap_or(self.bank_offset(0))
+    pub fn current_array_offset(&self, thread: &Thread) -> usize {
+        self.offset(thread.array.get())
+            .unwrap_or(self.array_offset(0))
     }
 
-    pub fn current_bank(&self, thread: &Thread) -> &Bank {
-        self.shared.at(self.current_bank_offset(thread))
+    pub fn current_array(&self, thread: &Thread) -> &CounterArray {
+        self.shared.at(self.current_array_offset(thread))
     }
 }
 

@@ -1,9 +1,7 @@
 //! One address space under translation: its shared memory, code cache and counters.
 
-mod banks;
 mod cache;
-mod departures;
-mod gap;
+mod counter_arrays;
 mod guest;
 mod index;
 mod masks;
@@ -11,6 +9,8 @@ mod memory;
 mod reader;
 mod stacks;
 mod threads;
+mod uncounted;
+mod uncounted_log;
 mod workers;
 
 use std::fs::{File, OpenOptions};
@@ -21,11 +21,9 @@ use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-pub use banks::Activity;
-use banks::Banks;
 use cache::CodeCache;
-use departures::Departures;
-pub use gap::Gap;
+pub use counter_arrays::Activity;
+use counter_arrays::CounterArrays;
 use guest::GuestCode;
 use libc::user_regs_struct;
 use memory::Memory;
@@ -36,7 +34,9 @@ use rprof_process::ptrace::Stopped;
 use rprof_process::x86::Injector;
 use stacks::Frames;
 pub use stacks::StackSamples;
-pub(crate) use threads::Newcomer;
+pub(crate) use threads::NewThread;
+pub use uncounted::Uncounted;
+use uncounted_log::UncountedLog;
 pub(crate) use workers::Workers;
 
 use crate::address::{CacheAddr, GuestAddr};
@@ -60,10 +60,10 @@ pub struct Space {
     guest_memory: File,
     cache: Mutex<CodeCache>,
     /// Locked before `cache` where both are needed.
-    banks: Mutex<Banks>,
+    counter_arrays: Mutex<CounterArrays>,
     /// Locked after `cache`.
     frames: Mutex<Frames>,
-    departures: Mutex<Departures>,
+    uncounted_log: Mutex<UncountedLog>,
     newest_label: Mutex<Option<Instant>>,
     /// Those that a thread has yet to lock.
     listed_mappings: Mutex<Vec<std::ops::Range<u64>>>,
@@ -103,9 +103,9 @@ impl Space {
             .first_thread
             .set(memory.address(memory.thread_offset(0)));
         control
-            .first_bank
-            .set(memory.address(memory.bank_offset(0)));
-        control.bank_bytes.set(memory.sizes.bank_bytes as u64);
+            .first_array
+            .set(memory.address(memory.array_offset(0)));
+        control.array_bytes.set(memory.sizes.array_bytes as u64);
         control.mapped_bytes.set(memory.arena_offset(2) as u64);
         let sampling = config.sampling;
         control.multiplier.set(sampling.lines.multiplier().into());
@@ -150,9 +150,9 @@ impl Space {
             memory,
             guest_memory,
             cache: Mutex::new(cache),
-            banks: Mutex::default(),
+            counter_arrays: Mutex::default(),
             frames: Mutex::new(Frames::new(reader)),
-            departures: Mutex::default(),
+            uncounted_log: Mutex::default(),
             newest_label: Mutex::default(),
             listed_mappings: Mutex::default(),
             closing: AtomicBool::new(false),
@@ -182,7 +182,7 @@ impl Space {
         }
     }
 
-    fn greet_new_label(&self) {
+    fn on_new_label(&self) {
         let mut newest_label = lock(&self.newest_label);
         *newest_label = Some(Instant::now());
         if self.memory.control().order.get() != ORDER_LEAVE {
@@ -196,30 +196,30 @@ impl Space {
             Order::Trace { window } => ORDER_TRACE | u64::from(window) << 8,
             Order::Leave => ORDER_LEAVE,
         });
-        self.nudge();
+        self.request_poll();
     }
 
     /// Has every thread read its order, charge its time and hand over its trace.
-    pub(crate) fn nudge(&self) {
+    pub(crate) fn request_poll(&self) {
         let poll_table = self.memory.control().poll_table.get();
         for (_, thread) in self
             .memory
             .threads()
             .filter(|(_, thread)| thread.live.get() != 0)
         {
-            self.memory.current_bank(thread).table.set(poll_table);
+            self.memory.current_array(thread).table.set(poll_table);
         }
     }
 
     /// What the threads have done since the last call.
-    pub fn harvest(&self) -> Vec<Activity> {
-        lock(&self.banks).harvest(&self.memory, &lock(&self.cache).catalog)
+    pub fn collect_activity(&self) -> Vec<Activity> {
+        lock(&self.counter_arrays).collect_activity(&self.memory, &lock(&self.cache).catalog)
     }
 
     /// Visits all that has been counted.
     pub fn counts(&self, mut visit: impl FnMut(&Count)) {
-        let (banks, cache) = (lock(&self.banks), lock(&self.cache));
-        banks.counts(
+        let (counter_arrays, cache) = (lock(&self.counter_arrays), lock(&self.cache));
+        counter_arrays.counts(
             &self.memory,
             &cache.catalog,
             |tid, labels, counter, times| {

@@ -63,7 +63,7 @@ impl<'a> Reader<'a> {
     fn end_so_far(&self, thread: &Thread) -> Option<u64> {
         let is_open = unread_chunks(thread) == 0 && thread.chunk_is_open.get() != 0;
         is_open
-            .then(|| self.space.memory.current_bank(thread).cursor.get())
+            .then(|| self.space.memory.current_array(thread).cursor.get())
             .filter(|_| unread_chunks(thread) == 0)
     }
 

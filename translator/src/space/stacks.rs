@@ -30,8 +30,8 @@ pub struct StackSamples {
     pub samples: u64,
     /// What they stand for. `None` for samples of time.
     pub work: Option<Cost>,
-    /// A bit for each thread that had it: see [`crate::Activity::lane`]. Past 64 they share bits.
-    pub lanes: u64,
+    /// A bit for each thread that had it: see [`crate::Activity::thread_index`]. Past 64 they share bits.
+    pub thread_mask: u64,
 }
 
 pub struct Frames {
@@ -182,7 +182,7 @@ impl Space {
                 served: Some(count.served.get()).filter(|&it| it != 0),
                 samples: count.samples.get(),
                 work,
-                lanes: count.lanes.get(),
+                thread_mask: count.thread_mask.get(),
             })
         };
         self.memory.stack_counts().filter_map(samples).collect()

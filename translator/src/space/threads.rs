@@ -8,7 +8,7 @@ use nix::unistd::Pid;
 use rprof_process::ptrace::Stopped;
 use rprof_resident::{U64, futex};
 
-use super::{Gap, Space};
+use super::{Space, Uncounted};
 use crate::address::{CacheAddr, GuestAddr};
 use crate::catalog::CounterId;
 use crate::layout::{CHUNKS, ORDER_COUNT, REQUEST_NONE, Thread};
@@ -19,11 +19,11 @@ use crate::x86::recover::recover;
 const FIRST_WORK_PER_SAMPLE: u64 = 200_000;
 
 /// A thread that is about to get a slot.
-pub struct Newcomer {
+pub struct NewThread {
     pub tid: Pid,
-    pub lane: u32,
+    pub thread_index: u32,
     /// It is a process of its own, which shares the memory.
-    pub is_lodger: bool,
+    pub is_own_process: bool,
     /// It may have called the hook already.
     pub ran_natively: bool,
     /// When rprof began to hold it up.
@@ -31,7 +31,7 @@ pub struct Newcomer {
 }
 
 impl Space {
-    pub(crate) fn seat(&self, newcomer: &Newcomer) -> Result<usize, Gap> {
+    pub(crate) fn add_thread(&self, new_thread: &NewThread) -> Result<usize, Uncounted> {
         let (memory, control) = (&self.memory, self.memory.control());
         let slots = control.thread_slots.get() as usize;
         let slot = memory
@@ -40,7 +40,7 @@ impl Space {
             .find(|(_, thread)| thread.live.get() == 0 && thread.request.get() == REQUEST_NONE)
             .map_or(slots, |(slot, _)| slot);
         if slot >= memory.sizes.threads {
-            return Err(Gap::TooManyThreads);
+            return Err(Uncounted::TooManyThreads);
         }
         let (thread, address) = (
             memory.thread(slot),
@@ -48,25 +48,25 @@ impl Space {
         );
         thread.control.set(memory.address(0));
         thread.ring.set(memory.address(memory.ring_offset(slot)));
-        thread.bank.set(address + offset_of!(Thread, boot) as u64);
-        thread.tid.set(newcomer.tid.as_raw() as u32);
-        thread.is_main.set((newcomer.tid == self.pid).into());
+        thread.array.set(address + offset_of!(Thread, boot) as u64);
+        thread.tid.set(new_thread.tid.as_raw() as u32);
+        thread.is_main.set((new_thread.tid == self.pid).into());
         thread.work_per_sample.set(FIRST_WORK_PER_SAMPLE);
-        thread.lane.set(newcomer.lane);
+        thread.thread_index.set(new_thread.thread_index);
         thread
             .follows_shared_label
-            .set((!newcomer.is_lodger).into());
+            .set((!new_thread.is_own_process).into());
         thread
             .must_query_hook
-            .set((newcomer.ran_natively && self.find_hook()).into());
+            .set((new_thread.ran_natively && self.find_hook()).into());
         thread.order.set(ORDER_COUNT);
         thread.labels.set(0);
         self.close_refusal(slot);
-        thread.barred.set(0);
+        thread.stays_native.set(0);
         thread.signals_deferred.set(0);
         thread.voluntary_switches.set(0);
         thread.held_signals.set(0);
-        thread.last_tick.set(newcomer.stopped_at);
+        thread.last_tick.set(new_thread.stopped_at);
         thread.boot.thread.set(address);
         thread.boot.table.set(control.poll_table.get());
 
@@ -76,33 +76,33 @@ impl Space {
     }
 
     /// Frees the slot of a thread that has ended, and does what it had no chance to.
-    pub(crate) fn vacate(&self, slot: usize) {
+    pub(crate) fn remove_thread(&self, slot: usize) {
         let thread = self.memory.thread(slot);
-        let bank = self.memory.current_bank(thread);
+        let array = self.memory.current_array(thread);
         thread.live.set(0);
-        if thread.barred.get() == 0 {
-            // One that was running charged its time at the last nudge, so most of this was sleep.
+        if thread.stays_native.get() == 0 {
+            // One that was running charged its time at the last poll request, so most of this was sleep.
             let rest = self
                 .config
                 .clock
                 .now()
                 .saturating_sub(thread.last_tick.get());
-            bank.idle_ticks.add(rest);
-            bank.ticks.add(rest);
+            array.idle_ticks.add(rest);
+            array.ticks.add(rest);
         }
         if thread.chunk_is_open.get() != 0 {
-            thread.chunk_ends[thread.produced.get() as usize % CHUNKS].set(bank.cursor.get());
+            thread.chunk_ends[thread.produced.get() as usize % CHUNKS].set(array.cursor.get());
             thread.chunk_is_open.set(0);
             thread.produced.add(1);
             let bell = &self.memory.control().chunks;
             bell.rings.add(1);
             futex::wake(&bell.rings);
         }
-        lock(&self.banks).end_thread(&self.memory, &lock(&self.cache).catalog, slot);
+        lock(&self.counter_arrays).end_thread(&self.memory, &lock(&self.cache).catalog, slot);
     }
 
-    pub(crate) fn is_barred(&self, slot: usize) -> bool {
-        self.memory.thread(slot).barred.get() != 0
+    pub(crate) fn stays_native(&self, slot: usize) -> bool {
+        self.memory.thread(slot).stays_native.get() != 0
     }
 
     /// The thread that waits for its process to be let go, and its stack pointer.
@@ -113,8 +113,8 @@ impl Space {
     }
 
     pub(crate) fn has_polled(&self, slot: usize) -> bool {
-        let bank = self.memory.current_bank(self.memory.thread(slot));
-        bank.table.get() != self.memory.control().poll_table.get()
+        let array = self.memory.current_array(self.memory.thread(slot));
+        array.table.get() != self.memory.control().poll_table.get()
     }
 
     /// Has the thread poll before it runs any more guest code. Returns when it last did.
@@ -123,7 +123,7 @@ impl Space {
             self.memory.thread(slot),
             self.memory.control().poll_table.get(),
         );
-        self.memory.current_bank(thread).table.set(poll_table);
+        self.memory.current_array(thread).table.set(poll_table);
         thread.last_tick.get()
     }
 
@@ -135,13 +135,13 @@ impl Space {
     /// system call, the kernel can still restart it.
     pub(crate) fn enter(&self, slot: usize, regs: &mut user_regs_struct, in_syscall: bool) {
         let (thread, control) = (self.memory.thread(slot), self.memory.control());
-        self.memory.current_bank(thread).target.set(regs.rip);
+        self.memory.current_array(thread).target.set(regs.rip);
         regs.rip = if in_syscall {
             control.syscall_done.get()
         } else {
             control.resume.get()
         };
-        regs.gs_base = thread.bank.get();
+        regs.gs_base = thread.array.get();
     }
 
     /// Takes a stopped thread out of the cache, leaving the guest's registers in `regs` and the
@@ -152,13 +152,13 @@ impl Space {
         stopped: &Stopped,
         regs: &mut user_regs_struct,
     ) -> io::Result<bool> {
-        if self.config.hook.code.contains(&GuestAddr(regs.rip)) && !self.is_barred(slot) {
+        if self.config.hook.code.contains(&GuestAddr(regs.rip)) && !self.stays_native(slot) {
             return Ok(false);
         }
         let thread = self.memory.thread(slot);
         let repairs = {
             let cache = lock(&self.cache);
-            recover(regs, thread, self.memory.current_bank(thread), |address| {
+            recover(regs, thread, self.memory.current_array(thread), |address| {
                 cache.state_at(address)
             })
         };
@@ -193,7 +193,7 @@ impl Space {
         }
         let record_end = self.memory.offset(
             self.memory
-                .current_bank(thread)
+                .current_array(thread)
                 .cursor
                 .get()
                 .wrapping_sub(8),
@@ -205,13 +205,13 @@ impl Space {
 
     /// Returns the counter's new value.
     fn adjust(&self, thread: &Thread, counter: CounterId, by: i64) -> u64 {
-        if counter.offset() >= self.memory.sizes.bank_bytes {
+        if counter.offset() >= self.memory.sizes.array_bytes {
             return 0;
         }
         let count: &U64 = self
             .memory
             .shared
-            .at(self.memory.current_bank_offset(thread) + counter.offset());
+            .at(self.memory.current_array_offset(thread) + counter.offset());
         count.add(by as u64);
         count.get()
     }

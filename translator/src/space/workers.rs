@@ -12,10 +12,10 @@ use rprof_process::maps::{self, Mapping};
 use rprof_resident::futex;
 
 use super::reader::Reader;
-use super::{Gap, Space};
+use super::{Space, Uncounted};
 use crate::address::GuestAddr;
-use crate::evict::is_ours;
 use crate::layout::*;
+use crate::uninstall::is_ours;
 use crate::{Labels, Mode, lock};
 
 /// Misses come in bursts, and waking a sleeping thread takes longer than answering one.
@@ -120,8 +120,8 @@ impl Space {
             .filter(|(_, thread)| thread.request.get() != REQUEST_NONE)
         {
             found = true;
-            let reply = self.answer(slot, thread).unwrap_or_else(|gap| {
-                self.note_refusal(slot, gap);
+            let reply = self.answer(slot, thread).unwrap_or_else(|reason| {
+                self.note_refusal(slot, reason);
                 0
             });
             thread.reply.set(reply);
@@ -131,7 +131,7 @@ impl Space {
         found
     }
 
-    fn answer(&self, slot: usize, thread: &Thread) -> Result<u64, Gap> {
+    fn answer(&self, slot: usize, thread: &Thread) -> Result<u64, Uncounted> {
         let (first, second) = (thread.arguments[0].get(), thread.arguments[1].get());
         let (tid, key) = (
             Pid::from_raw(thread.tid.get() as i32),
@@ -152,10 +152,10 @@ impl Space {
             REQUEST_TRANSLATE => translate(),
             REQUEST_RETRANSLATE => {
                 lock(&self.cache).drop_code(&self.memory, &(first..first.saturating_add(1)));
-                self.nudge();
+                self.request_poll();
                 translate()
             }
-            REQUEST_BANK => Ok(self.assign_bank(slot, Labels::unpack(first as u32))? as u64 + 1),
+            REQUEST_ARRAY => Ok(self.assign_array(slot, Labels::unpack(first as u32))? as u64 + 1),
             REQUEST_FORGET_CODE => {
                 let range = first
                     ..first
@@ -166,7 +166,7 @@ impl Space {
                 cache.forget_mappings(&range);
                 lock(&self.frames).forget(&self.memory, &range);
                 if cache.drop_code(&self.memory, &range) {
-                    self.nudge();
+                    self.request_poll();
                 }
                 Ok(0)
             }
@@ -177,7 +177,7 @@ impl Space {
             }
             REQUEST_NATIVE_FRAME => slot_plus_1(self.describe_native_frame(tid, key, first)),
             REQUEST_PYTHON_FRAME => slot_plus_1(self.describe_python_frame(key, first, second)),
-            _ => Err(Gap::UsesGs(GuestAddr(first))),
+            _ => Err(Uncounted::UsesGs(GuestAddr(first))),
         }
     }
 
@@ -193,19 +193,21 @@ impl Space {
         listed.pop()
     }
 
-    fn assign_bank(&self, slot: usize, labels: Labels) -> Result<usize, Gap> {
-        let mut banks = lock(&self.banks);
-        if banks.is_first_use(labels) {
-            self.greet_new_label();
+    fn assign_array(&self, slot: usize, labels: Labels) -> Result<usize, Uncounted> {
+        let mut counter_arrays = lock(&self.counter_arrays);
+        if counter_arrays.is_first_use(labels) {
+            self.on_new_label();
         }
-        banks.assign(&self.memory, slot, labels).map_or_else(
-            || {
-                self.note_gap(Gap::TooManyBanks);
-                banks
-                    .assign(&self.memory, slot, Labels::default())
-                    .ok_or(Gap::TooManyThreads)
-            },
-            Ok,
-        )
+        counter_arrays
+            .assign(&self.memory, slot, labels)
+            .map_or_else(
+                || {
+                    self.note_uncounted(Uncounted::TooManyCounterArrays);
+                    counter_arrays
+                        .assign(&self.memory, slot, Labels::default())
+                        .ok_or(Uncounted::TooManyThreads)
+                },
+                Ok,
+            )
     }
 }

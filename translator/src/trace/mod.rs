@@ -60,8 +60,8 @@ pub struct Sample {
 #[derive(Clone, Debug, Default)]
 pub struct Batch {
     pub space: SpaceId,
-    /// See [`crate::Activity::lane`].
-    pub lane: u32,
+    /// See [`crate::Activity::thread_index`].
+    pub thread_index: u32,
     pub labels: Labels,
     pub window: u32,
     /// The CPU time of the thread's own work, a moment before these accesses. It wraps.

@@ -1,10 +1,10 @@
 //! Follows a tree of processes with ptrace, and keeps their threads in the cache.
 
-mod adopt;
+mod attach;
 mod release;
 mod sampling;
-mod seating;
 mod signals;
+mod tasks;
 
 use std::collections::{BTreeSet, HashMap};
 use std::io;
@@ -18,7 +18,7 @@ use rprof_process::ptrace::{self, STOPS_AT_ONCE, Status, Stopped};
 use signals::Delivery;
 
 use crate::space::Workers;
-use crate::{Config, Gap, Order, Space};
+use crate::{Config, Order, Space, Uncounted};
 
 /// How long a new task waits for its parent's report, which never comes if the parent is killed.
 const ORPHAN_WAIT: Duration = Duration::from_secs(1);
@@ -36,64 +36,64 @@ pub enum Event {
     Ended(Arc<Space>),
     /// This thread was interrupted at this address.
     Sampled(Arc<Space>, Pid, u64),
-    /// A thread or process runs natively. Gaps in running code are in [`Space::gaps`].
-    Missed(Gap),
+    /// A thread or process runs natively. The reasons that arise in running code are in [`Space::uncounted`].
+    Missed(Uncounted),
 }
 
 /// An address space, shared by the threads in it.
-struct Home {
+struct ServedSpace {
     space: Arc<Space>,
     _workers: Workers,
 }
 
-struct Seat {
-    home: Arc<Home>,
+struct Binding {
+    served: Arc<ServedSpace>,
     slot: usize,
-    lane: u32,
+    thread_index: u32,
 }
 
-enum Standing {
-    /// Runs natively, and gets a seat at its next trap if the tracer is translating.
-    Unseated,
+enum TraceeState {
+    /// Runs natively, and gets a slot at its next trap if the tracer is translating.
+    Pending,
     /// Made by this parent, and not yet seen to stop.
-    Newborn(Birth),
-    Seated(Seat),
+    Spawned(SpawnInfo),
+    Translated(Binding),
     /// Runs natively until its next `exec`.
     Native,
 }
 
-struct Birth {
-    home: Arc<Home>,
+struct SpawnInfo {
+    served: Arc<ServedSpace>,
     shares_memory: bool,
     is_thread: bool,
 }
 
 struct Tracee {
     process: Pid,
-    standing: Standing,
+    state: TraceeState,
     delivery: Delivery,
 }
 
 impl Tracee {
-    fn new(process: Pid, standing: Standing) -> Self {
+    fn new(process: Pid, state: TraceeState) -> Self {
         Self {
             process,
-            standing,
+            state,
             delivery: Delivery::default(),
         }
     }
 
     /// `None` while it runs natively.
-    fn seated(&mut self) -> Option<(&Seat, &mut Delivery)> {
-        match &self.standing {
-            Standing::Seated(seat) => Some((seat, &mut self.delivery)),
+    fn translated(&mut self) -> Option<(&Binding, &mut Delivery)> {
+        match &self.state {
+            TraceeState::Translated(binding) => Some((binding, &mut self.delivery)),
             _ => None,
         }
     }
 }
 
 /// ptrace binds a tracer to the thread that made it. That thread should call
-/// [`handle_stops`](Self::handle_stops) at each `SIGCHLD` and [`nudge`](Self::nudge) every few
+/// [`handle_stops`](Self::handle_stops) at each `SIGCHLD` and [`request_poll`](Self::request_poll) every few
 /// milliseconds. When it exits, however it does, the targets carry on natively.
 pub struct Tracer {
     config: Config,
@@ -103,9 +103,9 @@ pub struct Tracer {
     tracees: HashMap<Pid, Tracee>,
     /// New tasks that stopped before their parent reported them.
     early: HashMap<Pid, (Status, Instant)>,
-    homes: Vec<Arc<Home>>,
-    free_lanes: BTreeSet<u32>,
-    lanes: u32,
+    served_spaces: Vec<Arc<ServedSpace>>,
+    free_thread_indices: BTreeSet<u32>,
+    thread_indices: u32,
     spaces: u32,
     events: Vec<Event>,
     exec_hook: Option<ExecHook>,
@@ -120,7 +120,7 @@ impl Tracer {
         let mut tracer = Self::without_tracees(pid, config);
         tracer
             .tracees
-            .insert(pid, Tracee::new(pid, Standing::Native));
+            .insert(pid, Tracee::new(pid, TraceeState::Native));
         Ok(tracer)
     }
 
@@ -131,9 +131,9 @@ impl Tracer {
             order: None,
             tracees: HashMap::new(),
             early: HashMap::new(),
-            homes: Vec::new(),
-            free_lanes: BTreeSet::new(),
-            lanes: 0,
+            served_spaces: Vec::new(),
+            free_thread_indices: BTreeSet::new(),
+            thread_indices: 0,
             spaces: 0,
             events: Vec::new(),
             exec_hook: None,
@@ -146,7 +146,7 @@ impl Tracer {
     }
 
     pub fn spaces(&self) -> impl Iterator<Item = &Arc<Space>> {
-        self.homes.iter().map(|home| &home.space)
+        self.served_spaces.iter().map(|served| &served.space)
     }
 
     pub fn order(&mut self, order: Order) {
@@ -155,19 +155,20 @@ impl Tracer {
         if self.watches_calls() {
             self.tracees.keys().copied().for_each(ptrace::interrupt);
         }
-        self.call_in_unseated();
+        self.interrupt_pending();
     }
 
     /// Has threads charge their time and hand over their trace.
-    pub fn nudge(&mut self) {
-        self.spaces().for_each(|space| space.nudge());
-        self.call_in_unseated();
+    pub fn request_poll(&mut self) {
+        self.spaces().for_each(|space| space.request_poll());
+        self.interrupt_pending();
         for (tid, _) in self
             .early
             .extract_if(|_, (_, since)| since.elapsed() > ORPHAN_WAIT)
         {
-            self.tracees.insert(tid, Tracee::new(tid, Standing::Native));
-            self.events.push(Event::Missed(Gap::CannotSetUp(
+            self.tracees
+                .insert(tid, Tracee::new(tid, TraceeState::Native));
+            self.events.push(Event::Missed(Uncounted::CannotSetUp(
                 "its parent was killed as it began".into(),
             )));
             Stopped(tid).resume(0);
@@ -178,12 +179,12 @@ impl Tracer {
         self.order.is_some_and(|order| order != Order::Leave)
     }
 
-    fn call_in_unseated(&self) {
-        let unseated = self
+    fn interrupt_pending(&self) {
+        let pending = self
             .tracees
             .iter()
-            .filter(|(_, tracee)| matches!(tracee.standing, Standing::Unseated));
-        unseated
+            .filter(|(_, tracee)| matches!(tracee.state, TraceeState::Pending));
+        pending
             .filter(|_| self.translating())
             .for_each(|(&tid, _)| ptrace::interrupt(tid));
     }
@@ -196,12 +197,12 @@ impl Tracer {
             .map(|(tid, status)| self.handle(tid, status))
             .count();
         self.release_those_that_ask();
-        for home in self
-            .homes
-            .extract_if(.., |home| Arc::strong_count(home) == 1)
+        for served in self
+            .served_spaces
+            .extract_if(.., |served| Arc::strong_count(served) == 1)
         {
-            let space = home.space.clone();
-            drop(home);
+            let space = served.space.clone();
+            drop(served);
             self.events.push(Event::Ended(space));
         }
         (std::mem::take(&mut self.events), handled == STOPS_AT_ONCE)
@@ -245,12 +246,12 @@ impl Tracer {
     fn forget(&mut self, tid: Pid) {
         self.early.remove(&tid);
         if let Some(Tracee {
-            standing: Standing::Seated(seat),
+            state: TraceeState::Translated(binding),
             ..
         }) = self.tracees.remove(&tid)
         {
-            seat.home.space.vacate(seat.slot);
-            self.free_lanes.insert(seat.lane);
+            binding.served.space.remove_thread(binding.slot);
+            self.free_thread_indices.insert(binding.thread_index);
         }
     }
 }

@@ -7,7 +7,7 @@ use std::io;
 use rprof_process::leak_check::{self, Released};
 
 use super::{Event, Tracer};
-use crate::Gap;
+use crate::Uncounted;
 
 impl Tracer {
     pub(super) fn watches_calls(&self) -> bool {
@@ -22,12 +22,12 @@ impl Tracer {
         }
     }
 
-    /// With no thread seated its address space is closed, which its threads take for rprof's death.
+    /// With no thread in it its address space is closed, which its threads take for rprof's death.
     pub(super) fn forget_released(&mut self, released: io::Result<Released>) {
         // It fails only if the process has died.
         let Ok(released) = released else { return };
         if !released.was_exiting {
-            self.events.push(Event::Missed(Gap::TracesItself));
+            self.events.push(Event::Missed(Uncounted::TracesItself));
         }
         (released.threads.into_iter()).for_each(|tid| self.forget(tid));
     }

@@ -13,9 +13,9 @@ use rprof_process::x86::{
     Interrupted, interrupted, restart_unless_handled, rewind_syscall, timeout,
 };
 
-use super::{Event, Seat, Tracee, Tracer};
+use super::{Binding, Event, Tracee, Tracer};
 use crate::x86::routines::{SYSCALL_BYTES, can_skip_runtime};
-use crate::{Gap, GuestAddr};
+use crate::{GuestAddr, Uncounted};
 
 /// A timer that leaves a thread less time than this between two signals is starving it.
 const SHORTEST_TURN: Duration = Duration::from_micros(100);
@@ -49,13 +49,13 @@ impl Delivery {
     /// Puts a starved thread back in the cache, with the timer's signal held for a while.
     fn give_extra_turn(
         &mut self,
-        seat: &Seat,
+        binding: &Binding,
         thread: &Stopped,
         mut regs: user_regs_struct,
         signal: i32,
     ) -> io::Result<()> {
         const SYSCALL: u16 = 0x050f;
-        let (space, slot) = (&seat.home.space, seat.slot);
+        let (space, slot) = (&binding.served.space, binding.slot);
         self.extra_turns += 1;
         // A call ends a turn before it starts. So it gets a stop of its own, in the kernel.
         self.awaits_syscall = can_skip_runtime(regs.rax)
@@ -96,11 +96,12 @@ impl Tracer {
         {
             self.events.push(Event::Signalled(info.signal()));
         }
-        let Some((seat, delivery)) = self.tracees.get_mut(&thread.0).and_then(Tracee::seated)
+        let Some((binding, delivery)) =
+            self.tracees.get_mut(&thread.0).and_then(Tracee::translated)
         else {
             return Ok(());
         };
-        let (space, slot) = (&seat.home.space, seat.slot);
+        let (space, slot) = (&binding.served.space, binding.slot);
         if mem::take(&mut delivery.awaits_syscall) {
             space.restore_signal_mask(slot, thread)?;
         }
@@ -113,25 +114,25 @@ impl Tracer {
                 return space.defer_signals(slot, thread, u64::MAX);
             }
             // The handler runs natively, and may never return to the runtime.
-            space.note_gap(Gap::FaultInRuntime);
+            space.note_uncounted(Uncounted::FaultInRuntime);
             return Ok(());
         }
         thread.set_regs(&regs)?;
         let is_stuck = regs.rip != cache_rip || info.is_fault() && info.signal() == libc::SIGILL;
-        space.readmit(slot, GuestAddr(regs.rip), is_stuck);
+        space.clear_refusal(slot, GuestAddr(regs.rip), is_stuck);
         if info.is_fault() && *info.address() == cache_rip {
             *info.address() = regs.rip;
             thread.set_signal_info(info)?;
         }
         if info.is_single_step() {
-            space.bar(slot, Gap::SingleStep);
+            space.keep_native(slot, Uncounted::SingleStep);
         }
-        if space.is_barred(slot) {
+        if space.stays_native(slot) {
             return Ok(());
         }
         if info.is_from_timer() && interrupted(&regs).is_none() && delivery.is_starved_at(regs.rip)
         {
-            return delivery.give_extra_turn(seat, thread, regs, info.signal());
+            return delivery.give_extra_turn(binding, thread, regs, info.signal());
         }
         *delivery = Delivery {
             stopped_at: Some(stopped_at),
@@ -152,12 +153,16 @@ impl Tracer {
     }
 
     pub(super) fn after_signal(&mut self, thread: &Stopped, status: Status) -> io::Result<()> {
-        let Some((seat, delivery)) = self.tracees.get_mut(&thread.0).and_then(Tracee::seated)
+        let Some((binding, delivery)) =
+            self.tracees.get_mut(&thread.0).and_then(Tracee::translated)
         else {
             return Ok(());
         };
         if mem::take(&mut delivery.awaits_syscall) {
-            return seat.home.space.restore_signal_mask(seat.slot, thread);
+            return binding
+                .served
+                .space
+                .restore_signal_mask(binding.slot, thread);
         }
         let Some(stopped_at) = delivery.stopped_at.take() else {
             return if status == Status::Trap {
@@ -173,15 +178,20 @@ impl Tracer {
             // It may make a task, which must not happen at the shared `syscall` instruction.
             Some(Interrupted::Restarts) => rewind_syscall(&mut regs),
             // Without a tracer, an ignored signal would not have woken the thread.
-            Some(Interrupted::Fails) if status == Status::Trap => {
-                delivery.restart(thread, &mut regs, seat.home.space.demand_poll(seat.slot))
-            }
+            Some(Interrupted::Fails) if status == Status::Trap => delivery.restart(
+                thread,
+                &mut regs,
+                binding.served.space.demand_poll(binding.slot),
+            ),
             _ => {}
         }
         let in_syscall = interrupted(&regs).is_some();
-        seat.home.space.enter(seat.slot, &mut regs, in_syscall);
-        seat.home.space.charge_stop(
-            seat.slot,
+        binding
+            .served
+            .space
+            .enter(binding.slot, &mut regs, in_syscall);
+        binding.served.space.charge_stop(
+            binding.slot,
             self.config.clock.now().saturating_sub(stopped_at),
         );
         thread.set_regs(&regs)

@@ -161,7 +161,7 @@ pub struct AffineLoop {
 }
 
 impl AffineLoop {
-    /// What an iteration takes off `Bank::accesses_left`.
+    /// What an iteration takes off `CounterArray::accesses_left`.
     pub fn accesses(&self) -> i32 {
         let accesses = |stream: &Stream| stream.bytes.div_ceil(BYTES_PER_ACCESS as u32) as i32;
         self.streams.iter().map(accesses).sum()

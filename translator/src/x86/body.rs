@@ -3,7 +3,7 @@
 use iced_x86::{Code, Instruction, Register};
 
 use super::builder::{Builder, Source};
-use super::emit::{Advance, Emitter, Pc, in_bank, slot};
+use super::emit::{Advance, Emitter, Pc, in_array, slot};
 use super::groups::Groups;
 use super::instruction::{Decoded, Repeat};
 use super::sampling::Sampled;
@@ -37,7 +37,7 @@ impl Builder<'_> {
         let is_sampled = has_flops || block.must_be_sampled();
         let executions = (self.catalog).add_counter(source.id, self.mode, None, cost);
         let sampled = is_sampled.then(|| Sampled {
-            counter: self.catalog.with_twin(executions),
+            counter: self.catalog.with_second_counter(executions),
             work,
             has_flops,
         });
@@ -74,7 +74,7 @@ impl Builder<'_> {
     pub fn count(&mut self, counter: CounterId, times: i8) {
         self.e.emit(Instruction::with2(
             Code::Add_rm64_imm8,
-            in_bank(counter.offset()),
+            in_array(counter.offset()),
             i32::from(times),
         ));
         self.counted(times);
@@ -82,9 +82,9 @@ impl Builder<'_> {
 
     /// Counts executions through a free `register`, leaving the flags alone.
     pub fn count_through(&mut self, register: Register, counter: CounterId, times: i8) {
-        self.e.load(register, in_bank(counter.offset()));
+        self.e.load(register, in_array(counter.offset()));
         self.e.offset(register, times.into());
-        self.e.store(in_bank(counter.offset()), register);
+        self.e.store(in_array(counter.offset()), register);
         self.counted(times);
     }
 
@@ -158,7 +158,7 @@ impl Builder<'_> {
                 e.store(slot!(lanes), scratch);
                 e.emit(Instruction::with2(
                     Code::Add_rm64_r64,
-                    in_bank(counter.offset()),
+                    in_array(counter.offset()),
                     scratch,
                 ));
                 e.state.advance = Some(Advance::Lanes(counter));
@@ -178,7 +178,7 @@ impl Builder<'_> {
             .changing_flags(source.block.live_flags[index] != 0, |e| {
                 e.emit(Instruction::with2(
                     Code::Add_rm64_r64,
-                    in_bank(counter.offset()),
+                    in_array(counter.offset()),
                     Register::RCX,
                 ));
                 e.state.advance = Some(Advance::Elements(counter));
@@ -188,7 +188,7 @@ impl Builder<'_> {
         self.e.changing_flags(live_after, |e| {
             e.emit(Instruction::with2(
                 Code::Sub_rm64_r64,
-                in_bank(counter.offset()),
+                in_array(counter.offset()),
                 Register::RCX,
             ));
             e.state.advance = None;

@@ -7,15 +7,15 @@ use iced_x86::{Code, Encoder, IcedError, Instruction, MemoryOperand, Register};
 use crate::address::{CacheAddr, GuestAddr};
 use crate::catalog::CounterId;
 
-/// A field of the current bank's header, as a memory operand.
+/// A field of the current counter array's header, as a memory operand.
 macro_rules! slot {
     ($field:ident) => {
-        $crate::x86::emit::in_bank(std::mem::offset_of!($crate::layout::Bank, $field))
+        $crate::x86::emit::in_array(std::mem::offset_of!($crate::layout::CounterArray, $field))
     };
 }
 pub(super) use slot;
 
-pub fn in_bank(offset: usize) -> MemoryOperand {
+pub fn in_array(offset: usize) -> MemoryOperand {
     MemoryOperand::new(
         Register::None,
         Register::None,
@@ -37,16 +37,16 @@ pub enum Pc {
     Guest(GuestAddr),
     InR11,
     InTarget,
-    /// At the `syscall` that ends where `Bank::target` points.
+    /// At the `syscall` that ends where `CounterArray::target` points.
     BeforeSyscall,
-    /// As `BeforeSyscall`, but with `Bank::scratch`. If `diverted`, the signal frame's own program
-    /// counter has been moved to `Bank::target`.
+    /// As `BeforeSyscall`, but with `CounterArray::scratch`. If `diverted`, the signal frame's own program
+    /// counter has been moved to `CounterArray::target`.
     BeforeSigreturn {
         diverted: bool,
     },
-    /// As at the cache address in `Bank::resume`.
+    /// As at the cache address in `CounterArray::resume`.
     AtResume,
-    /// Likewise, with the stack pointer in `Bank::rsp`.
+    /// Likewise, with the stack pointer in `CounterArray::rsp`.
     EnteringRuntime,
     /// Likewise, with the registers in `Thread`. That also holds just before the runtime starts.
     LeavingRuntime,
@@ -69,7 +69,7 @@ pub struct Run {
 /// A count made in advance for the current instruction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Advance {
-    /// `Bank::lanes` too many.
+    /// `CounterArray::lanes` too many.
     Lanes(CounterId),
     /// RCX too many.
     Elements(CounterId),
@@ -78,7 +78,7 @@ pub enum Advance {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct State {
     pub pc: Pc,
-    /// The register whose guest value is in `Bank::scratch`.
+    /// The register whose guest value is in `CounterArray::scratch`.
     pub scratch: Option<Register>,
     pub rcx_saved: bool,
     pub rax_saved: bool,

@@ -6,7 +6,7 @@ use iced_x86::{Code, Instruction, MemoryOperand, Mnemonic, UsedMemory};
 use super::affine::AffineLoop;
 use super::body::{Counters, read_mask};
 use super::builder::{Builder, Source};
-use super::emit::{Emitter, at, in_bank, slot};
+use super::emit::{Emitter, at, in_array, slot};
 use super::groups::{Group, Groups};
 use super::instruction::{Decoded, Operand, Repeat};
 use super::operands::Recorded;
@@ -194,7 +194,7 @@ impl Builder<'_> {
         });
     }
 
-    /// Takes `accesses` off `Bank::accesses_left`. Unless the flags are live, they show its sign.
+    /// Takes `accesses` off `CounterArray::accesses_left`. Unless the flags are live, they show its sign.
     pub fn spend(&mut self, accesses: i32, flags_live: bool) {
         let left = slot!(accesses_left);
         if !flags_live {
@@ -208,7 +208,7 @@ impl Builder<'_> {
         self.e.store(left, RCX);
     }
 
-    /// Leaves 0 in RCX, which must be free, unless `Bank::accesses_left` is below 0.
+    /// Leaves 0 in RCX, which must be free, unless `CounterArray::accesses_left` is below 0.
     pub fn read_sign_of_accesses_left(&mut self) {
         self.read_byte(slot!(accesses_left), WORD - 1);
     }
@@ -284,7 +284,7 @@ impl Builder<'_> {
         self.end_record(words);
     }
 
-    /// Follows a `rep` instruction, whose first RCX is in `Bank::lanes`.
+    /// Follows a `rep` instruction, whose first RCX is in `CounterArray::lanes`.
     pub fn trace_string(&mut self, source: &Source, index: usize, flags_live: bool) {
         let decoded = &source.block.instructions[index];
         let scratch = self.scratch(&source.block, decoded);
@@ -346,7 +346,7 @@ impl Builder<'_> {
             self.e.load(Register::R11, slot!(rcx));
             self.e.store(at(RCX, word * WORD), Register::R11);
         }
-        self.e.load(Register::R11, in_bank(counter.offset()));
+        self.e.load(Register::R11, in_array(counter.offset()));
         self.e.store(at(RCX, (words - 2) * WORD), Register::R11);
         self.e.store(at(RCX, (words - 1) * WORD), Register::R11);
         self.end_record(words);
@@ -361,7 +361,7 @@ impl Builder<'_> {
         self.e.save_scratch(Register::R11);
         self.e.save_rcx();
         self.e.load(RCX, slot!(cursor));
-        self.e.load(Register::R11, in_bank(run.counter.offset()));
+        self.e.load(Register::R11, in_array(run.counter.offset()));
         self.e.store(
             MemoryOperand::with_base_displ(RCX, -(WORD as i64)),
             Register::R11,

@@ -6,7 +6,7 @@ use super::emit::{Advance, Pc, Run, State};
 use super::routines::{SIGNAL_FRAME_RIP, SYSCALL_BYTES};
 use crate::address::CacheAddr;
 use crate::catalog::CounterId;
-use crate::layout::{Bank, Thread};
+use crate::layout::{CounterArray, Thread};
 
 /// What else must be put right before the guest runs on from the recovered registers.
 #[derive(Default)]
@@ -22,7 +22,7 @@ pub struct Repairs {
 pub fn recover(
     regs: &mut user_regs_struct,
     thread: &Thread,
-    bank: &Bank,
+    array: &CounterArray,
     state_at: impl Fn(CacheAddr) -> Option<State>,
 ) -> Option<Repairs> {
     let mut repairs = Repairs::default();
@@ -34,20 +34,20 @@ pub fn recover(
         regs.rip = match state.pc {
             Pc::InRuntime if depth == 0 => return None,
             // A miss has just been answered with the hook's stand-in, which has yet to start.
-            Pc::InRuntime => bank.target.get(),
+            Pc::InRuntime => array.target.get(),
             Pc::Guest(address) => address.0,
             Pc::InR11 => regs.r11,
-            Pc::InTarget => bank.target.get(),
-            Pc::BeforeSyscall => bank.target.get().wrapping_sub(SYSCALL_BYTES),
+            Pc::InTarget => array.target.get(),
+            Pc::BeforeSyscall => array.target.get().wrapping_sub(SYSCALL_BYTES),
             Pc::BeforeSigreturn { diverted } => {
                 let frame_rip = regs.rsp.wrapping_add(SIGNAL_FRAME_RIP as u64);
-                repairs.memory = diverted.then(|| (frame_rip, bank.target.get()));
-                bank.scratch.get().wrapping_sub(SYSCALL_BYTES)
+                repairs.memory = diverted.then(|| (frame_rip, array.target.get()));
+                array.scratch.get().wrapping_sub(SYSCALL_BYTES)
             }
-            Pc::AtResume => bank.resume.get(),
+            Pc::AtResume => array.resume.get(),
             Pc::EnteringRuntime => {
-                regs.rsp = bank.rsp.get();
-                bank.resume.get()
+                regs.rsp = array.rsp.get();
+                array.resume.get()
             }
             Pc::LeavingRuntime => {
                 for (number, saved) in thread.registers.iter().enumerate() {
@@ -56,33 +56,33 @@ pub fn recover(
                 regs.eflags = thread.rflags.get();
                 // The last system call was the runtime's own.
                 regs.orig_rax = u64::MAX;
-                bank.resume.get()
+                array.resume.get()
             }
         };
-        restore_saved(regs, bank, &state);
+        restore_saved(regs, array, &state);
         repairs.run = state.run;
         repairs.overcount = state.advance.map(|advance| match advance {
-            Advance::Lanes(counter) => (counter, bank.lanes.get()),
+            Advance::Lanes(counter) => (counter, array.lanes.get()),
             Advance::Elements(counter) => (counter, regs.rcx),
         });
     }
     Some(repairs)
 }
 
-fn restore_saved(regs: &mut user_regs_struct, bank: &Bank, state: &State) {
+fn restore_saved(regs: &mut user_regs_struct, array: &CounterArray, state: &State) {
     if let Some(register) = state.scratch {
-        *general(regs, register.number()) = bank.scratch.get();
+        *general(regs, register.number()) = array.scratch.get();
     }
     if state.rcx_saved {
-        regs.rcx = bank.rcx.get();
+        regs.rcx = array.rcx.get();
     }
     if state.rax_saved {
-        regs.rax = bank.rax.get();
+        regs.rax = array.rax.get();
     }
     if state.flags_saved {
         const LAHF_FLAGS: u64 = 0xd5;
         const OVERFLOW: u64 = 1 << 11;
-        let saved = bank.flags.get();
+        let saved = array.flags.get();
         regs.eflags = regs.eflags & !(LAHF_FLAGS | OVERFLOW)
             | (saved >> 8) & LAHF_FLAGS
             | ((saved & 1) * OVERFLOW);

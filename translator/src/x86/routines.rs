@@ -30,13 +30,13 @@ pub struct Routines {
     pub poll: CacheAddr,
     /// As `miss`, for a block whose guest code has changed.
     pub stale: CacheAddr,
-    /// Returns to `Bank::resume` with room in the trace ring, and `Bank::accesses_left` not below 0.
+    /// Returns to `CounterArray::resume` with room in the trace ring, and `CounterArray::accesses_left` not below 0.
     pub chunk_full: CacheAddr,
-    /// Returns to `Bank::resume`, which a `SamplePoint` comes just before.
+    /// Returns to `CounterArray::resume`, which a `SamplePoint` comes just before.
     pub sample: CacheAddr,
-    /// Goes on from `Bank::target`, with the guest's registers in place.
+    /// Goes on from `CounterArray::target`, with the guest's registers in place.
     pub resume: CacheAddr,
-    /// Takes the next guest address in `Bank::target`, and in R11 code for calls that make a task.
+    /// Takes the next guest address in `CounterArray::target`, and in R11 code for calls that make a task.
     pub syscall: CacheAddr,
     pub plain_syscall: CacheAddr,
     /// Directly follows the `syscall` instruction, so that the kernel can restart it.
@@ -154,7 +154,7 @@ fn begin(e: &mut Emitter, state: State) -> CacheAddr {
     e.here()
 }
 
-/// `Bank::resume` must be an address with the present state, for a signal that comes on the way in.
+/// `CounterArray::resume` must be an address with the present state, for a signal that comes on the way in.
 fn enter_runtime(e: &mut Emitter, reason: u32, enter: Label) {
     e.store_small(slot!(reason), reason);
     e.jump(enter);

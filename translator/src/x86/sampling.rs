@@ -5,7 +5,7 @@ use iced_x86::{Code, Instruction};
 
 use super::block::{Block, End};
 use super::builder::Builder;
-use super::emit::{Label, Pc, in_bank, slot};
+use super::emit::{Label, Pc, in_array, slot};
 use crate::catalog::CounterId;
 
 impl Block {
@@ -61,7 +61,7 @@ impl Builder<'_> {
 
     fn read_sign(&mut self, counter: CounterId) {
         self.e.save_rcx();
-        let top_byte = in_bank(counter.offset() + 7);
+        let top_byte = in_array(counter.offset() + 7);
         (self.e).emit(Instruction::with2(Code::Movzx_r32_rm8, ECX, top_byte));
     }
 

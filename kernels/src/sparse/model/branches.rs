@@ -3,7 +3,7 @@
 const CONTEXTS: usize = 1 << 12;
 
 #[derive(Clone, Copy, Default)]
-struct Guess {
+struct TripPredictor {
     context: u64,
     trips: u32,
     confidence: u8,
@@ -11,20 +11,20 @@ struct Guess {
 
 /// Whether each of the trips fails to follow from the three before it. Where those are new, the
 /// guess is the last one again.
-pub fn surprises(trips: impl Iterator<Item = u32>) -> impl Iterator<Item = bool> {
-    let mut guesses = vec![Guess::default(); CONTEXTS];
+pub fn mispredictions(trips: impl Iterator<Item = u32>) -> impl Iterator<Item = bool> {
+    let mut guesses = vec![TripPredictor::default(); CONTEXTS];
     let (mut context, mut last) = (0_u64, 0);
     trips.map(move |trips| {
         let guess = &mut guesses[(context.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 52) as usize];
         if guess.context != context {
-            *guess = Guess {
+            *guess = TripPredictor {
                 context,
                 trips: last,
                 confidence: 0,
             };
         }
-        let is_surprise = guess.trips != trips;
-        if !is_surprise {
+        let is_mispredicted = guess.trips != trips;
+        if !is_mispredicted {
             guess.confidence = (guess.confidence + 1).min(3);
         } else {
             match guess.confidence.checked_sub(1) {
@@ -34,6 +34,6 @@ pub fn surprises(trips: impl Iterator<Item = u32>) -> impl Iterator<Item = bool>
         }
         context = (context << 16 | u64::from(trips as u16)) & 0xffff_ffff_ffff;
         last = trips;
-        is_surprise
+        is_mispredicted
     })
 }

@@ -82,7 +82,7 @@ impl Costs {
     pub fn seconds(&self, work: &Work) -> f64 {
         let dot = |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(a, b)| a * b).sum::<f64>();
         let own = &self.kernels[work.kernel];
-        let forgotten = 1.0 / (1.0 + (own.learnt / work.all_surprises).powi(2));
+        let forgotten = 1.0 / (1.0 + (own.learnt / work.all_mispredictions).powi(2));
         let core = own.call * work.calls
             + own.group * work.groups
             + own.trip * work.trips
@@ -97,7 +97,7 @@ impl Costs {
         // for no data. So nothing hides them.
         let stalls = own.near * dot(&self.near, &work.scattered[..2])
             + own.far * dot(&self.far, &work.scattered[1..])
-            + own.misprediction * work.surprises * forgotten;
+            + own.misprediction * work.mispredictions * forgotten;
         1e-9 * (both + stalls)
     }
 

@@ -15,10 +15,10 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 pub use structure::Capacities;
-use structure::{Structure, Survey};
+use structure::{Structure, Workload};
 
 use super::blocks::STRIPS;
-use super::pace::{Pacer, TOLERANCE};
+use super::pace::{ReferenceProduct, TOLERANCE};
 use super::{Block, Format, Matrix};
 use crate::{Error, Team};
 
@@ -98,7 +98,7 @@ impl Calibration {
     /// Whether the cores run as fast as they did then. Waits some seconds for them to.
     pub fn is_current(&self) -> Result<bool, Error> {
         let team = Team::new(self.threads, true)?;
-        let pace = Pacer::new(&team, self.pace, Duration::from_secs(8))?.wait();
+        let pace = ReferenceProduct::new(&team, self.pace, Duration::from_secs(8))?.wait();
         Ok((1.0 / TOLERANCE..=TOLERANCE).contains(&(pace / self.pace)))
     }
 
@@ -132,27 +132,27 @@ impl Calibration {
         blocks: Vec<Block>,
         free_bytes: u64,
     ) -> Prediction {
-        let survey = structure.survey(&Vec::from_iter(blocks.iter().map(|it| it.layout)));
-        let seconds = if is_too_padded(survey.values, matrix.entries() as u64) {
+        let workload = structure.workload(&Vec::from_iter(blocks.iter().map(|it| it.layout)));
+        let seconds = if is_too_padded(workload.values, matrix.entries() as u64) {
             Err(Skip::Padding)
-        } else if survey.bytes > free_bytes {
+        } else if workload.bytes > free_bytes {
             Err(Skip::Memory)
         } else {
-            Ok(self.seconds(&survey))
+            Ok(self.seconds(&workload))
         };
         Prediction {
             blocks,
             index_bits: if structure.is_narrow() { 16 } else { 32 },
-            values: survey.values,
-            bytes: survey.bytes,
+            values: workload.values,
+            bytes: workload.bytes,
             seconds,
         }
     }
 
     /// Of the slowest thread.
-    fn seconds(&self, survey: &Survey) -> f64 {
+    fn seconds(&self, workload: &Workload) -> f64 {
         let strip = |work| self.costs.seconds(work);
-        let threads = survey.work.iter().map(|it| it.iter().map(strip).sum());
+        let threads = workload.work.iter().map(|it| it.iter().map(strip).sum());
         threads.fold(0.0, f64::max)
     }
 }

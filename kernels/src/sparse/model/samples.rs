@@ -9,7 +9,7 @@ use super::structure::{Capacities, Structure};
 use super::work::{CALIBRATED, FIRST_TILED, Work};
 use crate::sparse::format::Pass;
 use crate::sparse::generate::{by_rows, power_law_row, spread};
-use crate::sparse::pace::{Pacer, TOLERANCE};
+use crate::sparse::pace::{ReferenceProduct, TOLERANCE};
 use crate::sparse::{Input, Layout, Matrix, Options, Product};
 use crate::{Error, Team};
 
@@ -187,7 +187,7 @@ fn cases(recipe: Recipe, capacities: Capacities, team: &Team) -> Result<Vec<Case
         let structure = Structure::new(&matrix, &[matrix.all_rows()], threads, 1, capacities);
         let x = Rc::new(Input::new(matrix.cols(), &options)?);
         for &layout in layouts {
-            let work = structure.survey(&[layout]).work.into_iter().flatten();
+            let work = structure.workload(&[layout]).work.into_iter().flatten();
             let busiest = work.max_by(|a, b| a.footprint.total_cmp(&b.footprint));
             cases.push(Case {
                 product: Product::new(&matrix, layout, options, team)?,
@@ -218,12 +218,12 @@ pub fn measure(
     progress: &mut dyn FnMut(f64),
 ) -> Result<(Vec<Sample>, f64), Error> {
     let team = Team::new(threads, true)?;
-    let mut pacer = Pacer::new(&team, f64::INFINITY, PATIENCE)?;
+    let mut reference = ReferenceProduct::new(&team, f64::INFINITY, PATIENCE)?;
     let [small_recipes, large_recipes] = recipes(capacities);
     let mut small = Vec::new();
     for recipe in small_recipes {
         small.extend(cases(recipe, capacities, &team)?);
-        pacer.read();
+        reference.read();
     }
     let mut taken = vec![(Vec::new(), f64::MAX); large_recipes.len()];
     // A second turn is for those that ran before the cores showed their full speed.
@@ -233,9 +233,9 @@ pub fn measure(
         .enumerate()
     {
         progress(((turn + 1) as f64 / (large_recipes.len() + 1) as f64).min(1.0));
-        if taken[at].1 > TOLERANCE * pacer.best {
+        if taken[at].1 > TOLERANCE * reference.best {
             let mut large = cases(large_recipes[at], capacities, &team)?;
-            let round = |_| round(&mut large, &mut small, &mut pacer, &team);
+            let round = |_| round(&mut large, &mut small, &mut reference, &team);
             let pace = (0..ROUNDS).map(round).fold(f64::MAX, f64::min);
             if pace < taken[at].1 {
                 taken[at] = (large.into_iter().map(|case| case.sample).collect(), pace);
@@ -244,17 +244,22 @@ pub fn measure(
     }
     let large = taken.into_iter().flat_map(|(samples, _)| samples);
     let small = small.into_iter().map(|case| case.sample);
-    Ok((large.chain(small).collect(), pacer.best))
+    Ok((large.chain(small).collect(), reference.best))
 }
 
 /// Returns the pace at which the large ones ran.
-fn round(large: &mut [Case], small: &mut [Case], pacer: &mut Pacer, team: &Team) -> f64 {
-    let before = pacer.wait();
+fn round(
+    large: &mut [Case],
+    small: &mut [Case],
+    reference: &mut ReferenceProduct,
+    team: &Team,
+) -> f64 {
+    let before = reference.wait();
     // A trial takes the best of at least nine rounds, and so many must count here.
     for _ in 0..2 {
         (large.iter_mut()).for_each(|case| case.time(team, case.warm_ups));
     }
-    let after = pacer.read();
+    let after = reference.read();
     for case in small {
         case.time(team, 2 + case.repeats);
         case.time(team, 0);

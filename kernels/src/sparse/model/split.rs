@@ -44,10 +44,10 @@ impl Calibration {
         let times = |(strip, rows): (usize, &Range<usize>)| {
             let copies = size(&matrix.all_rows()) / size(rows) / self.threads as f64;
             let time = |layout| {
-                let survey = structure.survey_of(strip..strip + 1, &[layout], copies);
-                match is_too_padded(survey.values, matrix.span(rows.clone()).len() as u64) {
+                let workload = structure.workload_of(strip..strip + 1, &[layout], copies);
+                match is_too_padded(workload.values, matrix.span(rows.clone()).len() as u64) {
                     true => f64::INFINITY,
-                    false => self.seconds(&survey) / self.threads as f64,
+                    false => self.seconds(&workload) / self.threads as f64,
                 }
             };
             layouts(matrix, rows).into_iter().map(time).collect()

@@ -1,4 +1,4 @@
-//! Shares a matrix out as a product would, and surveys the work of a layout.
+//! Shares a matrix out as a product would, and counts the work of a layout.
 
 use std::ops::Range;
 
@@ -46,7 +46,7 @@ pub struct Structure<'a> {
 
 /// Some rows in their layouts.
 #[derive(Default)]
-pub struct Survey {
+pub struct Workload {
     /// For each thread.
     pub work: Vec<Vec<Work>>,
     /// Padding included.
@@ -88,14 +88,14 @@ impl<'a> Structure<'a> {
     }
 
     /// With a layout for each block.
-    pub fn survey(&self, layouts: &[Layout]) -> Survey {
-        self.survey_of(0..layouts.len(), layouts, 1.0)
+    pub fn workload(&self, layouts: &[Layout]) -> Workload {
+        self.workload_of(0..layouts.len(), layouts, 1.0)
     }
 
     /// Of some `blocks` alone, as if each thread had `copies` of them to fill its caches and its
     /// branch predictor.
-    pub fn survey_of(&self, blocks: Range<usize>, layouts: &[Layout], copies: f64) -> Survey {
-        let mut survey = Survey::default();
+    pub fn workload_of(&self, blocks: Range<usize>, layouts: &[Layout], copies: f64) -> Workload {
+        let mut workload = Workload::default();
         for parts in &self.parts {
             let parts = &parts[blocks.clone()];
             let store = |(part, &layout)| Stored::new(self.matrix, part, layout);
@@ -112,13 +112,13 @@ impl<'a> Structure<'a> {
                 footprint: copies * (bytes + 8 * rows) as f64 + 64.0 * lines,
             };
             let mut work = Vec::from_iter(stored.iter().flat_map(|it| it.work(setting)));
-            let all_surprises = copies * work.iter().map(|it| it.surprises).sum::<f64>();
-            (work.iter_mut()).for_each(|it| it.all_surprises = all_surprises);
+            let all_mispredictions = copies * work.iter().map(|it| it.mispredictions).sum::<f64>();
+            (work.iter_mut()).for_each(|it| it.all_mispredictions = all_mispredictions);
             let shapes = stored.iter().flat_map(|it| &it.shapes);
-            survey.values += shapes.map(Shape::values).sum::<usize>() as u64;
-            survey.bytes += bytes as u64;
-            survey.work.push(work);
+            workload.values += shapes.map(Shape::values).sum::<usize>() as u64;
+            workload.bytes += bytes as u64;
+            workload.work.push(work);
         }
-        survey
+        workload
     }
 }

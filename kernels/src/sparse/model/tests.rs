@@ -24,7 +24,7 @@ fn typical() -> Calibration {
 
 fn work(matrix: &Matrix, layout: Layout) -> Work {
     Structure::new(matrix, &[matrix.all_rows()], 1, 1, CACHES)
-        .survey(&[layout])
+        .workload(&[layout])
         .work[0][0]
         .clone()
 }
@@ -58,9 +58,9 @@ fn a_fit_recovers_the_times_of_another_machine_despite_disturbed_samples() {
 #[test]
 fn patterns_are_no_surprise_and_coin_tosses_are() {
     let mut rng = fastrand::Rng::with_seed(1);
-    let pattern = branches::surprises((0..9000).map(|row| [4, 9, 2][row % 3]));
+    let pattern = branches::mispredictions((0..9000).map(|row| [4, 9, 2][row % 3]));
     assert!(pattern.filter(|&it| it).count() < 10);
-    let tosses = branches::surprises((0..9000).map(|_| rng.u32(1..3)));
+    let tosses = branches::mispredictions((0..9000).map(|_| rng.u32(1..3)));
     let wrong = tosses.filter(|&it| it).count();
     assert!((4200..4800).contains(&wrong), "{wrong}");
 }

@@ -4,7 +4,7 @@ use std::array::from_fn;
 use std::ops::Range;
 
 use super::Capacities;
-use super::branches::surprises;
+use super::branches::mispredictions;
 use crate::simd::{Isa, LINE};
 use crate::sparse::format::{PANEL, Pass, Shape};
 use crate::sparse::reuse::{Reuse, overflow};
@@ -25,9 +25,9 @@ pub struct Work {
     pub singles: f64,
     /// COO's entries that wait for another lane's addition to the same row.
     pub collisions: f64,
-    pub surprises: f64,
+    pub mispredictions: f64,
     /// Of the whole product, which the branch predictor would have to learn.
-    pub all_surprises: f64,
+    pub all_mispredictions: f64,
     /// The bytes that stream in from L2, each third of L3, and memory.
     pub streamed: [f64; 5],
     /// The scattered reads of x that miss at each of five distances, from L1 to L3.
@@ -95,19 +95,21 @@ impl<'a> Stored<'a> {
         (self.shapes.iter().map(|it| it.bytes(self.part.narrow))).sum()
     }
 
-    /// `all_surprises` is left for the caller, who knows the rest of the product.
+    /// `all_mispredictions` is left for the caller, who knows the rest of the product.
     pub fn work(&self, setting: Setting) -> Vec<Work> {
-        let surprises = Vec::from_iter(self.shapes.iter().map(surprises_by_group));
+        let mispredictions = Vec::from_iter(self.shapes.iter().map(mispredictions_by_group));
         let mut all = Vec::new();
         for (number, (rows, reuse)) in self.part.strips.iter().enumerate() {
             let shapes = Vec::from_iter(self.shapes.iter().map(|shape| shape.of_rows(rows)));
             let bytes = |shape: &Shape| shape.bytes(self.part.narrow) as f64;
             let stored = shapes.iter().map(bytes).sum();
-            for ((shape, whole), surprises) in shapes.iter().zip(&self.shapes).zip(&surprises) {
-                let surprises = surprises[whole.groups_of(rows)].iter();
+            for ((shape, whole), mispredictions) in
+                shapes.iter().zip(&self.shapes).zip(&mispredictions)
+            {
+                let mispredictions = mispredictions[whole.groups_of(rows)].iter();
                 all.push(Work {
                     calls: f64::from(number == 0),
-                    surprises: surprises.map(|&it| f64::from(it)).sum(),
+                    mispredictions: mispredictions.map(|&it| f64::from(it)).sum(),
                     ..count(setting, shape, reuse, bytes(shape), stored)
                 });
             }
@@ -140,8 +142,8 @@ fn count(setting: Setting, shape: &Shape, reuse: &Reuse, own: f64, stored: f64) 
         long_rows: 0.0,
         singles: 0.0,
         collisions: 0.0,
-        surprises: 0.0,
-        all_surprises: 0.0,
+        mispredictions: 0.0,
+        all_mispredictions: 0.0,
         streamed: served(streamed),
         scattered: distances.map(|capacity| share * x(capacity).scattered),
         footprint,
@@ -179,13 +181,13 @@ fn singles(shape: &Shape) -> impl Iterator<Item = u32> {
     shape.trips.iter().map(|length| length % LINE as u32)
 }
 
-fn surprises_by_group(shape: &Shape) -> Vec<u8> {
+fn mispredictions_by_group(shape: &Shape) -> Vec<u8> {
     if !has_two_loops(shape) {
-        return surprises(shape.trips.iter().copied())
+        return mispredictions(shape.trips.iter().copied())
             .map(u8::from)
             .collect();
     }
-    let both = surprises(vectors(shape)).zip(surprises(singles(shape)));
+    let both = mispredictions(vectors(shape)).zip(mispredictions(singles(shape)));
     both.map(|(a, b)| u8::from(a) + u8::from(b)).collect()
 }
 

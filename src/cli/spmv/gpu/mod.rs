@@ -51,7 +51,7 @@ pub fn run(args: &Args, number: u32) -> Result<u8> {
     if output.is_stream() {
         say(&report(Style::for_stderr()));
     } else {
-        let name = report::inert(&output.path().to_string_lossy());
+        let name = report::printable(&output.path().to_string_lossy());
         let last_line = saved.is_ok().then(|| format!("Saved as {name}\n"));
         print(&(report(Style::for_stdout()) + &last_line.unwrap_or_default()))?;
     }

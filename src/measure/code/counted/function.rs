@@ -6,9 +6,9 @@ use rprof_translator::Cost;
 
 use super::decode::Text;
 use super::structure::{Code, Structure};
-use super::{Counted, Tally, Whole, Wholes, fill_in_kinds, timed};
+use super::{Counted, ScopeTotal, ScopeTotals, Tally, fill_in_kinds, timed};
 use crate::measure::code::details::{self, NOTABLE_SHARE};
-use crate::measure::code::layout::Cut;
+use crate::measure::code::layout::CodePieces;
 use crate::measure::code::module_rows::named;
 use crate::measure::code::tree::{Own, RegionShare};
 use crate::measure::code::{CodeRows, ModuleRows};
@@ -53,7 +53,7 @@ impl Samples {
 }
 
 /// What one loop, or the rest of the function, did in one scope.
-struct Done {
+struct PartWork {
     samples: Tally,
     /// Known from its FLOPs.
     cost: Option<Cost>,
@@ -99,7 +99,7 @@ impl<'a> FunctionRows<'a> {
         &self,
         counted: &'s Counted,
         rows: &mut CodeRows,
-        wholes: &mut Wholes<'s>,
+        wholes: &mut ScopeTotals<'s>,
         total: &Row,
     ) {
         let mut by_scope = BTreeMap::<_, Samples>::new();
@@ -108,7 +108,7 @@ impl<'a> FunctionRows<'a> {
                 .for_each(|scope| by_scope.entry(scope).or_default().add(samples));
         }
         let Structure { pieces, loops, .. } = &self.structure;
-        let cut = Cut {
+        let cut = CodePieces {
             function: self.function,
             pieces,
             loops,
@@ -227,7 +227,13 @@ impl<'a> FunctionRows<'a> {
         tally
     }
 
-    fn outside_loops(&self, samples: &Samples, done: &[Done], whole: &Whole, total: &Row) -> Row {
+    fn outside_loops(
+        &self,
+        samples: &Samples,
+        done: &[PartWork],
+        whole: &ScopeTotal,
+        total: &Row,
+    ) -> Row {
         let inside = self.structure.loops.iter().flat_map(|it| &it.own_nodes);
         let inside = BTreeSet::from_iter(inside.copied());
         let is_outside = |offset| {
@@ -251,7 +257,7 @@ impl<'a> FunctionRows<'a> {
     }
 
     /// In the order of [`Structure::codes`].
-    fn done(&self, samples: &Samples, whole: &Whole) -> Vec<Done> {
+    fn done(&self, samples: &Samples, whole: &ScopeTotal) -> Vec<PartWork> {
         let nodes = 0..self.structure.pieces.len();
         let tallies = nodes.map(|node| samples.by_node.get(&node).copied().unwrap_or_default());
         let tallies: Vec<_> = tallies.collect();
@@ -269,7 +275,7 @@ impl<'a> FunctionRows<'a> {
                 error: whole.flops_of(own).error().filter(|_| executions.is_some()),
                 ..self.structure.part(code, &tallies, executions.as_deref())
             };
-            Done {
+            PartWork {
                 samples: own,
                 part: (own.share_of(whole.samples) >= 0.2 * NOTABLE_SHARE).then(part),
                 cost: executions.as_ref().map(|it| self.structure.cost(it)),
@@ -278,7 +284,7 @@ impl<'a> FunctionRows<'a> {
         self.structure.codes().map(done).collect()
     }
 
-    fn add_loops_flops(&self, rows: &mut [Row], done: &[Done], whole: &Whole) {
+    fn add_loops_flops(&self, rows: &mut [Row], done: &[PartWork], whole: &ScopeTotal) {
         for ((row, done), found) in rows.iter_mut().zip(done).zip(&self.structure.loops) {
             row.flops = whole.flops_of(done.samples);
             if row.flops.value().is_none()
@@ -297,7 +303,7 @@ impl<'a> FunctionRows<'a> {
     }
 }
 
-fn add_flops(row: &mut Row, samples: Tally, done: &[Done], whole: &Whole, total: &Row) {
+fn add_flops(row: &mut Row, samples: Tally, done: &[PartWork], whole: &ScopeTotal, total: &Row) {
     row.flops = whole.flops_of(samples);
     let mut cost = Cost::default();
     (done.iter().flat_map(|it| &it.cost)).for_each(|it| cost.add(it, 1));

@@ -83,7 +83,7 @@ pub struct Counted {
 }
 
 /// A region, or the whole run.
-struct Whole {
+struct ScopeTotal {
     samples: Tally,
     /// What its samples of FLOPs share out.
     flops: Figure<u64>,
@@ -92,9 +92,9 @@ struct Whole {
 }
 
 /// By region, where `None` is the whole run.
-type Wholes<'a> = HashMap<Option<&'a str>, Whole>;
+type ScopeTotals<'a> = HashMap<Option<&'a str>, ScopeTotal>;
 
-impl Whole {
+impl ScopeTotal {
     fn flops_per_sample(&self) -> Option<f64> {
         Some(self.flops.value()? as f64 / self.samples.flop_samples).filter(|it| it.is_finite())
     }
@@ -127,9 +127,9 @@ impl Counted {
             .chain([None])
     }
 
-    fn wholes(&self, total: &Row, regions: &[Row]) -> Wholes<'_> {
+    fn wholes(&self, total: &Row, regions: &[Row]) -> ScopeTotals<'_> {
         let rows: HashMap<_, _> = regions.iter().map(|row| (row.name.as_str(), row)).collect();
-        let mut wholes = Wholes::new();
+        let mut wholes = ScopeTotals::new();
         for (&(_, path), &tally) in self.modules.values().flatten() {
             for scope in self.scopes(path) {
                 let new = || {
@@ -137,7 +137,7 @@ impl Counted {
                     let row = row.filter(|_| self.unsampled_flops.is_some());
                     let mut flops = row.map(|it| it.flops.clone()).unwrap_or_default();
                     flops.widen(self.unsampled_flops.unwrap_or(0.0));
-                    Whole {
+                    ScopeTotal {
                         samples: Tally::default(),
                         flops,
                         decoded: Cost::default(),

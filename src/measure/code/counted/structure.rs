@@ -9,7 +9,7 @@ use super::Tally;
 use super::decode::Text;
 use crate::measure::code::executed::{BlockAccount, RegionCount};
 use crate::measure::code::flow::{Flow, Loop};
-use crate::measure::code::parts::{Anatomy, Scope};
+use crate::measure::code::parts::{FunctionCode, Scope};
 use crate::measure::code::pieces::{self, Piece};
 use crate::profile::Source;
 use crate::profile::detail::Part;
@@ -190,11 +190,11 @@ impl Structure {
             .map(|it| it.range.start)
             .zip(&accounts)
             .collect();
-        let anatomy = Anatomy::new(&self.pieces, &self.flow, &self.loops, &blocks, &[]);
+        let function_code = FunctionCode::new(&self.pieces, &self.flow, &self.loops, &blocks, &[]);
         Part {
             source: Some(Source::Sampled),
             is_one_pass: executions.is_none(),
-            ..anatomy.part(code, Scope::WHOLE_RUN, |_| None)
+            ..function_code.part(code, Scope::WHOLE_RUN, |_| None)
         }
     }
 }

@@ -54,7 +54,7 @@ impl Call {
 }
 
 /// Sequences of callers, each with its weight.
-type Ways = FxHashMap<Vec<Call>, f64>;
+type CallerWeights = FxHashMap<Vec<Call>, f64>;
 
 pub struct Paths<'a> {
     pub functions: &'a Functions,
@@ -149,10 +149,10 @@ impl<'a> Paths<'a> {
     }
 
     /// The ways in which main threads came to each function of whose work they took a fair part.
-    fn ways_to_tasks(&self, stacks: &Stacks) -> FxHashMap<usize, Ways> {
+    fn ways_to_tasks(&self, stacks: &Stacks) -> FxHashMap<usize, CallerWeights> {
         const FAIR_PART: f64 = 0.1;
         let (mut ways, mut of_others) = (
-            FxHashMap::<_, Ways>::default(),
+            FxHashMap::<_, CallerWeights>::default(),
             FxHashMap::<_, (f64, u64)>::default(),
         );
         for (context, weights) in &stacks.samples {
@@ -204,7 +204,7 @@ impl<'a> Paths<'a> {
     fn with_callers_served(
         &self,
         context: &Context,
-        own_calls: &FxHashMap<usize, Ways>,
+        own_calls: &FxHashMap<usize, CallerWeights>,
     ) -> Vec<(Vec<Call>, f64)> {
         let (own, layouts) = (self.calls(&context.stack), self.functions.all());
         let is_library = |it: &&Call| it.function().is_some_and(|it| !layouts[it].is_users);

@@ -23,8 +23,8 @@ struct SetFile {
     tested_on: Option<String>,
     #[serde(default)]
     sources: Vec<String>,
-    #[serde(default)]
-    caveats: Vec<String>,
+    #[serde(default, rename = "caveats")]
+    warnings: Vec<String>,
     core: Vec<SectionFile>,
     #[serde(default)]
     uncore: Vec<SectionFile>,
@@ -36,7 +36,8 @@ struct SectionFile {
     pmu: Option<Text>,
     include: Vec<Text>,
     estimated: Vec<Text>,
-    caveats: Vec<String>,
+    #[serde(rename = "caveats")]
+    warnings: Vec<String>,
     flops_per_sample: Option<NonZeroU64>,
     libpfm: Option<String>,
     libpfm_differs: BTreeMap<String, String>,
@@ -122,7 +123,7 @@ fn read_set(text: &str) -> Result<EventSet, Fault> {
         name: file.name,
         tested_on: file.tested_on,
         sources: file.sources,
-        caveats: file.caveats,
+        warnings: file.warnings,
     })
 }
 
@@ -137,7 +138,7 @@ fn add_to(section: &mut Section, file: &SectionFile, is_uncore: bool) -> Result<
     section.flops_per_sample = file.flops_per_sample.or(section.flops_per_sample);
     section.libpfm = file.libpfm.clone().or(section.libpfm.take());
     section.libpfm_differs.extend(file.libpfm_differs.clone());
-    section.caveats.extend(file.caveats.iter().cloned());
+    section.warnings.extend(file.warnings.iter().cloned());
     for (name, text) in &file.events {
         let event = parse(text)?;
         let has_pmu = match &event {

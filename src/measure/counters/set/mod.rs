@@ -30,7 +30,7 @@ pub struct EventSet {
     /// The real hardware that it has run on.
     pub tested_on: Option<String>,
     pub sources: Vec<String>,
-    pub caveats: Vec<String>,
+    pub warnings: Vec<String>,
     /// One for each kind of core.
     pub cores: Vec<Section>,
     /// Alternatives, best first.
@@ -49,7 +49,7 @@ pub struct Section {
     pub merges: Vec<Merge>,
     /// Levels at which the events miss some traffic.
     pub estimated: Vec<Level>,
-    pub caveats: Vec<String>,
+    pub warnings: Vec<String>,
     /// How many FLOPs a sample stands for, if the events for them can be sampled.
     pub flops_per_sample: Option<NonZeroU64>,
     /// libpfm4's name for the PMU, and why some events differ from its own. Tests use them.

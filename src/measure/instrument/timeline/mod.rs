@@ -116,7 +116,7 @@ impl Timeline {
 
     /// Takes out the CPU time of a thread that turned out not to be in the row. The row's elapsed
     /// time does not depend on it.
-    pub fn refund(&mut self, thread: &ThreadWork) {
+    pub fn subtract(&mut self, thread: &ThreadWork) {
         self.user -= thread.cpu - thread.system;
         self.system -= thread.system;
         self.starved -= thread.starved;

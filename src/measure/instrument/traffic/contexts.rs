@@ -22,7 +22,7 @@ pub struct Contexts {
 impl Contexts {
     /// A model that is not warm would make every stack seem to miss.
     pub fn add(&mut self, batch: &Batch, moved: [u64; MAX_LEVELS], is_warm: bool) {
-        let pending = self.pending.entry(batch.lane).or_default();
+        let pending = self.pending.entry(batch.thread_index).or_default();
         if let Some(sample) = batch.sample {
             let bytes = std::mem::take(pending);
             if let Some(stack) = sample.stack.filter(|_| is_warm) {

@@ -19,7 +19,7 @@ pub struct User {
 struct Line {
     key: u64,
     labels: Labels,
-    lane: u32,
+    thread_index: u32,
     window: u32,
     last: User,
     /// The last block other than `last`'s.
@@ -65,7 +65,7 @@ impl History {
     }
 
     pub fn begin(&mut self, batch: &Batch) {
-        self.thread = usize::from(batch.lane as u16);
+        self.thread = usize::from(batch.thread_index as u16);
         self.misses
             .resize(self.misses.len().max(self.thread + 1), 0);
     }
@@ -79,7 +79,7 @@ impl History {
         Some(self.replace(Line {
             key,
             labels: batch.labels,
-            lane: batch.lane,
+            thread_index: batch.thread_index,
             window: batch.window,
             last: User {
                 block: touch.block,
@@ -104,7 +104,7 @@ impl History {
                 Some(before.last)
             };
             let misses_since = now.thread_misses.wrapping_sub(before.thread_misses);
-            if is_own && (before.lane, before.window) == (now.lane, now.window) {
+            if is_own && (before.thread_index, before.window) == (now.thread_index, now.window) {
                 past = Past::Recent {
                     block_misses: now.block_misses.wrapping_sub(before.block_misses),
                     bytes_since: u64::from(misses_since) * self.factor * LINE_BYTES,

@@ -14,7 +14,7 @@ mod simulation;
 pub use causes::Causes;
 pub use contexts::Traced;
 pub use evidence::SpaceTraffic;
-pub use placement::Surveyor;
+pub use placement::PlacementSampler;
 use ratio::Deviations;
 pub use simulation::Simulation;
 

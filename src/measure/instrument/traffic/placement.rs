@@ -15,14 +15,14 @@ use rprof_translator::Tracer;
 use super::Simulation;
 use crate::profile::detail::Placement;
 
-/// Surveys hold up the program's own mapping calls, so they take only one part in this many of the time.
+/// Samples hold up the program's own mapping calls, so they take only one part in this many of the time.
 const BUDGET: u32 = 30;
 const SHORTEST_INTERVAL: Duration = Duration::from_millis(25);
 
 /// The NUMA node of each CPU. It is empty on a machine that has only one.
 type Nodes = BTreeMap<u32, u32>;
 
-pub struct Surveyor {
+pub struct PlacementSampler {
     nodes: Nodes,
     due: Instant,
 }
@@ -43,7 +43,7 @@ fn read_nodes() -> Nodes {
     if has_several { nodes } else { Nodes::new() }
 }
 
-impl Surveyor {
+impl PlacementSampler {
     pub fn new() -> Self {
         Self {
             nodes: read_nodes(),
@@ -52,12 +52,12 @@ impl Surveyor {
     }
 
     /// Notes where the memory is that busy blocks have lately fetched.
-    pub fn survey(&mut self, simulation: &Simulation, tracer: &Tracer) {
+    pub fn sample(&mut self, simulation: &Simulation, tracer: &Tracer) {
         let began = Instant::now();
         if began < self.due {
             return;
         }
-        // By CPU time, so that one survey that is preempted does not put off all the others.
+        // By CPU time, so that one sample that is preempted does not put off all the others.
         let cpu_before = thread_cpu_time();
         let accesses = simulation.take_far_accesses(!self.nodes.is_empty());
         for space in tracer.spaces() {

@@ -176,7 +176,8 @@ impl Simulation {
             return;
         };
         let epoch = (batch.space, burst.epoch);
-        let (l1, seen) = (state.l1.entry(batch.lane)).or_insert_with(|| (L1::new(cache), epoch));
+        let (l1, seen) =
+            (state.l1.entry(batch.thread_index)).or_insert_with(|| (L1::new(cache), epoch));
         if std::mem::replace(seen, epoch) != epoch {
             l1.clear();
         }
@@ -209,7 +210,7 @@ impl Simulation {
         let Some(outer) = &mut state.outer else {
             return;
         };
-        outer.switch_to(batch.lane as u16);
+        outer.switch_to(batch.thread_index as u16);
         let is_warm = match &mut state.warm_up {
             Some(warm_up) if batch.window == state.window => {
                 warm_up.check(batch, outer.are_refilled())
@@ -267,7 +268,8 @@ impl Simulation {
 impl WarmUp {
     /// Returns whether each level is warm, given whether it has been `refilled`.
     fn check(&mut self, batch: &Batch, refilled: [bool; 2]) -> [bool; 2] {
-        let joined_at = *(self.joined_at.entry(batch.lane)).or_insert(batch.cpu_microseconds);
+        let joined_at =
+            *(self.joined_at.entry(batch.thread_index)).or_insert(batch.cpu_microseconds);
         let ran = Duration::from_micros(batch.cpu_microseconds.wrapping_sub(joined_at).into());
         if refilled[1] || ran >= self.longest {
             self.took.get_or_insert_with(|| self.began.elapsed());

@@ -3,14 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use crate::measure::Concern;
+use crate::measure::RunWarning;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Loss {
     LinkedStatically,
     StaticItt,
     LoadedLate,
-    Unforeseen,
+    NotPredicted,
     Setuid,
     OtherUser,
     OtherProc,
@@ -30,7 +30,7 @@ impl Loss {
                  tasks, link it with glibc and -ldl, or without -static"
             }
             Self::LoadedLate => "it was loaded at run time. Set RPROF_OTHER_MARKERS=always",
-            Self::Unforeseen => {
+            Self::NotPredicted => {
                 "the first run of --twice did not expect them. Set RPROF_OTHER_MARKERS=always"
             }
             Self::Setuid => {
@@ -61,10 +61,10 @@ impl Losses {
         self.0.entry(loss).or_default().insert(name);
     }
 
-    pub fn concerns(&self) -> Vec<Concern> {
-        let concern = |(loss, names): (&Loss, &BTreeSet<String>)| {
-            Concern::MarkersLost(names.iter().cloned().collect(), loss.explanation())
+    pub fn warnings(&self) -> Vec<RunWarning> {
+        let warning = |(loss, names): (&Loss, &BTreeSet<String>)| {
+            RunWarning::MarkersLost(names.iter().cloned().collect(), loss.explanation())
         };
-        self.0.iter().map(concern).collect()
+        self.0.iter().map(warning).collect()
     }
 }

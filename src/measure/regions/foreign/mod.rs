@@ -9,9 +9,9 @@ mod losses;
 mod mentions;
 mod mode;
 mod reach;
+mod scan;
 mod shims;
 mod stack;
-mod survey;
 
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
@@ -23,12 +23,12 @@ use losses::{Loss, Losses};
 use mode::Mode;
 use nix::unistd::Pid;
 use rprof_process::{ExecHook, Start};
+use scan::{Linkage, MarkerScan, Scanner, has_marker_code, is_marker_library};
 use shims::Shims;
 use stack::Stack;
-use survey::{Linkage, Survey, Surveyor, has_marker_code, is_marker_library};
 
 use super::RUNTIME_VARIABLE;
-use crate::measure::Concern;
+use crate::measure::RunWarning;
 use crate::measure::code::Code;
 use crate::measure::place::Module;
 
@@ -38,12 +38,12 @@ const ADDRESS_SANITIZER: &[&str] = &["libasan.so", "libclang_rt.asan"];
 
 /// Serves the runs of one job.
 #[derive(Clone)]
-pub struct Outfitter(Arc<Mutex<State>>);
+pub struct MarkerSetup(Arc<Mutex<State>>);
 
 struct State {
     mode: Mode,
     shims: Shims,
-    surveyor: Surveyor,
+    scanner: Scanner,
     /// The value of [`RUNTIME_VARIABLE`] in this run.
     runtime: OsString,
     /// An earlier run started its programs unseen.
@@ -53,12 +53,12 @@ struct State {
     losses: Losses,
 }
 
-impl Outfitter {
+impl MarkerSetup {
     pub fn new() -> anyhow::Result<Self> {
         Ok(Self(Arc::new(Mutex::new(State {
             mode: Mode::from_environment()?,
             shims: Shims::new().context("cannot make the libraries for other tools' markers")?,
-            surveyor: Surveyor::new(),
+            scanner: Scanner::new(),
             runtime: OsString::new(),
             missed_a_run: false,
             saw_a_link: false,
@@ -78,8 +78,8 @@ impl Outfitter {
     }
 
     pub fn exec_hook(&self) -> ExecHook {
-        let outfitter = self.clone();
-        Box::new(move |pid, start| _ = outfitter.state().outfit(pid, start))
+        let marker_setup = self.clone();
+        Box::new(move |pid, start| _ = marker_setup.state().set_up_program(pid, start))
     }
 
     /// Whether a run that needs no tracer for anything else should have one.
@@ -94,8 +94,8 @@ impl Outfitter {
         let mentions = mentions::in_command(command);
         let must = state.mode == Mode::Always
             || mentions.files.iter().any(|file| {
-                let survey = state.surveyor.survey(file, &setting);
-                survey.is_some_and(|it| {
+                let scan = state.scanner.scan(file, &setting);
+                scan.is_some_and(|it| {
                     matches!(state.linkage_of(&it), Linkage::Shared | Linkage::StaticItt)
                         || mentions.empty_environment && state.may_need_variables(&it)
                 })
@@ -105,7 +105,7 @@ impl Outfitter {
     }
 
     /// `code` is what a run executed, if that is known.
-    pub fn concerns(&self, code: &Code) -> Vec<Concern> {
+    pub fn warnings(&self, code: &Code) -> Vec<RunWarning> {
         let mut state = self.state();
         if state.mode == Mode::Auto && !state.saw_a_link {
             for module in code.executed.modules.keys() {
@@ -120,7 +120,7 @@ impl Outfitter {
                 }
             }
         }
-        state.losses.concerns()
+        state.losses.warnings()
     }
 }
 
@@ -133,19 +133,19 @@ impl State {
         variables
     }
 
-    fn linkage_of(&self, survey: &Survey) -> Linkage {
+    fn linkage_of(&self, scan: &MarkerScan) -> Linkage {
         match self.mode {
             Mode::Never => Linkage::Absent,
-            Mode::Auto | Mode::Always => survey.linkage,
+            Mode::Auto | Mode::Always => scan.linkage,
         }
     }
 
-    fn may_need_variables(&self, survey: &Survey) -> bool {
-        survey.may_load_markers() || self.variables().iter().any(|(name, _)| survey.reads(name))
+    fn may_need_variables(&self, scan: &MarkerScan) -> bool {
+        scan.may_load_markers() || self.variables().iter().any(|(name, _)| scan.reads(name))
     }
 
     /// `None` if the environment stays as it is.
-    fn outfit(&mut self, pid: Pid, start: &mut Start) -> Option<()> {
+    fn set_up_program(&mut self, pid: Pid, start: &mut Start) -> Option<()> {
         let stack = Stack::of(pid, start.stack_pointer).ok()?;
         let [program, directory] = ["exe", "cwd"].map(|it| format!("/proc/{pid}/{it}"));
         let program = Path::new(&program);
@@ -154,9 +154,9 @@ impl State {
             library_path: stack.variable("LD_LIBRARY_PATH"),
             preload: stack.variable("LD_PRELOAD"),
         };
-        let survey = self.surveyor.survey(program, &setting)?;
-        start.checks_leaks = survey.checks_leaks;
-        let linkage = self.linkage_of(&survey);
+        let scan = self.scanner.scan(program, &setting)?;
+        start.checks_leaks = scan.checks_leaks;
+        let linkage = self.linkage_of(&scan);
         let is_linked = linkage == Linkage::Shared;
         self.saw_a_link |= is_linked;
         if let Linkage::Static(loss) = linkage {
@@ -165,8 +165,8 @@ impl State {
         if let Some(loss) = reach::obstacle(pid, &self.runtime) {
             let may_have_markers = match loss {
                 // What `sudo` and its like load are their own modules.
-                Loss::Setuid => survey.reads(RUNTIME_VARIABLE) || survey.reads(COLLECTOR_VARIABLE),
-                _ => self.may_need_variables(&survey),
+                Loss::Setuid => scan.reads(RUNTIME_VARIABLE) || scan.reads(COLLECTOR_VARIABLE),
+                _ => self.may_need_variables(&scan),
             };
             if is_linked || may_have_markers {
                 self.losses.add(program, loss);
@@ -184,17 +184,17 @@ impl State {
                     .map(|it| (COLLECTOR_VARIABLE, it)),
             );
         }
-        let preloads = is_linked || self.mode == Mode::Always && !survey.libraries.is_empty();
-        let is_needed = preloads || variables.iter().any(|(name, _)| survey.reads(name));
-        if !is_needed && (variables.is_empty() || !survey.may_load_markers()) {
+        let preloads = is_linked || self.mode == Mode::Always && !scan.libraries.is_empty();
+        let is_needed = preloads || variables.iter().any(|(name, _)| scan.reads(name));
+        if !is_needed && (variables.is_empty() || !scan.may_load_markers()) {
             return None;
         }
         if preloads {
-            let preload = self.preload(&survey.libraries, setting.preload);
+            let preload = self.preload(&scan.libraries, setting.preload);
             variables.push(("LD_PRELOAD", preload));
         }
         if is_needed && self.missed_a_run {
-            self.losses.add(program, Loss::Unforeseen);
+            self.losses.add(program, Loss::NotPredicted);
         }
         let moved = stack.set(&variables);
         moved

@@ -146,7 +146,7 @@ fn multiply_instead(work: &mut Work, divides: f64, roots: f64) {
 }
 
 /// With only its arithmetic, its accesses to data and its loop.
-fn lean(work: &Work, needed: f64) -> Work {
+fn essential_work(work: &Work, needed: f64) -> Work {
     let mut after = Work {
         issued: (needed + LOOP_OVERHEAD * work.iterations).min(work.issued),
         branches: work.branches.min(work.iterations),
@@ -176,7 +176,7 @@ pub fn optimise<'a>(slice: &'a Slice<'a>, _: &'a Split<'a>) -> Option<Fix<'a>> {
         is_open_ended: !build.has_flags(),
         ..Fix::new(
             "fewer-instructions",
-            lean(work, work.essential()),
+            essential_work(work, work.essential()),
             evidence,
             step,
         )
@@ -211,6 +211,11 @@ pub fn fewer_instructions<'a>(slice: &'a Slice<'a>, split: &'a Split<'a>) -> Opt
     Some(Fix {
         untouched: MISSES,
         is_open_ended: true,
-        ..Fix::new("fewer-instructions", lean(work, needed), evidence, step)
+        ..Fix::new(
+            "fewer-instructions",
+            essential_work(work, needed),
+            evidence,
+            step,
+        )
     })
 }

@@ -1,7 +1,7 @@
 //! Fixes that make the same traffic arrive sooner.
 
 use super::Fix;
-use super::traffic::{costliest, sparing};
+use super::traffic::{costliest, with_less_traffic};
 use crate::model::runtime::rates::misplacement;
 use crate::model::runtime::split::{Slice, Split};
 use crate::model::runtime::work::{LINE_BYTES, Traffic};
@@ -10,14 +10,15 @@ use crate::words::number::{percent, rough};
 
 pub fn prefetch<'a>(slice: &'a Slice<'a>, _: &'a Split<'a>) -> Option<Fix<'a>> {
     let work = &slice.work;
-    let traffic = costliest(slice, |it| work.unforeseen(it)).filter(|_| work.carried.loads == 0)?;
-    let apart = rough((work.issued + work.interleaved) * LINE_BYTES / work.unforeseen(traffic));
+    let traffic =
+        costliest(slice, |it| work.unprefetched(it)).filter(|_| work.carried.loads == 0)?;
+    let apart = rough((work.issued + work.interleaved) * LINE_BYTES / work.unprefetched(traffic));
     // The lines then arrive while the other code runs.
     let hidden = |it: &Traffic| match work.interleaved > work.issued {
-        true => work.unforeseen(it),
+        true => work.unprefetched(it),
         false => 0.0,
     };
-    let mut after = sparing(work, hidden);
+    let mut after = with_less_traffic(work, hidden);
     after.prefetches = f64::INFINITY;
     let level = traffic.level.name();
     let evidence =
@@ -39,7 +40,7 @@ pub fn huge_pages<'a>(slice: &'a Slice<'a>, _: &'a Split<'a>) -> Option<Fix<'a>>
     let placement = after.placement.as_mut().filter(|it| it.huge_pages < 0.5)?;
     placement.huge_pages = 1.0;
     let small = percent(work.small_page_share());
-    let evidence = match costliest(slice, |it| work.unforeseen(it)) {
+    let evidence = match costliest(slice, |it| work.unprefetched(it)) {
         Some(_) => format!("jumps between more pages than the TLB holds, {small} of them small"),
         None => format!("streams from memory that is {small} small pages"),
     };

@@ -21,7 +21,7 @@ pub fn costliest<'a>(slice: &'a Slice, bytes: impl Fn(&Traffic) -> f64) -> Optio
 }
 
 /// A level moves no more than the one before it.
-pub fn sparing(work: &Work, bytes: impl Fn(&Traffic) -> f64) -> Work {
+pub fn with_less_traffic(work: &Work, bytes: impl Fn(&Traffic) -> f64) -> Work {
     let (mut after, mut most) = (work.clone(), f64::INFINITY);
     for traffic in &mut after.traffic {
         traffic.spare(bytes(traffic).max(traffic.bytes - most).max(0.0));
@@ -46,7 +46,7 @@ pub fn pad_arrays<'a>(slice: &'a Slice<'a>, _: &'a Split<'a>) -> Option<Fix<'a>>
     };
     let evidence =
         format!("owes {share} of its {level} traffic to conflicts: {cause} uses few cache sets");
-    let after = sparing(&slice.work, |it| it.conflict);
+    let after = with_less_traffic(&slice.work, |it| it.conflict);
     Some(Fix {
         easier_than: &["unit-stride", "block-for-cache"],
         ..Fix::new("pad-arrays", after, evidence, step)
@@ -73,7 +73,7 @@ pub fn unit_stride<'a>(slice: &'a Slice<'a>, split: &'a Split<'a>) -> Option<Fix
     if is_scattered && !can_be_ordered {
         return None;
     }
-    let mut after = sparing(work, |it| it.bytes - fetched.bytes * work.line_use);
+    let mut after = with_less_traffic(work, |it| it.bytes - fetched.bytes * work.line_use);
     after
         .traffic
         .iter_mut()
@@ -125,7 +125,7 @@ pub fn block_for_cache<'a>(slice: &'a Slice<'a>, _: &'a Split<'a>) -> Option<Fix
         true => it.repeated(),
         false => it.capacity,
     })?;
-    let mut after = sparing(&slice.work, Traffic::repeated);
+    let mut after = with_less_traffic(&slice.work, Traffic::repeated);
     // A block is also within the reach of the TLB and the prefetchers.
     after.stride = None;
     let share = percent(traffic.share(traffic.repeated()));

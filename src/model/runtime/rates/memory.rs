@@ -37,24 +37,24 @@ impl Rates {
         let rate = traffic.written.map_or(rates.roof, |written| {
             rates.for_mix((written - passing).max(0.0) / bytes.max(1.0), is_streaming)
         });
-        let unforeseen = work.unforeseen(traffic);
-        let strided = traffic.irregular() - unforeseen;
+        let unprefetched = work.unprefetched(traffic);
+        let strided = traffic.irregular() - unprefetched;
         let mix = bytes / rate;
-        let dense = (bytes - strided - unforeseen - (traffic.streamed - passing)).max(0.0) / rate;
+        let dense = (bytes - strided - unprefetched - (traffic.streamed - passing)).max(0.0) / rate;
         let untuned = match work.prefetches > 0.0 {
             true => 1.0,
             false => rates.without_tuning(traffic.written_share()),
         };
         let plain = mix + dense * (untuned - 1.0);
-        let pattern =
-            plain + (strided * (rates.strided - 1.0) + unforeseen * (rates.scattered - 1.0)) / rate;
+        let pattern = plain
+            + (strided * (rates.strided - 1.0) + unprefetched * (rates.scattered - 1.0)) / rate;
         let pattern = pattern.max(self.conflicts(traffic));
         let walk = match level {
             Level::Dram => (rates.small_pages - 1.0) * rates.scattered * LINE_BYTES / rate,
             _ => (1.0 - traffic.written_share()) * CACHED_WALK_CYCLES / self.core.hertz,
         };
         let pages = pattern
-            + self.page_walks(work, traffic) * walk * unforeseen / LINE_BYTES
+            + self.page_walks(work, traffic) * walk * unprefetched / LINE_BYTES
             + dense * untuned * (rates.small_page_streams - 1.0) * work.small_page_share();
         let placement = work.placement.as_ref().filter(|_| level == Level::Dram);
         let nodes = pages * placement.map_or(1.0, |it| misplacement(it, rates.remote));
@@ -92,7 +92,7 @@ impl Rates {
         self.traffic(work, level).nodes - passed_on
     }
 
-    /// The share of a level's unforeseen accesses that miss the TLB, which reaches about 8 MB of
+    /// The share of a level's unprefetched accesses that miss the TLB, which reaches about 8 MB of
     /// small pages. Scattered data is that large when L2 holds little of it.
     fn page_walks(&self, work: &Work, traffic: &Traffic) -> f64 {
         const BEYOND_REACH: f64 = 0.85;
@@ -121,7 +121,7 @@ impl Rates {
             let fetched = 1.0 - traffic.written_share();
             let rates = self.level(traffic.level)?;
             let seconds = rates.latency + rates.page_walk * self.page_walks(work, traffic);
-            Some((work.unforeseen(traffic) * fetched / LINE_BYTES, seconds))
+            Some((work.unprefetched(traffic) * fetched / LINE_BYTES, seconds))
         })
     }
 

@@ -139,7 +139,7 @@ impl Work {
     }
 
     /// The bytes that no hardware prefetcher sees coming, as it stops at the edge of a page.
-    pub fn unforeseen(&self, traffic: &Traffic) -> f64 {
+    pub fn unprefetched(&self, traffic: &Traffic) -> f64 {
         const LONGEST_FOLLOWED_STRIDE: u64 = 2048;
         let is_far = self.stride.is_some_and(|it| it > LONGEST_FOLLOWED_STRIDE);
         traffic.scattered + if is_far { traffic.strided } else { 0.0 }

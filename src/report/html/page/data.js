@@ -13,7 +13,7 @@
 /**
  * @typedef {object} Details
  * @property {{kind: string, message: string}[]} advice
- * @property {string[]} remarks
+ * @property {string[]} notes
  * @property {Limit[]} ceilings
  * @property {Limit[]} walls
  * @property {string[][]} figures

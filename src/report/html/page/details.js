@@ -79,11 +79,11 @@ function drawDetails() {
     return show(panel, detailsHeading(row), html("p", { class: "alert" },
       prose("This page has the analysis of the longest rows only. For this one, write a page with `--filter`.")));
   }
-  const { advice, remarks, ceilings, walls, figures, mix, sources, instructions } = details;
+  const { advice, notes, ceilings, walls, figures, mix, sources, instructions } = details;
   const steps = advice.map(({ kind, message }) => html("li", {}, html("b", {}, kind), html("p", {}, prose(message))));
   show(panel, detailsHeading(row),
     section("Advice", steps, (items) => html("ol", {}, items)),
-    section("Notes", remarks.map((it) => html("p", {}, prose(it)))),
+    section("Notes", notes.map((it) => html("p", {}, prose(it)))),
     section("Source", sources.map(sourceLines)),
     section("Ceilings", ceilings.map(limitLine), grid),
     section("Walls", walls.map(limitLine), grid),

@@ -1,7 +1,7 @@
 //! Draws one layout: axes, lines, dots and labels.
 
 use super::geometry::{Block, RIGHT, UP, Xy};
-use super::room::{Place, Room};
+use super::room::{LabelSpace, Place};
 use super::sheet::{BLACK, GREY, Pen, Sheet, Text, colour};
 use super::{LEFT, WIDTH};
 use crate::model::Roof;
@@ -25,7 +25,7 @@ pub struct Plot<'a> {
     sheet: &'a mut Sheet,
     layout: &'a Layout<'a>,
     top: f64,
-    room: Room,
+    room: LabelSpace,
     /// Labels for which there was no room.
     unlabelled: Vec<String>,
 }
@@ -37,7 +37,7 @@ pub fn draw(sheet: &mut Sheet, layout: &Layout, top: f64) -> Vec<String> {
         sheet,
         layout,
         top,
-        room: Room::new(frame),
+        room: LabelSpace::new(frame),
         unlabelled: Vec::new(),
     };
     plot.axes();
@@ -257,7 +257,7 @@ impl Plot<'_> {
             return self.unlabelled.push(label);
         };
         if crosses_a_line {
-            self.sheet.veil(&block);
+            self.sheet.fade(&block);
         }
         if let Some((from, to)) = leader {
             self.sheet.line(from, to, Pen::solid(GREY, 0.5));

@@ -12,7 +12,7 @@ const FURTHER: f64 = 9.0;
 /// Places tried along a line.
 const STEPS: usize = 40;
 
-pub struct Room {
+pub struct LabelSpace {
     frame: Block,
     taken: Vec<Block>,
     lines: Vec<Block>,
@@ -24,7 +24,7 @@ pub struct Place {
     pub crosses_a_line: bool,
 }
 
-impl Room {
+impl LabelSpace {
     pub fn new(frame: Block) -> Self {
         Self {
             frame,

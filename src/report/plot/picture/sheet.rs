@@ -6,7 +6,7 @@ use super::font;
 use super::geometry::{Block, RIGHT, Xy};
 use crate::model::Roof;
 use crate::profile::Level;
-use crate::report::inert;
+use crate::report::printable;
 
 pub const BLACK: &str = "#1a1a1a";
 pub const GREY: &str = "#595959";
@@ -64,9 +64,9 @@ impl Sheet {
 
     pub fn legible(&self, text: &str) -> String {
         if self.only_embedded_font {
-            font::spelled(&inert(text))
+            font::spelled(&printable(text))
         } else {
-            inert(text)
+            printable(text)
         }
     }
 
@@ -124,7 +124,7 @@ impl Sheet {
     }
 
     /// Fades what lies under a label.
-    pub fn veil(&mut self, block: &Block) {
+    pub fn fade(&mut self, block: &Block) {
         self.body += "<g opacity=\"0.8\">";
         self.polygon(&block.corners(), WHITE, "none");
         self.body += "</g>\n";
@@ -156,7 +156,7 @@ impl Sheet {
 
     /// Gives what `draw` draws a tooltip.
     pub fn with_tooltip(&mut self, tooltip: &str, draw: impl FnOnce(&mut Self)) {
-        self.body += &format!("<g><title>{}</title>\n", escaped(&inert(tooltip)));
+        self.body += &format!("<g><title>{}</title>\n", escaped(&printable(tooltip)));
         draw(self);
         self.body += "</g>\n";
     }
@@ -167,7 +167,7 @@ impl Sheet {
              viewBox=\"0 0 {width} {height}\" font-family=\"{}\" role=\"img\">\n<title>{}</title>\n\
              <rect width=\"{width}\" height=\"{height}\" fill=\"{WHITE}\"/>\n{}</svg>\n",
             font::FAMILIES,
-            escaped(&inert(title)),
+            escaped(&printable(title)),
             self.body
         )
     }

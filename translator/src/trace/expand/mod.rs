@@ -82,7 +82,7 @@ impl Expander {
     ) {
         let (batch, weight) = (&mut self.output.batch, u64::from(burst as u16));
         batch.labels = Labels::unpack((labels >> 32) as u32);
-        (batch.window, batch.lane) = (window as u32, (window >> 32) as u32);
+        (batch.window, batch.thread_index) = (window as u32, (window >> 32) as u32);
         batch.cpu_microseconds = (time >> 32) as u32;
         let stack = Some(time as u32).filter(|&it| it != 0);
         batch.sample = (is_new && work != 0).then_some(Sample { stack, work });
@@ -98,7 +98,7 @@ impl Expander {
         self.is_watched = batch.burst.is_some_and(|it| {
             it.number < WATCHED_AT_FIRST || it.number.is_multiple_of(LEARNING_PERIOD)
         });
-        (self.localities).begin(burst.map(|it| (batch.lane, it.number)));
+        (self.localities).begin(burst.map(|it| (batch.thread_index, it.number)));
     }
 
     fn end_context(&mut self, sites: &[Arc<Site>]) {
@@ -185,7 +185,10 @@ impl Expander {
     }
 
     fn watch(&mut self, index: u32, site: &Site, words: &[u64]) {
-        let (thread, iterations) = (self.output.batch.lane, site.pattern.iterations(words));
+        let (thread, iterations) = (
+            self.output.batch.thread_index,
+            site.pattern.iterations(words),
+        );
         if !matches!(site.pattern, Pattern::Values { .. }) {
             self.watcher.visit(site.block, index, iterations);
         }
@@ -224,7 +227,7 @@ impl Expander {
     #[inline]
     fn address_of(&self, member: &Member, recorded: u64) -> u64 {
         // The thread pointer is not recorded. Any base that keeps threads apart will do.
-        let thread = (u64::from(self.output.batch.lane) + 1) << 48;
+        let thread = (u64::from(self.output.batch.thread_index) + 1) << 48;
         (member.offset as u64)
             .wrapping_add(if member.is_fixed { 0 } else { recorded })
             .wrapping_add(if member.thread_local { thread } else { 0 })

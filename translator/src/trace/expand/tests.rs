@@ -93,7 +93,7 @@ fn an_open_chunk_is_read_up_to_its_running_loop_and_later_from_there() {
     );
     assert_eq!(done, [5, 0, 10].map(|it| CONTEXT_WORDS + it));
     assert_eq!(lines_in(&batches)[1], [0, 1, 32]);
-    assert!(batches.iter().all(|batch| batch.lane == 5));
+    assert!(batches.iter().all(|batch| batch.thread_index == 5));
 }
 
 #[test]

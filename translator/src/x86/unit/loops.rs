@@ -19,7 +19,7 @@ impl Layout<'_> {
     /// head:  body; leave by exit 1 if done
     ///        body; leave by exit 2 if done
     ///        add gs:[counter], 2
-    ///        back to head, unless nudged
+    ///        back to head, unless a poll is requested
     /// exit n: add gs:[counter], n
     /// ```
     pub(super) fn tight_loop(&mut self, source: &Source) {
@@ -135,7 +135,7 @@ impl Layout<'_> {
             self.b.e.restore_rcx();
             self.b.e.jump(head);
         } else {
-            self.test_for_nudge();
+            self.test_for_poll_request();
             self.b.e.branch(Code::Je_rel32_64, head);
             self.b.e.jump(leave);
         }
@@ -170,17 +170,17 @@ impl Layout<'_> {
         }
     }
 
-    fn test_for_nudge(&mut self) {
+    fn test_for_poll_request(&mut self) {
         self.b
             .e
             .emit(Instruction::with2(Code::Cmp_rm8_imm8, slot!(table), 0));
     }
 
-    /// Leaves for the poll table, if the thread has been nudged.
+    /// Leaves for the poll table, if the thread has been asked to poll.
     pub(super) fn poll(&mut self, start: GuestAddr, flags_live: bool) {
         if !flags_live {
             let leave = self.leave_to_poll(start, None);
-            self.test_for_nudge();
+            self.test_for_poll_request();
             return self.b.e.branch(Code::Jne_rel32_64, leave);
         }
         self.b.e.save_rcx();

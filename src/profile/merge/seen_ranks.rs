@@ -11,7 +11,7 @@ const CLOCK_SLACK_SECONDS: f64 = 5.0;
 const UNLIKE_ROOFS: f64 = 1.25;
 
 #[derive(Default)]
-pub struct Roster {
+pub struct SeenRanks {
     /// The number of each rank's node.
     pub nodes: BTreeMap<u32, usize>,
     hosts: HashMap<String, usize>,
@@ -22,20 +22,20 @@ pub struct Roster {
     last_start: Option<(f64, u32)>,
     first_end: Option<(f64, u32)>,
     /// By kind, and by place among a rank's warnings of that kind.
-    remarks: BTreeMap<(String, usize), Remark>,
+    warnings: BTreeMap<(String, usize), RankWarning>,
     /// A roof is an upper limit, so the node with the fastest memory stands for all.
     pub fastest: Machine,
     lowest_bandwidth: Option<f64>,
     processors: BTreeSet<Option<String>>,
 }
 
-struct Remark {
+struct RankWarning {
     first: (u32, String),
     ranks: BTreeSet<u32>,
     is_same_for_all: bool,
 }
 
-impl Roster {
+impl SeenRanks {
     pub fn node_count(&self) -> usize {
         self.hosts.len()
     }
@@ -57,14 +57,14 @@ impl Roster {
         let mut places = HashMap::new();
         for Warning { kind, message } in &profile.warnings {
             let place = *places.entry(kind).and_modify(|it| *it += 1).or_insert(0);
-            let remark = self.remarks.entry((kind.clone(), place));
-            let remark = remark.or_insert_with(|| Remark {
+            let warning = self.warnings.entry((kind.clone(), place));
+            let warning = warning.or_insert_with(|| RankWarning {
                 first: (number, message.clone()),
                 ranks: BTreeSet::new(),
                 is_same_for_all: true,
             });
-            remark.ranks.insert(number);
-            remark.is_same_for_all &= remark.first.1 == *message;
+            warning.ranks.insert(number);
+            warning.is_same_for_all &= warning.first.1 == *message;
         }
     }
 
@@ -113,16 +113,16 @@ impl Roster {
             self.unlike_nodes(),
             self.uneven_nodes(),
         ];
-        let remarks = self.remarks.iter().map(|((kind, _), remark)| {
-            let ranks = list_ranks(remark.ranks.iter().copied());
-            let (first, message) = &remark.first;
-            let message = match remark.is_same_for_all {
+        let warnings = self.warnings.iter().map(|((kind, _), warning)| {
+            let ranks = list_ranks(warning.ranks.iter().copied());
+            let (first, message) = &warning.first;
+            let message = match warning.is_same_for_all {
                 true => format!("On {ranks}: {message}"),
                 false => format!("On {ranks}, with the figures of rank {first}: {message}"),
             };
             Warning::new(kind, message)
         });
-        of_job.into_iter().flatten().chain(remarks).collect()
+        of_job.into_iter().flatten().chain(warnings).collect()
     }
 
     fn missing(&self, size: Option<u32>) -> Option<Warning> {

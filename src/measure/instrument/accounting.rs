@@ -1,4 +1,4 @@
-//! Books what threads did to the rows that they were in.
+//! Charges what threads did to the rows that they were in.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -11,7 +11,7 @@ use super::timeline::{ThreadWork, Timeline};
 use super::traffic::{SpaceTraffic, Traffic};
 use crate::measure::code::{BlockAccount, Executed, RegionCount};
 use crate::measure::regions::Regions;
-use crate::measure::scopes::{Accounts, Refund, Scope, Thread, region_path};
+use crate::measure::scopes::{Accounts, Scope, Subtract, Thread, region_path};
 use crate::measure::stacks::Stacks;
 
 #[derive(Clone, Default)]
@@ -37,31 +37,31 @@ impl Counts {
     }
 }
 
-impl Refund for Counts {
-    fn refund(&mut self, charged: &Self) {
+impl Subtract for Counts {
+    fn subtract(&mut self, charged: &Self) {
         self.cost.add(&charged.cost, -1);
         self.thread_ticks = self.thread_ticks.saturating_sub(charged.thread_ticks);
         self.page_faults = self.page_faults.saturating_sub(charged.page_faults);
         charged
             .threads
             .values()
-            .for_each(|it| self.timeline.refund(it));
+            .for_each(|it| self.timeline.subtract(it));
     }
 }
 
 #[derive(Clone, Default)]
-pub struct Ledger {
+pub struct Accounting {
     pub accounts: Accounts<Counts>,
     pub executed: Executed,
     pub stacks: Stacks,
 }
 
-impl Ledger {
+impl Accounting {
     pub fn total(&self) -> Option<&Counts> {
         Some(&self.accounts.get(Scope::Program)?.counts)
     }
 
-    pub fn book_activity(
+    pub fn charge_activity(
         &mut self,
         space: &Space,
         regions: &Regions,
@@ -83,7 +83,7 @@ impl Ledger {
             account.paused_ticks = account.paused_ticks.saturating_add(activity.paused_ticks);
             account
                 .threads
-                .entry(activity.lane)
+                .entry(activity.thread_index)
                 .or_default()
                 .add(activity, seconds_per_tick);
         });
@@ -99,8 +99,8 @@ impl Ledger {
         });
     }
 
-    /// Books an address space's blocks and their traffic, once.
-    pub fn book_blocks(&mut self, regions: &Regions, space: &Space, of_blocks: &SpaceTraffic) {
+    /// Charges an address space's blocks and their traffic, once.
+    pub fn charge_blocks(&mut self, regions: &Regions, space: &Space, of_blocks: &SpaceTraffic) {
         let (mut executions, mut blocks) = (FxHashMap::<_, i64>::default(), FxHashMap::default());
         let mut workers = WorkerCounts::default();
         space.counts(|count| {

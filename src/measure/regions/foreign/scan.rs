@@ -34,7 +34,7 @@ pub enum Linkage {
     Static(Loss),
 }
 
-pub struct Survey {
+pub struct MarkerScan {
     program: PathBuf,
     pub libraries: Vec<Library>,
     pub linkage: Linkage,
@@ -42,7 +42,7 @@ pub struct Survey {
     pub checks_leaks: bool,
 }
 
-impl Survey {
+impl MarkerScan {
     /// Whether some part of it has the name of this variable. It is slow.
     pub fn reads(&self, variable: &str) -> bool {
         let files = self.libraries.iter().filter_map(|it| it.path.as_ref());
@@ -74,13 +74,13 @@ fn is_rprof(file: &Path) -> bool {
     has_text(file, &[mode::VARIABLE])
 }
 
-pub struct Surveyor {
+pub struct Scanner {
     loader: Loader,
     /// The linkage that each executable shows without its libraries, and whether it checks leaks.
     executables: HashMap<Version, (Linkage, bool)>,
 }
 
-impl Surveyor {
+impl Scanner {
     pub fn new() -> Self {
         Self {
             loader: Loader::new(),
@@ -89,7 +89,7 @@ impl Surveyor {
     }
 
     /// `None` unless it is a 64-bit program.
-    pub fn survey(&mut self, program: &Path, setting: &Setting) -> Option<Survey> {
+    pub fn scan(&mut self, program: &Path, setting: &Setting) -> Option<MarkerScan> {
         let libraries = self.loader.libraries(program, setting)?;
         let own = self.executables.entry(version_of(program)?);
         let (own, has_leak_check) = *own.or_insert_with(|| {
@@ -103,7 +103,7 @@ impl Surveyor {
             }
             own => own,
         };
-        Some(Survey {
+        Some(MarkerScan {
             program: program.into(),
             checks_leaks: has_leak_check || libraries.iter().any(is_leak_check),
             libraries,

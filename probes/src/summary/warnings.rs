@@ -1,7 +1,7 @@
 //! Says where the figures cannot be taken at face value.
 
 use super::doubt;
-use crate::{Caveat, Machine};
+use crate::{Machine, Warning};
 
 /// An idle desktop takes a few per cent, and the best repeats fall between such interruptions.
 const MOST_LOAD: f64 = 0.15;
@@ -15,11 +15,11 @@ pub(super) fn other_load(machine: &Machine) -> f64 {
     machine.conditions.as_ref().map_or(0.0, |c| c.other_load)
 }
 
-pub fn of(machine: &Machine) -> Vec<Caveat> {
-    let mut caveats = Vec::from_iter(doubt::caveat(machine, u32::MAX));
+pub fn of(machine: &Machine) -> Vec<Warning> {
+    let mut warnings = Vec::from_iter(doubt::warning(machine, u32::MAX));
     let mut add = |kind: &str, message: String| {
         let kind = kind.to_owned();
-        caveats.push(Caveat { kind, message });
+        warnings.push(Warning { kind, message });
     };
     if let Some((name, spread)) = widest_spread(machine)
         && spread > WIDE_SPREAD
@@ -43,7 +43,7 @@ pub fn of(machine: &Machine) -> Vec<Caveat> {
             add("roof-doubtful", message);
         }
     }
-    caveats
+    warnings
 }
 
 /// Among the figures that are roofs.
@@ -69,7 +69,7 @@ mod tests {
     use super::*;
     use crate::{BandwidthRoof, Conditions};
 
-    /// The kinds of caveat for DRAM figures given as `(GB/s, spread, doubtful)`.
+    /// The kinds of warning for DRAM figures given as `(GB/s, spread, doubtful)`.
     fn kinds(other_load: f64, figures: &[(f64, f64, bool)]) -> Vec<String> {
         let roof = |&(gbytes_per_s, spread, doubtful): &(f64, f64, bool)| BandwidthRoof {
             level: "DRAM".into(),
@@ -87,7 +87,10 @@ mod tests {
             }),
             ..Machine::default()
         };
-        of(&machine).into_iter().map(|caveat| caveat.kind).collect()
+        of(&machine)
+            .into_iter()
+            .map(|warning| warning.kind)
+            .collect()
     }
 
     #[test]

@@ -6,8 +6,8 @@ use nix::unistd::Pid;
 use rprof_process::Halted;
 use rprof_process::ptrace::Stopped;
 
-use super::{Event, Standing, Tracee, Tracer};
-use crate::{Config, Gap, GuestAddr};
+use super::{Event, Tracee, TraceeState, Tracer};
+use crate::{Config, GuestAddr, Uncounted};
 
 impl Tracer {
     /// Traces the process and its future descendants. Its threads move into the cache at the first
@@ -17,14 +17,14 @@ impl Tracer {
         let mut tracer = Self::without_tracees(process, config);
         for tid in halted.hand_over()? {
             let regs = Stopped(tid).regs()?;
-            let standing = if regs.gs_base == 0 {
-                Standing::Unseated
+            let state = if regs.gs_base == 0 {
+                TraceeState::Pending
             } else {
-                let gap = Gap::UsesGs(GuestAddr(regs.rip));
-                tracer.events.push(Event::Missed(gap));
-                Standing::Native
+                let reason = Uncounted::UsesGs(GuestAddr(regs.rip));
+                tracer.events.push(Event::Missed(reason));
+                TraceeState::Native
             };
-            tracer.tracees.insert(tid, Tracee::new(process, standing));
+            tracer.tracees.insert(tid, Tracee::new(process, state));
         }
         Ok(tracer)
     }

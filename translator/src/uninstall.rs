@@ -16,7 +16,7 @@ use rprof_process::ptrace::Stopped;
 use rprof_process::x86::{SYSCALL_BYTES, USER_CODE_SEGMENT_64};
 use rprof_process::{Halted, Mapping, PATIENCE};
 
-use crate::layout::{Bank, Control, ORDER_LEAVE, Thread};
+use crate::layout::{Control, CounterArray, ORDER_LEAVE, Thread};
 
 /// How far above the stack pointer a signal frame is looked for.
 const HANDLER_STACK_BYTES: u64 = 256 << 10;
@@ -32,10 +32,10 @@ pub(crate) fn is_ours(path: &Path) -> bool {
 
 /// Lets the threads run until none depends on rprof's mappings, then removes those and any
 /// descriptor of rprof's. Nothing in the process may lead into them any more.
-pub fn evict(halted: &mut Halted) -> io::Result<()> {
+pub fn uninstall(halted: &mut Halted) -> io::Result<()> {
     let deadline = Instant::now() + PATIENCE;
     let mut pause = Duration::from_micros(200);
-    while !usher_threads_out(halted)? {
+    while !move_threads_out(halted)? {
         if halted.is_suspended() {
             return Err(io::Error::other("it is suspended inside rprof's code"));
         } else if Instant::now() > deadline {
@@ -77,7 +77,7 @@ fn our_descriptors(halted: &Halted) -> io::Result<impl Iterator<Item = u64> + us
 }
 
 /// Returns whether all are out.
-fn usher_threads_out(halted: &Halted) -> io::Result<bool> {
+fn move_threads_out(halted: &Halted) -> io::Result<bool> {
     let space = AddressSpace {
         memory: halted.memory()?,
         mappings: halted.mappings()?,
@@ -85,7 +85,7 @@ fn usher_threads_out(halted: &Halted) -> io::Result<bool> {
     let mut all_out = true;
     if space.mappings.iter().any(|it| is_ours(&it.module.path)) {
         for tid in halted.threads() {
-            all_out &= space.usher_out(&Stopped(tid))?;
+            all_out &= space.move_thread_out(&Stopped(tid))?;
         }
     }
     Ok(all_out)
@@ -125,14 +125,14 @@ impl AddressSpace {
     }
 
     /// Returns whether the thread is out.
-    fn usher_out(&self, thread: &Stopped) -> io::Result<bool> {
+    fn move_thread_out(&self, thread: &Stopped) -> io::Result<bool> {
         let mut regs = thread.regs()?;
-        let has_bank = self.is_ours(regs.gs_base);
-        if has_bank {
+        let has_array = self.is_ours(regs.gs_base);
+        if has_array {
             self.order_to_leave(&mut regs)?;
         }
         let is_out = !self.is_ours(regs.rip) && !self.handles_signal_taken_inside(regs.rsp);
-        if is_out && has_bank {
+        if is_out && has_array {
             regs.gs_base = 0;
         }
         thread.set_regs(&regs)?;
@@ -142,14 +142,14 @@ impl AddressSpace {
     /// A running thread obeys at its next poll. One that sleeps in a system call is moved to the
     /// program's own `syscall` instruction, where the kernel restarts it.
     fn order_to_leave(&self, regs: &mut user_regs_struct) -> io::Result<()> {
-        let bank = regs.gs_base;
-        let thread = self.field(bank, offset_of!(Bank, thread))?;
+        let array = regs.gs_base;
+        let thread = self.field(array, offset_of!(CounterArray, thread))?;
         let control = self.field(thread, offset_of!(Thread, control))?;
         self.set_field(control, offset_of!(Control, order), ORDER_LEAVE)?;
         let poll_table = self.field(control, offset_of!(Control, poll_table))?;
-        self.set_field(bank, offset_of!(Bank, table), poll_table)?;
+        self.set_field(array, offset_of!(CounterArray, table), poll_table)?;
 
-        let next = self.field(bank, offset_of!(Bank, target))?;
+        let next = self.field(array, offset_of!(CounterArray, target))?;
         let routine = self.field(control, offset_of!(Control, plain_syscall))?;
         if self.is_copy_of(routine, regs.rip.wrapping_sub(SYSCALL_BYTES)) {
             (regs.rip, regs.rcx) = (next, next);

@@ -9,9 +9,9 @@ use rprof_process::proc;
 use rprof_process::ptrace::{self, Status, Stopped};
 use rprof_process::x86::{USER_CODE_SEGMENT_64, rewind_syscall};
 
-use super::{Birth, Event, Home, Seat, Standing, Tracee, Tracer};
-use crate::space::{Newcomer, Placement, Workers};
-use crate::{Gap, GuestAddr, Order, Space, SpaceId};
+use super::{Binding, Event, ServedSpace, SpawnInfo, Tracee, TraceeState, Tracer};
+use crate::space::{NewThread, Placement, Workers};
+use crate::{GuestAddr, Order, Space, SpaceId, Uncounted};
 
 impl Tracer {
     pub(super) fn on_spawn(&mut self, parent: &Stopped) -> io::Result<()> {
@@ -23,24 +23,24 @@ impl Tracer {
             _ => 0,
         };
         let is_thread = flags & libc::CLONE_THREAD != 0;
-        let Tracee {
-            process, standing, ..
-        } = &self.tracees[&parent.0];
-        let standing = match standing {
-            Standing::Seated(seat) if seat.home.space.is_barred(seat.slot) => Standing::Native,
-            Standing::Native => Standing::Native,
-            Standing::Seated(seat) => {
-                let home = seat.home.clone();
-                Standing::Newborn(Birth {
-                    home,
+        let Tracee { process, state, .. } = &self.tracees[&parent.0];
+        let state = match state {
+            TraceeState::Translated(binding) if binding.served.space.stays_native(binding.slot) => {
+                TraceeState::Native
+            }
+            TraceeState::Native => TraceeState::Native,
+            TraceeState::Translated(binding) => {
+                let served = binding.served.clone();
+                TraceeState::Spawned(SpawnInfo {
+                    served,
                     shares_memory: flags & libc::CLONE_VM != 0,
                     is_thread,
                 })
             }
-            _ => Standing::Unseated,
+            _ => TraceeState::Pending,
         };
         let process = if is_thread { *process } else { child };
-        self.tracees.insert(child, Tracee::new(process, standing));
+        self.tracees.insert(child, Tracee::new(process, state));
         if let Some((status, _)) = self.early.remove(&child) {
             self.handle(child, status);
         }
@@ -52,17 +52,17 @@ impl Tracer {
         self.forget(thread.other_tid().unwrap_or(tid));
         self.forget(tid);
         self.tracees
-            .insert(tid, Tracee::new(tid, Standing::Unseated));
+            .insert(tid, Tracee::new(tid, TraceeState::Pending));
         self.events
             .extend((tid == self.first).then_some(Event::Started(stopped_at)));
         self.expects_leak_check |= thread.run_exec_hook(&mut self.exec_hook)?.checks_leaks;
         if self.translating() {
             // Registers set before `execve` has returned would not all survive.
             thread.run_to_syscall_stop()?;
-            self.move_in(
+            self.start_translating(
                 thread,
                 thread.regs()?,
-                Lodging::New(None),
+                SpaceChoice::New(None),
                 false,
                 stopped_at,
             )?;
@@ -80,113 +80,119 @@ impl Tracer {
         let Some(tracee) = self.tracees.get_mut(&thread.0) else {
             return Ok(());
         };
-        match std::mem::replace(&mut tracee.standing, Standing::Unseated) {
-            Standing::Newborn(Birth {
-                home,
+        match std::mem::replace(&mut tracee.state, TraceeState::Pending) {
+            TraceeState::Spawned(SpawnInfo {
+                served,
                 shares_memory,
                 is_thread,
             }) if translating => {
                 let mut regs = thread.regs()?;
-                regs.rip = home.space.guest_address_of_child(regs.rip);
+                regs.rip = served.space.guest_address_of_child(regs.rip);
                 regs.rcx = regs.rip;
-                let lodging = match (shares_memory, is_thread) {
-                    (true, true) => Lodging::Thread(home),
-                    (true, false) => Lodging::Lodger(home),
-                    (false, _) => Lodging::New(Some(home.space.placement())),
+                let choice = match (shares_memory, is_thread) {
+                    (true, true) => SpaceChoice::Thread(served),
+                    (true, false) => SpaceChoice::SharedMemory(served),
+                    (false, _) => SpaceChoice::New(Some(served.space.placement())),
                 };
-                self.move_in(thread, regs, lodging, false, stopped_at)
+                self.start_translating(thread, regs, choice, false, stopped_at)
             }
-            Standing::Unseated if translating && status == Status::Trap => {
+            TraceeState::Pending if translating && status == Status::Trap => {
                 let (regs, process) = (thread.regs()?, tracee.process);
-                // A hook that is cut short would leave its label unreported. The next nudge tries again.
+                // A hook that is cut short would leave its label unreported. The next poll request tries again.
                 if self.config.hook.code.contains(&GuestAddr(regs.rip)) {
                     return Ok(());
                 }
-                let lodging = self
-                    .home_of(process)
-                    .map_or(Lodging::New(None), Lodging::Thread);
-                self.move_in(thread, regs, lodging, true, stopped_at)
+                let choice = self
+                    .space_of(process)
+                    .map_or(SpaceChoice::New(None), SpaceChoice::Thread);
+                self.start_translating(thread, regs, choice, true, stopped_at)
             }
-            standing => {
-                tracee.standing = if matches!(standing, Standing::Newborn(_)) {
-                    Standing::Native
+            state => {
+                tracee.state = if matches!(state, TraceeState::Spawned(_)) {
+                    TraceeState::Native
                 } else {
-                    standing
+                    state
                 };
                 self.after_signal(thread, status)
             }
         }
     }
 
-    fn home_of(&self, process: Pid) -> Option<Arc<Home>> {
+    fn space_of(&self, process: Pid) -> Option<Arc<ServedSpace>> {
         self.tracees
             .values()
-            .find_map(|tracee| match &tracee.standing {
-                Standing::Seated(seat) if tracee.process == process => Some(seat.home.clone()),
+            .find_map(|tracee| match &tracee.state {
+                TraceeState::Translated(binding) if tracee.process == process => {
+                    Some(binding.served.clone())
+                }
                 _ => None,
             })
     }
 
-    /// Seats a thread whose guest registers are `regs`, or reports why not.
-    fn move_in(
+    /// Gives a slot to a thread whose guest registers are `regs`, or reports why not.
+    fn start_translating(
         &mut self,
         thread: &Stopped,
         mut regs: user_regs_struct,
-        lodging: Lodging,
+        choice: SpaceChoice,
         ran_natively: bool,
         stopped_at: u64,
     ) -> io::Result<()> {
-        let lane = self.free_lanes.first().copied().unwrap_or(self.lanes);
-        let newcomer = Newcomer {
+        let thread_index = self
+            .free_thread_indices
+            .first()
+            .copied()
+            .unwrap_or(self.thread_indices);
+        let new_thread = NewThread {
             tid: thread.0,
-            lane,
-            is_lodger: matches!(lodging, Lodging::Lodger(_)),
+            thread_index,
+            is_own_process: matches!(choice, SpaceChoice::SharedMemory(_)),
             ran_natively,
             stopped_at,
         };
         rewind_syscall(&mut regs);
-        let home = match lodging {
-            _ if regs.cs != USER_CODE_SEGMENT_64 => Err(Gap::Not64Bit),
+        let served = match choice {
+            _ if regs.cs != USER_CODE_SEGMENT_64 => Err(Uncounted::Not64Bit),
             _ if ran_natively && proc::has_shadow_stack(thread.0) => {
-                Err(Gap::CannotSetUp("it has a shadow stack (CET)".into()))
+                Err(Uncounted::CannotSetUp("it has a shadow stack (CET)".into()))
             }
-            Lodging::Thread(home) | Lodging::Lodger(home) => Ok(home),
-            Lodging::New(inherited) => self
-                .build_home(thread, regs, inherited)
-                .map_err(|error| Gap::CannotSetUp(error.to_string())),
+            SpaceChoice::Thread(served) | SpaceChoice::SharedMemory(served) => Ok(served),
+            SpaceChoice::New(inherited) => self
+                .install_space(thread, regs, inherited)
+                .map_err(|error| Uncounted::CannotSetUp(error.to_string())),
         };
-        let standing = match home.and_then(|home| {
-            Ok(Seat {
-                slot: home.space.seat(&newcomer)?,
-                home,
-                lane,
+        let state = match served.and_then(|served| {
+            Ok(Binding {
+                slot: served.space.add_thread(&new_thread)?,
+                served,
+                thread_index,
             })
         }) {
-            Ok(seat) => {
-                self.free_lanes.remove(&lane);
-                self.lanes = self.lanes.max(lane + 1);
-                seat.home.space.enter(seat.slot, &mut regs, false);
-                Standing::Seated(seat)
+            Ok(binding) => {
+                self.free_thread_indices.remove(&thread_index);
+                self.thread_indices = self.thread_indices.max(thread_index + 1);
+                binding.served.space.enter(binding.slot, &mut regs, false);
+                TraceeState::Translated(binding)
             }
-            Err(gap) => {
+            Err(reason) => {
                 // One that was killed meanwhile has run nothing unseen.
                 thread.regs()?;
-                self.events.push(Event::Missed(gap));
-                Standing::Native
+                self.events.push(Event::Missed(reason));
+                TraceeState::Native
             }
         };
         if let Some(tracee) = self.tracees.get_mut(&thread.0) {
-            tracee.standing = standing;
+            tracee.state = state;
         }
         thread.set_regs(&regs)
     }
 
-    fn build_home(
+    fn install_space(
         &mut self,
         thread: &Stopped,
         regs: user_regs_struct,
         inherited: Option<Placement>,
-    ) -> io::Result<Arc<Home>> {
+    ) -> io::Result<Arc<ServedSpace>> {
         self.spaces += 1;
         let space = Arc::new(Space::install(
             SpaceId(self.spaces),
@@ -199,22 +205,22 @@ impl Tracer {
             inherited,
         )?);
         space.order(self.order.unwrap_or(Order::Count));
-        let home = Arc::new(Home {
+        let served = Arc::new(ServedSpace {
             _workers: Workers::start(&space)?,
             space,
         });
-        self.homes.push(home.clone());
+        self.served_spaces.push(served.clone());
         // Setting up runs the thread, even through a group stop. A trap finds out.
         ptrace::interrupt(thread.0);
-        Ok(home)
+        Ok(served)
     }
 }
 
-/// Which address space a thread is to be seated in.
-enum Lodging {
+/// Which address space a thread is to join.
+enum SpaceChoice {
     /// A forked child gives where its parent's mappings are.
     New(Option<Placement>),
-    Thread(Arc<Home>),
+    Thread(Arc<ServedSpace>),
     /// A process that shares its parent's memory, as after `vfork`.
-    Lodger(Arc<Home>),
+    SharedMemory(Arc<ServedSpace>),
 }

@@ -1,19 +1,19 @@
-//! Hands out banks of counters, and reads them.
+//! Hands out counter arrays, and reads them.
 
 use rprof_resident::U64;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::memory::Memory;
 use crate::catalog::{Catalog, Counter};
-use crate::layout::Bank;
+use crate::layout::CounterArray;
 use crate::{BlockId, Cost, Labels, Mode};
 
 /// What one thread did under one pair of labels.
 #[derive(Clone, Debug, Default)]
 pub struct Activity {
-    /// Tells threads apart, across processes. A thread takes the lowest lane that is free, so there
-    /// are only as many lanes as there have been threads at once.
-    pub lane: u32,
+    /// Tells threads apart, across processes. A thread takes the lowest index that is free, so there
+    /// are only as many indices as there have been threads at once.
+    pub thread_index: u32,
     pub tid: u32,
     /// The thread has ended, and this is the last that it did under a label.
     pub is_last: bool,
@@ -63,11 +63,11 @@ impl Activity {
 
 const PAGE_COUNTERS: usize = 512;
 
-/// A bank as it was at the last harvest.
+/// A counter array as it was when it was last read.
 struct Read {
     slot: usize,
     totals: Activity,
-    /// As sparse as the bank is.
+    /// As sparse as the counter array is.
     counts: Vec<Option<Box<[i64; PAGE_COUNTERS]>>>,
 }
 
@@ -83,9 +83,9 @@ impl Read {
     }
 }
 
-/// A bank belongs to a thread slot, and passes with it from one thread to the next.
+/// A counter array belongs to a thread slot, and passes with it from one thread to the next.
 #[derive(Default)]
-pub struct Banks {
+pub struct CounterArrays {
     numbers: FxHashMap<(usize, Labels), usize>,
     /// By number.
     read: Vec<Read>,
@@ -94,20 +94,21 @@ pub struct Banks {
     ended: Vec<Activity>,
 }
 
-impl Banks {
+impl CounterArrays {
     /// Notes `labels`, and returns whether they are new to this address space.
     pub fn is_first_use(&mut self, labels: Labels) -> bool {
         labels != Labels::default() && self.seen.insert(labels)
     }
 
-    /// The number of the slot's bank for `labels`, unless they have run out.
+    /// The number of the slot's counter array for `labels`, unless they have run out.
     pub fn assign(&mut self, memory: &Memory, slot: usize, labels: Labels) -> Option<usize> {
         if let Some(&number) = self.numbers.get(&(slot, labels)) {
             return Some(number);
         }
-        let number = Some(self.read.len()).filter(|&number| number < memory.sizes.banks)?;
-        let bank: &Bank = memory.shared.at(memory.bank_offset(number));
-        bank.thread.set(memory.address(memory.thread_offset(slot)));
+        let number =
+            Some(self.read.len()).filter(|&number| number < memory.sizes.counter_arrays)?;
+        let array: &CounterArray = memory.shared.at(memory.array_offset(number));
+        array.thread.set(memory.address(memory.thread_offset(slot)));
         self.read.push(Read {
             slot,
             totals: Activity {
@@ -121,16 +122,16 @@ impl Banks {
     }
 
     /// What has happened since the last call.
-    pub fn harvest(&mut self, memory: &Memory, catalog: &Catalog) -> Vec<Activity> {
+    pub fn collect_activity(&mut self, memory: &Memory, catalog: &Catalog) -> Vec<Activity> {
         let mut activities = std::mem::take(&mut self.ended);
-        activities.extend(self.harvest_where(memory, catalog, |_| true));
+        activities.extend(self.collect_where(memory, catalog, |_| true));
         activities
     }
 
     /// Keeps what the slot's thread did under labels apart from what its successor will do.
     pub fn end_thread(&mut self, memory: &Memory, catalog: &Catalog, slot: usize) {
         let is_its = |read: &Read| read.slot == slot && read.totals.labels != Labels::default();
-        let mut activities = self.harvest_where(memory, catalog, is_its);
+        let mut activities = self.collect_where(memory, catalog, is_its);
         activities
             .last_mut()
             .into_iter()
@@ -138,7 +139,7 @@ impl Banks {
         self.ended.append(&mut activities);
     }
 
-    fn harvest_where(
+    fn collect_where(
         &mut self,
         memory: &Memory,
         catalog: &Catalog,
@@ -151,29 +152,30 @@ impl Banks {
             .enumerate()
             .filter(|it| is_wanted(it.1))
         {
-            let (offset, thread) = (memory.bank_offset(number), memory.thread(read.slot));
-            let bank: &Bank = memory.shared.at(offset);
-            // Leaving a bank always charges it time.
-            if bank.ticks.get() == read.totals.ticks && memory.current_bank_offset(thread) != offset
+            let (offset, thread) = (memory.array_offset(number), memory.thread(read.slot));
+            let array: &CounterArray = memory.shared.at(offset);
+            // Leaving a counter array always charges it time.
+            if array.ticks.get() == read.totals.ticks
+                && memory.current_array_offset(thread) != offset
             {
                 continue;
             }
             let now = Activity {
-                lane: thread.lane.get(),
+                thread_index: thread.thread_index.get(),
                 tid: thread.tid.get(),
                 is_last: false,
                 labels: read.totals.labels,
                 cost: Default::default(),
                 blocks: Vec::new(),
-                ticks: bank.ticks.get(),
-                paused_ticks: bank.paused_ticks.get(),
-                stalled_ticks: bank.stalled_ticks.get(),
-                idle_ticks: bank.idle_ticks.get() as i64,
-                starved_ticks: bank.starved_ticks.get(),
-                system_nanoseconds: bank.system_nanoseconds.get(),
-                page_faults: bank.page_faults.get(),
-                hook_calls: bank.hook_calls.get(),
-                sampling_ticks: bank.sampling_ticks.get(),
+                ticks: array.ticks.get(),
+                paused_ticks: array.paused_ticks.get(),
+                stalled_ticks: array.stalled_ticks.get(),
+                idle_ticks: array.idle_ticks.get() as i64,
+                starved_ticks: array.starved_ticks.get(),
+                system_nanoseconds: array.system_nanoseconds.get(),
+                page_faults: array.page_faults.get(),
+                hook_calls: array.hook_calls.get(),
+                sampling_ticks: array.sampling_ticks.get(),
             };
             let mut activity = now.since(&read.totals);
             read.totals = now;
@@ -192,7 +194,7 @@ impl Banks {
         activities
     }
 
-    /// Visits every counter that is not zero, in every bank, with the bank's last thread.
+    /// Visits every counter that is not zero, in every array, with the array's last thread.
     pub fn counts(
         &self,
         memory: &Memory,
@@ -204,7 +206,7 @@ impl Banks {
             for_each_count(
                 memory,
                 catalog,
-                memory.bank_offset(number),
+                memory.array_offset(number),
                 |index, count| {
                     if count != 0 {
                         visit(tid, read.totals.labels, &catalog.counters[index], count);
@@ -215,17 +217,17 @@ impl Banks {
     }
 }
 
-/// Visits the counters on those pages of a bank that have been touched.
+/// Visits the counters on those pages of a counter array that have been touched.
 fn for_each_count(
     memory: &Memory,
     catalog: &Catalog,
-    bank: usize,
+    array: usize,
     mut visit: impl FnMut(usize, i64),
 ) {
-    let first = bank + size_of::<Bank>();
+    let first = array + size_of::<CounterArray>();
     for part in memory
         .shared
-        .touched(first..bank + catalog.bank_bytes().min(memory.sizes.bank_bytes))
+        .touched(first..array + catalog.array_bytes().min(memory.sizes.array_bytes))
     {
         let counts: &[U64] = memory.shared.slice(part.start, part.len() / 8);
         for (index, count) in ((part.start - first) / 8..).zip(counts) {

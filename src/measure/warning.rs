@@ -8,7 +8,7 @@ pub(super) const CPU_CONTENTION: &str = "cpu-contention";
 
 /// Lists are of region names. Numbers are limits.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Concern {
+pub enum RunWarning {
     StrayEnd(Vec<String>),
     LeftOpen(Vec<String>),
     NameCut(Vec<String>, usize),
@@ -46,7 +46,7 @@ pub enum Concern {
     SecondRunUnfinished,
     WindowNeverBegan,
     ChildrenOutlived,
-    Counters(super::counters::Caveat),
+    Counters(super::counters::CounterWarning),
     MarkersUnread,
     /// A launcher whose ranks are not its children.
     Scheduler(String),
@@ -56,7 +56,7 @@ pub enum Concern {
     MappingsLeft(i32, String),
 }
 
-impl Concern {
+impl RunWarning {
     fn kind(&self) -> &'static str {
         match self {
             Self::StrayEnd(_) => "end-without-begin",
@@ -82,7 +82,7 @@ impl Concern {
             Self::NoSecondRun(_) | Self::SecondRunUnfinished => "no-second-run",
             Self::WindowNeverBegan => "window-empty",
             Self::ChildrenOutlived => "children-outlived",
-            Self::Counters(caveat) => caveat.kind(),
+            Self::Counters(warning) => warning.kind(),
             Self::MarkersUnread => "markers-unread",
             Self::Scheduler(_) => crate::launcher::RANKS_UNSEEN,
             Self::NotEntered(_) => crate::profile::merge::NOT_ENTERED,
@@ -91,7 +91,7 @@ impl Concern {
     }
 }
 
-impl fmt::Display for Concern {
+impl fmt::Display for RunWarning {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::StrayEnd(names) => write!(
@@ -216,7 +216,7 @@ impl fmt::Display for Concern {
                 f,
                 "Nothing was measured: the program had not yet run for as long as --delay."
             ),
-            Self::Counters(caveat) => caveat.fmt(f),
+            Self::Counters(warning) => warning.fmt(f),
             Self::Scheduler(name) => write!(
                 f,
                 "The program ran {name}, whose ranks rprof cannot see. To measure them, run `{name} OPTIONS rprof run -- PROGRAM` and then `rprof merge`."
@@ -241,11 +241,11 @@ impl fmt::Display for Concern {
 /// The kind of the warning about a begin with no end.
 pub const LEFT_OPEN: &str = "region-left-open";
 
-impl From<Concern> for Warning {
-    fn from(concern: Concern) -> Self {
+impl From<RunWarning> for Warning {
+    fn from(warning: RunWarning) -> Self {
         Self {
-            kind: concern.kind().into(),
-            message: concern.to_string(),
+            kind: warning.kind().into(),
+            message: warning.to_string(),
         }
     }
 }

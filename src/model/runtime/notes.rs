@@ -10,22 +10,22 @@ use crate::words::number::percent;
 
 const NOTABLE_SHARE: f64 = 0.2;
 
-pub fn remarks(split: &Split) -> Vec<String> {
+pub fn notes(split: &Split) -> Vec<String> {
     let is_notable =
         |share: f64| share >= NOTABLE_SHARE && share * split.seconds >= LEAST_ACCOUNTED_SECONDS;
-    let mut remarks = Vec::new();
+    let mut notes = Vec::new();
     for (cause, share) in split
         .spinning
         .iter()
         .filter(|it| it.1 >= NOTABLE_SHARE / 2.0)
     {
-        remarks.push(format!(
+        notes.push(format!(
             "{} of the CPU time is spinning or waiting for {cause}, and is left out of the mix.",
             percent(*share)
         ));
     }
     if is_notable(split.asleep) {
-        remarks.push(format!(
+        notes.push(format!(
             "No thread ran for {} of the time: it waited for I/O, a device, a lock, a timer or a busy CPU.",
             percent(split.asleep)
         ));
@@ -33,7 +33,7 @@ pub fn remarks(split: &Split) -> Vec<String> {
     let kernel = split.row.system_seconds.zip(split.row.cpu_seconds);
     let kernel = kernel.map_or(0.0, |(system, cpu)| (system / cpu).min(1.0));
     if is_notable(kernel) && is_faulting(split.row) == Some(false) {
-        remarks.push(format!(
+        notes.push(format!(
             "{} of the CPU time is in the kernel, on I/O and other system calls.",
             percent(kernel)
         ));
@@ -42,17 +42,17 @@ pub fn remarks(split: &Split) -> Vec<String> {
         |count: fn(&Mix) -> u64| split.sum(|it| it.part.map_or(0.0, |it| count(&it.mix) as f64));
     let integers = of_parts(|mix| mix.integer_vectors) / of_parts(|mix| mix.instructions);
     if integers >= NOTABLE_SHARE {
-        remarks.push(format!(
+        notes.push(format!(
             "{} of the instructions are integer SIMD, which W leaves out.",
             percent(integers)
         ));
     }
     let overstated = split.sum(|it| if it.is_overstated { it.share } else { 0.0 });
     if overstated >= NOTABLE_SHARE / 2.0 {
-        remarks.push(format!("{} of the time is in code that seems to move more than a roof allows, and gets no advice. Most likely its simulated traffic is too high, or its sampled time too short.", percent(overstated.min(1.0))));
+        notes.push(format!("{} of the time is in code that seems to move more than a roof allows, and gets no advice. Most likely its simulated traffic is too high, or its sampled time too short.", percent(overstated.min(1.0))));
     }
-    remarks.extend(gap(split).map(String::from));
-    remarks
+    notes.extend(gap(split).map(String::from));
+    notes
 }
 
 /// Of the longest part, if it is a scalar loop.

@@ -4,10 +4,10 @@ use std::fmt;
 
 use super::figures::Miss;
 use super::obstacle::Obstacle;
-use crate::measure::concern::List;
+use crate::measure::warning::List;
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Caveat {
+pub enum CounterWarning {
     /// Levels that have no events, no free counter, or failed the self-check.
     LevelsNotCounted(Vec<&'static str>),
     Missed {
@@ -36,7 +36,7 @@ pub enum Caveat {
     Disagreement(Vec<String>),
 }
 
-impl Caveat {
+impl CounterWarning {
     pub fn kind(&self) -> &'static str {
         match self {
             Self::LevelsNotCounted(_) => "traffic-not-measured",
@@ -53,7 +53,7 @@ impl Caveat {
     }
 }
 
-impl fmt::Display for Caveat {
+impl fmt::Display for CounterWarning {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::LevelsNotCounted(levels) => write!(

@@ -5,66 +5,66 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::Timed;
-use crate::plan::{Figure, Lane};
+use crate::plan::{Figure, Queue};
 
-const SHARES: [(Lane, f64); 4] = [
-    (Lane::Slow, 0.45),
-    (Lane::Roof, 0.17),
-    (Lane::Brief, 0.13),
-    (Lane::Leading, 0.25),
+const SHARES: [(Queue, f64); 4] = [
+    (Queue::Slow, 0.45),
+    (Queue::Roof, 0.17),
+    (Queue::Brief, 0.13),
+    (Queue::Leading, 0.25),
 ];
 /// A trial that reaches this share of another's rate may yet overtake it.
 const WITHIN_REACH: f64 = 0.92;
 
 #[derive(Default)]
-pub struct Turns {
-    spent: BTreeMap<Lane, Duration>,
-    /// Where each lane goes on; for the fast lanes, by team.
-    cursors: BTreeMap<(Lane, Option<usize>), usize>,
-    /// That of the last slow trial. The fast lanes keep to it, so that its cores stay busy and
+pub struct Scheduler {
+    spent: BTreeMap<Queue, Duration>,
+    /// Where each queue goes on; for the fast queues, by team.
+    cursors: BTreeMap<(Queue, Option<usize>), usize>,
+    /// That of the last slow trial. The fast queues keep to it, so that its cores stay busy and
     /// their governor has no reason to slow them down.
     team: usize,
     /// That of the last turn.
-    lane: Option<Lane>,
+    queue: Option<Queue>,
 }
 
-impl Turns {
+impl Scheduler {
     /// Once `late`, only trials that have had no visit are left.
     pub fn next(&mut self, timed: &[Timed], late: bool) -> Option<usize> {
         if late {
             return timed.iter().position(|timed| timed.rates.is_empty());
         }
-        let used = |&(lane, share): &(Lane, f64)| {
-            self.spent.get(&lane).map_or(0.0, Duration::as_secs_f64) / share
+        let used = |&(queue, share): &(Queue, f64)| {
+            self.spent.get(&queue).map_or(0.0, Duration::as_secs_f64) / share
         };
-        let mut lanes = SHARES;
-        lanes.sort_by(|a, b| used(a).total_cmp(&used(b)));
-        lanes
+        let mut queues = SHARES;
+        queues.sort_by(|a, b| used(a).total_cmp(&used(b)));
+        queues
             .iter()
-            .find_map(|&(lane, _)| self.next_in(lane, timed))
+            .find_map(|&(queue, _)| self.next_in(queue, timed))
     }
 
-    fn next_in(&mut self, lane: Lane, timed: &[Timed]) -> Option<usize> {
-        let team = (lane != Lane::Slow).then_some(self.team);
-        let cursor = self.cursors.entry((lane, team)).or_default();
+    fn next_in(&mut self, queue: Queue, timed: &[Timed]) -> Option<usize> {
+        let team = (queue != Queue::Slow).then_some(self.team);
+        let cursor = self.cursors.entry((queue, team)).or_default();
         let index = (*cursor..timed.len()).chain(0..*cursor).find(|&index| {
             let trial = &timed[index].trial;
             team.is_none_or(|team| team == trial.team)
-                && match lane {
-                    Lane::Leading => is_leading(&timed[index], timed),
-                    _ => trial.schedule.lane == lane && !is_beaten(&timed[index], timed),
+                && match queue {
+                    Queue::Leading => is_leading(&timed[index], timed),
+                    _ => trial.schedule.queue == queue && !is_beaten(&timed[index], timed),
                 }
         })?;
         *cursor = index + 1;
         self.team = timed[index].trial.team;
-        self.lane = Some(lane);
+        self.queue = Some(queue);
         Some(index)
     }
 
-    /// Takes the time of the last turn from its lane's share.
+    /// Takes the time of the last turn from its queue's share.
     pub fn charge(&mut self, time: Duration) {
-        if let Some(lane) = self.lane {
-            *self.spent.entry(lane).or_default() += time;
+        if let Some(queue) = self.queue {
+            *self.spent.entry(queue).or_default() += time;
         }
     }
 }
@@ -88,7 +88,7 @@ fn is_beaten(candidate: &Timed, all: &[Timed]) -> bool {
     let beats = |rival: &Timed| {
         rival.trial.rivals(&candidate.trial) && rival.score() * WITHIN_REACH > candidate.score()
     };
-    candidate.trial.schedule.lane == Lane::Slow
+    candidate.trial.schedule.queue == Queue::Slow
         && candidate.rates.len() >= 2
         && all.iter().any(beats)
 }
@@ -100,10 +100,10 @@ mod tests {
     use crate::plan::sizes::WorkingSet;
     use crate::plan::{Schedule, Trial};
 
-    /// The visits that trials of `(lane, figure, rate)` get in a second, if a slow one takes 10 ms
+    /// The visits that trials of `(queue, figure, rate)` get in a second, if a slow one takes 10 ms
     /// and any other 1 ms.
-    fn visits<const N: usize>(trials: [(Lane, Figure, f64); N]) -> [usize; N] {
-        let mut timed = trials.clone().map(|(lane, figure, _)| Timed {
+    fn visits<const N: usize>(trials: [(Queue, Figure, f64); N]) -> [usize; N] {
+        let mut timed = trials.clone().map(|(queue, figure, _)| Timed {
             trial: Trial {
                 team: 0,
                 workers: vec![0],
@@ -111,30 +111,30 @@ mod tests {
                 figure,
                 kernel: Kernel::Stream(Stream::new(Pattern::Load, Isa::Sse, 1 << 20)),
                 schedule: Schedule {
-                    lane,
+                    queue,
                     ..Schedule::BRIEF
                 },
             },
             rates: Vec::new(),
         });
-        let (mut turns, mut now) = (Turns::default(), 0);
-        while let Some(index) = turns.next(&timed, now >= 1000) {
-            let (lane, _, rate) = trials[index];
-            let milliseconds = if lane == Lane::Slow { 10 } else { 1 };
+        let (mut scheduler, mut now) = (Scheduler::default(), 0);
+        while let Some(index) = scheduler.next(&timed, now >= 1000) {
+            let (queue, _, rate) = trials[index];
+            let milliseconds = if queue == Queue::Slow { 10 } else { 1 };
             timed[index].rates.push(rate);
-            turns.charge(Duration::from_millis(milliseconds));
+            scheduler.charge(Duration::from_millis(milliseconds));
             now += milliseconds;
         }
         timed.map(|timed| timed.rates.len())
     }
 
     #[test]
-    fn lanes_get_their_shares_and_a_beaten_trial_drops_out() {
+    fn queues_get_their_shares_and_a_beaten_trial_drops_out() {
         let visits = visits([
-            (Lane::Slow, Figure::Size(1), 10.0),
-            (Lane::Slow, Figure::Size(1), 5.0),
-            (Lane::Roof, Figure::Size(2), 1.0),
-            (Lane::Brief, Figure::Size(3), 1.0),
+            (Queue::Slow, Figure::Size(1), 10.0),
+            (Queue::Slow, Figure::Size(1), 5.0),
+            (Queue::Roof, Figure::Size(2), 1.0),
+            (Queue::Brief, Figure::Size(3), 1.0),
         ]);
         assert_eq!(visits, [58, 2, 227, 173]);
     }
@@ -149,7 +149,7 @@ mod tests {
         };
         let trial = |(pattern, rate): (&str, f64)| {
             let pattern = pattern.into();
-            (Lane::Slow, Figure::Bandwidth { set, pattern }, rate)
+            (Queue::Slow, Figure::Bandwidth { set, pattern }, rate)
         };
         let [behind, close, ahead] = visits([("a", 5.0), ("b", 9.5), ("c", 10.0)].map(trial));
         assert!(close.abs_diff(ahead) <= 2 && close > behind * 3 / 2);
@@ -157,7 +157,7 @@ mod tests {
 
     #[test]
     fn every_trial_is_visited_even_if_time_runs_out() {
-        let trials = [(); 200].map(|()| (Lane::Slow, Figure::Size(1), 1.0));
+        let trials = [(); 200].map(|()| (Queue::Slow, Figure::Size(1), 1.0));
         assert_eq!(visits(trials), [1; 200]);
     }
 }

@@ -7,7 +7,7 @@ use crate::x86::block::Untranslatable;
 
 /// After any of these but the last, a thread runs its own code, unseen.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Gap {
+pub enum Uncounted {
     NotExecutable(GuestAddr),
     Undecodable(GuestAddr),
     Unencodable(GuestAddr),
@@ -22,10 +22,10 @@ pub enum Gap {
     TracesItself,
     CannotSetUp(String),
     /// Work was counted, but under no label.
-    TooManyBanks,
+    TooManyCounterArrays,
 }
 
-impl Gap {
+impl Uncounted {
     pub(super) fn untranslatable(address: GuestAddr, why: Untranslatable) -> Self {
         match why {
             Untranslatable::Undecodable => Self::Undecodable(address),
@@ -36,7 +36,7 @@ impl Gap {
     }
 }
 
-impl fmt::Display for Gap {
+impl fmt::Display for Uncounted {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::NotExecutable(at) => write!(
@@ -72,7 +72,7 @@ impl fmt::Display for Gap {
             Self::TracesItself => f.write_str(rprof_process::leak_check::TRACES_ITSELF),
             Self::Not64Bit => write!(f, "a 32-bit program was started"),
             Self::CannotSetUp(why) => write!(f, "rprof could not enter a process: {why}"),
-            Self::TooManyBanks => write!(
+            Self::TooManyCounterArrays => write!(
                 f,
                 "a process had more pairs of a thread and its open regions than rprof has room for"
             ),

@@ -8,16 +8,17 @@ use crate::report::text::{fit, names};
 use crate::report::{Style, number};
 
 /// Each with the rows that it touches.
-pub fn caveats(rows: &[&Judged], profile: &Profile, style: &Style) -> Vec<Note> {
-    let caveats = rows.iter().flat_map(|judged| {
-        let caveats = caveats_of(judged, profile, style).into_iter();
-        caveats.map(|caveat| (caveat, judged.row))
+pub fn assumptions(rows: &[&Judged], profile: &Profile, style: &Style) -> Vec<Note> {
+    let assumptions = rows.iter().flat_map(|judged| {
+        let assumptions = assumptions_of(judged, profile, style).into_iter();
+        assumptions.map(|assumption| (assumption, judged.row))
     });
-    let note = |(caveat, rows)| Note::plain("note:", format!("{}: {caveat}.", names(rows, style)));
-    grouped(caveats).into_iter().map(note).collect()
+    let note =
+        |(assumption, rows)| Note::plain("note:", format!("{}: {assumption}.", names(rows, style)));
+    grouped(assumptions).into_iter().map(note).collect()
 }
 
-pub fn caveats_of(
+pub fn assumptions_of(
     Judged { row, verdict }: &Judged,
     profile: &Profile,
     style: &Style,
@@ -25,13 +26,13 @@ pub fn caveats_of(
     const DISTORTED: &str =
         "tracing distorted the time, so there is no rate or bound; `rprof run --twice` gives them";
     let (machine, threads) = (&profile.machine, verdict.threads);
-    let mut caveats = Vec::from_iter(row.distorted.then(|| DISTORTED.into()));
+    let mut assumptions = Vec::from_iter(row.distorted.then(|| DISTORTED.into()));
     if let (Some(binding), None) = (&verdict.binding, verdict.elsewhere) {
-        caveats.extend(of_rivals(row, binding));
-        caveats.extend(of_roofs(row, binding.roof, machine, threads));
-        caveats.extend(of_precisions(row, machine, threads, style));
+        assumptions.extend(of_rivals(row, binding));
+        assumptions.extend(of_roofs(row, binding.roof, machine, threads));
+        assumptions.extend(of_precisions(row, machine, threads, style));
     }
-    caveats
+    assumptions
         .into_iter()
         .map(|it| profile.fit_remedy(it))
         .collect()
@@ -51,14 +52,14 @@ fn of_rivals(row: &Row, binding: &Binding) -> Option<String> {
 }
 
 fn of_roofs(row: &Row, roof: Roof, machine: &Machine, threads: u32) -> Vec<String> {
-    let (mut caveats, roof) = (Vec::new(), roof.name());
+    let (mut assumptions, roof) = (Vec::new(), roof.name());
     let mut bandwidths = machine.bandwidth.iter();
     if bandwidths.any(|it| it.doubtful && it.level == roof && it.threads == threads) {
-        caveats.push(format!("the {roof} roof is doubtful, and may be too high"));
+        assumptions.push(format!("the {roof} roof is doubtful, and may be too high"));
     }
     if row.threads.is_none() {
         let threads = number::counted(threads.into(), "thread");
-        caveats.push(format!(
+        assumptions.push(format!(
             "threads were not counted, so the roofs are those for {threads}"
         ));
     }
@@ -67,29 +68,29 @@ fn of_roofs(row: &Row, roof: Roof, machine: &Machine, threads: u32) -> Vec<Strin
         && !(fewest..=most).contains(&threads)
     {
         let nearest = number::counted(threads.clamp(fewest, most).into(), "thread");
-        caveats.push(format!(
+        assumptions.push(format!(
             "judged against the roofs for {nearest}, the nearest count that has any"
         ));
     }
-    caveats
+    assumptions
 }
 
 fn of_precisions(row: &Row, machine: &Machine, threads: u32, style: &Style) -> Vec<String> {
     let Some(flops @ 1..) = row.flops.value() else {
         return Vec::new();
     };
-    let mut caveats = Vec::new();
+    let mut assumptions = Vec::new();
     if row.flops_by_precision.is_empty() {
-        caveats.push("the precision is not recorded, so the f64 roof is used".into());
+        assumptions.push("the precision is not recorded, so the f64 roof is used".into());
     }
     if row.flops_by_precision.get("x87") > Some(&(flops / 100)) {
-        caveats.push("x87 FLOPs are judged against the f64 roof".into());
+        assumptions.push("x87 FLOPs are judged against the f64 roof".into());
     }
     for (precision, share) in precision_shares(row) {
         if share > 0.01 && machine.compute_roof(precision, threads).is_none() {
             let precision = fit(precision, 20, style);
-            caveats.push(format!("the machine has no {precision} roof"));
+            assumptions.push(format!("the machine has no {precision} roof"));
         }
     }
-    caveats
+    assumptions
 }

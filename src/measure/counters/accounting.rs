@@ -1,4 +1,4 @@
-//! Holds each thread's counters, and books what they count to the labels that it ran under.
+//! Holds each thread's counters, and charges what they count to the labels that it ran under.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -14,7 +14,7 @@ use super::reading::{Reading, add_changes};
 use super::self_check::Readings;
 use super::uncore::read_all;
 use crate::measure::regions::{Regions, Relabelling};
-use crate::measure::scopes::{self, Accounts, Open, Refund, Scope};
+use crate::measure::scopes::{self, Accounts, Open, Scope, Subtract};
 
 #[derive(Clone, Default)]
 pub struct Counts {
@@ -37,8 +37,8 @@ impl Counts {
     }
 }
 
-impl Refund for Counts {
-    fn refund(&mut self, charged: &Self) {
+impl Subtract for Counts {
+    fn subtract(&mut self, charged: &Self) {
         for (slot, charged) in &charged.threads {
             let own = self.threads.entry(*slot).or_default();
             let mut rest = Vec::new();
@@ -79,7 +79,7 @@ impl Thread {
     }
 }
 
-pub struct Ledger {
+pub struct Accounting {
     regions: Arc<Regions>,
     plan: Plan,
     slots: Vec<Option<Thread>>,
@@ -92,7 +92,7 @@ pub struct Ledger {
     pub failure: Option<String>,
 }
 
-impl Ledger {
+impl Accounting {
     pub fn new(regions: Arc<Regions>, plan: Plan, uncore: Vec<Group>) -> Self {
         Self {
             regions,
@@ -169,8 +169,8 @@ impl Ledger {
     /// The counters of a thread that has ended still hold its last counts.
     pub fn remove_thread(&mut self, tid: Pid) {
         if let Some(slot) = self.slots_where(|thread| thread.tid == tid).pop() {
-            self.book_uncore();
-            self.book(slot, 0);
+            self.charge_uncore();
+            self.charge(slot, 0);
             if let Some(thread) = self.slots[slot].take() {
                 self.accounts.forget(thread.identity());
                 self.history.note(tid.as_raw(), Vec::new());
@@ -182,14 +182,14 @@ impl Ledger {
         let &[caller] = &self.slots_where(|thread| thread.own_tid == change.tid)[..] else {
             return self.fail("a marker came from a thread that rprof could not identify".into());
         };
-        self.book_uncore();
+        self.charge_uncore();
         let process = self.slots[caller].as_ref().map(|thread| thread.process);
         let covered = match change.is_shared {
             true => self.slots_where(|thread| Some(thread.process) == process),
             false => vec![caller],
         };
         for slot in covered {
-            self.book(slot, (slot == caller).into());
+            self.charge(slot, (slot == caller).into());
             match &mut self.slots[slot] {
                 Some(thread) if change.is_shared => thread.labels.shared = change.label,
                 Some(thread) => thread.labels.own = change.label,
@@ -199,14 +199,14 @@ impl Ledger {
         }
     }
 
-    pub fn book_all(&mut self) {
-        self.book_uncore();
-        (0..self.slots.len()).for_each(|slot| self.book(slot, 0));
+    pub fn charge_all(&mut self) {
+        self.charge_uncore();
+        (0..self.slots.len()).for_each(|slot| self.charge(slot, 0));
     }
 
     /// Forgets all that has been counted before tick `now`.
     pub fn restart(&mut self, now: u64) {
-        self.book_all();
+        self.charge_all();
         self.accounts = Accounts::open(&self.regions, now);
     }
 
@@ -237,7 +237,7 @@ impl Ledger {
             .collect()
     }
 
-    fn book(&mut self, slot: usize, markers: u64) {
+    fn charge(&mut self, slot: usize, markers: u64) {
         let Some(thread) = &mut self.slots[slot] else {
             return;
         };
@@ -257,7 +257,7 @@ impl Ledger {
     }
 
     /// The sockets' traffic goes to every row that some thread is in.
-    fn book_uncore(&mut self) {
+    fn charge_uncore(&mut self) {
         if self.uncore.is_empty() {
             return;
         }
