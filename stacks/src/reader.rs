@@ -85,12 +85,15 @@ impl Reader {
             None if module.path.as_os_str() != "[vdso]" => self.name_generated(tid, address),
             None => {}
         }
-        let frame = Frame::Native {
+        (self.frame_at(module, address), rule.unwrap_or_default())
+    }
+
+    pub fn frame_at(&self, module: &Arc<Module>, address: u64) -> Frame {
+        Frame::Native {
             module: module.clone(),
             address,
-            is_interpreter: file.is_some_and(|it| it.has_python),
-        };
-        (frame, rule.unwrap_or_default())
+            is_interpreter: self.files.get(&module.path).is_some_and(|it| it.has_python),
+        }
     }
 
     /// `code` and `position` are what a Python frame holds.

@@ -1,5 +1,6 @@
 //! What the numbers in one address space's counters and trace records stand for.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use iced_x86::InstructionInfoFactory;
@@ -40,6 +41,30 @@ pub struct Counter {
     /// As in [`crate::Count`].
     pub instruction: Option<u16>,
     pub cost: Cost,
+    /// Present in a superblock.
+    pub path: Option<Step>,
+}
+
+impl Counter {
+    /// How many whole executions of its block a count of `times` stands for.
+    pub fn executions(&self, times: i64) -> i64 {
+        self.instruction.map_or(times, |_| 0)
+    }
+}
+
+/// A block's place on a path through a superblock.
+#[derive(Clone, Copy)]
+pub struct Step {
+    /// Whatever is counted here is counted there too. It is always an earlier counter.
+    pub before: Option<CounterId>,
+    pub leaves: Transfer,
+}
+
+#[derive(Clone, Copy)]
+pub enum Transfer {
+    Jump,
+    Call,
+    Return,
 }
 
 #[derive(Default)]
@@ -97,8 +122,55 @@ impl Catalog {
             mode,
             instruction,
             cost,
+            path: None,
         });
         fresh
+    }
+
+    pub fn add_path_counter(&mut self, block: BlockId, step: Step, cost: Cost) -> CounterId {
+        self.counters.push(Counter {
+            block,
+            mode: Mode::Count,
+            instruction: None,
+            cost,
+            path: Some(step),
+        });
+        CounterId(self.counters.len() as u32 - 1)
+    }
+
+    pub fn before(&self, counter: CounterId) -> Option<CounterId> {
+        self.counters[counter.0 as usize].path?.before
+    }
+
+    /// `last`, and then the counters of the blocks before it on its path.
+    pub fn path<'a>(&'a self, last: &'a Counter) -> impl Iterator<Item = &'a Counter> {
+        std::iter::successors(Some(last), |it| {
+            self.counters.get(it.path?.before?.0 as usize)
+        })
+    }
+
+    /// Visits each counter once, with its own count and those of the paths through it. `counts` are
+    /// by the counters' indices, in order.
+    pub fn for_each_total(
+        &self,
+        mut counts: Vec<(usize, i64)>,
+        mut visit: impl FnMut(&Counter, i64),
+    ) {
+        let mut carried = BTreeMap::<usize, i64>::new();
+        while let Some(index) = counts
+            .last()
+            .map(|it| it.0)
+            .max(carried.keys().next_back().copied())
+        {
+            let own = counts.pop_if(|it| it.0 == index).map_or(0, |it| it.1);
+            let times = own.wrapping_add(carried.remove(&index).unwrap_or(0));
+            let counter = &self.counters[index];
+            if let Some(before) = counter.path.and_then(|it| it.before) {
+                let sum = carried.entry(before.0 as usize).or_default();
+                *sum = sum.wrapping_add(times);
+            }
+            visit(counter, times);
+        }
     }
 
     /// Has a counter of the same cost follow `counter`, which has just been added or has one already.

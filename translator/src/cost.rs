@@ -38,6 +38,29 @@ pub struct FlopKind {
     pub operation: Operation,
 }
 
+/// What translated code spends its extra time on.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Overhead {
+    /// Of counters, other than those of unrolled loops.
+    pub increments: i64,
+    /// Comparisons of an indirect branch's target with a usual one.
+    pub guards: i64,
+    /// Of a target in the dispatch table.
+    pub look_ups: i64,
+    /// Groups of accesses that had their own code to trace them.
+    pub probes: i64,
+}
+
+impl Overhead {
+    pub fn add(&mut self, other: Self, times: i64) {
+        let add = |sum: &mut i64, each: i64| *sum = sum.wrapping_add(each.wrapping_mul(times));
+        add(&mut self.increments, other.increments);
+        add(&mut self.guards, other.guards);
+        add(&mut self.look_ups, other.look_ups);
+        add(&mut self.probes, other.probes);
+    }
+}
+
 /// Fields are signed because the part of a block that a signal cut off is counted negatively.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Cost {
@@ -46,12 +69,7 @@ pub struct Cost {
     pub store_bytes: i64,
     /// The sizes of the memory operands that a trace shows, a masked one in full.
     pub operand_bytes: i64,
-    /// Blocks other than tight loops. With `probes` and `indirect_branches`, these are what
-    /// translated code spends its extra time on.
-    pub blocks: i64,
-    /// Groups of accesses that had their own code to trace them.
-    pub probes: i64,
-    pub indirect_branches: i64,
+    pub overhead: Overhead,
     pub system_calls: i64,
     /// Instructions in blocks that wait with `pause`.
     pub spinning: i64,
@@ -68,9 +86,7 @@ impl Cost {
         add(&mut self.load_bytes, other.load_bytes);
         add(&mut self.store_bytes, other.store_bytes);
         add(&mut self.operand_bytes, other.operand_bytes);
-        add(&mut self.blocks, other.blocks);
-        add(&mut self.probes, other.probes);
-        add(&mut self.indirect_branches, other.indirect_branches);
+        self.overhead.add(other.overhead, times);
         add(&mut self.system_calls, other.system_calls);
         add(&mut self.spinning, other.spinning);
         add(&mut self.tile_instructions, other.tile_instructions);

@@ -56,6 +56,12 @@ rprof_resident::layout! {
         /// Waits then sleep at once, for this many times as long as the slow yield took.
         CROWDED_FOR_YIELDS: u64 = 16;
 
+        /// A dispatch table for each mode, and one for polling. As many more follow, which say where
+        /// each target was last reached from.
+        TABLES: usize = 3;
+        TABLE_ENTRIES: usize = 1 << 16;
+        TABLE_BYTES: usize = 8 << 16;
+
         MAX_CODE_RANGES: usize = 256;
         KNOWN_ARRAYS: usize = 2048;
         /// Each thread has an area of this size: its runtime stack, `Thread` and trace ring.

@@ -25,7 +25,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 pub use address::GuestAddr;
 pub use catalog::{BlockId, KnownBlock};
-pub use cost::{Cost, FlopKind, Operation, Precision, Width};
+pub use cost::{Cost, FlopKind, Operation, Overhead, Precision, Width};
 pub use count::{Count, Instruction, Outline};
 pub use effect::{Access, Address, Class, Effect, Register, Step};
 pub use rprof_process::maps::Module;
@@ -84,8 +84,8 @@ pub struct Config {
     /// What a process does for a moment after it first meets a label, whatever it has been told.
     /// So even a short stay under that label is timed at full speed, or is traced.
     pub order_for_new_labels: Order,
-    /// Whether to unroll loops, record affine ones whole, translate ahead of need and keep near
-    /// operands RIP-relative. Counts are the same without, which makes for a check on them.
+    /// Whether to unroll loops, record affine ones whole, translate ahead of need, make superblocks
+    /// and keep near operands RIP-relative. Counts are the same without, which makes for a check on them.
     pub fast_paths: bool,
 }
 

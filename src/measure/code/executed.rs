@@ -3,7 +3,7 @@
 use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
-use rprof_translator::{Cost, Count, GuestAddr, Module as Mapped, Outline};
+use rprof_translator::{Cost, Count, GuestAddr, Mode, Module as Mapped, Outline, Overhead};
 use rustc_hash::FxHashMap;
 
 use crate::measure::instrument::{Causes, Traffic};
@@ -69,6 +69,8 @@ pub struct BlockAccount {
     pub flops: f64,
     /// By mode.
     executions: [i64; 2],
+    /// Of counting it. It goes with the first instruction.
+    overhead: Overhead,
     /// What does not follow from the executions, by instruction and mode.
     extras: Vec<(u16, usize, Cost)>,
 }
@@ -119,6 +121,7 @@ impl BlockAccount {
             .iter_mut()
             .zip(self.executions)
             .for_each(|(cost, times)| cost.add(each, times));
+        (work.cost[Mode::Count as usize].overhead).add(self.overhead, (index == 0).into());
         for (_, mode, extra) in self.extras.iter().filter(|(at, ..)| *at == index) {
             work.cost[*mode].add(extra, 1);
         }
@@ -127,6 +130,9 @@ impl BlockAccount {
     pub fn count(&mut self, count: &Count) {
         let mode = count.mode as usize;
         self.flops += count.cost.total_flops() as f64 * count.times as f64;
+        if count.mode == Mode::Count {
+            self.overhead.add(count.cost.overhead, count.times);
+        }
         match count.instruction {
             None => self.executions[mode] = self.executions[mode].saturating_add(count.times),
             Some(index) => self.add_extra(index, mode, count.cost, count.times),
@@ -153,6 +159,7 @@ impl BlockAccount {
             .into_iter()
             .for_each(|count| self.add_region_count(count));
         self.flops += other.flops;
+        self.overhead.add(other.overhead, 1);
         let is_same = self.bytes == other.bytes;
         for (index, mode, cost) in &other.extras {
             self.add_extra(if is_same { *index } else { 0 }, *mode, cost, 1);

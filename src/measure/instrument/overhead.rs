@@ -12,9 +12,7 @@ const MOST_OVERHEAD: f64 = 0.75;
 
 /// The part of `seconds`, in which code of this `cost` ran in user mode, that counting added.
 pub fn counting_seconds(cost: &Cost, seconds: f64) -> f64 {
-    let prices = Prices::here();
-    let added =
-        prices.block * cost.blocks as f64 + prices.indirect_branch * cost.indirect_branches as f64;
+    let added = Prices::here().seconds(cost.overhead);
     // A thread that spins is not held up by running slowly.
     let working = 1.0 - cost.spinning as f64 / (cost.instructions as f64).max(1.0);
     (added * working).min(MOST_OVERHEAD * seconds).max(0.0)

@@ -1,6 +1,6 @@
 //! Takes in the stacks that an address space has sampled.
 
-use rprof_translator::Space;
+use rprof_translator::{Space, StackSamples};
 use rustc_hash::FxHashMap;
 
 use super::traffic::Traced;
@@ -11,16 +11,16 @@ use crate::measure::stacks::{Context, Stack, Stacks, Weights};
 /// `traced` is by the stacks' numbers.
 pub fn add(stacks: &mut Stacks, space: &Space, regions: &Regions, traced: &FxHashMap<u32, Traced>) {
     let (pid, all) = (space.pid.as_raw(), space.stack_samples());
-    let by_number = all
-        .iter()
-        .map(|it| (it.number, Stack::new(pid, &it.frames, it.is_folded)));
-    let (by_number, mut paths) = (FxHashMap::from_iter(by_number), FxHashMap::default());
+    let stack = |it: &StackSamples| Stack::new(pid, &it.frames, it.is_folded);
+    let by_number = FxHashMap::from_iter(all.iter().rev().map(|it| (it.number, it)));
+    let (mut paths, mut served) = (FxHashMap::default(), FxHashMap::default());
     for own in &all {
         let path = || region_path(regions, &Open::under(regions, own.labels).scopes);
         let context = Context {
             regions: paths.entry(own.labels).or_insert_with(path).clone(),
-            stack: by_number[&own.number].clone(),
-            served: own.served.and_then(|it| by_number.get(&it).cloned()),
+            stack: stack(own),
+            served: (own.served.and_then(|it| by_number.get(&it)))
+                .map(|it| served.entry(it.number).or_insert_with(|| stack(it)).clone()),
         };
         let (samples, traced) = (own.samples as f64, traced.get(&own.number));
         let weights = match (&own.work, traced.copied().unwrap_or_default()) {

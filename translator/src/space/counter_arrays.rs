@@ -179,15 +179,12 @@ impl CounterArrays {
             };
             let mut activity = now.since(&read.totals);
             read.totals = now;
-            for_each_count(memory, catalog, offset, |index, count| {
-                let times = read.update(index, count);
-                if times != 0 {
-                    let counter = &catalog.counters[index];
-                    activity.cost[counter.mode as usize].add(&counter.cost, times);
-                    let bytes = counter.cost.operand_bytes.wrapping_mul(times);
-                    let executed = (bytes != 0).then_some((counter.block, counter.mode, bytes));
-                    activity.blocks.extend(executed);
-                }
+            let grown = counts(memory, catalog, offset).map(|(it, now)| (it, read.update(it, now)));
+            catalog.for_each_total(grown.filter(|it| it.1 != 0).collect(), |counter, times| {
+                activity.cost[counter.mode as usize].add(&counter.cost, times);
+                let bytes = counter.cost.operand_bytes.wrapping_mul(times);
+                let executed = (bytes != 0).then_some((counter.block, counter.mode, bytes));
+                activity.blocks.extend(executed);
             });
             activities.push(activity);
         }
@@ -203,35 +200,28 @@ impl CounterArrays {
     ) {
         for (number, read) in self.read.iter().enumerate() {
             let tid = memory.thread(read.slot).tid.get();
-            for_each_count(
-                memory,
-                catalog,
-                memory.array_offset(number),
-                |index, count| {
-                    if count != 0 {
-                        visit(tid, read.totals.labels, &catalog.counters[index], count);
-                    }
-                },
-            );
+            let counts = counts(memory, catalog, memory.array_offset(number));
+            catalog.for_each_total(counts.filter(|it| it.1 != 0).collect(), |counter, times| {
+                visit(tid, read.totals.labels, counter, times)
+            });
         }
+    }
+
+    pub fn has_labels(&self) -> bool {
+        !self.seen.is_empty()
     }
 }
 
-/// Visits the counters on those pages of a counter array that have been touched.
-fn for_each_count(
-    memory: &Memory,
+/// The counters on those pages of a counter array that have been touched, with their indices.
+fn counts<'a>(
+    memory: &'a Memory,
     catalog: &Catalog,
     array: usize,
-    mut visit: impl FnMut(usize, i64),
-) {
+) -> impl Iterator<Item = (usize, i64)> + use<'a> {
     let first = array + size_of::<CounterArray>();
-    for part in memory
-        .shared
-        .touched(first..array + catalog.array_bytes().min(memory.sizes.array_bytes))
-    {
+    let end = array + catalog.array_bytes().min(memory.sizes.array_bytes);
+    memory.shared.touched(first..end).flat_map(move |part| {
         let counts: &[U64] = memory.shared.slice(part.start, part.len() / 8);
-        for (index, count) in ((part.start - first) / 8..).zip(counts) {
-            visit(index, count.get() as i64);
-        }
-    }
+        ((part.start - first) / 8..).zip(counts.iter().map(|count| count.get() as i64))
+    })
 }

@@ -46,6 +46,12 @@ impl GuestCode {
         }
     }
 
+    pub fn read_pointer(&self, address: u64) -> Option<GuestAddr> {
+        let mut word = [0; 8];
+        self.memory.read_exact_at(&mut word, address).ok()?;
+        Some(GuestAddr(u64::from_le_bytes(word)))
+    }
+
     /// The mappings in `range` have changed.
     pub fn forget(&mut self, range: &Range<u64>) {
         while let Some((&start, last)) = self.mappings.range(..range.end).next_back()

@@ -13,8 +13,11 @@ struct Stretch {
     code: Range<CacheAddr>,
     points: Box<[Point]>,
     /// Where it is a translation of guest blocks.
-    origin: Option<(Mode, Arc<Module>)>,
+    origin: Option<(Mode, Modules)>,
 }
+
+/// Each with some address of its code. The nearest tells the module of any other.
+type Modules = Box<[(GuestAddr, Arc<Module>)]>;
 
 #[derive(Default)]
 pub struct Index {
@@ -31,9 +34,9 @@ impl Index {
         });
     }
 
-    pub fn set_origin_of_last(&mut self, mode: Mode, module: Arc<Module>) {
+    pub fn set_origin_of_last(&mut self, mode: Mode, modules: Modules) {
         if let Some(last) = self.stretches.last_mut() {
-            last.origin = Some((mode, module));
+            last.origin = Some((mode, modules));
         }
     }
 
@@ -58,12 +61,13 @@ impl Index {
 
     pub fn locate(&self, address: CacheAddr) -> Option<(Arc<Module>, GuestAddr, Mode)> {
         let (stretch, points) = self.find(address)?;
-        let (mode, module) = stretch.origin.clone()?;
+        let (mode, modules) = stretch.origin.as_ref()?;
         // An indirect branch belongs with the instructions before it.
         let guest = points.iter().rev().find_map(|point| match point.state.pc {
             Pc::Guest(guest) => Some(guest),
             _ => None,
-        });
-        Some((module, guest?, mode))
+        })?;
+        let (_, module) = modules.iter().min_by_key(|it| it.0.0.abs_diff(guest.0))?;
+        Some((module.clone(), guest, *mode))
     }
 }

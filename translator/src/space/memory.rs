@@ -1,7 +1,7 @@
 //! The one file that holds all that rprof maps into an address space.
 //!
 //! ```text
-//! data:   Control | system call classes | three dispatch tables | stack samples | thread areas | counter arrays
+//! data:   Control | system call classes | dispatch tables | stack samples | thread areas | counter arrays
 //! arenas: one near the shared libraries, one near the executable
 //! ```
 //! It is sparse: only the pages that are touched take memory.
@@ -15,15 +15,15 @@ use rprof_process::Mapping;
 use rprof_process::x86::Injector;
 use rprof_resident::{SharedMemory, U32, U64};
 
-use crate::address::CacheAddr;
+use crate::BlockId;
+use crate::address::{CacheAddr, GuestAddr};
 use crate::layout::{
-    Control, CounterArray, FRAMES_PER_STACK, KnownFrame, StackCount, THREAD_AREA_BYTES, Thread,
+    Control, CounterArray, FRAMES_PER_STACK, KnownFrame, StackCount, TABLE_BYTES, TABLE_ENTRIES,
+    TABLES, THREAD_AREA_BYTES, Thread,
 };
 
 const MIB: usize = 1 << 20;
 pub const CLASSES: usize = 1 << 16;
-pub const TABLE_ENTRIES: usize = 1 << 16;
-const TABLE_BYTES: usize = 8 * TABLE_ENTRIES;
 /// Room for what comes before the thread areas, and for aligning the tables.
 const HEADER_BYTES: usize = 4 * MIB;
 const STACK_BYTES: usize = 128 << 10;
@@ -198,9 +198,14 @@ impl Memory {
         self.shared.slice(self.table_offset(number), TABLE_ENTRIES)
     }
 
+    /// A guess, since targets share entries.
+    pub fn last_branch_to(&self, target: GuestAddr) -> BlockId {
+        BlockId(self.table(TABLES)[target.0 as usize % TABLE_ENTRIES].get() as u32)
+    }
+
     /// Of the known frames, the counts of stacks, and their log of frames.
     pub fn stack_offsets(&self) -> [usize; 3] {
-        let (frames, slots) = (self.table_offset(3), self.sizes.stack_slots);
+        let (frames, slots) = (self.table_offset(2 * TABLES), self.sizes.stack_slots);
         let counts = frames + slots * size_of::<KnownFrame>();
         [frames, counts, counts + slots * size_of::<StackCount>()]
     }
@@ -224,7 +229,7 @@ impl Memory {
     }
 
     fn thread_area(&self, slot: usize) -> usize {
-        self.table_offset(3) + self.sizes.stack_bytes() + slot * THREAD_AREA_BYTES
+        self.table_offset(2 * TABLES) + self.sizes.stack_bytes() + slot * THREAD_AREA_BYTES
     }
 
     pub fn thread_offset(&self, slot: usize) -> usize {

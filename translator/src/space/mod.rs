@@ -6,6 +6,7 @@ mod guest;
 mod index;
 mod masks;
 mod memory;
+mod optimizer;
 mod reader;
 mod stacks;
 mod threads;
@@ -228,6 +229,7 @@ impl Space {
                     mode,
                     instruction,
                     ref cost,
+                    ..
                 } = *counter;
                 visit(&Count {
                     tid,

@@ -10,6 +10,7 @@ use rustc_hash::FxHashMap;
 use super::Space;
 use super::memory::Memory;
 use crate::address::GuestAddr;
+use crate::catalog::{KnownBlock, Step, Transfer};
 use crate::layout::*;
 use crate::{Cost, Labels, lock};
 
@@ -18,7 +19,7 @@ const FORGOTTEN: u64 = 2;
 
 /// The samples of one stack, at one block and under one pair of labels.
 pub struct StackSamples {
-    /// As in [`crate::Batch::sample`].
+    /// As in [`crate::Batch::sample`]. The blocks of one path share it, and the last of them is first.
     pub number: u32,
     pub labels: Labels,
     /// Innermost first: native frames, and then Python's.
@@ -71,6 +72,36 @@ impl Frames {
         let is_full = self.known.len() >= table.len() / 4 * 3;
         memory.control().frames_are_full.set(is_full.into());
         Some(slot as u32)
+    }
+
+    /// `None` unless its innermost frame is known.
+    fn logged(&self, memory: &Memory, count: &StackCount) -> Option<Vec<Frame>> {
+        let (start, length) = (count.start.get() as usize, count.length.get() as usize);
+        let slots = memory.frame_log().get(start..start + length)?;
+        let frame = |slot: &rprof_resident::U32| self.known.get(&slot.get())?.clone();
+        frame(slots.first()?)?;
+        Some(slots.iter().filter_map(frame).collect())
+    }
+
+    /// Makes `stack` that of `block`, from that of the block which came after it on a path.
+    fn step_back(
+        &self,
+        stack: &mut Vec<Frame>,
+        block: &KnownBlock,
+        next: Option<(&KnownBlock, Step)>,
+    ) {
+        // A loop is sampled as it ends too, when the thread is already past it.
+        let last_byte = block.start.0 + block.bytes.len() as u64 - 1;
+        stack[0] = self.reader.frame_at(&block.module, last_byte);
+        let is_own =
+            |it: &Frame| matches!(*it, Frame::Native { address, .. } if address == last_byte);
+        match next.map(|(next, step)| (next, step.leaves)) {
+            Some((_, Transfer::Call)) if stack.get(1).is_some_and(is_own) => _ = stack.remove(1),
+            Some((caller, Transfer::Return)) => {
+                stack.insert(1, self.reader.frame_at(&caller.module, caller.start.0 - 1))
+            }
+            _ => {}
+        }
     }
 
     /// Other code may come to lie in `range`.
@@ -140,51 +171,49 @@ impl Space {
     pub fn stack_samples(&self) -> Vec<StackSamples> {
         // By block: its exact executions, and those that its samples stand for.
         let mut executions = FxHashMap::<_, (f64, f64)>::default();
-        self.counts(|it| {
-            let times = it.instruction.map_or(it.times, |_| 0);
-            executions.entry(it.block).or_default().0 += times as f64;
-        });
-        let (cache, frames) = (lock(&self.cache), lock(&self.frames));
+        let (arrays, cache) = (lock(&self.counter_arrays), lock(&self.cache));
+        let (catalog, frames) = (&cache.catalog, lock(&self.frames));
         for (_, count) in self.memory.stack_counts() {
-            if let Some(counter) = cache.catalog.counter_at(count.counter.get()) {
+            let last = catalog.counter_at(count.counter.get());
+            for counter in last.into_iter().flat_map(|it| catalog.path(it)) {
                 executions.entry(counter.block).or_default().1 += count.weight.get() as f64;
             }
         }
-        let log = self.memory.frame_log();
-        let samples = |(index, count): (usize, &StackCount)| {
-            let (start, length) = (count.start.get() as usize, count.length.get() as usize);
-            let slots = log.get(start..start + length).filter(|_| length > 0)?;
-            let frame = |slot: &rprof_resident::U32| frames.known.get(&slot.get())?.clone();
-            let mut own = Vec::from_iter(frame(&slots[0]));
-            let counter = cache.catalog.counter_at(count.counter.get());
-            if let (Some(counter), [Frame::Native { address, .. }]) = (counter, &mut own[..]) {
-                // A loop is sampled as it ends too, when the thread is already past it.
-                let block = &cache.catalog.blocks[counter.block.0 as usize];
-                *address = block.start.0 + block.bytes.len() as u64 - 1;
-            }
-            let work = counter.map(|it| {
-                let mut work = Cost::default();
-                let (exact, sampled) = executions.get(&it.block).copied().unwrap_or_default();
-                work.add(
-                    &it.cost,
-                    (count.weight.get() as f64 * exact / sampled).round() as i64,
-                );
-                work
-            });
-            (!own.is_empty()).then(|| StackSamples {
+        arrays.counts(&self.memory, catalog, |_, _, counter, times| {
+            let block = executions.entry(counter.block);
+            block.and_modify(|it| it.0 += counter.executions(times) as f64);
+        });
+        let mut all = Vec::new();
+        for (index, count) in self.memory.stack_counts() {
+            let Some(mut stack) = frames.logged(&self.memory, count) else {
+                continue;
+            };
+            let samples = |frames, work| StackSamples {
                 number: index as u32 + 1,
                 labels: Labels::unpack(count.labels.get()),
-                frames: own
-                    .into_iter()
-                    .chain(slots[1..].iter().filter_map(frame))
-                    .collect(),
+                frames,
                 is_folded: count.is_folded.get() != 0,
                 served: Some(count.served.get()).filter(|&it| it != 0),
                 samples: count.samples.get(),
                 work,
                 thread_mask: count.thread_mask.get(),
-            })
-        };
-        self.memory.stack_counts().filter_map(samples).collect()
+            };
+            let Some(last) = catalog.counter_at(count.counter.get()) else {
+                all.push(samples(stack, None));
+                continue;
+            };
+            let mut after = None;
+            for counter in catalog.path(last) {
+                let block = &catalog.blocks[counter.block.0 as usize];
+                frames.step_back(&mut stack, block, after.zip(counter.path));
+                after = Some(block);
+                let (exact, sampled) = executions[&counter.block];
+                let (mut work, times) =
+                    (Cost::default(), count.weight.get() as f64 * exact / sampled);
+                work.add(&counter.cost, times.round() as i64);
+                all.push(samples(stack.clone(), Some(work)));
+            }
+        }
+        all
     }
 }

@@ -185,6 +185,14 @@ impl Space {
             run.counter,
             i64::from(run.uncounted) - i64::from(run.done == 0),
         );
+        // The path has been taken as far as this block.
+        if let Some(before) = lock(&self.cache)
+            .catalog
+            .before(run.counter)
+            .filter(|_| run.done == 0)
+        {
+            self.adjust(thread, before, 1);
+        }
         if let Some(remainder) = (run.done > 0)
             .then(|| lock(&self.cache).catalog.remainder(run.counter, run.done))
             .flatten()

@@ -11,6 +11,7 @@ use nix::unistd::Pid;
 use rprof_process::maps::{self, Mapping};
 use rprof_resident::futex;
 
+use super::optimizer::Optimizer;
 use super::reader::Reader;
 use super::{Space, Uncounted};
 use crate::address::GuestAddr;
@@ -37,16 +38,17 @@ impl Workers {
         workers.spawn("translate", move |space| {
             futex::while_alive(&space.memory.control().rprof_alive, || {
                 let _ = alive.send(());
-                space.serve(&space.memory.control().requests, REQUEST_SPIN, || {
-                    space.answer_requests()
-                });
+                let mut optimizer = Optimizer::new(space);
+                let (bell, answer) = (&space.memory.control().requests, || space.answer_requests());
+                space.serve(bell, REQUEST_SPIN, answer, || optimizer.step());
             });
         })?;
         workers.spawn("trace", |space| {
             let mut reader = Reader::new(space);
-            space.serve(&space.memory.control().chunks, Duration::ZERO, || {
+            let (bell, read) = (&space.memory.control().chunks, || {
                 reader.read_oldest_chunk()
             });
+            space.serve(bell, Duration::ZERO, read, || Duration::from_secs(1));
         })?;
         is_alive.recv().map_err(io::Error::other)?;
         Ok(workers)
@@ -79,19 +81,31 @@ impl Drop for Workers {
 }
 
 impl Space {
-    /// Calls `work`, which says whether it found any, whenever `bell` rings.
-    fn serve(&self, bell: &Doorbell, spin: Duration, mut work: impl FnMut() -> bool) {
+    /// Calls `work`, which says whether it found any, whenever `bell` rings. When there is none it
+    /// calls `idle`, which says how soon to call it again.
+    fn serve(
+        &self,
+        bell: &Doorbell,
+        spin: Duration,
+        mut work: impl FnMut() -> bool,
+        mut idle: impl FnMut() -> Duration,
+    ) {
+        let mut spin_until = Instant::now();
         let (clock, mut crowded_until, mut quick_yields) = (self.config.clock, 0, 0);
         loop {
             let (rings, closing) = (bell.rings.get(), self.closing.load(SeqCst));
             if work() {
+                spin_until = Instant::now() + spin;
                 continue;
             }
             if closing {
                 return;
             }
-            let idle = Instant::now();
-            while bell.rings.get() == rings && idle.elapsed() < spin {
+            let pause = idle();
+            if pause.is_zero() {
+                continue;
+            }
+            while bell.rings.get() == rings && Instant::now() < spin_until {
                 // As in the runtime's `try_yielding`.
                 let before = clock.now();
                 if before < crowded_until {
@@ -106,7 +120,7 @@ impl Space {
             }
             if bell.rings.get() == rings {
                 bell.asleep.set(1);
-                futex::wait(&bell.rings, rings, Duration::from_secs(1));
+                futex::wait(&bell.rings, rings, pause);
                 bell.asleep.set(0);
             }
         }
@@ -197,6 +211,13 @@ impl Space {
         let mut counter_arrays = lock(&self.counter_arrays);
         if counter_arrays.is_first_use(labels) {
             self.on_new_label();
+        }
+        let has_threads = self.memory.control().thread_slots.get() > 1;
+        if has_threads
+            && counter_arrays.has_labels()
+            && lock(&self.cache).poll_after_waits(&self.memory)
+        {
+            self.request_poll();
         }
         counter_arrays
             .assign(&self.memory, slot, labels)

@@ -7,7 +7,8 @@ use iced_x86::{
     Code, Decoder, DecoderOptions, FlowControl, InstructionInfoFactory, Mnemonic, Register,
 };
 
-use super::instruction::{Decoded, Registers, STATUS_FLAGS};
+pub use super::instruction::STATUS_FLAGS;
+use super::instruction::{Decoded, Registers};
 use crate::address::GuestAddr;
 use crate::cost::Cost;
 
@@ -74,19 +75,26 @@ impl Block {
                 break;
             }
         }
-        let mut live_flags = vec![0; instructions.len()];
-        let mut live = STATUS_FLAGS;
-        for (decoded, before) in instructions.iter().zip(&mut live_flags).rev() {
-            live = decoded.flags_live_before(live);
-            *before = live;
-        }
-        Ok(Self {
+        let mut block = Self {
             start,
             bytes: code[..len].to_vec(),
             end,
+            live_flags: vec![0; instructions.len()],
             instructions,
-            live_flags,
-        })
+        };
+        block.set_live_flags_after(STATUS_FLAGS);
+        Ok(block)
+    }
+
+    pub fn set_live_flags_after(&mut self, mut live: u32) {
+        for (decoded, before) in self.instructions.iter().zip(&mut self.live_flags).rev() {
+            live = decoded.flags_live_before(live);
+            *before = live;
+        }
+    }
+
+    pub fn live_flags_at_start(&self) -> u32 {
+        self.live_flags[0]
     }
 
     pub fn len(&self) -> usize {
@@ -118,13 +126,23 @@ impl Block {
         matches!(self.end, End::Jump(target) | End::Branch(target) | End::Transaction(target) if target < self.next())
     }
 
-    /// A jump through a pointer at a fixed address, as in the PLT, leaves the function.
+    pub fn branches_indirectly(&self) -> bool {
+        matches!(
+            self.end,
+            End::Return | End::IndirectJump | End::IndirectCall
+        )
+    }
+
+    /// The fixed address that its indirect branch reads the target from, as in the PLT.
+    pub fn pointer(&self) -> Option<u64> {
+        let last = &self.instructions.last()?.instruction;
+        (self.branches_indirectly() && last.is_ip_rel_memory_operand())
+            .then(|| last.ip_rel_memory_address())
+    }
+
+    /// A jump through a [`Self::pointer`] leaves the function.
     pub fn is_switch(&self) -> bool {
-        self.end == End::IndirectJump
-            && self
-                .instructions
-                .last()
-                .is_some_and(|last| !last.instruction.is_ip_rel_memory_operand())
+        self.end == End::IndirectJump && self.pointer().is_none()
     }
 
     /// Whether some instruction's cost depends on a mask or a count.
@@ -152,11 +170,12 @@ impl Block {
 
     /// A loop of one block.
     pub fn is_tight_loop(&self) -> bool {
-        self.end == End::Branch(self.start)
-            && self
-                .instructions
-                .last()
-                .is_some_and(|last| last.instruction.is_jcc_short_or_near())
+        self.end == End::Branch(self.start) && self.ends_in_jcc()
+    }
+
+    /// The other conditional branches are `loop` and `jrcxz`.
+    pub fn ends_in_jcc(&self) -> bool {
+        (self.instructions.last()).is_some_and(|last| last.instruction.is_jcc_short_or_near())
     }
 
     /// The fixed cost of the instructions from number `first` on.
@@ -177,17 +196,13 @@ impl Block {
 
     /// Each instruction's addresses and fixed cost.
     pub fn outline(&self) -> impl Iterator<Item = (std::ops::Range<u64>, Cost)> {
-        let blocks = |index| i64::from(index == 0 && !self.is_tight_loop());
-        let outline = move |(index, decoded): (usize, &Decoded)| {
+        let outline = |it: &Decoded| {
             (
-                decoded.instruction.ip()..decoded.instruction.next_ip(),
-                Cost {
-                    blocks: blocks(index),
-                    ..decoded.fixed.clone()
-                },
+                it.instruction.ip()..it.instruction.next_ip(),
+                it.fixed.clone(),
             )
         };
-        self.instructions.iter().enumerate().map(outline)
+        self.instructions.iter().map(outline)
     }
 
     /// The ABI keeps the direction flag clear, so code sets it just ahead of the string instruction.

@@ -2,61 +2,162 @@
 
 use iced_x86::{Code, Instruction, Register};
 
+use super::block::{Block, End};
 use super::builder::{Builder, Source};
-use super::emit::{Advance, Emitter, Pc, in_array, slot};
+use super::emit::{Advance, Emitter, Pc, Run, in_array, slot};
 use super::groups::Groups;
 use super::instruction::{Decoded, Repeat};
 use super::sampling::Sampled;
 use crate::address::GuestAddr;
-use crate::catalog::CounterId;
-use crate::cost::Cost;
+use crate::catalog::{CounterId, Step, Transfer};
+use crate::cost::{Cost, Overhead};
 
 /// The counters of one translation of a block.
 pub struct Counters {
     pub executions: CounterId,
     pub sampled: Option<Sampled>,
-    /// By instruction: active lanes or string elements, where they vary.
-    repeats: Vec<Option<CounterId>>,
+    /// Of active lanes or string elements, for the instructions in which they vary.
+    repeats: Vec<(usize, CounterId)>,
     /// Present if the accesses have code to trace them.
     pub groups: Option<Groups>,
+}
+
+/// The blocks that have run since a superblock's root, and have yet to be counted.
+#[derive(Clone, Copy, Default)]
+pub struct Path {
+    /// It stands for them all.
+    counter: Option<CounterId>,
+    /// Their instructions and FLOPs.
+    work: u32,
+    has_flops: bool,
+}
+
+impl Overhead {
+    /// Of a block that is counted, and that knows nothing of where it leads.
+    pub(super) fn of_exit(block: &Block) -> Self {
+        Self {
+            increments: 1,
+            look_ups: block.branches_indirectly().into(),
+            ..Self::default()
+        }
+    }
 }
 
 impl Builder<'_> {
     pub fn counters(&mut self, source: &Source, traced: bool) -> Counters {
         let block = &source.block;
         let groups = traced.then(|| Groups::of(block, source.fast_paths));
-        let cost = Cost {
-            blocks: (!block.is_tight_loop()).into(),
+        let overhead = Overhead {
+            increments: (!block.is_tight_loop()).into(),
             probes: groups.as_ref().map_or(0, Groups::probes) as i64,
+            ..Overhead::of_exit(block)
+        };
+        let cost = Cost {
+            overhead,
             ..block.cost_from(0)
         };
-        let (work, has_flops) = (
-            (cost.instructions + cost.total_flops()) as u32,
-            block.has_flops(),
-        );
-        let is_sampled = has_flops || block.must_be_sampled();
+        let (work, has_flops) = (work(&cost), block.has_flops());
         let executions = (self.catalog).add_counter(source.id, self.mode, None, cost);
-        let sampled = is_sampled.then(|| Sampled {
+        let sampled = (has_flops || block.must_be_sampled()).then(|| Sampled {
             counter: self.catalog.with_second_counter(executions),
             work,
             has_flops,
         });
-        let mut counter =
-            |instruction, cost| (self.catalog).add_counter(source.id, self.mode, instruction, cost);
-        let repeats = (0..)
-            .zip(&source.block.instructions)
-            .map(|(index, decoded)| {
-                decoded
-                    .each
-                    .as_ref()
-                    .map(|(_, cost)| counter(Some(index), cost.clone()))
-            });
         Counters {
             executions,
             sampled,
-            repeats: repeats.collect(),
+            repeats: self.repeats(source),
             groups,
         }
+    }
+
+    /// For a block that a path goes on from. Only a signal or a poll adds to its counter.
+    pub fn counters_on_path(
+        &mut self,
+        before: Path,
+        source: &Source,
+        is_guarded: bool,
+    ) -> (Path, Counters) {
+        let overhead = Overhead {
+            guards: is_guarded.into(),
+            ..Overhead::default()
+        };
+        let (path, executions) = self.extend(before, source, overhead);
+        let counters = Counters {
+            executions,
+            sampled: None,
+            repeats: self.repeats(source),
+            groups: None,
+        };
+        (path, counters)
+    }
+
+    /// For a block that ends a path wherever it leads.
+    pub fn counters_of_exit(&mut self, before: Path, source: &Source) -> Counters {
+        let sampled = self.exit_counter(before, source, Overhead::of_exit(&source.block));
+        Counters {
+            executions: sampled.counter,
+            sampled: Some(sampled),
+            repeats: self.repeats(source),
+            groups: None,
+        }
+    }
+
+    /// Counts the path that ends with `source`, in place of the present run's counter.
+    pub fn exit_counter(&mut self, before: Path, source: &Source, overhead: Overhead) -> Sampled {
+        let (path, counter) = self.extend(before, source, overhead);
+        self.e.state.run = self.e.state.run.map(|run| Run { counter, ..run });
+        Sampled {
+            counter: self.catalog.with_second_counter(counter),
+            work: path.work,
+            has_flops: path.has_flops,
+        }
+    }
+
+    fn extend(&mut self, before: Path, source: &Source, overhead: Overhead) -> (Path, CounterId) {
+        let block = &source.block;
+        let cost = Cost {
+            overhead,
+            ..block.cost_from(0)
+        };
+        let step = Step {
+            before: before.counter,
+            leaves: match block.end {
+                End::Call(_) | End::IndirectCall => Transfer::Call,
+                End::Return => Transfer::Return,
+                _ => Transfer::Jump,
+            },
+        };
+        let work = before.work + work(&cost);
+        let counter = self.catalog.add_path_counter(source.id, step, cost);
+        let path = Path {
+            counter: Some(counter),
+            work,
+            has_flops: before.has_flops || block.has_flops(),
+        };
+        (path, counter)
+    }
+
+    fn repeats(&mut self, source: &Source) -> Vec<(usize, CounterId)> {
+        let repeat = |(index, decoded): (usize, &Decoded)| {
+            let (at, cost) = (Some(index as u16), decoded.each.as_ref()?.1.clone());
+            Some((
+                index,
+                self.catalog.add_counter(source.id, self.mode, at, cost),
+            ))
+        };
+        let instructions = source.block.instructions.iter();
+        instructions.enumerate().filter_map(repeat).collect()
+    }
+
+    /// The block has run to its end, and the guest is at `pc`.
+    pub fn arrive(&mut self, pc: Pc) {
+        let uncounted = self.e.state.run.filter(|run| run.uncounted != 0);
+        self.e.state.pc = pc;
+        self.e.state.run = uncounted.map(|run| Run {
+            done: Run::ALL,
+            ..run
+        });
     }
 
     /// The guest is about to run instruction `index`, or has run the whole block.
@@ -98,11 +199,9 @@ impl Builder<'_> {
     pub fn instruction(&mut self, source: &Source, index: usize, counters: &Counters) {
         let traced = counters.groups.is_some();
         let decoded = &source.block.instructions[index];
-        let repeat = decoded
-            .each
-            .as_ref()
-            .map(|(repeat, _)| *repeat)
-            .zip(counters.repeats[index]);
+        let repeat = decoded.each.as_ref().and_then(|(repeat, _)| {
+            Some((*repeat, counters.repeats.iter().find(|it| it.0 == index)?.1))
+        });
         self.trace(source, index, counters);
         self.restore(decoded.used);
         match repeat {
@@ -197,6 +296,10 @@ impl Builder<'_> {
             self.trace_string(source, index, live_after);
         }
     }
+}
+
+fn work(cost: &Cost) -> u32 {
+    (cost.instructions + cost.total_flops()) as u32
 }
 
 /// Moves a mask to `to`, a bit for each lane. Returns the number of lanes; if that is under 16,

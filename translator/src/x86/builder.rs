@@ -6,6 +6,7 @@ use super::block::Block;
 use super::emit::{Emitter, Label, State};
 use super::instruction::{Decoded, Registers};
 use super::routines::Routines;
+use crate::address::CacheAddr;
 use crate::catalog::{BlockId, Catalog};
 use crate::{LineSample, Mode};
 
@@ -16,6 +17,8 @@ pub struct Builder<'a> {
     pub mode: Mode,
     pub routines: Routines,
     pub catalog: &'a mut Catalog,
+    /// Whether indirect branches note where they go, for superblocks to come.
+    pub notes_branches: bool,
     cold: Vec<(Label, State, ColdCode<'a>)>,
 }
 
@@ -31,12 +34,18 @@ pub struct Source {
 }
 
 impl<'a> Builder<'a> {
-    pub fn new(e: Emitter, mode: Mode, routines: Routines, catalog: &'a mut Catalog) -> Self {
+    pub fn new(
+        origin: CacheAddr,
+        mode: Mode,
+        routines: Routines,
+        catalog: &'a mut Catalog,
+    ) -> Self {
         Self {
-            e,
+            e: Emitter::new(origin),
             mode,
             routines,
             catalog,
+            notes_branches: false,
             cold: Vec::new(),
         }
     }

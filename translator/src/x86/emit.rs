@@ -5,7 +5,8 @@ use std::mem::take;
 use iced_x86::{Code, Encoder, IcedError, Instruction, MemoryOperand, Register};
 
 use crate::address::{CacheAddr, GuestAddr};
-use crate::catalog::CounterId;
+use crate::catalog::{BlockId, CounterId};
+use crate::layout::{TABLE_BYTES, TABLES};
 
 /// A field of the current counter array's header, as a memory operand.
 macro_rules! slot {
@@ -64,6 +65,20 @@ pub struct Run {
     pub uncounted: i8,
     /// The last trace record still lacks the counter's final value.
     pub open_record: bool,
+}
+
+impl Run {
+    /// For `done`.
+    pub const ALL: u16 = u16::MAX;
+
+    pub fn new(counter: CounterId) -> Self {
+        Self {
+            counter,
+            done: 0,
+            uncounted: 1,
+            open_record: false,
+        }
+    }
 }
 
 /// A count made in advance for the current instruction.
@@ -415,6 +430,13 @@ impl Emitter {
     /// jmp [rcx*8]
     /// ```
     pub fn dispatch(&mut self) {
+        self.dispatch_from(None);
+    }
+
+    /// Also notes the block that branches, beside the table's entry for the target.
+    pub fn dispatch_from(&mut self, block: Option<BlockId>) {
+        let entry =
+            |offset| MemoryOperand::with_index_scale_displ_size(Register::RCX, 8, offset, 4);
         self.save_rcx();
         self.load(Register::RCX, slot!(table));
         self.emit(Instruction::with2(
@@ -422,10 +444,11 @@ impl Emitter {
             Register::CX,
             Register::R11W,
         ));
-        self.emit(Instruction::with1(
-            Code::Jmp_rm64,
-            MemoryOperand::with_index_scale_displ_size(Register::RCX, 8, 0, 4),
-        ));
+        if let Some(BlockId(block)) = block {
+            let note = entry((TABLES * TABLE_BYTES) as i64);
+            self.emit(Instruction::with2(Code::Mov_rm32_imm32, note, block));
+        }
+        self.emit(Instruction::with1(Code::Jmp_rm64, entry(0)));
     }
 
     /// Returns `None` if some instruction could not be encoded.

@@ -216,12 +216,6 @@ fn costs(instruction: &Instruction, operands: &[Operand]) -> (Cost, Option<(Repe
         ..Cost::default()
     };
     let mut each = Cost::default();
-    let flow = instruction.flow_control();
-    let indirect = matches!(
-        flow,
-        FlowControl::IndirectBranch | FlowControl::IndirectCall | FlowControl::Return
-    );
-    fixed.indirect_branches = indirect.into();
     fixed.system_calls = (instruction.mnemonic() == Mnemonic::Syscall).into();
 
     let flops = flops(instruction);

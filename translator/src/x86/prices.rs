@@ -4,6 +4,8 @@ use std::arch::asm;
 use std::sync::OnceLock;
 use std::time::Instant;
 
+use crate::Overhead;
+
 const ROUNDS: u64 = 2000;
 const TRIES: usize = 7;
 /// The copies of the timed code in each round.
@@ -12,10 +14,10 @@ const COPIES: f64 = 8.0;
 /// In seconds, when nothing else holds the processor up.
 #[derive(Clone, Copy, Debug)]
 pub struct Prices {
-    /// Counting a block.
-    pub block: f64,
-    /// Finding the translation that an indirect branch or a return leads to, beyond what the branch takes.
-    pub indirect_branch: f64,
+    increment: f64,
+    /// These two are beyond what the branch takes natively.
+    guard: f64,
+    look_up: f64,
 }
 
 /// Repeats instructions that may use 32 words at `{m}`, and RCX, RDX and R11.
@@ -43,9 +45,16 @@ impl Prices {
     pub fn here() -> Self {
         static MEASURED: OnceLock<Prices> = OnceLock::new();
         *MEASURED.get_or_init(|| Self {
-            block: seconds_of!("add qword ptr [{m} + 8 * \\n], 1", "js 2b"),
+            guard: seconds_of!(
+                "mov rcx, [{m}]",
+                "lea rcx, [rcx + 8]",
+                "bswap rcx",
+                "lea rcx, [rcx + 8]",
+                "mov [{m} + 80], rsp"
+            ),
+            increment: seconds_of!("add qword ptr [{m} + 8 * \\n], 1", "js 2b"),
             // Less a call and a return, which are two of those three branches. As in `Emitter::dispatch` and `Layout::entry`.
-            indirect_branch: seconds_of!(
+            look_up: seconds_of!(
                 "mov [{m} + 64], r11",
                 "mov [{m} + 72], rcx",
                 "mov [{m} + 80], rsp",
@@ -65,5 +74,11 @@ impl Prices {
                 "mov r11, [{m} + 64]"
             ) - seconds_of!("call 3f", "jmp 4f", "3:", "ret", "4:") * 2.0 / 3.0,
         })
+    }
+
+    pub fn seconds(&self, overhead: Overhead) -> f64 {
+        self.increment * overhead.increments as f64
+            + self.guard * overhead.guards as f64
+            + self.look_up * overhead.look_ups as f64
     }
 }

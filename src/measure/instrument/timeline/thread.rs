@@ -40,8 +40,8 @@ impl ThreadWork {
         self.starved += activity.starved_ticks as f64 * seconds_per_tick;
         self.system += activity.system_nanoseconds as f64 * 1e-9;
         self.markers += activity.hook_calls as f64;
-        self.tracing_overhead +=
-            traced.blocks as f64 * PER_TRACED_BLOCK + traced.probes as f64 * PER_PROBE;
+        self.tracing_overhead += traced.overhead.increments as f64 * PER_TRACED_BLOCK
+            + traced.overhead.probes as f64 * PER_PROBE;
         self.flops += counted.total_flops() as f64 + traced.total_flops() as f64;
         self.sampling += activity.sampling_ticks as f64 * seconds_per_tick;
         self.counted.add(counted, 1);

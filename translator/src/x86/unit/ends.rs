@@ -5,7 +5,7 @@ use iced_x86::{Code, Instruction, MemoryOperand};
 
 use super::{Layout, Source, leave_for};
 use crate::address::{CacheAddr, GuestAddr};
-use crate::x86::block::{Block, End};
+use crate::x86::block::End;
 use crate::x86::builder::Builder;
 use crate::x86::emit::{Pc, State, at, slot};
 
@@ -46,7 +46,7 @@ impl Layout<'_> {
                 self.b.push(block.next(), Pc::Guest(target));
                 self.go_on_to(target);
             }
-            End::Return | End::IndirectJump | End::IndirectCall => self.b.branch_indirectly(block),
+            End::Return | End::IndirectJump | End::IndirectCall => self.b.branch_indirectly(source),
             End::Syscall => self.syscall(block.next()),
         }
     }
@@ -83,12 +83,26 @@ impl Layout<'_> {
     }
 
     fn exit(&mut self, jump: Code, target: GuestAddr) {
-        if let Some(&label) = self.blocks.get(&target) {
+        if let Some(&label) = self.blocks.get(&target)
+            && Some(target) > self.linked_up_to
+        {
             return self.b.e.branch(jump, label);
         }
         let stub = self
             .b
             .cold(move |b| leave_for(b, target, b.routines.dispatch));
+        if (self.is_far)(target) {
+            let word = self.b.e.literal(0);
+            let leave = move |b: &mut Builder| {
+                (b.e).with_label(word, |word| Instruction::with1(Code::Jmp_rm64, word))
+            };
+            self.far_links.push((target, word, stub));
+            if jump == Code::Jmp_rel32_64 {
+                return leave(&mut self.b);
+            }
+            let leave = self.b.cold(leave);
+            return self.b.e.branch(jump, leave);
+        }
         let opcode_bytes = if jump == Code::Jmp_rel32_64 { 1 } else { 2 };
         let displacement = self.b.e.here().0 + opcode_bytes;
         let within_word = displacement % 8;
@@ -104,52 +118,54 @@ impl Layout<'_> {
 }
 
 impl Builder<'_> {
-    pub(super) fn branch_indirectly(&mut self, block: &Block) {
+    pub(super) fn branch_indirectly(&mut self, source: &Source) {
+        let block = &source.block;
         let last = &block.instructions[block.len() - 1];
         self.restore(last.used);
         self.e.save_scratch(R11);
-        self.fetch_target(&last.instruction);
+        match last.instruction.code() {
+            Code::Retnq => self.e.emit(Instruction::with1(Code::Pop_r64, R11)),
+            _ => self.load_target(&last.instruction, R11),
+        }
+        if last.instruction.code() == Code::Retnq_imm16 {
+            (self.e).offset(Register::RSP, 8 + i64::from(last.instruction.immediate16()));
+        }
         if block.end == End::IndirectCall {
             self.push(block.next(), Pc::InR11);
         }
         self.e.state.pc = Pc::InR11;
         self.e.state.run = None;
-        self.e.dispatch();
+        self.e
+            .dispatch_from(self.notes_branches.then_some(source.id));
     }
 
     /// The call has been made once the address is pushed, and the guest is `then` in the callee.
-    fn push(&mut self, address: GuestAddr, then: Pc) {
+    pub(super) fn push(&mut self, address: GuestAddr, then: Pc) {
         let literal = self.e.literal(address.0);
         self.e.with_label(literal, |literal| {
             Instruction::with1(Code::Push_rm64, literal)
         });
-        self.e.state.pc = then;
-        self.e.state.run = None;
+        self.arrive(then);
         self.e.store(slot!(rsp_at_call), Register::RSP);
         self.e.store(slot!(rbp_at_call), Register::RBP);
     }
 
-    /// Loads an indirect branch's target into R11.
-    fn fetch_target(&mut self, branch: &Instruction) {
+    pub(super) fn load_target(&mut self, branch: &Instruction, to: Register) {
         let e = &mut self.e;
         match branch.code() {
-            Code::Retnq => e.emit(Instruction::with1(Code::Pop_r64, R11)),
-            Code::Retnq_imm16 => {
-                e.load(R11, at(Register::RSP, 0));
-                e.offset(Register::RSP, 8 + i64::from(branch.immediate16()));
-            }
+            Code::Retnq | Code::Retnq_imm16 => e.load(to, at(Register::RSP, 0)),
             _ if branch.op0_register() != Register::None => {
                 e.emit(Instruction::with2(
                     Code::Mov_r64_rm64,
-                    R11,
+                    to,
                     branch.op0_register(),
                 ));
             }
             _ if branch.is_ip_rel_memory_operand()
                 && !e.reaches(branch.ip_rel_memory_address()) =>
             {
-                e.set(R11, branch.ip_rel_memory_address());
-                e.load(R11, at(R11, 0));
+                e.set(to, branch.ip_rel_memory_address());
+                e.load(to, at(to, 0));
             }
             _ => {
                 // DS on a branch means `notrack`.
@@ -168,7 +184,7 @@ impl Builder<'_> {
                     branch.memory_displ_size(),
                 );
                 e.load(
-                    R11,
+                    to,
                     MemoryOperand::new(base, index, scale, displacement, size, false, segment),
                 );
             }

@@ -154,6 +154,10 @@ impl Layout<'_> {
 
     fn leave_to_poll(&mut self, start: GuestAddr, sampled: Option<Sampled>) -> Label {
         self.b.cold(move |b| {
+            if let Some(path) = b.e.state.run.filter(|run| run.done == Run::ALL) {
+                b.e.save_rcx();
+                b.count_through(RCX, path.counter, 1);
+            }
             b.close_loop_record();
             sampled.into_iter().for_each(|it| b.sample_if_due(it));
             leave_for(b, start, b.routines.dispatch);

@@ -5,27 +5,34 @@
 
 mod ends;
 mod loops;
+pub mod superblock;
 
 use iced_x86::Register::{self, R11, RCX};
 use iced_x86::{Code, Instruction, MemoryOperand};
 use rustc_hash::FxHashMap;
 
 use super::block::End;
-use super::builder::Builder;
-pub use super::builder::Source;
-use super::emit::{Assembled, Emitter, Label, Pc, Run, State, at};
-use super::routines::Routines;
+use super::body::Counters;
+pub use super::builder::{Builder, Source};
+use super::emit::{Assembled, Label, Pc, Run, State, at};
 use crate::Mode;
 use crate::address::{CacheAddr, GuestAddr};
-use crate::catalog::Catalog;
 
 /// A jump out of a unit. It goes to `stub`, which dispatches, until it is linked.
 #[derive(Clone, Copy)]
 pub struct Link {
     pub target: GuestAddr,
-    /// The jump's 32-bit displacement, which is aligned so that it can be changed in one store.
-    pub displacement: CacheAddr,
+    pub jump: Jump,
     pub stub: CacheAddr,
+}
+
+/// Where a jump's destination is. It is aligned so that it can be changed in one store.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Jump {
+    /// A 32-bit displacement.
+    Near(CacheAddr),
+    /// A whole address.
+    Far(CacheAddr),
 }
 
 /// The code that a dispatch table points to for one guest address.
@@ -49,14 +56,12 @@ pub struct Unit {
 /// Translates `sources`, which are in address order. Those for which `is_indirect_target` holds
 /// get entries.
 pub fn translate(
-    origin: CacheAddr,
-    mode: Mode,
-    routines: Routines,
-    catalog: &mut Catalog,
+    builder: Builder,
     sources: &[Source],
     is_indirect_target: impl Fn(GuestAddr) -> bool,
 ) -> Option<Unit> {
-    let mut layout = Layout::new(Builder::new(Emitter::new(origin), mode, routines, catalog));
+    let (mode, mut layout) = (builder.mode, Layout::new(builder));
+    layout.b.notes_branches = mode == Mode::Count;
     for source in sources {
         layout.blocks.insert(source.block.start, layout.b.e.label());
         if source.block.is_tight_loop()
@@ -78,25 +83,15 @@ pub fn translate(
         }
         let following = sources.get(index + 1).map(|next| next.block.start);
         layout.following = following.filter(|&next| !is_indirect_target(next));
+        layout.linked_up_to = (mode == Mode::Count).then_some(start);
         layout.block(source);
     }
     layout.finish()
 }
 
 /// An entry for code that is already in the cache at `to`.
-pub fn entry_to(
-    origin: CacheAddr,
-    routines: Routines,
-    catalog: &mut Catalog,
-    target: GuestAddr,
-    to: CacheAddr,
-) -> Option<Unit> {
-    let mut layout = Layout::new(Builder::new(
-        Emitter::new(origin),
-        Mode::Count,
-        routines,
-        catalog,
-    ));
+pub fn entry_to(builder: Builder, target: GuestAddr, to: CacheAddr) -> Option<Unit> {
+    let mut layout = Layout::new(builder);
     layout.entry(target);
     layout.b.e.jump(to);
     layout.finish()
@@ -111,7 +106,13 @@ struct Layout<'a> {
     heads: FxHashMap<GuestAddr, Label>,
     /// The block that the current one can run on into.
     following: Option<GuestAddr>,
+    /// Jumps back to here or before are links, since a superblock may take a loop over.
+    linked_up_to: Option<GuestAddr>,
+    is_far: &'a dyn Fn(GuestAddr) -> bool,
+    /// Each with its displacement, and its stub.
     links: Vec<(GuestAddr, CacheAddr, Label)>,
+    /// Each with the word that it jumps through, and its stub.
+    far_links: Vec<(GuestAddr, Label, Label)>,
     entries: Vec<(GuestAddr, CacheAddr, Label, Label)>,
 }
 
@@ -123,7 +124,10 @@ impl<'a> Layout<'a> {
             ignore_flags: Vec::new(),
             heads: FxHashMap::default(),
             following: None,
+            linked_up_to: None,
+            is_far: &|_| false,
             links: Vec::new(),
+            far_links: Vec::new(),
             entries: Vec::new(),
         }
     }
@@ -134,9 +138,15 @@ impl<'a> Layout<'a> {
         let find = |label| code.address_of(label);
         let link = |(target, displacement, stub)| Link {
             target,
-            displacement,
+            jump: Jump::Near(displacement),
             stub: find(stub),
         };
+        let far_link = |(target, word, stub)| Link {
+            target,
+            jump: Jump::Far(find(word)),
+            stub: find(stub),
+        };
+        let far_links = self.far_links.into_iter().map(far_link);
         let entry = |(target, code, key, next)| Entry {
             target,
             code,
@@ -149,7 +159,7 @@ impl<'a> Layout<'a> {
                 .into_iter()
                 .map(|(start, label)| (start, find(label)))
                 .collect(),
-            links: self.links.into_iter().map(link).collect(),
+            links: self.links.into_iter().map(link).chain(far_links).collect(),
             entries: self.entries.into_iter().map(entry).collect(),
             code,
         })
@@ -193,14 +203,14 @@ impl<'a> Layout<'a> {
         }
         let traced = self.b.mode == Mode::Trace;
         let counters = self.b.counters(source, traced);
+        self.counted_block(source, &counters);
+    }
+
+    fn counted_block(&mut self, source: &Source, counters: &Counters) {
+        let block = &source.block;
         let counter = counters.executions;
         let count_before = block.live_flags.iter().position(|&live| live == 0);
-        self.b.e.state.run = Some(Run {
-            counter,
-            done: 0,
-            uncounted: 1,
-            open_record: false,
-        });
+        self.b.e.state.run = Some(Run::new(counter));
         for index in 0..block.body_len() {
             if count_before == Some(index) {
                 self.b.count(counter, 1);
@@ -208,7 +218,7 @@ impl<'a> Layout<'a> {
                     .into_iter()
                     .for_each(|it| self.b.sample_if_not_negative(it));
             }
-            self.b.instruction(source, index, &counters);
+            self.b.instruction(source, index, counters);
         }
         let unchecked = counters.sampled.filter(|_| count_before.is_none());
         if count_before.is_none() {
@@ -222,13 +232,13 @@ impl<'a> Layout<'a> {
             self.b.count_through(register, counter, 1);
         }
         if block.body_len() < block.len() {
-            self.b.trace(source, block.body_len(), &counters);
+            self.b.trace(source, block.body_len(), counters);
         }
         match unchecked {
             Some(sampled) if block.leaves_indirectly() => {
                 return self
                     .b
-                    .sample_if_due_then(sampled, |b| b.branch_indirectly(block));
+                    .sample_if_due_then(sampled, |b| b.branch_indirectly(source));
             }
             Some(sampled) => self.b.sample_if_due(sampled),
             None => {}

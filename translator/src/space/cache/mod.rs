@@ -3,6 +3,8 @@
 //! Code is never moved or freed, so a thread that is running a dropped translation can finish the
 //! block. Live code changes only by aligned single stores.
 
+mod superblocks;
+
 use std::collections::BTreeMap;
 use std::io;
 use std::ops::Range;
@@ -11,20 +13,20 @@ use std::sync::Arc;
 use nix::unistd::Pid;
 use rprof_process::maps::Module;
 use rprof_resident::U64;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Uncounted;
 use super::guest::GuestCode;
 use super::index::Index;
-use super::memory::{CLASSES, Memory, TABLE_ENTRIES};
+use super::memory::{CLASSES, Memory};
 use crate::address::{CacheAddr, GuestAddr};
 use crate::catalog::Catalog;
-use crate::layout::MAX_CODE_RANGES;
+use crate::layout::{MAX_CODE_RANGES, TABLE_ENTRIES};
 use crate::x86::block::End;
 use crate::x86::emit::{Assembled, State};
 use crate::x86::routines::{self, Routines};
-use crate::x86::unit::{self, Entry, Link, Source, Unit};
-use crate::{Config, LineSample, Mode};
+use crate::x86::unit::{self, Builder, Entry, Jump, Link, Source, Unit};
+use crate::{BlockId, Config, LineSample, Mode};
 
 const PAGE_BYTES: u64 = 4096;
 /// Kept free in each counter array, for the remainders of blocks that signals cut short.
@@ -37,19 +39,28 @@ struct Arena {
     index: Index,
 }
 
+impl Arena {
+    fn used(&self) -> usize {
+        (self.next.0 - self.start.0) as usize
+    }
+}
+
 type Key = (GuestAddr, Mode);
 
 struct Translation {
     code: CacheAddr,
     /// Its entry in the dispatch table, if it has one.
     entry: Option<Entry>,
+    /// `None` for the hook, and for code that can change without a system call.
+    block: Option<BlockId>,
 }
 
 /// Blocks that jump straight to each other, and so must be dropped together.
 struct Group {
     guest: Range<u64>,
-    blocks: Vec<Key>,
-    exits: Vec<(Key, Link)>,
+    blocks: Vec<GuestAddr>,
+    exits: Vec<Link>,
+    mode: Mode,
 }
 
 pub struct CodeCache {
@@ -63,6 +74,10 @@ pub struct CodeCache {
     links: FxHashMap<Key, Vec<Link>>,
     groups: Vec<Option<Group>>,
     groups_by_page: BTreeMap<u64, Vec<usize>>,
+    superblocks: FxHashMap<GuestAddr, superblocks::Installed>,
+    /// The blocks that one of them has depended on.
+    in_superblocks: FxHashSet<GuestAddr>,
+    polls_after_waits: bool,
 }
 
 impl CodeCache {
@@ -78,6 +93,9 @@ impl CodeCache {
             links: FxHashMap::default(),
             groups: Vec::new(),
             groups_by_page: BTreeMap::new(),
+            superblocks: FxHashMap::default(),
+            in_superblocks: FxHashSet::default(),
+            polls_after_waits: false,
         };
         memory.shared.write(CLASSES, &routines::syscall_classes());
         for (index, start) in memory.placement.arenas.into_iter().enumerate() {
@@ -139,6 +157,7 @@ impl CodeCache {
             self.translations.entry(key).or_insert(Translation {
                 code: self.arenas[0].routines.call_hook,
                 entry: None,
+                block: None,
             });
         }
         if !self.translations.contains_key(&key) {
@@ -146,8 +165,7 @@ impl CodeCache {
         } else if self.translations[&key].entry.is_none() {
             let code = self.translations[&key].code;
             let arena = self.arena_holding(code);
-            let Arena { next, routines, .. } = self.arenas[arena];
-            let entry = unit::entry_to(next, routines, &mut self.catalog, target, code);
+            let entry = unit::entry_to(self.builder(arena, mode), target, code);
             self.install(
                 memory,
                 arena,
@@ -156,6 +174,11 @@ impl CodeCache {
             )?;
         }
         Ok(self.translations[&key].code)
+    }
+
+    fn builder(&mut self, arena: usize, mode: Mode) -> Builder<'_> {
+        let Arena { next, routines, .. } = self.arenas[arena];
+        Builder::new(next, mode, routines, &mut self.catalog)
     }
 
     fn translate_group(
@@ -194,28 +217,19 @@ impl CodeCache {
             indirect_targets.push(target);
         }
         let arena = self.arena_near(target.0);
-        let Arena { next, routines, .. } = self.arenas[arena];
-        let unit = unit::translate(
-            next,
-            mode,
-            routines,
-            &mut self.catalog,
-            &sources,
-            |address| indirect_targets.contains(&address),
-        );
+        let is_indirect_target = |address| indirect_targets.contains(&address);
+        let unit = unit::translate(self.builder(arena, mode), &sources, is_indirect_target);
         if self.catalog.array_bytes() + SPARE_ARRAY_BYTES > memory.sizes.array_bytes {
             return Err(Uncounted::CacheFull);
         }
         let unit = unit.ok_or(Uncounted::Unencodable(target))?;
-        let exits = unit
-            .links
-            .iter()
-            .map(|link| ((link.target, mode), *link))
-            .collect();
+        let exits = unit.links.clone();
         self.install(memory, arena, mode, unit)?;
-        self.arenas[arena]
-            .index
-            .set_origin_of_last(mode, mapping.module);
+        (self.arenas[arena].index).set_origin_of_last(mode, [(target, mapping.module)].into());
+        for source in sources.iter().filter(|it| !it.volatile) {
+            let translation = self.translations.entry((source.block.start, mode));
+            translation.and_modify(|it| it.block = Some(source.id));
+        }
 
         let end = sources
             .iter()
@@ -232,10 +246,8 @@ impl CodeCache {
         self.groups.push(Some(Group {
             guest,
             exits,
-            blocks: sources
-                .iter()
-                .map(|source| (source.block.start, mode))
-                .collect(),
+            mode,
+            blocks: sources.iter().map(|source| source.block.start).collect(),
         }));
         Ok(())
     }
@@ -249,20 +261,16 @@ impl CodeCache {
     ) -> Result<(), Uncounted> {
         self.append(memory, arena, unit.code)?;
         for link in unit.links {
-            if let Some(translation) = self.translations.get(&(link.target, mode)) {
-                self.aim(memory, &link, translation.code);
-            }
+            let translation = self.translations.get(&(link.target, mode));
+            self.aim(memory, &link, translation.map_or(link.stub, |it| it.code));
             self.links
                 .entry((link.target, mode))
                 .or_default()
                 .push(link);
         }
         for (start, code) in unit.blocks {
-            self.translations
-                .insert((start, mode), Translation { code, entry: None });
-            for link in self.links.get(&(start, mode)).into_iter().flatten() {
-                self.aim(memory, link, code);
-            }
+            self.retire_entry(memory, (start, mode));
+            self.redirect(memory, (start, mode), code);
         }
         for entry in unit.entries {
             let head = &memory.table(mode as usize)[entry.target.0 as usize % TABLE_ENTRIES];
@@ -275,9 +283,43 @@ impl CodeCache {
         Ok(())
     }
 
+    /// Makes `code` the block's translation.
+    fn redirect(&mut self, memory: &Memory, key: Key, code: CacheAddr) {
+        let new = Translation {
+            code,
+            entry: None,
+            block: None,
+        };
+        self.translations.entry(key).or_insert(new).code = code;
+        for link in self.links.get(&key).into_iter().flatten() {
+            self.aim(memory, link, code);
+        }
+    }
+
+    fn retire_entry(&mut self, memory: &Memory, key: Key) {
+        let translation = self.translations.get_mut(&key);
+        let Some(entry) = translation.and_then(|it| it.entry.take()) else {
+            return;
+        };
+        // No address in user space matches this.
+        self.word(memory, entry.key).set(1 << 63);
+        let head = &memory.table(key.1 as usize)[key.0.0 as usize % TABLE_ENTRIES];
+        if head.get() == entry.code.0 {
+            head.set(self.word(memory, entry.next).get());
+        }
+    }
+
+    /// Otherwise each new translation of a target would have every dead jump to it to patch.
+    fn unlink(&mut self, memory: &Memory, mode: Mode, exit: &Link) {
+        self.aim(memory, exit, exit.stub);
+        if let Some(links) = self.links.get_mut(&(exit.target, mode)) {
+            links.retain(|link| link.jump != exit.jump);
+        }
+    }
+
     fn append(&mut self, memory: &Memory, index: usize, code: Assembled) -> Result<(), Uncounted> {
         let arena = &mut self.arenas[index];
-        let used = (arena.next.0 - arena.start.0) as usize;
+        let used = arena.used();
         if used + code.bytes.len() + 16 > memory.sizes.arena_bytes {
             return Err(Uncounted::CacheFull);
         }
@@ -305,29 +347,20 @@ impl CodeCache {
                 self.groups[index].is_some()
             });
         }
-        for key in dropped.iter().flat_map(|group| &group.blocks) {
-            if let Some(entry) = self
-                .translations
-                .remove(key)
-                .and_then(|translation| translation.entry)
-            {
-                // No address in user space matches this.
-                self.word(memory, entry.key).set(1 << 63);
-                let head = &memory.table(key.1 as usize)[key.0.0 as usize % TABLE_ENTRIES];
-                if head.get() == entry.code.0 {
-                    head.set(self.word(memory, entry.next).get());
+        let blocks = dropped.iter().flat_map(|group| &group.blocks);
+        let stale = FxHashSet::from_iter(blocks.filter(|it| self.in_superblocks.remove(it)));
+        if !stale.is_empty() {
+            self.drop_superblocks(memory, |start| stale.contains(start));
+        }
+        for group in &dropped {
+            for key in group.blocks.iter().map(|&start| (start, group.mode)) {
+                self.retire_entry(memory, key);
+                self.translations.remove(&key);
+                for link in self.links.get(&key).into_iter().flatten() {
+                    self.aim(memory, link, link.stub);
                 }
             }
-            for link in self.links.get(key).into_iter().flatten() {
-                self.aim(memory, link, link.stub);
-            }
-        }
-        // Otherwise each new translation of a target would have every dead jump to it to patch.
-        for (key, exit) in dropped.iter().flat_map(|group| &group.exits) {
-            self.aim(memory, exit, exit.stub);
-            if let Some(links) = self.links.get_mut(key) {
-                links.retain(|link| link.displacement != exit.displacement);
-            }
+            (group.exits.iter()).for_each(|exit| self.unlink(memory, group.mode, exit));
         }
         !dropped.is_empty()
     }
@@ -360,11 +393,12 @@ impl CodeCache {
 
     /// A target out of reach is left to the link's stub.
     fn aim(&self, memory: &Memory, link: &Link, target: CacheAddr) {
-        if let Ok(distance) = i32::try_from(target.0.wrapping_sub(link.displacement.0 + 4) as i64) {
-            let (word, shift) = (
-                self.word(memory, link.displacement),
-                link.displacement.0 % 8 * 8,
-            );
+        let displacement = match link.jump {
+            Jump::Near(displacement) => displacement,
+            Jump::Far(word) => return self.word(memory, word).set(target.0),
+        };
+        if let Ok(distance) = i32::try_from(target.0.wrapping_sub(displacement.0 + 4) as i64) {
+            let (word, shift) = (self.word(memory, displacement), displacement.0 % 8 * 8);
             word.set(word.get() & !(0xffff_ffff << shift) | u64::from(distance as u32) << shift);
         }
     }
