@@ -16,7 +16,7 @@ KERNEL double next(double x) { return x + 1; }
 
 KERNEL double virtual_calls(void) {
     double (*const methods[])(double) = {twice, square, next}, sum = 0;
-    for (int round = 0; round < 15000; round++)
+    for (int round = 0; round < 45000; round++)
         for (int i = 0; i < N; i++) sum += methods[i / 7 % 3](values[i]);
     return sum;
 }
@@ -27,7 +27,7 @@ KERNEL int compare(const void *a, const void *b) {
 }
 
 KERNEL double callbacks(void) {
-    for (int round = 0; round < 600; round++) {
+    for (int round = 0; round < 1800; round++) {
         for (int i = 0; i < N; i++) order[i] = (i * 769 + round) % N;
         qsort(order, N, sizeof *order, compare);
     }
@@ -36,17 +36,17 @@ KERNEL double callbacks(void) {
 
 KERNEL double libm(void) {
     double sum = 0;
-    for (int round = 0; round < 4000; round++)
+    for (int round = 0; round < 12000; round++)
         for (int i = 0; i < N; i++) sum += exp(values[i]) + sin(values[i] + round % 2);
     return sum;
 }
 
 KERNEL double fibonacci(int n) { return n < 2 ? n : fibonacci(n - 1) + fibonacci(n - 2); }
-KERNEL double recursion(void) { return fibonacci(38); }
+KERNEL double recursion(void) { return fibonacci(41); }
 
 KERNEL double rows_of(int width) {
     double sum = 0;
-    for (int round = 0; round < 15000; round++)
+    for (int round = 0; round < 45000; round++)
         for (int row = 0; row < N; row++) {
             double product = 0;
             for (int at = 0; at < width; at++) product += values[row * width + at] * values[at];

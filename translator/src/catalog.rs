@@ -34,6 +34,13 @@ pub struct KnownBlock {
     pub module: Arc<Module>,
 }
 
+impl KnownBlock {
+    /// The address after its last instruction.
+    pub fn next(&self) -> GuestAddr {
+        GuestAddr(self.start.0 + self.bytes.len() as u64)
+    }
+}
+
 #[derive(Clone)]
 pub struct Counter {
     pub block: BlockId,

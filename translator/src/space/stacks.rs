@@ -91,7 +91,7 @@ impl Frames {
         next: Option<(&KnownBlock, Step)>,
     ) {
         // A loop is sampled as it ends too, when the thread is already past it.
-        let last_byte = block.start.0 + block.bytes.len() as u64 - 1;
+        let last_byte = block.next().0 - 1;
         stack[0] = self.reader.frame_at(&block.module, last_byte);
         let is_own =
             |it: &Frame| matches!(*it, Frame::Native { address, .. } if address == last_byte);

@@ -20,7 +20,7 @@ const LEAST_SHARE: f64 = 0.12;
 /// The share of an indirect branch's executions that a target needs to be compared with.
 const LEAST_TARGET_SHARE: f64 = 0.2;
 const MOST_TARGETS: usize = 3;
-/// A tight loop with more trips is better off in its own, unrolled translation.
+/// A tight loop with more trips is better off unrolled, as the root of its own superblock.
 const FEW_TRIPS: f64 = 12.0;
 /// How many blocks ahead to look for a use of the flags.
 const FLAGS_DEPTH: u32 = 3;
@@ -66,7 +66,7 @@ impl<'a> Grower<'a> {
 
     /// `None` if `root` needs no superblock, or can have none.
     pub fn grow(mut self, root: GuestAddr) -> Option<Grown> {
-        if self.cache.has_superblock(root) || self.source(root)?.block.is_tight_loop() {
+        if self.cache.has_superblock(root) {
             return None;
         }
         let mut candidates = vec![Candidate {
@@ -104,7 +104,7 @@ impl<'a> Grower<'a> {
             }
             nodes.push(Node { source, edges });
         }
-        Some(Grown {
+        (!nodes.is_empty()).then(|| Grown {
             nodes,
             exits,
             depends_on: self.live_flags.into_keys().chain([root]).collect(),
@@ -124,7 +124,7 @@ impl<'a> Grower<'a> {
         let block = &source.block;
         let is_long_loop = block.is_tight_loop()
             && self.executions(block.start) > FEW_TRIPS * self.executions(block.next());
-        (!is_long_loop).then_some(source)
+        (candidate.parent.is_none() || !is_long_loop).then_some(source)
     }
 
     fn after(&self, before: &Candidate, block: &Block, start: GuestAddr) -> Candidate {
@@ -150,8 +150,11 @@ impl<'a> Grower<'a> {
 
     /// Each with its share of the block's executions, the largest first.
     fn successors(&self, source: &Source, path: &Candidate) -> Vec<(GuestAddr, f64)> {
-        let (block, own) = (&source.block, self.profile.executions(source.id).max(1.0));
-        let share = |start| self.executions(start) / own;
+        let (block, branch) = (&source.block, self.profile.branch(source));
+        if path.parent.is_none() && block.is_tight_loop() {
+            return vec![(block.next(), 1.0)];
+        }
+        let share = |start| self.executions(start) / branch.executions;
         let mut successors = match (block.end, path.return_addresses.last(), block.pointer()) {
             (End::Jump(to) | End::Call(to), ..) => vec![(to, 1.0)],
             (End::FallsThrough, ..) => Vec::from_iter(block.successors()[0].map(|it| (it, 1.0))),
@@ -169,9 +172,8 @@ impl<'a> Grower<'a> {
                 Vec::from_iter(self.cache.read_pointer(pointer).map(|it| (it, 1.0)))
             }
             _ => {
-                let targets = self.profile.targets(source.id).iter();
-                let starts = targets.map(|it| self.cache.catalog.blocks[it.0 as usize].start);
-                let mut targets = Vec::from_iter(starts.map(|it| (it, share(it).min(1.0))));
+                let targets = branch.targets.iter().map(|&it| (it, share(it).min(1.0)));
+                let mut targets = Vec::from_iter(targets);
                 let sum = targets.iter().map(|it| it.1).sum::<f64>().max(1.0);
                 targets.iter_mut().for_each(|it| it.1 /= sum);
                 targets.retain(|it| it.1 >= LEAST_TARGET_SHARE && block.branches_indirectly());

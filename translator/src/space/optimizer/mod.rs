@@ -14,9 +14,9 @@ use crate::address::GuestAddr;
 use crate::layout::ORDER_COUNT;
 use crate::lock;
 
-/// The counters are read this often while new code gets hot, and ever less often while none does.
+/// The counters are read this often while there is new code, and ever less often while there is none.
 const SHORTEST_INTERVAL: Duration = Duration::from_millis(1);
-const LONGEST_INTERVAL: Duration = Duration::from_millis(32);
+const LONGEST_INTERVAL: Duration = Duration::from_millis(16);
 /// Reading them may take one part in this many of the time.
 const BUDGET: u32 = 40;
 /// A way out of a superblock gets one of its own at once if it has this share of the executions.
@@ -27,6 +27,8 @@ pub struct Optimizer<'a> {
     profile: Profile,
     /// Each with the share of a hot block's executions that reaches it.
     roots: VecDeque<(GuestAddr, f64)>,
+    /// How many were known at the last reading.
+    blocks: usize,
     interval: Duration,
     due: Instant,
 }
@@ -37,6 +39,7 @@ impl<'a> Optimizer<'a> {
             space,
             profile: Profile::default(),
             roots: VecDeque::new(),
+            blocks: 0,
             interval: SHORTEST_INTERVAL,
             due: Instant::now() + SHORTEST_INTERVAL,
         }
@@ -59,7 +62,9 @@ impl<'a> Optimizer<'a> {
             let roots = self.profile.update(memory, &arrays, &cache);
             self.roots.extend(roots.into_iter().map(|root| (root, 1.0)));
         }
-        self.interval = match self.roots.is_empty() {
+        let blocks = lock(&self.space.cache).catalog.blocks.len();
+        let has_new_code = std::mem::replace(&mut self.blocks, blocks) != blocks;
+        self.interval = match self.roots.is_empty() && !has_new_code {
             true => LONGEST_INTERVAL.min(self.interval * 5 / 4),
             false => SHORTEST_INTERVAL,
         };

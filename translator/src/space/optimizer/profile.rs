@@ -8,10 +8,13 @@ use crate::space::cache::CodeCache;
 use crate::space::counter_arrays::CounterArrays;
 use crate::space::memory::Memory;
 use crate::x86::block::End;
+use crate::x86::unit::Source;
 use crate::{BlockId, Mode};
 
 /// After this many executions outside superblocks, a block has cost what translating one does.
 const HOT: i64 = 5000;
+/// A block with fewer is no usual target.
+const WARM: i64 = HOT / 8;
 
 #[derive(Default)]
 pub struct Profile {
@@ -19,8 +22,15 @@ pub struct Profile {
     executions: Vec<i64>,
     /// By block: its executions outside superblocks when it was last found to be hot.
     handled: Vec<i64>,
-    /// By block that ends in an indirect branch.
-    targets: FxHashMap<BlockId, Vec<BlockId>>,
+    /// By the address after its instruction, which overlapping blocks share.
+    branches: FxHashMap<GuestAddr, Branch>,
+}
+
+#[derive(Clone, Default)]
+pub struct Branch {
+    pub executions: f64,
+    /// The blocks that were last reached from it, if it is indirect.
+    pub targets: Vec<GuestAddr>,
 }
 
 impl Profile {
@@ -29,9 +39,15 @@ impl Profile {
         executions.map_or(0.0, |&it| it.max(0) as f64)
     }
 
-    /// The blocks that were last reached from this one's indirect branch.
-    pub fn targets(&self, block: BlockId) -> &[BlockId] {
-        self.targets.get(&block).map_or(&[], Vec::as_slice)
+    /// The one that ends `source`.
+    pub fn branch(&self, source: &Source) -> Branch {
+        let mut branch = self
+            .branches
+            .get(&source.block.next())
+            .cloned()
+            .unwrap_or_default();
+        branch.executions = branch.executions.max(self.executions(source.id)).max(1.0);
+        branch
     }
 
     /// Reads the counters. Returns where the program enters code that has become hot.
@@ -62,18 +78,27 @@ impl Profile {
         hot.sort_unstable();
         let roots = roots(hot.into_iter().map(|it| it.1), cache);
         if !roots.is_empty() {
-            self.find_targets(memory, cache);
+            self.update_branches(memory, cache);
         }
         roots
     }
 
-    fn find_targets(&mut self, memory: &Memory, cache: &CodeCache) {
-        for (&executions, block) in self.executions.iter().zip((0..).map(BlockId)) {
-            let start = cache.catalog.blocks[block.0 as usize].start;
-            if executions >= HOT / 8 && cache.has_entry(start) {
-                let targets = self.targets.entry(memory.last_branch_to(start));
-                let targets = targets.or_default();
-                targets.extend((!targets.contains(&block)).then_some(block));
+    fn update_branches(&mut self, memory: &Memory, cache: &CodeCache) {
+        self.branches
+            .values_mut()
+            .for_each(|it| it.executions = 0.0);
+        let blocks = &cache.catalog.blocks;
+        for (block, &executions) in blocks
+            .iter()
+            .zip(&self.executions)
+            .filter(|it| *it.1 >= WARM)
+        {
+            self.branches.entry(block.next()).or_default().executions += executions as f64;
+            if cache.has_entry(block.start)
+                && let Some(from) = blocks.get(memory.last_branch_to(block.start).0 as usize)
+            {
+                let targets = &mut self.branches.entry(from.next()).or_default().targets;
+                targets.extend((!targets.contains(&block.start)).then_some(block.start));
             }
         }
     }
@@ -83,9 +108,9 @@ impl Profile {
 fn roots(hot: impl Iterator<Item = BlockId>, cache: &CodeCache) -> Vec<GuestAddr> {
     let factory = &mut InstructionInfoFactory::new();
     let starts = hot.map(|it| cache.catalog.blocks[it.0 as usize].start);
-    let sources = starts.filter_map(|start| cache.source(start, factory));
-    // A tight loop is unrolled as it is.
-    let blocks = Vec::from_iter(sources.map(|it| it.block).filter(|it| !it.is_tight_loop()));
+    // An unrolled loop counts as it did before it had a superblock.
+    let starts = starts.filter(|&start| !cache.has_superblock(start));
+    let blocks = Vec::from_iter(starts.filter_map(|it| Some(cache.source(it, factory)?.block)));
     let (mut heads, mut reached) = (FxHashSet::default(), FxHashSet::default());
     for block in &blocks {
         reached.extend(block.successors().into_iter().flatten());

@@ -8,12 +8,13 @@ use crate::Mode;
 use crate::address::GuestAddr;
 use crate::x86::affine::{self, AffineLoop};
 use crate::x86::builder::{Builder, free_register};
-use crate::x86::emit::{Emitter, Label, Run, slot};
+use crate::x86::emit::{Emitter, Label, Pc, Run, slot};
 use crate::x86::operands;
 use crate::x86::sampling::Sampled;
 
 impl Layout<'_> {
     /// Unrolls the loop and counts once a round, since each increment waits for the one before.
+    /// That makes much code, so a loop that may not be hot gets less of it.
     ///
     /// ```text
     /// head:  body; leave by exit 1 if done
@@ -22,7 +23,7 @@ impl Layout<'_> {
     ///        back to head, unless a poll is requested
     /// exit n: add gs:[counter], n
     /// ```
-    pub(super) fn tight_loop(&mut self, source: &Source) {
+    pub(super) fn tight_loop(&mut self, source: &Source, is_hot: bool, live_at_exit: bool) {
         let block = &source.block;
         let affine = (self.b.mode == Mode::Trace)
             .then(|| affine::analyse(block))
@@ -37,6 +38,7 @@ impl Layout<'_> {
             self.b.open_loop_record(source, affine, counter);
         }
         let copies: i8 = match block.len() * if traced { 2 } else { 1 } {
+            _ if !is_hot => 1 + i8::from(self.b.mode == Mode::Trace),
             ..=7 => 16,
             8..=10 => 8,
             11..=24 => 4,
@@ -73,7 +75,6 @@ impl Layout<'_> {
         out.as_near_branch();
         out.negate_condition_code();
         let live_at_head = block.live_flags[0] != 0;
-        let live_at_exit = !self.ignore_flags.contains(&block.next());
         let count = move |b: &mut Builder, times, flags_live| {
             if flags_live {
                 b.e.save_rcx();
@@ -144,12 +145,11 @@ impl Layout<'_> {
         self.b.e.bind(done);
         self.b.close_loop_record();
         sample(&mut self.b, !live_at_exit && !open_record);
+        self.b.arrive(Pc::Guest(block.next()));
         if block.only_reads() {
             // What it waited for may be work in a region that has just begun.
-            self.b.e.state.run = None;
             self.poll(block.next(), live_at_exit);
         }
-        self.go_on_to(block.next());
     }
 
     fn leave_to_poll(&mut self, start: GuestAddr, sampled: Option<Sampled>) -> Label {

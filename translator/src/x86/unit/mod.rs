@@ -194,7 +194,10 @@ impl<'a> Layout<'a> {
             self.check_unchanged(source);
         }
         if block.is_tight_loop() && source.fast_paths {
-            return self.tight_loop(source);
+            let live_at_exit = !self.ignore_flags.contains(&block.next());
+            // Code that can change never gets a superblock.
+            self.tight_loop(source, block.has_flops() || source.volatile, live_at_exit);
+            return self.go_on_to(block.next());
         }
         // The first iteration of a loop leaves polling to the rest.
         let enters_loop = matches!(block.end, End::Branch(target) if target > block.start && self.heads.contains_key(&target));

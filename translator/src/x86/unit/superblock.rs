@@ -17,7 +17,7 @@ use crate::x86::builder::Builder;
 use crate::x86::emit::{Emitter, Label, Pc, Run, State};
 
 pub struct Superblock {
-    /// The root is first.
+    /// The root is first. If it is a tight loop, it is unrolled, and its only edge is its way out.
     pub nodes: Vec<Node>,
     /// Whether to poll wherever a wait for another thread may have ended, as other code does. That
     /// thread may have begun a region meanwhile.
@@ -59,25 +59,29 @@ pub fn translate<'a>(
     superblock: &Superblock,
     is_far: &'a dyn Fn(GuestAddr) -> bool,
 ) -> Option<Unit> {
-    let root = &superblock.nodes[0].source.block;
-    let mut layout = Layout::new(builder);
+    let Node { source, edges } = &superblock.nodes[0];
+    let (root, mut layout) = (&source.block, Layout::new(builder));
     let head = layout.b.e.label();
     layout.is_far = is_far;
     layout.entry(root.start);
-    let mut edges = superblock.nodes.iter().flat_map(|node| &node.edges);
-    if edges.any(|edge| edge.target == root.start) {
+    let mut all_edges = superblock.nodes.iter().flat_map(|node| &node.edges);
+    if !root.is_tight_loop() && all_edges.any(|edge| edge.target == root.start) {
         layout.b.e.align(32);
     }
     layout.b.e.bind(head);
     layout.blocks.insert(root.start, head);
-    layout.poll(root.start, root.live_flags[0] != 0);
-
     let mut tree = Tree {
         layout,
         superblock,
         pending: VecDeque::new(),
     };
-    tree.node(0, Path::default());
+    if let ([exit], true) = (&edges[..], root.is_tight_loop()) {
+        tree.layout.tight_loop(source, true, exit.flags_live);
+        tree.follow(exit, Path::default());
+    } else {
+        tree.layout.poll(root.start, root.live_flags[0] != 0);
+        tree.node(0, Path::default());
+    }
     while let Some((label, state, position)) = tree.pending.pop_front() {
         tree.layout.b.e.state = state;
         tree.layout.b.e.bind(label);
@@ -152,8 +156,12 @@ impl<'b> Tree<'_, 'b> {
         if self.superblock.polls_after_waits && may_end_a_wait {
             self.layout.poll(edge.target, edge.flags_live);
         }
+        self.follow(edge, position.through);
+    }
+
+    fn follow(&mut self, edge: &Edge, path: Path) {
         match edge.node {
-            Some(node) => self.node(node, position.through),
+            Some(node) => self.node(node, path),
             None => self.layout.go_on_to(edge.target),
         }
     }
