@@ -8,6 +8,7 @@ mod input;
 mod instrument;
 mod load;
 mod native;
+mod overhead;
 mod place;
 mod regions;
 mod sampling;
@@ -16,8 +17,10 @@ mod stacks;
 mod subject;
 mod supervise;
 mod symbols;
+mod traffic;
 mod twice;
 mod warning;
+mod work;
 
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};

@@ -1,6 +1,6 @@
 //! Time that a row did not spend on its own instructions.
 
-use super::runtime::spinning_share;
+use super::waiting::spinning_share;
 use crate::profile::{Profile, Row, Warning};
 use crate::words::number::percent;
 

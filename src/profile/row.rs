@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::detail::Detail;
+use super::detail::{Detail, Part};
 use super::saved_row::SavedRow;
 use super::{Absence, Figure, RowRanks, Site};
 
@@ -54,6 +54,10 @@ impl JsonSchema for Row {
 }
 
 impl Row {
+    pub fn parts(&self) -> &[Part] {
+        self.detail.as_ref().map_or(&[], |detail| &detail.parts)
+    }
+
     /// What says which code it is, and no figure.
     pub fn name_alone(&self) -> Self {
         Self {

@@ -4,8 +4,9 @@ use std::ops::Range;
 
 use iced_x86::InstructionInfoFactory;
 
+use crate::mode::Mode;
 use crate::x86::block::Block;
-use crate::{BlockId, Cost, GuestAddr, KnownBlock, Labels, Mode};
+use crate::{BlockId, Cost, GuestAddr, KnownBlock, Labels};
 
 /// A cost, and the number of times that it was paid.
 #[derive(Clone, Copy)]

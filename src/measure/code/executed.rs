@@ -6,8 +6,8 @@ use std::sync::Arc;
 use rprof_translator::{Cost, Count, GuestAddr, Module as Mapped, Outline};
 use rustc_hash::FxHashMap;
 
-use crate::measure::instrument::{Causes, Traffic};
 use crate::measure::place::{Module, Place};
+use crate::measure::traffic::{Causes, Traffic};
 
 #[derive(Clone, Default)]
 pub struct Work {

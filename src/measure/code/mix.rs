@@ -2,7 +2,7 @@
 
 use rprof_translator::{Class, Effect, Operation, Register};
 
-use crate::measure::instrument::arithmetic_kind;
+use crate::measure::work::arithmetic_kind;
 use crate::profile::detail::Mix;
 
 pub fn mix_of(effects: &[Effect]) -> Mix {

@@ -12,10 +12,11 @@ use super::layout::CodePieces;
 use super::parts::{FunctionCode, Scope};
 use super::pieces::{self, Piece};
 use super::source::Sources;
-use crate::measure::instrument::{OVERHEAD_ERROR, TIME_NOISE, counting_seconds, work_row};
+use crate::measure::overhead::{OVERHEAD_ERROR, TIME_NOISE, counting_seconds};
 use crate::measure::place::Module;
 use crate::measure::sampling::Hit;
 use crate::measure::symbols::{Function, Symbols, readable};
+use crate::measure::work::work_row;
 use crate::profile::detail::Part;
 use crate::profile::{Figure, Level, Row, Source};
 

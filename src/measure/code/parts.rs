@@ -13,9 +13,9 @@ use super::hazards::{self, Run};
 use super::mix::mix_of;
 use super::pieces::Piece;
 use super::shape::{self, Stretch, Surroundings};
-use crate::measure::instrument::Traffic;
 use crate::measure::place::Module;
 use crate::measure::symbols::code_at;
+use crate::measure::traffic::Traffic;
 use crate::profile::Level;
 use crate::profile::detail::{Events, LoopShape, Memory, Mix, Part, Recurrence};
 

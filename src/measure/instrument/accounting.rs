@@ -8,11 +8,11 @@ use rustc_hash::FxHashMap;
 
 use super::block_scopes::WorkerCounts;
 use super::timeline::{ThreadWork, Timeline};
-use super::traffic::{SpaceTraffic, Traffic};
 use crate::measure::code::{BlockAccount, Executed, RegionCount};
 use crate::measure::regions::Regions;
 use crate::measure::scopes::{Accounts, Scope, Subtract, Thread, region_path};
 use crate::measure::stacks::Stacks;
+use crate::measure::traffic::{SpaceTraffic, Traffic};
 
 #[derive(Clone, Default)]
 pub struct Counts {

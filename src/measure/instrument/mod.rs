@@ -2,7 +2,6 @@
 
 mod accounting;
 mod block_scopes;
-mod overhead;
 mod phases;
 mod ranks;
 mod recorder;
@@ -11,30 +10,25 @@ mod sampled;
 mod schedule;
 mod stacks;
 mod timeline;
-mod traffic;
 
 use std::time::{Duration, Instant};
 
-use super::scopes::Accounts;
 use accounting::Accounting;
 use nix::unistd::Pid;
-pub use overhead::{OVERHEAD_ERROR, TIME_NOISE, counting_seconds};
-use phases::GapReading;
 use recorder::{Increment, Recorder};
-pub use rows::{arithmetic_kind, time_alone, work, work_row};
 use rprof_process::{Change, ExecHook, Halted};
 use rprof_resident::Clock;
 use rprof_translator::{Config, Event, GuestAddr, Hook, Sampling, Tracer};
 use sampled::Sampled;
 pub use schedule::Tracing;
-use schedule::{Phase, Schedule};
-use traffic::PlacementSampler;
-pub use traffic::{Causes, Traffic};
+use schedule::{GapReading, Phase, Schedule};
 
 use super::RunWarning;
 use super::backend::{Backend, Figures};
 use super::code::Code;
 use super::regions::Regions;
+use super::scopes::Accounts;
+use super::traffic::PlacementSampler;
 use crate::profile::Machine;
 
 /// How often threads charge their time and hand over their trace.

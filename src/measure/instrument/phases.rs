@@ -7,32 +7,13 @@ use rprof_probes::thread_cpu_time;
 use rprof_translator::Order;
 
 use super::recorder::Increment;
-use super::schedule::{Phase, Recent, Schedule};
+use super::schedule::{GapReading, Phase, Recent, Schedule, WATCH_INTERVAL};
 use super::{Instrument, Stage, Tracing};
 
 /// Enough for a running thread to see a new order.
 const OBEY_TIME: Duration = Duration::from_micros(100);
 const LONGEST_BACKLOG: Duration = Duration::from_millis(500);
-/// In a gap the counters are read this often, but for no more than one part in this many of the time.
-const WATCH_INTERVAL: Duration = Duration::from_millis(4);
 const WATCH_BUDGET: u32 = 50;
-
-/// The latest reading of the counters in a gap.
-pub struct GapReading {
-    read: Instant,
-    due: Instant,
-    recent: Recent,
-}
-
-impl GapReading {
-    pub fn since(read: Instant) -> Self {
-        Self {
-            read,
-            due: read + WATCH_INTERVAL,
-            recent: Recent::default(),
-        }
-    }
-}
 
 impl Instrument {
     pub(super) fn close_phase(&mut self) {

@@ -6,12 +6,12 @@ use rprof_translator::{Activity, Space, SpaceId};
 use rustc_hash::FxHashMap;
 
 use super::accounting::{Accounting, Counts};
-use super::traffic::SpaceTraffic;
 use crate::launcher::{Placement, is_scheduler_launcher};
 use crate::measure::RunWarning;
 use crate::measure::backend::Figures;
 use crate::measure::regions::{Reading, Regions};
 use crate::measure::scopes::{Open, Scope};
+use crate::measure::traffic::SpaceTraffic;
 use crate::profile::merge::Tally;
 use crate::profile::{Job, Row};
 

@@ -7,14 +7,16 @@ use rprof_translator::{Space, Uncounted};
 
 use super::accounting::{Accounting, Counts};
 use super::ranks::Ranks;
-use super::rows::{row, time_alone};
+use super::rows::row;
 use super::schedule::Tracing;
-use super::traffic::Simulation;
-use crate::cache::{self, levels_beyond_l1};
+use crate::cache;
+use crate::cache::levels_beyond_l1;
 use crate::measure::RunWarning;
 use crate::measure::backend::Figures;
 use crate::measure::regions::{RegionId, Regions};
 use crate::measure::scopes::{Account, Scope};
+use crate::measure::traffic::Simulation;
+use crate::measure::work::time_alone;
 use crate::profile::{CacheModel, Level, Machine, Row};
 
 /// Until markers have been timed.

@@ -1,6 +1,6 @@
 //! When to trace. A run is cut into phases, each either counting or tracing.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use fastrand::Rng;
 use rprof_translator::Order;
@@ -161,6 +161,26 @@ impl Schedule {
 
     fn jitter(&mut self, length: Duration) -> Duration {
         length.mul_f64(0.5 + self.random.f64())
+    }
+}
+
+/// In a gap the counters are read this often, but for no more than one part in this many of the time.
+pub(super) const WATCH_INTERVAL: Duration = Duration::from_millis(4);
+
+/// The latest reading of the counters in a gap.
+pub struct GapReading {
+    pub(super) read: Instant,
+    pub(super) due: Instant,
+    pub(super) recent: Recent,
+}
+
+impl GapReading {
+    pub fn since(read: Instant) -> Self {
+        Self {
+            read,
+            due: read + WATCH_INTERVAL,
+            recent: Recent::default(),
+        }
     }
 }
 

@@ -3,10 +3,10 @@
 use rprof_translator::Space;
 use rustc_hash::FxHashMap;
 
-use super::traffic::Traced;
 use crate::measure::regions::Regions;
 use crate::measure::scopes::{Open, region_path};
 use crate::measure::stacks::{Context, Stack, Stacks, Weights};
+use crate::measure::traffic::Traced;
 
 /// `traced` is by the stacks' numbers.
 pub fn add(stacks: &mut Stacks, space: &Space, regions: &Regions, traced: &FxHashMap<u32, Traced>) {

@@ -1,11 +1,12 @@
 //! Ranks the fixes that a row could gain from, and puts them into words.
 
+use super::fixes::finding::place;
 use super::fixes::{self, Finding, row};
 use super::rates::Rates;
+use super::results::{Advice, Stage};
 use super::split::Split;
-use crate::model::{Advice, Stage, Verdict};
+use crate::model::Verdict;
 use crate::profile::Row;
-use crate::words::file_name;
 use crate::words::number::{counted, rough};
 
 /// A smaller share of a row's time is within the noise of measuring it.
@@ -67,13 +68,6 @@ fn times(speedup: f64) -> String {
     match speedup {
         ..1.095 => format!("{speedup:.2}x"),
         _ => rough(speedup) + "x",
-    }
-}
-
-pub fn place(name: &str, file: Option<&str>, line: Option<u32>) -> String {
-    match file.zip(line) {
-        Some((file, line)) => format!("{}:{line}", file_name(file)),
-        None => name.into(),
     }
 }
 

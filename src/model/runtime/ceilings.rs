@@ -1,12 +1,13 @@
 //! The ladder of ceilings that a row's own instructions and accesses set.
 
 use super::rates::LevelTimes;
+use super::results::Ceiling;
 use super::split::{Slice, Split};
 use super::times::Resource;
 use super::work::Operation::{Add, Fma, Multiply};
 use super::work::chain::links;
 use super::work::{Traffic, Work};
-use crate::model::{Ceiling, Interval, Roof, Verdict};
+use crate::model::{Interval, Roof, Verdict};
 use crate::profile::Level;
 use crate::words::number::{percent, rough};
 

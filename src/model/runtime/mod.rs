@@ -14,9 +14,9 @@ mod notes;
 mod obstacles;
 mod prediction;
 mod rates;
+mod results;
 mod split;
 mod times;
-mod waiting;
 mod walls;
 mod work;
 
@@ -26,13 +26,6 @@ pub(super) use limit::limit;
 pub(super) use notes::{notes, why_scalar};
 pub(super) use prediction::{cycles, predicted_seconds};
 pub(super) use rates::Rates;
+pub use results::{Advice, Ceiling, Cycles, Stage, Wall};
 pub(super) use split::Split;
-pub(super) use waiting::spinning_share;
 pub(super) use walls::walls;
-
-use crate::profile::Row;
-use crate::profile::detail::Part;
-
-fn parts(row: &Row) -> &[Part] {
-    row.detail.as_ref().map_or(&[], |detail| &detail.parts)
-}

@@ -1,9 +1,8 @@
 //! Says what in a row is not arithmetic, and what the model cannot tell.
 
-use super::advice::place;
+use super::fixes::finding::place;
 use super::fixes::vectors::{obstacles, vectorize};
 use super::split::Split;
-
 use crate::model::time::{LEAST_ACCOUNTED_SECONDS, is_faulting};
 use crate::profile::detail::Mix;
 use crate::words::number::percent;

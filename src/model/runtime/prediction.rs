@@ -1,10 +1,9 @@
 //! A row's time from its instructions, its traces and the probes. No measured time comes into it.
 
-use super::parts;
 use super::rates::Rates;
-use super::waiting::waits_for;
+use super::results::Cycles;
 use super::work::Work;
-use crate::model::Cycles;
+use crate::model::waiting::waits_for;
 use crate::profile::Row;
 use crate::profile::detail::Part;
 
@@ -15,7 +14,7 @@ const LEAST_DESCRIBED: f64 = 0.8;
 pub fn predicted_seconds(row: &Row, rates: &Rates) -> Option<f64> {
     let instructions = |parts: &[&Part]| parts.iter().map(|it| it.mix.instructions as f64).sum();
     let (waiting, working): (Vec<_>, Vec<_>) =
-        parts(row).iter().partition(|it| waits_for(it).is_some());
+        row.parts().iter().partition(|it| waits_for(it).is_some());
     let [waiting, described]: [f64; 2] = [&waiting, &working].map(|it| instructions(it));
     let executed = row.instructions.value()? as f64 - waiting;
     let is_known = |part: &&Part| part.source.is_none() && part.memory.is_some();

@@ -1,11 +1,10 @@
 //! Splits a row's time between its parts, the kernel and waiting.
 
 use super::build::{Ability, Build};
-use super::parts;
 use super::rates::Rates;
 use super::times::{Resource, Times};
-use super::waiting::waits_for;
 use super::work::{Traffic, Work};
+use crate::model::waiting::waits_for;
 use crate::model::{Interval, Verdict};
 use crate::profile::detail::{LoopShape, Part, Role, Team};
 use crate::profile::{Level, Row, Source};
@@ -164,7 +163,7 @@ impl<'a> Split<'a> {
         }
         let executed = self.row.instructions.value().unwrap_or(0);
         let (mut all, mut instructions) = (0.0, executed);
-        for part in parts(self.row) {
+        for part in self.row.parts() {
             instructions = instructions.saturating_sub(part.mix.instructions);
             let Some(cause) = waits_for(part) else {
                 let mut work = Work::within(part, self.row);
@@ -213,12 +212,12 @@ impl<'a> Split<'a> {
     /// Hardware counters are all that is known of it.
     pub fn is_counted(&self) -> bool {
         let is_unscaled = |part: &Part| part.is_one_pass;
-        parts(self.row).iter().all(is_unscaled) && self.row.flops.is_from(Source::Counters)
+        self.row.parts().iter().all(is_unscaled) && self.row.flops.is_from(Source::Counters)
     }
 
     /// It ran under counters alone, so nothing is known of the causes of its traffic.
     pub fn is_untraced(&self) -> bool {
-        self.is_counted() || parts(self.row).iter().any(|part| part.source.is_some())
+        self.is_counted() || self.row.parts().iter().any(|part| part.source.is_some())
     }
 
     /// Threads that had to wait for a CPU ran by turns, which says nothing of their shares.

@@ -1,8 +1,9 @@
 //! How far right a row's dot could move.
 
+use super::results::Wall;
 use super::split::Split;
 use super::work::Traffic;
-use crate::model::{Interval, Verdict, Wall};
+use crate::model::{Interval, Verdict};
 use crate::profile::Level;
 
 /// A cause with less of the traffic gets no wall.

@@ -17,14 +17,17 @@ use super::Uncounted;
 use super::guest::GuestCode;
 use super::index::Index;
 use super::memory::{CLASSES, Memory, TABLE_ENTRIES};
+use crate::LineSample;
 use crate::address::{CacheAddr, GuestAddr};
-use crate::catalog::Catalog;
+use crate::config::Config;
 use crate::layout::MAX_CODE_RANGES;
+use crate::mode::Mode;
 use crate::x86::block::End;
+use crate::x86::catalog::Catalog;
 use crate::x86::emit::{Assembled, State};
-use crate::x86::routines::{self, Routines};
-use crate::x86::unit::{self, Entry, Link, Source, Unit};
-use crate::{Config, LineSample, Mode};
+use crate::x86::routines::Routines;
+use crate::x86::unit::{Entry, Link, Source, Unit};
+use crate::x86::{routines, unit};
 
 const PAGE_BYTES: u64 = 4096;
 /// Kept free in each counter array, for the remainders of blocks that signals cut short.

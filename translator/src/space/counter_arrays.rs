@@ -4,9 +4,10 @@ use rprof_resident::U64;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::memory::Memory;
-use crate::catalog::{Catalog, Counter};
 use crate::layout::CounterArray;
-use crate::{BlockId, Cost, Labels, Mode};
+use crate::mode::Mode;
+use crate::x86::catalog::{Catalog, Counter};
+use crate::{BlockId, Cost, Labels};
 
 /// What one thread did under one pair of labels.
 #[derive(Clone, Debug, Default)]

@@ -3,9 +3,9 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use crate::Mode;
 use crate::Module;
 use crate::address::{CacheAddr, GuestAddr};
+use crate::mode::Mode;
 use crate::x86::emit::{Pc, Point, State};
 
 /// Code that was assembled in one go.

@@ -3,12 +3,9 @@
 
 use std::io;
 
-use nix::unistd::Pid;
-use rprof_process::proc;
 use rprof_process::ptrace::Stopped;
 
 use super::Space;
-use crate::layout::FIRST_REAL_TIME_SIGNAL;
 
 impl Space {
     /// Blocks `signals` until the thread next leaves the runtime or nears a system call.
@@ -48,9 +45,4 @@ impl Space {
         }
         Ok(())
     }
-}
-
-/// The runtime sees handlers that are installed later.
-pub fn catches_real_time_signals(tid: Pid) -> bool {
-    proc::status(tid).is_none_or(|it| it.sigcgt >> (FIRST_REAL_TIME_SIGNAL - 1) != 0)
 }

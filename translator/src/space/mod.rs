@@ -2,6 +2,7 @@
 
 mod cache;
 mod counter_arrays;
+mod frames;
 mod guest;
 mod index;
 mod masks;
@@ -24,32 +25,32 @@ use std::time::{Duration, Instant};
 use cache::CodeCache;
 pub use counter_arrays::Activity;
 use counter_arrays::CounterArrays;
+use frames::Frames;
 use guest::GuestCode;
 use libc::user_regs_struct;
 use memory::Memory;
 pub(crate) use memory::Placement;
 use nix::unistd::Pid;
-use rprof_process::maps;
 use rprof_process::ptrace::Stopped;
 use rprof_process::x86::Injector;
-use stacks::Frames;
+use rprof_process::{maps, proc};
 pub use stacks::StackSamples;
 pub(crate) use threads::NewThread;
 pub use uncounted::Uncounted;
-use uncounted_log::UncountedLog;
+use uncounted::UncountedLog;
 pub(crate) use workers::Workers;
 
 use crate::address::{CacheAddr, GuestAddr};
-use crate::catalog::Counter;
-use crate::layout::{Control, ORDER_COUNT, ORDER_LEAVE, ORDER_TRACE};
-use crate::{Config, Count, Mode, Module, Order, lock, x86};
+use crate::config::Config;
+use crate::ids::SpaceId;
+use crate::layout::{Control, FIRST_REAL_TIME_SIGNAL, ORDER_COUNT, ORDER_LEAVE, ORDER_TRACE};
+use crate::lock::lock;
+use crate::mode::{Mode, Order};
+use crate::x86::catalog::Counter;
+use crate::{Count, Module, x86};
 
 /// How long [`Config::order_for_new_labels`] overrides other orders.
 const NEW_LABEL_AGE: Duration = Duration::from_millis(10);
-
-/// Different for every `exec` and `fork`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct SpaceId(pub u32);
 
 pub struct Space {
     pub id: SpaceId,
@@ -129,7 +130,7 @@ impl Space {
             .set(memory.address(offset_of!(Control, no_label)));
         control
             .keeps_signal_order
-            .set(masks::catches_real_time_signals(tid).into());
+            .set(catches_real_time_signals(tid).into());
         let tables = [
             &control.known_frames,
             &control.stack_counts,
@@ -277,4 +278,9 @@ impl Space {
             .threads()
             .any(|(_, thread)| thread.produced.get() != thread.consumed.get())
     }
+}
+
+/// The runtime sees handlers that are installed later.
+fn catches_real_time_signals(tid: Pid) -> bool {
+    proc::status(tid).is_none_or(|it| it.sigcgt >> (FIRST_REAL_TIME_SIGNAL - 1) != 0)
 }

@@ -7,7 +7,7 @@ use rprof_resident::{U64, futex};
 
 use super::Space;
 use crate::layout::{CHUNK_BYTES, CHUNK_SLACK, CHUNKS, Thread};
-use crate::lock;
+use crate::lock::lock;
 use crate::trace::expand::Expander;
 use crate::trace::site::Site;
 

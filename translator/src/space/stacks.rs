@@ -1,20 +1,14 @@
 //! Describes frames to the runtime, and reads the stacks that it has sampled.
 
-use std::collections::BTreeMap;
-use std::ops::Range;
-
 use nix::unistd::Pid;
-use rprof_stacks::{Base, Findings, Frame, PythonLayout, Reader, Rule};
+use rprof_stacks::{Base, Findings, Frame, PythonLayout, Rule};
 use rustc_hash::FxHashMap;
 
 use super::Space;
-use super::memory::Memory;
 use crate::address::GuestAddr;
 use crate::layout::*;
-use crate::{Cost, Labels, lock};
-
-/// A key that no frame has, and that does not end a search.
-const FORGOTTEN: u64 = 2;
+use crate::lock::lock;
+use crate::{Cost, Labels};
 
 /// The samples of one stack, at one block and under one pair of labels.
 pub struct StackSamples {
@@ -32,54 +26,6 @@ pub struct StackSamples {
     pub work: Option<Cost>,
     /// A bit for each thread that had it: see [`crate::Activity::thread_index`]. Past 64 they share bits.
     pub thread_mask: u64,
-}
-
-pub struct Frames {
-    reader: Reader,
-    /// By slot.
-    known: FxHashMap<u32, Option<Frame>>,
-    /// The slots of native frames.
-    by_address: BTreeMap<u64, u32>,
-}
-
-impl Frames {
-    pub fn new(reader: Reader) -> Self {
-        Self {
-            reader,
-            known: FxHashMap::default(),
-            by_address: BTreeMap::new(),
-        }
-    }
-
-    fn add(&mut self, memory: &Memory, key: u64, frame: Option<Frame>, rule: Rule) -> Option<u32> {
-        let table = memory.known_frames();
-        let slots = (0..table.len()).map(|step| ((key >> 32) as usize + step) % table.len());
-        // Another thread may have asked first.
-        let slot = { slots }.find(|&it| [0, key].contains(&table[it].key.get()))?;
-        let entry = &table[slot];
-        entry.base.set(match rule.base {
-            Base::Unknown => BASE_UNKNOWN,
-            Base::Rsp => BASE_RSP,
-            Base::Rbp => BASE_RBP,
-            Base::StoredByRbp => BASE_STORED_BY_RBP,
-            Base::End => BASE_END,
-        });
-        entry.offset.set(rule.offset as u32);
-        entry.saved_rbp.set(rule.saved_rbp as u32);
-        entry.key.set(key);
-        self.known.insert(slot as u32, frame);
-        let is_full = self.known.len() >= table.len() / 4 * 3;
-        memory.control().frames_are_full.set(is_full.into());
-        Some(slot as u32)
-    }
-
-    /// Other code may come to lie in `range`.
-    pub fn forget(&mut self, memory: &Memory, range: &Range<u64>) {
-        let gone = Vec::from_iter(self.by_address.range(range.clone()).map(|it| *it.0));
-        for slot in gone.iter().filter_map(|it| self.by_address.remove(it)) {
-            memory.known_frames()[slot as usize].key.set(FORGOTTEN);
-        }
-    }
 }
 
 impl Space {

@@ -10,9 +10,9 @@ use rprof_resident::{U64, futex};
 
 use super::{Space, Uncounted};
 use crate::address::{CacheAddr, GuestAddr};
-use crate::catalog::CounterId;
+use crate::ids::CounterId;
 use crate::layout::{CHUNKS, ORDER_COUNT, REQUEST_NONE, Thread};
-use crate::lock;
+use crate::lock::lock;
 use crate::x86::emit::{Pc, Run};
 use crate::x86::recover::recover;
 

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use rustc_hash::FxHashMap;
+
 use crate::address::GuestAddr;
 use crate::x86::block::Untranslatable;
 
@@ -78,4 +80,11 @@ impl fmt::Display for Uncounted {
             ),
         }
     }
+}
+
+#[derive(Default)]
+pub struct UncountedLog {
+    pub(super) certain: Vec<Uncounted>,
+    /// By thread slot.
+    pub(super) refusals: FxHashMap<usize, Uncounted>,
 }

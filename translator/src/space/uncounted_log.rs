@@ -3,20 +3,11 @@
 //! A refused request leaves work uncounted only once the thread has acted on the refusal.
 //! Requests also fail because their process is dying, and such a thread runs nothing more.
 
-use rustc_hash::FxHashMap;
-
 use super::{Space, Uncounted};
 use crate::address::GuestAddr;
-use crate::lock;
+use crate::lock::lock;
 
 const MAX_REASONS: usize = 64;
-
-#[derive(Default)]
-pub struct UncountedLog {
-    certain: Vec<Uncounted>,
-    /// By thread slot.
-    refusals: FxHashMap<usize, Uncounted>,
-}
 
 impl Space {
     pub(crate) fn note_uncounted(&self, reason: Uncounted) {

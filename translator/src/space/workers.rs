@@ -13,10 +13,12 @@ use rprof_resident::futex;
 
 use super::reader::Reader;
 use super::{Space, Uncounted};
+use crate::Labels;
 use crate::address::GuestAddr;
 use crate::layout::*;
+use crate::lock::lock;
+use crate::mode::Mode;
 use crate::uninstall::is_ours;
-use crate::{Labels, Mode, lock};
 
 /// Misses come in bursts, and waking a sleeping thread takes longer than answering one.
 const REQUEST_SPIN: Duration = Duration::from_micros(200);

@@ -11,7 +11,7 @@ pub mod sample;
 pub mod site;
 mod walk;
 
-use crate::catalog::BlockId;
+use crate::ids::BlockId;
 use crate::{AccessKind, Behaviour, Labels, LineSample, Locality, SpaceId};
 
 /// What traced threads record.

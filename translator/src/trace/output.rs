@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::sample::{LINE_BYTES, LineSample, PAGE_BYTES};
 use super::walk::Origin;
 use super::{Batch, Observer, Touch};
-use crate::catalog::BlockId;
+use crate::ids::BlockId;
 use crate::{AccessKind, SpaceId};
 
 const BATCH_TOUCHES: usize = 2048;

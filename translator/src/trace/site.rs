@@ -2,7 +2,7 @@
 //! site's pattern says.
 
 use crate::Precision;
-use crate::catalog::BlockId;
+use crate::ids::BlockId;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum AccessKind {

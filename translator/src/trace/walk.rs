@@ -3,7 +3,7 @@
 use super::locality::Locality;
 use super::sample::LINE_BYTES;
 use super::site::{AccessKind, Stream};
-use crate::catalog::BlockId;
+use crate::ids::BlockId;
 
 /// What a touch says of the instruction that made it.
 #[derive(Clone, Copy)]

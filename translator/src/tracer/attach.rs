@@ -7,7 +7,8 @@ use rprof_process::Halted;
 use rprof_process::ptrace::Stopped;
 
 use super::{Event, Tracee, TraceeState, Tracer};
-use crate::{Config, GuestAddr, Uncounted};
+use crate::config::Config;
+use crate::{GuestAddr, Uncounted};
 
 impl Tracer {
     /// Traces the process and its future descendants. Its threads move into the cache at the first

@@ -1,6 +1,8 @@
 //! Follows a tree of processes with ptrace, and keeps their threads in the cache.
 
 mod attach;
+mod binding;
+mod delivery;
 mod release;
 mod sampling;
 mod signals;
@@ -12,13 +14,15 @@ use std::process::ExitStatus;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use binding::{Binding, ServedSpace};
+use delivery::Delivery;
 use nix::unistd::Pid;
 use rprof_process::ExecHook;
 use rprof_process::ptrace::{self, STOPS_AT_ONCE, Status, Stopped};
-use signals::Delivery;
 
-use crate::space::Workers;
-use crate::{Config, Order, Space, Uncounted};
+use crate::config::Config;
+use crate::mode::Order;
+use crate::{Space, Uncounted};
 
 /// How long a new task waits for its parent's report, which never comes if the parent is killed.
 const ORPHAN_WAIT: Duration = Duration::from_secs(1);
@@ -38,18 +42,6 @@ pub enum Event {
     Sampled(Arc<Space>, Pid, u64),
     /// A thread or process runs natively. The reasons that arise in running code are in [`Space::uncounted`].
     Missed(Uncounted),
-}
-
-/// An address space, shared by the threads in it.
-struct ServedSpace {
-    space: Arc<Space>,
-    _workers: Workers,
-}
-
-struct Binding {
-    served: Arc<ServedSpace>,
-    slot: usize,
-    thread_index: u32,
 }
 
 enum TraceeState {

@@ -9,9 +9,11 @@ use rprof_process::proc;
 use rprof_process::ptrace::{self, Status, Stopped};
 use rprof_process::x86::{USER_CODE_SEGMENT_64, rewind_syscall};
 
-use super::{Binding, Event, ServedSpace, SpawnInfo, Tracee, TraceeState, Tracer};
+use super::binding::{Binding, ServedSpace};
+use super::{Event, SpawnInfo, Tracee, TraceeState, Tracer};
+use crate::mode::Order;
 use crate::space::{NewThread, Placement, Workers};
-use crate::{GuestAddr, Order, Space, SpaceId, Uncounted};
+use crate::{GuestAddr, Space, SpaceId, Uncounted};
 
 impl Tracer {
     pub(super) fn on_spawn(&mut self, parent: &Stopped) -> io::Result<()> {

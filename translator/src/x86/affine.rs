@@ -4,8 +4,7 @@
 use iced_x86::{Code, Instruction, OpKind, Register, UsedMemory};
 
 use super::block::Block;
-use super::instruction::{Decoded, Repeat};
-use super::probes::access_kind;
+use super::instruction::{Decoded, Repeat, access_kind};
 use crate::layout::BYTES_PER_ACCESS;
 use crate::trace::site::{Formula, Stream};
 

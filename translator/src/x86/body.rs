@@ -8,8 +8,8 @@ use super::groups::Groups;
 use super::instruction::{Decoded, Repeat};
 use super::sampling::Sampled;
 use crate::address::GuestAddr;
-use crate::catalog::CounterId;
 use crate::cost::Cost;
+use crate::ids::CounterId;
 
 /// The counters of one translation of a block.
 pub struct Counters {

@@ -3,11 +3,13 @@
 use iced_x86::Register;
 
 use super::block::Block;
+use super::catalog::Catalog;
 use super::emit::{Emitter, Label, State};
 use super::instruction::{Decoded, Registers};
 use super::routines::Routines;
-use crate::catalog::{BlockId, Catalog};
-use crate::{LineSample, Mode};
+use crate::LineSample;
+use crate::ids::BlockId;
+use crate::mode::Mode;
 
 type ColdCode<'a> = Box<dyn FnOnce(&mut Builder<'a>) + 'a>;
 

@@ -5,7 +5,7 @@ use std::mem::take;
 use iced_x86::{Code, Encoder, IcedError, Instruction, MemoryOperand, Register};
 
 use crate::address::{CacheAddr, GuestAddr};
-use crate::catalog::CounterId;
+use crate::ids::CounterId;
 
 /// A field of the current counter array's header, as a memory operand.
 macro_rules! slot {

@@ -3,9 +3,8 @@
 use iced_x86::{Register, UsedMemory};
 
 use super::block::Block;
-use super::instruction::{Decoded, Operand};
+use super::instruction::{Decoded, Operand, access_kind};
 use super::operands::{self, Recorded};
-use super::probes::access_kind;
 use crate::trace::sample::LINE_BYTES;
 use crate::trace::site::Member;
 

@@ -7,6 +7,7 @@ use iced_x86::{
 
 use super::flops::{flops, masks_memory};
 use crate::cost::{Cost, Width};
+use crate::trace::site::AccessKind;
 
 pub const STATUS_FLAGS: u32 = RflagsBits::OF
     | RflagsBits::SF
@@ -301,4 +302,15 @@ fn repeat(instruction: &Instruction, lanes: u32) -> Option<Repeat> {
         lanes,
         lane_bytes: instruction.memory_size().element_size() as u32,
     })
+}
+
+pub fn access_kind(decoded: &Decoded, operand: &Operand) -> AccessKind {
+    use Mnemonic::*;
+    match decoded.instruction.mnemonic() {
+        _ if !operand.stores => AccessKind::Load,
+        Movnti | Movntq | Movntdq | Movntpd | Movntps | Movntsd | Movntss | Vmovntdq | Vmovntpd
+        | Vmovntps | Maskmovdqu | Vmaskmovdqu | Movdiri => AccessKind::StreamingStore,
+        _ if matches!(decoded.each, Some((Repeat::String, _))) => AccessKind::Overwrite,
+        _ => AccessKind::Store,
+    }
 }

@@ -4,6 +4,7 @@ mod affine;
 pub mod block;
 mod body;
 mod builder;
+pub mod catalog;
 mod effects;
 pub mod emit;
 mod flops;

@@ -1,32 +1,21 @@
 //! The code that writes trace records, whose formats are in [`crate::trace::site`].
 
 use iced_x86::Register::{self, RCX, RDI, RSI};
-use iced_x86::{Code, Instruction, MemoryOperand, Mnemonic, UsedMemory};
+use iced_x86::{Code, Instruction, MemoryOperand, UsedMemory};
 
 use super::affine::AffineLoop;
 use super::body::{Counters, read_mask};
 use super::builder::{Builder, Source};
 use super::emit::{Emitter, at, in_array, slot};
 use super::groups::{Group, Groups};
-use super::instruction::{Decoded, Operand, Repeat};
+use super::instruction::{Decoded, Operand, Repeat, access_kind};
 use super::operands::Recorded;
-use crate::catalog::{BlockId, CounterId};
+use crate::ids::{BlockId, CounterId};
 use crate::layout::BYTES_PER_ACCESS;
 use crate::trace::sample::{LINE_BYTES, PAGE_BITS};
-use crate::trace::site::{AccessKind, Pattern, Site};
+use crate::trace::site::{Pattern, Site};
 
 const WORD: usize = 8;
-
-pub fn access_kind(decoded: &Decoded, operand: &Operand) -> AccessKind {
-    use Mnemonic::*;
-    match decoded.instruction.mnemonic() {
-        _ if !operand.stores => AccessKind::Load,
-        Movnti | Movntq | Movntdq | Movntpd | Movntps | Movntsd | Movntss | Vmovntdq | Vmovntpd
-        | Vmovntps | Maskmovdqu | Vmaskmovdqu | Movdiri => AccessKind::StreamingStore,
-        _ if matches!(decoded.each, Some((Repeat::String, _))) => AccessKind::Overwrite,
-        _ => AccessKind::Store,
-    }
-}
 
 impl Builder<'_> {
     /// Records the accesses that instruction `index` is about to make, and the rest of their groups.

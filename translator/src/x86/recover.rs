@@ -5,7 +5,7 @@ use libc::user_regs_struct;
 use super::emit::{Advance, Pc, Run, State};
 use super::routines::{SIGNAL_FRAME_RIP, SYSCALL_BYTES};
 use crate::address::CacheAddr;
-use crate::catalog::CounterId;
+use crate::ids::CounterId;
 use crate::layout::{CounterArray, Thread};
 
 /// What else must be put right before the guest runs on from the recovered registers.

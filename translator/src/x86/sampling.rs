@@ -6,7 +6,7 @@ use iced_x86::{Code, Instruction};
 use super::block::{Block, End};
 use super::builder::Builder;
 use super::emit::{Label, Pc, in_array, slot};
-use crate::catalog::CounterId;
+use crate::ids::CounterId;
 
 impl Block {
     /// So every function and every loop has such a block.

@@ -17,11 +17,11 @@ use function::FunctionRows;
 use rprof_translator::Cost;
 
 use super::{Callers, CodeRows, Context, ModuleRows, WORTH_LINES};
-use crate::measure::instrument::{time_alone, work};
 use crate::measure::place::{Module, Place};
 use crate::measure::sampling::Hits;
 use crate::measure::stacks::Stacks;
 use crate::measure::symbols::Symbols;
+use crate::measure::work::{time_alone, work};
 use crate::profile::{Figure, Row, Source};
 
 /// A longer function is not searched for loops.

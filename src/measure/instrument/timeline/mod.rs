@@ -11,7 +11,7 @@ use concurrency::Concurrency;
 pub use thread::ThreadWork;
 use thread::{most, sum};
 
-use super::overhead::OVERHEAD_ERROR;
+use crate::measure::overhead::OVERHEAD_ERROR;
 use crate::profile::detail::Team;
 
 /// The share of its CPU time that a thread may lose to the cache model running beside it.

@@ -2,7 +2,7 @@
 
 use rprof_translator::{Activity, Cost};
 
-use crate::measure::instrument::overhead::counting_seconds;
+use crate::measure::overhead::counting_seconds;
 
 // The most that tracing adds, in seconds, with room for a slow processor.
 const PER_TRACED_BLOCK: f64 = 8e-9;

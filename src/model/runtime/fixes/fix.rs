@@ -90,3 +90,9 @@ impl<'a> Fix<'a> {
         })
     }
 }
+
+/// The instructions of an increment, and of a compare with its branch.
+pub(super) const LOOP_OVERHEAD: f64 = 2.0;
+
+/// Fewer instructions would let the core see more misses at once, but a compiler cannot count on that.
+pub(super) const MISSES: &[Resource] = &[Resource::Latency];

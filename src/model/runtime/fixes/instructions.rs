@@ -1,7 +1,8 @@
 //! Fixes for instructions that wait for each other, are slow, or are not needed.
 
-use super::calls::math_library;
-use super::{Fix, LOOP_OVERHEAD, MISSES};
+use super::Fix;
+use super::callees::math_library;
+use super::fix::{LOOP_OVERHEAD, MISSES};
 use crate::model::runtime::build::Ability;
 use crate::model::runtime::split::{Slice, Split};
 use crate::model::runtime::times::{Resource, WINDOW};

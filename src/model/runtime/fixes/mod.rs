@@ -1,6 +1,8 @@
 //! What could be done about a row, and how much of its time each step would save.
 
+mod callees;
 mod calls;
+pub mod finding;
 mod fix;
 mod instructions;
 mod latency;
@@ -9,17 +11,12 @@ mod stalls;
 mod traffic;
 pub mod vectors;
 
-use super::split::{Slice, Split};
-use super::times::Resource;
-use crate::model::Stage;
-use crate::profile::detail::{Events, Part, Role};
+pub use finding::Finding;
 use fix::{Fix, Gain};
 
-/// The instructions of an increment, and of a compare with its branch.
-const LOOP_OVERHEAD: f64 = 2.0;
-
-/// Fewer instructions would let the core see more misses at once, but a compiler cannot count on that.
-const MISSES: &[Resource] = &[Resource::Latency];
+use super::results::Stage;
+use super::split::{Slice, Split};
+use crate::profile::detail::Role;
 
 /// A fix is advised beside an easier one only if it gains as much again, or this many times as much.
 const WORTH_THE_TROUBLE: f64 = 2.0;
@@ -52,26 +49,6 @@ const PROPOSALS: [Proposal; 20] = [
     vectors::use_fma,
     instructions::fewer_instructions,
 ];
-
-#[derive(Default)]
-pub struct Finding<'a> {
-    pub kind: &'static str,
-    pub stage: Stage,
-    /// As in [`Advice`](crate::model::Advice).
-    pub is_local: bool,
-    /// The share of the row's time: by the model, and at most.
-    pub saved: f64,
-    pub most_saved: f64,
-    pub is_promised: bool,
-    /// The code that gains most. Without one, it is the row's own.
-    pub place: Option<&'a Part>,
-    pub site: Option<&'a Events>,
-    /// Other code that the same step is for, whose gain is included.
-    pub also: Vec<&'a Part>,
-    pub evidence: String,
-    pub step: String,
-    pub next_limit: Option<Resource>,
-}
 
 /// The steps that need no more threads. Several parts may each have one of the same kind.
 pub fn findings<'a>(split: &'a Split) -> Vec<Finding<'a>> {

@@ -1,12 +1,12 @@
 //! Findings about a row as a whole: its loops together, its threads and its kernel time.
 
-use super::Finding;
-use crate::model::runtime::advice::place;
+use super::finding::{Finding, place};
 use crate::model::runtime::rates::Rates;
+use crate::model::runtime::results::Stage;
 use crate::model::runtime::split::{Slice, Split};
 use crate::model::runtime::times::Resource;
 use crate::model::time::{LEAST_ACCOUNTED_SECONDS, is_faulting};
-use crate::model::{Interval, Roof, Stage, Verdict};
+use crate::model::{Interval, Roof, Verdict};
 use crate::profile::Level;
 use crate::profile::detail::Part;
 use crate::words::number::{percent, rough};

@@ -1,8 +1,7 @@
 //! Fixes that do more FLOPs in each instruction.
 
-use super::calls::{math_library, without_calls};
-use super::fix::{Fix, Other};
-use super::{LOOP_OVERHEAD, MISSES};
+use super::callees::{math_library, without_calls};
+use super::fix::{Fix, LOOP_OVERHEAD, MISSES, Other};
 use crate::model::runtime::build::Ability;
 use crate::model::runtime::obstacles::{FEW_TRIPS, Obstacle, Obstacles};
 use crate::model::runtime::split::{Slice, Split};

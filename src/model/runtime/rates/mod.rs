@@ -3,16 +3,18 @@
 mod bandwidth;
 mod in_core;
 mod memory;
+mod penalties;
 mod stalls;
 mod units;
+
+use bandwidth::Bandwidth;
+pub use memory::{LevelTimes, misplacement};
+use penalties::Penalties;
+use units::CoreRates;
 
 use super::times::{Resource, Times};
 use super::work::Work;
 use crate::profile::{Level, Machine};
-use bandwidth::Bandwidth;
-pub use memory::{LevelTimes, misplacement};
-use stalls::Penalties;
-use units::CoreRates;
 
 /// Of one thread, while `threads` are busy.
 pub struct Rates {

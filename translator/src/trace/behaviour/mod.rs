@@ -4,13 +4,13 @@
 mod predictor;
 mod sharing;
 
+use predictor::Predictor;
 use rustc_hash::FxHashMap;
+use sharing::{Sharing, Writers};
 
 use super::site::Operands;
 use crate::Precision;
-use crate::catalog::BlockId;
-use predictor::Predictor;
-use sharing::{Sharing, Writers};
+use crate::ids::BlockId;
 
 /// The predictor has to meet a block this often before its misses count.
 const WARMING_EXECUTIONS: u32 = 200;

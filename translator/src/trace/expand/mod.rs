@@ -9,7 +9,7 @@ use super::sample::{LINE_BYTES, LineSample, PAGE_BYTES};
 use super::site::{Member, Pattern, Site, Stream};
 use super::walk::{self, Origin, Walk};
 use super::{Burst, Observer, Sample};
-use crate::catalog::BlockId;
+use crate::ids::BlockId;
 use crate::layout::{CONTEXT_WORDS, WEIGHT_IN_GAP, WEIGHT_OF_ALL, WEIGHT_WHILE_WARMING};
 use crate::{AccessKind, Labels, SpaceId};
 

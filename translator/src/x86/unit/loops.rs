@@ -4,8 +4,8 @@ use iced_x86::Register::{self, RCX};
 use iced_x86::{Code, Instruction};
 
 use super::{Layout, Source, leave_for};
-use crate::Mode;
 use crate::address::GuestAddr;
+use crate::mode::Mode;
 use crate::x86::affine::{self, AffineLoop};
 use crate::x86::builder::{Builder, free_register};
 use crate::x86::emit::{Emitter, Label, Run, slot};

@@ -6,18 +6,18 @@
 mod ends;
 mod loops;
 
-use iced_x86::Register::{self, R11, RCX};
-use iced_x86::{Code, Instruction, MemoryOperand};
+use iced_x86::Register::{R11, RCX};
+use iced_x86::{Code, Instruction, MemoryOperand, Register};
 use rustc_hash::FxHashMap;
 
 use super::block::End;
 use super::builder::Builder;
 pub use super::builder::Source;
+use super::catalog::Catalog;
 use super::emit::{Assembled, Emitter, Label, Pc, Run, State, at};
 use super::routines::Routines;
-use crate::Mode;
 use crate::address::{CacheAddr, GuestAddr};
-use crate::catalog::Catalog;
+use crate::mode::Mode;
 
 /// A jump out of a unit. It goes to `stub`, which dispatches, until it is linked.
 #[derive(Clone, Copy)]

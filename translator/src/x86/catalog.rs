@@ -6,26 +6,13 @@ use iced_x86::InstructionInfoFactory;
 use rprof_process::maps::Module;
 use rustc_hash::FxHashMap;
 
-use crate::Mode;
+use super::block::Block;
 use crate::address::GuestAddr;
 use crate::cost::Cost;
+use crate::ids::{BlockId, CounterId};
 use crate::layout::CounterArray;
+use crate::mode::Mode;
 use crate::trace::site::Site;
-use crate::x86::block::Block;
-
-/// Some guest code. It keeps its id through every translation, and loses it if it is rewritten.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct BlockId(pub u32);
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct CounterId(u32);
-
-impl CounterId {
-    /// Where the counter is in a counter array.
-    pub fn offset(self) -> usize {
-        size_of::<CounterArray>() + 8 * self.0 as usize
-    }
-}
 
 pub struct KnownBlock {
     pub start: GuestAddr,

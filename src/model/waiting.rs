@@ -1,6 +1,5 @@
 //! Tells code that only waits from code that computes.
 
-use super::parts;
 use crate::profile::Row;
 use crate::profile::detail::{Part, Role};
 
@@ -23,7 +22,7 @@ pub fn waits_for(part: &Part) -> Option<&'static str> {
 
 /// The share of the row's CPU time that samples found in spinning.
 pub fn spinning_share(row: &Row) -> Option<f64> {
-    let waiting = parts(row).iter().filter(|part| waits_for(part).is_some());
+    let waiting = row.parts().iter().filter(|part| waits_for(part).is_some());
     let seconds: f64 = waiting.filter_map(|part| part.cpu_seconds).sum();
     Some((seconds / row.cpu_seconds.filter(|&it| it > 0.0)?).clamp(0.0, 1.0))
 }

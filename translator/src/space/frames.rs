@@ -1,0 +1,67 @@
+//! The table of frames from which the runtime walks stacks.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use rprof_stacks::{Base, Frame, Reader, Rule};
+use rustc_hash::FxHashMap;
+
+use super::memory::Memory;
+use crate::layout::*;
+
+/// A key that no frame has, and that does not end a search.
+const FORGOTTEN: u64 = 2;
+
+pub struct Frames {
+    pub(super) reader: Reader,
+    /// By slot.
+    pub(super) known: FxHashMap<u32, Option<Frame>>,
+    /// The slots of native frames.
+    pub(super) by_address: BTreeMap<u64, u32>,
+}
+
+impl Frames {
+    pub fn new(reader: Reader) -> Self {
+        Self {
+            reader,
+            known: FxHashMap::default(),
+            by_address: BTreeMap::new(),
+        }
+    }
+
+    pub(super) fn add(
+        &mut self,
+        memory: &Memory,
+        key: u64,
+        frame: Option<Frame>,
+        rule: Rule,
+    ) -> Option<u32> {
+        let table = memory.known_frames();
+        let slots = (0..table.len()).map(|step| ((key >> 32) as usize + step) % table.len());
+        // Another thread may have asked first.
+        let slot = { slots }.find(|&it| [0, key].contains(&table[it].key.get()))?;
+        let entry = &table[slot];
+        entry.base.set(match rule.base {
+            Base::Unknown => BASE_UNKNOWN,
+            Base::Rsp => BASE_RSP,
+            Base::Rbp => BASE_RBP,
+            Base::StoredByRbp => BASE_STORED_BY_RBP,
+            Base::End => BASE_END,
+        });
+        entry.offset.set(rule.offset as u32);
+        entry.saved_rbp.set(rule.saved_rbp as u32);
+        entry.key.set(key);
+        self.known.insert(slot as u32, frame);
+        let is_full = self.known.len() >= table.len() / 4 * 3;
+        memory.control().frames_are_full.set(is_full.into());
+        Some(slot as u32)
+    }
+
+    /// Other code may come to lie in `range`.
+    pub fn forget(&mut self, memory: &Memory, range: &Range<u64>) {
+        let gone = Vec::from_iter(self.by_address.range(range.clone()).map(|it| *it.0));
+        for slot in gone.iter().filter_map(|it| self.by_address.remove(it)) {
+            memory.known_frames()[slot as usize].key.set(FORGOTTEN);
+        }
+    }
+}
