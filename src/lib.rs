@@ -9,6 +9,7 @@
 pub mod cache;
 pub mod cli;
 pub mod compare;
+mod failure;
 pub mod launcher;
 #[cfg(target_arch = "x86_64")]
 pub mod measure;
@@ -16,5 +17,5 @@ pub mod model;
 pub mod profile;
 pub mod report;
 pub mod roofs;
-pub mod study;
+pub mod tools;
 mod words;

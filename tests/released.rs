@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use rprof::profile::{self, FORMAT, Profile};
-use rprof::study::Study;
-use rprof::study::findings::Analysed;
+use rprof::tools::study::Study;
+use rprof::tools::study::findings::Analysed;
 use serde_json::{Value, json};
 
 fn fixture(name: &str) -> PathBuf {

@@ -16,10 +16,12 @@ mod product;
 mod storage;
 mod timing;
 pub mod trial;
+mod version;
 
-pub use cuda::{Compiler, Description, Device, SOURCE, Version, cusparse_version, devices};
+pub use cuda::{Compiler, Description, Device, SOURCE, cusparse_version, devices};
 pub use error::Error;
 pub use format::{Block, Format, Kernel};
 pub use probe::{driver_copy_gbytes_per_s, probe};
 pub use product::Product;
 pub use timing::Timing;
+pub use version::Version;

@@ -20,30 +20,15 @@ mod dot;
 mod fft;
 mod frame;
 mod lbmhd;
+mod plan;
+mod registry;
+mod run;
 pub mod simd;
 pub mod sparse;
 mod stencil;
 mod stream;
 
 pub use frame::*;
-
-/// In the order in which they are listed.
-pub static KERNELS: &[&dyn Kernel] = &[
-    &stream::Stream::Copy,
-    &stream::Stream::Scale,
-    &stream::Stream::Add,
-    &stream::Stream::Triad,
-    &dot::Dot,
-    &stream::Stream::Daxpy,
-    &dgemv::Dgemv,
-    &dgemm::Dgemm,
-    &fft::Fft,
-    &stencil::Stencil,
-    &lbmhd::Lbmhd,
-    &sparse::Spmv,
-];
-
-pub fn find(name: &str) -> Result<&'static dyn Kernel, Error> {
-    let found = KERNELS.iter().copied().find(|kernel| kernel.name() == name);
-    found.ok_or_else(|| Error::unknown("kernel", name, KERNELS.iter().map(|kernel| kernel.name())))
-}
+pub use plan::{COMMAND, Plan, Request, Variant, variants};
+pub use registry::{KERNELS, find};
+pub use run::Declared;

@@ -9,7 +9,11 @@ use std::ptr::null_mut;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicPtr, Ordering, compiler_fence};
 
-use crate::Operation;
+#[derive(Clone, Copy)]
+enum Operation {
+    Begin = 1,
+    End = 2,
+}
 
 type Hook = extern "C" fn(operation: c_int, name: *const u8, length: usize);
 type Connect = extern "C" fn(descriptor: c_int, version: c_int) -> Option<Hook>;
@@ -55,7 +59,17 @@ std::arch::global_asm!(
 );
 
 #[inline]
-pub fn mark(operation: Operation, name: &str) {
+pub fn begin(name: &str) {
+    mark(Operation::Begin, name);
+}
+
+#[inline]
+pub fn end(name: &str) {
+    mark(Operation::End, name);
+}
+
+#[inline]
+fn mark(operation: Operation, name: &str) {
     call(operation as c_int, name.as_ptr(), name.len());
     // Keeps the region's memory accesses on their own side of the marker.
     compiler_fence(Ordering::SeqCst);

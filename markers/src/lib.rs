@@ -14,7 +14,8 @@ mod hook;
 
 #[cfg(not(all(target_os = "linux", target_pointer_width = "64")))]
 mod hook {
-    pub fn mark(_: super::Operation, _: &str) {}
+    pub fn begin(_: &str) {}
+    pub fn end(_: &str) {}
 }
 
 use std::marker::PhantomData;
@@ -46,12 +47,6 @@ pub const FILES: &[(&str, &str)] = &[
     ("rprof-markers/src/hook.rs", include_str!("hook.rs")),
 ];
 
-#[derive(Clone, Copy)]
-enum Operation {
-    Begin = 1,
-    End = 2,
-}
-
 /// Opens a region, which ends when the result is dropped.
 #[inline]
 pub fn region(name: &str) -> Region<'_> {
@@ -65,13 +60,13 @@ pub fn region(name: &str) -> Region<'_> {
 /// Opens a region, which this thread must [`end`].
 #[inline]
 pub fn begin(name: &str) {
-    hook::mark(Operation::Begin, name);
+    hook::begin(name);
 }
 
 /// Ends a region that [`begin`] opened.
 #[inline]
 pub fn end(name: &str) {
-    hook::mark(Operation::End, name);
+    hook::end(name);
 }
 
 /// An open region, which stays on its thread. See [`region`].

@@ -23,22 +23,23 @@ mod summary;
 mod system;
 #[cfg(not(target_arch = "x86_64"))]
 mod unsupported;
+mod work;
 #[cfg(target_arch = "x86_64")]
 mod x86;
-
-#[cfg(not(target_arch = "x86_64"))]
-use unsupported as arch;
-#[cfg(target_arch = "x86_64")]
-use x86 as arch;
 
 pub use arch::{Routine, processor};
 pub use error::Error;
 pub use kernel::Kernel;
 pub use penalty::Hazard;
-pub use probe::{Local, Options, free_memory, kernels, local, probe};
+pub use probe::{Local, free_memory, kernels, local, probe};
 pub use processor::Processor;
 pub use rprof_machine::*;
+pub use setup::Options;
 pub use summary::{UNDER_LOAD, best_of, limit_doubt_to};
 pub use system::load::Ticks;
 pub use system::thread::{allowed_cpus, confine_to, cpu_time as thread_cpu_time};
 pub use system::{cpulist, identity, topology};
+#[cfg(not(target_arch = "x86_64"))]
+use unsupported as arch;
+#[cfg(target_arch = "x86_64")]
+use x86 as arch;

@@ -1,6 +1,6 @@
 //! The events that cost a loop more than their instructions show.
 
-use crate::kernel::{PAGE, Work};
+use crate::work::{PAGE, Work};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Hazard {

@@ -3,18 +3,10 @@
 use std::time::{Instant, SystemTime};
 
 use crate::run::{Pool, run_rounds};
-use crate::setup::{Memory, Setup};
+use crate::setup::{Memory, Options, Setup};
 use crate::system::cpulist;
 use crate::topology::Topology;
 use crate::{Conditions, Error, Kernel, Machine, summary};
-
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Options {
-    /// Roofs only, in under three seconds.
-    pub quick: bool,
-    /// Use at most this many threads.
-    pub threads: Option<u32>,
-}
 
 /// Measures the CPUs that the calling thread may use. It calls `progress` on that thread, between
 /// timings, with the share that is done.

@@ -1,7 +1,6 @@
 //! What a processor says about itself.
 
 use crate::kernel::{Isa, Precision};
-use crate::system::topology::CpuCache;
 
 #[derive(Clone, Debug, Default)]
 pub struct Processor {
@@ -26,4 +25,14 @@ impl Processor {
     pub fn widest(&self) -> Isa {
         self.isas.last().copied().unwrap_or(Isa::Scalar)
     }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct CpuCache {
+    pub level: u8,
+    pub bytes: u64,
+    pub ways: u32,
+    pub line_bytes: u32,
+    /// The same for all CPUs that share the cache.
+    pub instance: u32,
 }

@@ -6,11 +6,12 @@ use std::time::{Duration, Instant};
 
 use crate::plan::teams::{self, Team};
 use crate::plan::{Bench, Trial, sizes};
+use crate::processor::CpuCache;
 use crate::run::Pool;
 use crate::system::arena::{Placement, huge_page_bytes};
 use crate::system::{Limits, thread};
-use crate::topology::{Cpu, CpuCache, Topology};
-use crate::{Error, Options, Processor, Warning, arch};
+use crate::topology::{Cpu, Topology};
+use crate::{Error, Processor, Warning, arch};
 
 pub struct Setup {
     quick: bool,
@@ -193,4 +194,12 @@ impl Setup {
         let of_team = |index| self.bench(index, memory).trials(self.quick);
         (0..self.teams.len()).flat_map(of_team).collect()
     }
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Options {
+    /// Roofs only, in under three seconds.
+    pub quick: bool,
+    /// Use at most this many threads.
+    pub threads: Option<u32>,
 }

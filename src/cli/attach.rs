@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::measuring::{Common, positive_seconds};
+use super::output::print;
 
 /// Measure a program that is already running, then leave it as it was
 ///
@@ -86,5 +87,5 @@ pub fn run(
         return saved.map(|()| 0);
     }
     let (text, saved) = common.save(&output, profile, &warnings, &choice, &Style::for_stdout());
-    saved.and(super::print(&text)).map(|()| 0)
+    saved.and(print(&text)).map(|()| 0)
 }

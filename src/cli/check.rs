@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use clap::ArgGroup;
 
+use super::output::print;
 use crate::compare::{Finding, Gates, Outcome};
 use crate::profile;
 use crate::report::{self, Style};
@@ -83,7 +84,7 @@ pub fn run(mut args: Args) -> anyhow::Result<u8> {
         names: &args.region,
     };
     let findings = gates.check(&profile);
-    super::print(&report::check(&findings, &profile, &Style::for_stdout()))?;
+    print(&report::check(&findings, &profile, &Style::for_stdout()))?;
     Ok(match findings.iter().map(Finding::outcome).max() {
         Some(Outcome::Passed) => 0,
         Some(Outcome::Failed) => 1,

@@ -1,9 +1,8 @@
 //! `rprof completions`
 
-use clap::CommandFactory;
 use clap_complete::Shell;
 
-use super::Cli;
+use super::output::print;
 
 /// Print a script that lets a shell complete rprof's commands and options
 ///
@@ -15,15 +14,14 @@ pub struct Args {
     shell: Shell,
 }
 
-pub fn run(args: Args) -> anyhow::Result<u8> {
+pub fn run(args: Args, whole: &clap::Command) -> anyhow::Result<u8> {
     // The generator would offer hidden commands too.
-    let whole = Cli::command();
     let shown = whole.get_subcommands().filter(|it| !it.is_hide_set());
     let mut command = clap::Command::new("rprof")
         .version(env!("CARGO_PKG_VERSION"))
         .subcommands(shown.cloned());
     let mut script = Vec::new();
     clap_complete::generate(args.shell, &mut command, "rprof", &mut script);
-    super::print(&String::from_utf8_lossy(&script))?;
+    print(&String::from_utf8_lossy(&script))?;
     Ok(0)
 }

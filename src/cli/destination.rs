@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use clap::ValueEnum;
 use clap::builder::{PathBufValueParser, TypedValueParser};
 
-use super::Failure;
+use super::output::print_bytes;
+use crate::failure::Failure;
 use crate::profile::Output;
 use crate::report::{Selection, Style};
 
@@ -106,7 +107,7 @@ impl Destination {
     pub fn write(&self, bytes: &[u8]) -> anyhow::Result<()> {
         match &self.0 {
             Some(output) => Ok(output.save_bytes(bytes)?),
-            None => super::print_bytes(bytes),
+            None => print_bytes(bytes),
         }
     }
 }

@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
-use super::Failure;
 use super::destination::{self, Destination};
+use crate::failure::Failure;
 use crate::profile;
 use crate::report::{Diff, Selection};
 

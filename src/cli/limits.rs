@@ -6,7 +6,7 @@ use std::io;
 use mimalloc::MiMalloc;
 use nix::sys::resource::{RLIM_INFINITY, Resource, getrlimit};
 
-use super::Failure;
+use crate::failure::Failure;
 
 /// With less, the first process that is translated takes all the room.
 const LEAST_ADDRESS_SPACE: u64 = 200_000 << 10;

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::Context;
 
+use super::output::print;
 use crate::profile::Output;
 
 /// Write the files that a program needs to mark its regions
@@ -30,7 +31,7 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
     // CMake reads a relative path from the source directory.
     let directory = std::path::absolute(&args.directory)?;
     let directory = crate::report::printable(&directory.to_string_lossy());
-    super::print(&format!(
+    print(&format!(
         "C and C++:   #include \"rprof.h\", and compile with -I{directory}\n\
          Fortran:     use rprof, and compile {directory}/rprof.f90 first\n\
          Python:      pip install {directory}/python\n\

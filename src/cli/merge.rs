@@ -2,8 +2,10 @@
 
 use std::path::PathBuf;
 
-use super::Failure;
-use crate::profile::{Output, merge::merge};
+use super::output::{print, say};
+use crate::failure::Failure;
+use crate::profile::Output;
+use crate::profile::merge::merge;
 use crate::report::{self, Selection, Style, Surroundings};
 
 /// Join the profiles of a job's ranks into one
@@ -43,13 +45,13 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
     let text = |around, style| report::summary(&profile, &args.selection, around, &style);
     // A report after the JSON would spoil `-o /dev/stdout` for its reader.
     if output.is_stream() {
-        super::say(&text(Surroundings::default(), Style::for_stderr()));
+        say(&text(Surroundings::default(), Style::for_stderr()));
     } else {
         let around = Surroundings {
             file: Some(&args.output.to_string_lossy()),
             footer: &format!("Saved as {name}\n"),
         };
-        super::print(&text(around, Style::for_stdout()))?;
+        print(&text(around, Style::for_stdout()))?;
     }
     Ok(0)
 }

@@ -7,14 +7,12 @@ mod completions;
 mod destination;
 mod diff;
 mod doctor;
-mod exit;
-mod gpu;
-mod handover;
 mod kernel;
 pub mod limits;
 mod markers;
 mod measuring;
 mod merge;
+mod output;
 mod probe;
 mod report;
 mod run;
@@ -22,12 +20,11 @@ mod schema;
 mod spmv;
 mod study;
 
-use std::io::{ErrorKind, Write};
+use clap::{CommandFactory, Parser, Subcommand};
+pub use output::print;
 
-use anyhow::Context;
-use clap::{Parser, Subcommand};
-
-pub use exit::{Failure, exit_status};
+pub use crate::failure::{Failure, exit_status};
+use crate::tools::gpu;
 
 /// A roofline profiler that needs neither root nor hardware counters
 #[derive(Debug, Parser)]
@@ -68,7 +65,7 @@ enum Command {
     },
     /// Measures one run of a study
     #[cfg(target_arch = "x86_64")]
-    #[command(hide = true, name = crate::study::run::WORKER_COMMAND)]
+    #[command(hide = true, name = crate::tools::study::run::WORKER_COMMAND)]
     StudyRun(study::worker::Args),
     /// What the counters' self-check measures
     #[cfg(target_arch = "x86_64")]
@@ -95,7 +92,7 @@ impl Cli {
             #[cfg(target_arch = "x86_64")]
             Command::StudyRun(args) => study::worker::run(args),
             Command::Merge(args) => merge::run(args),
-            Command::Completions(args) => completions::run(args),
+            Command::Completions(args) => completions::run(args, &Self::command()),
             Command::Spmv(args) => spmv::run(args),
             Command::SpmvLoad(args) => spmv::run_load(args),
             Command::GpuWorker { number } => gpu::worker::run(number),
@@ -105,23 +102,5 @@ impl Cli {
             #[cfg(target_arch = "x86_64")]
             Command::Load { description } => doctor::run_load(&description),
         }
-    }
-}
-
-/// Writes to stdout. Unlike `print!`, it does not panic when the reader has gone, as `head` does.
-pub fn print(text: &str) -> anyhow::Result<()> {
-    print_bytes(text.as_bytes())
-}
-
-/// Writes to stderr, whose terminal may have hung up.
-fn say(text: &str) {
-    let _ = anstream::stderr().write_all(text.as_bytes());
-}
-
-fn print_bytes(bytes: &[u8]) -> anyhow::Result<()> {
-    let mut stdout = std::io::stdout().lock();
-    match stdout.write_all(bytes).and_then(|()| stdout.flush()) {
-        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
-        result => result.context("cannot write to standard output"),
     }
 }

@@ -4,11 +4,13 @@ use std::path::PathBuf;
 
 use rprof_probes::{Error, Options};
 
-use super::{Failure, gpu};
+use super::output::print;
+use crate::failure::Failure;
 use crate::launcher::{FileName, Placement, host};
-use crate::profile::{self, FORMAT, Output};
-use crate::report::{self, Style};
-use crate::roofs;
+use crate::profile::{FORMAT, Output};
+use crate::report::Style;
+use crate::tools::gpu;
+use crate::{profile, report, roofs};
 
 /// Measure this machine's roofs and ceilings
 ///
@@ -69,7 +71,7 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
     } else {
         let style = Style::for_stdout();
         let text = report::machine::terminal(&machine, &style);
-        super::print(&(text + &report::machine::warnings(&machine, &warnings, &style)))?;
+        print(&(text + &report::machine::warnings(&machine, &warnings, &style)))?;
     }
     Ok(0)
 }

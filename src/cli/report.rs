@@ -5,13 +5,16 @@ use std::path::PathBuf;
 use anyhow::Context;
 use clap::ValueEnum;
 
-use super::Failure;
-use super::destination::{self, Destination};
+use super::destination;
+use super::destination::Destination;
+use crate::failure::Failure;
 use crate::model::OTHER_MACHINE;
-use crate::profile::{self, Profile, Warning};
-use crate::report::{self, Chart, Selection, Style, Surroundings};
-use crate::study::Study;
-use crate::study::findings::Analysed;
+use crate::profile::{Profile, Warning};
+use crate::report::{Chart, Selection, Style, Surroundings};
+use crate::tools::study::Study;
+use crate::tools::study::findings::Analysed;
+use crate::tools::study::report::Report;
+use crate::{profile, report};
 
 /// Show a saved profile
 ///
@@ -165,7 +168,7 @@ impl Args {
         };
         study.warnings.extend(self.replace_machine(&mut roofs)?);
         study.machine = roofs.machine;
-        let report = report::study::Report::new(&study, &self.selection);
+        let report = Report::new(&study, &self.selection);
         Ok(match format {
             Format::Table => report.terminal(style).into(),
             Format::Json => (serde_json::to_string_pretty(&Analysed::new(&study))? + "\n").into(),

@@ -1,5 +1,6 @@
 //! `rprof schema`
 
+use super::output::print;
 use crate::profile::{FORMAT, Profile};
 
 /// Print the JSON Schema of a profile
@@ -12,6 +13,6 @@ pub fn run(_: Args) -> anyhow::Result<u8> {
         "title".into(),
         format!("rprof profile, format {FORMAT}").into(),
     );
-    super::print(&(serde_json::to_string_pretty(&schema)? + "\n"))?;
+    print(&(serde_json::to_string_pretty(&schema)? + "\n"))?;
     Ok(0)
 }

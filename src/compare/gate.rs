@@ -1,5 +1,6 @@
 //! The gates of `rprof check`. Nothing passes for want of a figure.
 
+use super::outcome::Outcome;
 use super::{Change, Growth, Pair, Quantity, Share, same_cache_model, same_caches};
 use crate::model::{above_roof, judge};
 use crate::profile::{Level, Profile, Row};
@@ -13,14 +14,6 @@ pub struct Gates<'a> {
     pub min_roof: Option<f64>,
     /// The rows to judge. If there are none, every region and the total.
     pub names: &'a [String],
-}
-
-/// The greatest decides.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Outcome {
-    Passed,
-    Unknown,
-    Failed,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -3,17 +3,19 @@
 mod change;
 mod gate;
 mod growth;
+mod outcome;
 mod pairing;
 mod share;
 
 use std::collections::HashMap;
 
-use crate::profile::{Cache, Level, Machine, Profile, Row};
-
 pub use change::{Change, Direction, Quantity};
-pub use gate::{Finding, Gates, Outcome, Subject};
+pub use gate::{Finding, Gates, Subject};
 pub use growth::{Extent, Growth};
+pub use outcome::Outcome;
 pub use share::Share;
+
+use crate::profile::{Cache, Level, Machine, Profile, Row};
 
 /// Repeated probes of one machine differ by less than this factor.
 const SAME_ROOF: f64 = 1.25;

@@ -10,7 +10,8 @@ use rprof_process::{Change, ExecHook};
 
 use super::RunWarning;
 use super::code::Code;
-use super::counters::Readings;
+use super::reading::Readings;
+use super::scopes::TOTAL;
 use crate::profile::Row;
 
 /// In user and system mode, of the children that rprof has waited for.
@@ -45,8 +46,8 @@ impl Figures {
     pub fn before_the_window() -> Self {
         Self {
             total: Row {
-                id: super::TOTAL.into(),
-                name: super::TOTAL.into(),
+                id: TOTAL.into(),
+                name: TOTAL.into(),
                 ..Row::default()
             },
             warnings: vec![RunWarning::WindowNeverBegan],

@@ -12,6 +12,7 @@ use super::backend::{Backend, Figures, children_cpu_seconds};
 use super::code::Code;
 use super::regions::Regions;
 use super::sampling::{AddressMaps, DRAIN_INTERVAL, Hits, Sampler, lacks_locked_memory};
+use super::scopes::TOTAL;
 use crate::profile::{Figure, Row, Source};
 
 pub struct Native {
@@ -138,7 +139,7 @@ impl Backend for Native {
             total: Row {
                 cpu_seconds: self.ended.map(|(_, user, system)| user + system),
                 system_seconds: self.ended.map(|(.., system)| system),
-                ..row(super::TOTAL.into(), 1, now.saturating_sub(self.began))
+                ..row(TOTAL.into(), 1, now.saturating_sub(self.began))
             },
             regions: readings
                 .filter(|(_, reading)| reading.calls > 0)

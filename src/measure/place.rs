@@ -26,9 +26,7 @@ impl Module {
             .ancestors()
             .take(4)
             .any(|it| it.join("conda-meta").is_dir());
-        is_of_conda
-            || path.starts_with("/lib")
-            || super::symbols::is_library_source(&path.to_string_lossy())
+        is_of_conda || path.starts_with("/lib") || is_library_source(&path.to_string_lossy())
     }
 }
 
@@ -66,4 +64,47 @@ impl Place {
             },
         }
     }
+}
+
+/// Whether a source file came with a compiler, an interpreter or a package, and is not the user's own.
+pub fn is_library_source(file: &str) -> bool {
+    const STARTS: [&str; 7] = [
+        "/usr/include/",
+        "/usr/lib",
+        "/usr/local/include/",
+        "/rustc/",
+        "<frozen ",
+        "<decorator-gen",
+        "<__array_function__",
+    ];
+    const PARTS: [&str; 14] = [
+        "/lib/gcc/",
+        "/lib/clang/",
+        "/include/c++/",
+        "/Eigen/src/",
+        "/include/boost/",
+        "/sysroot/",
+        "/.cargo/registry/",
+        "/rustlib/",
+        "/lib/julia/",
+        "/libjulia",
+        "/site-packages/",
+        "/dist-packages/",
+        "/lib/python3",
+        "/lib64/python3",
+    ];
+    // A prefix that packages are installed in has their libraries beside their headers.
+    let is_installed = |(prefix, _)| {
+        [
+            "lib/pkgconfig",
+            "lib/cmake",
+            "lib64/cmake",
+            "share/pkgconfig",
+        ]
+        .iter()
+        .any(|it| Path::new(prefix).join(it).is_dir())
+    };
+    STARTS.iter().any(|it| file.starts_with(it))
+        || PARTS.iter().any(|it| file.contains(it))
+        || file.split_once("/include/").is_some_and(is_installed)
 }

@@ -32,7 +32,7 @@ impl Subject<'_> {
         if is_counted {
             // The decoded code may have told what the events did not.
             let warning = super::counters::assumed_precision(figures);
-            figures.warnings.extend(warning.map(RunWarning::Counters));
+            figures.warnings.extend(warning.map(RunWarning::from));
         }
         let rows = [
             &mut run.figures.regions,

@@ -8,8 +8,8 @@ use nix::sys::signal::Signal;
 use nix::unistd::Pid;
 use rprof_process::{Change, Received, Relay, Signals, is_ignored};
 
-use super::Options;
 use super::backend::{Backend, Figures};
+use super::options::Options;
 use crate::profile::{Pass, Window};
 
 pub const SAVE_INTERVAL: Duration = Duration::from_secs(60);

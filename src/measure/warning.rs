@@ -46,7 +46,7 @@ pub enum RunWarning {
     SecondRunUnfinished,
     WindowNeverBegan,
     ChildrenOutlived,
-    Counters(super::counters::CounterWarning),
+    Counters(Warning),
     MarkersUnread,
     /// A launcher whose ranks are not its children.
     Scheduler(String),
@@ -57,7 +57,7 @@ pub enum RunWarning {
 }
 
 impl RunWarning {
-    fn kind(&self) -> &'static str {
+    fn kind(&self) -> &str {
         match self {
             Self::StrayEnd(_) => "end-without-begin",
             Self::LeftOpen(_) => LEFT_OPEN,
@@ -82,7 +82,7 @@ impl RunWarning {
             Self::NoSecondRun(_) | Self::SecondRunUnfinished => "no-second-run",
             Self::WindowNeverBegan => "window-empty",
             Self::ChildrenOutlived => "children-outlived",
-            Self::Counters(warning) => warning.kind(),
+            Self::Counters(warning) => &warning.kind,
             Self::MarkersUnread => "markers-unread",
             Self::Scheduler(_) => crate::launcher::RANKS_UNSEEN,
             Self::NotEntered(_) => crate::profile::merge::NOT_ENTERED,
@@ -216,7 +216,7 @@ impl fmt::Display for RunWarning {
                 f,
                 "Nothing was measured: the program had not yet run for as long as --delay."
             ),
-            Self::Counters(warning) => warning.fmt(f),
+            Self::Counters(warning) => f.write_str(&warning.message),
             Self::Scheduler(name) => write!(
                 f,
                 "The program ran {name}, whose ranks rprof cannot see. To measure them, run `{name} OPTIONS rprof run -- PROGRAM` and then `rprof merge`."

@@ -1,14 +1,17 @@
 //! The saved profile: plain data, with no knowledge of how it was measured.
 
 pub mod detail;
+mod error;
 mod figure;
 mod job;
 mod job_roofs;
 mod kernel;
+mod level;
 pub mod merge;
 mod output;
 mod read;
 mod row;
+mod row_ranks;
 mod saved_row;
 mod spmv;
 mod sum;
@@ -17,19 +20,21 @@ mod typed_machine;
 
 use std::collections::HashMap;
 
+pub use error::{Problem, ReadError};
+pub use figure::{Absence, Figure, Measurement, Source};
+pub use job::{Job, Rank};
+pub use kernel::{Declaration, KernelRun};
+pub use level::Level;
+pub use output::{Obstacle, Output, WriteError};
+pub use read::{read, read_machine, read_with_text};
+pub use row::{Row, Site};
+pub use row_ranks::{RankRow, RowRanks, Spread};
+pub use rprof_machine::{Cache, Gpu, Machine, Warning};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-
-pub use figure::{Absence, Figure, Measurement, Source};
-pub use job::{Job, Rank, RankRow, RowRanks, Spread};
-pub use kernel::{Declaration, KernelRun};
-pub use output::{Obstacle, Output, WriteError};
-pub use read::{Problem, ReadError, read, read_machine, read_with_text};
-pub use row::{Level, Row};
-pub use rprof_machine::{Cache, Gpu, Machine, Warning};
 pub use spmv::{MatrixSummary, RowBlock, SparseFormat};
 pub use sum::{Fraction, Portion, Sum};
-pub use tree::{Node, Site};
+pub use tree::Node;
 
 /// The version of profiles and machine files that this build writes.
 pub const FORMAT: u32 = 1;
@@ -181,4 +186,17 @@ pub struct Pass {
 pub struct Window {
     pub start: f64,
     pub end: f64,
+}
+
+impl Profile {
+    /// Fits advice to run twice to a job, whose ranks cannot do that one by one.
+    pub(crate) fn fit_remedy(&self, mut text: String) -> String {
+        if self.job.is_some() {
+            for command in ["`rprof run --twice`", "`rprof run --backend both`"] {
+                let placed = format!("{command} before the launcher, on one node,");
+                text = text.replace(command, &placed);
+            }
+        }
+        text
+    }
 }

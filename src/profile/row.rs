@@ -7,12 +7,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::detail::{Detail, Part};
-use super::saved_row::SavedRow;
-use super::{Absence, Figure, RowRanks, Site};
+use super::level::Level;
+use super::{Absence, Figure, RowRanks};
 
-/// [`SavedRow`] says what each field means.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(from = "SavedRow", into = "SavedRow")]
+/// `saved_row.rs` says what each field means.
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Row {
     pub id: String,
     pub name: String,
@@ -41,16 +40,6 @@ pub struct Row {
     /// A level that the machine lacks has no key.
     pub bytes: BTreeMap<Level, Figure<u64>>,
     pub detail: Option<Box<Detail>>,
-}
-
-impl JsonSchema for Row {
-    fn schema_name() -> std::borrow::Cow<'static, str> {
-        SavedRow::schema_name()
-    }
-
-    fn json_schema(generator: &mut schemars::SchemaGenerator) -> schemars::Schema {
-        SavedRow::json_schema(generator)
-    }
 }
 
 impl Row {
@@ -138,23 +127,10 @@ impl Row {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Level {
-    L1,
-    L2,
-    L3,
-    Dram,
-}
-
-impl Level {
-    pub const ALL: [Self; 4] = [Self::L1, Self::L2, Self::L3, Self::Dram];
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::L1 => "L1",
-            Self::L2 => "L2",
-            Self::L3 => "L3",
-            Self::Dram => "DRAM",
-        }
-    }
+/// A line in a function.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+pub struct Site {
+    pub name: String,
+    pub file: Option<String>,
+    pub line: Option<u32>,
 }

@@ -125,6 +125,28 @@ macro_rules! convert {
     };
 }
 
+impl Serialize for Row {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        SavedRow::from(self.clone()).serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Row {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        SavedRow::deserialize(deserializer).map(Self::from)
+    }
+}
+
+impl JsonSchema for Row {
+    fn schema_name() -> std::borrow::Cow<'static, str> {
+        SavedRow::schema_name()
+    }
+
+    fn json_schema(generator: &mut schemars::SchemaGenerator) -> schemars::Schema {
+        SavedRow::json_schema(generator)
+    }
+}
+
 impl From<SavedRow> for Row {
     fn from(mut saved: SavedRow) -> Self {
         let values = Level::ALL.map(|level| Some((level, *saved.bytes.get(level.name())?)));

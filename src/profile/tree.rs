@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 
 use super::Row;
+use super::row::Site;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Node {
@@ -34,14 +35,6 @@ pub struct Node {
 /// A flattened field's own reader takes no numbers as keys.
 fn by_way_of_json<'de, D: Deserializer<'de>>(from: D) -> Result<Row, D::Error> {
     serde_json::from_value(Deserialize::deserialize(from)?).map_err(serde::de::Error::custom)
-}
-
-/// A line in a function.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
-pub struct Site {
-    pub name: String,
-    pub file: Option<String>,
-    pub line: Option<u32>,
 }
 
 impl Node {

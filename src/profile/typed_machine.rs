@@ -6,7 +6,7 @@
 use serde::Deserialize;
 use toml::{Table, Value};
 
-use super::read::Problem;
+use super::error::Problem;
 use super::{FORMAT, Level, Machine};
 
 const KEYS: [&str; 9] = [

@@ -2,7 +2,7 @@
 
 use super::Style;
 use super::grid::{Align, Column, label, labelled_grid};
-use super::notes::Note;
+use super::note::Note;
 use super::style::DIM;
 use super::text::fit;
 use crate::profile::Row;

@@ -3,7 +3,7 @@
 use super::cells::Cells;
 use super::style::{BOLD, DIM, Ink, PLAIN};
 use super::text::{name, paragraph, spaced};
-use super::{Style, notes, number};
+use super::{Style, note, notes, number};
 use crate::model::{Analyser, Analysis, Interval, Limit, Roof, limits};
 use crate::profile::{Level, Profile, Row};
 
@@ -24,7 +24,7 @@ pub fn explain(profile: &Profile, wanted: &str, style: &Style) -> Result<String,
         ladder(row, profile, &analysis, style),
         walls(&analysis, style),
         advice.chain(notes).collect(),
-        notes::paragraphs(notes::rows_above_roofs(&[row], profile, style), style),
+        note::paragraphs(notes::rows_above_roofs(&[row], profile, style), style),
     ]))
 }
 

@@ -4,7 +4,7 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use nix::sys::signal::Signal;
 
-use super::notes::{Note, paragraphs};
+use super::note::{Note, paragraphs};
 use super::style::BOLD;
 use super::text::fit;
 use super::{Style, number};

@@ -2,11 +2,11 @@
 
 use super::cells::Cells;
 use super::grid::{Align, Column, place};
-use super::notes::{self, Note};
+use super::note::Note;
 use super::selection::{Judged, Kind, Section};
 use super::terminal::{omissions, special_tables};
 use super::text::{name, short_name, spaced};
-use super::{Selection, Style, heading, printable, tables};
+use super::{Selection, Style, heading, notes, printable, tables};
 use crate::model::Analyser;
 use crate::profile::Profile;
 

@@ -3,7 +3,7 @@
 use super::blocks::{Block, Table};
 use super::cells::Cells;
 use super::grid::{Align, Column};
-use super::notes::Note;
+use super::note::Note;
 use super::selection::Section;
 use super::text::fit;
 use super::{Style, number};

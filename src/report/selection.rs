@@ -1,6 +1,6 @@
 //! Which rows the tables show.
 
-use super::View;
+use super::view::View;
 use crate::model::{Verdict, judge};
 use crate::profile::{Profile, Row};
 
@@ -63,7 +63,7 @@ impl Kind {
     }
 }
 
-pub(super) struct Judged<'a> {
+pub struct Judged<'a> {
     pub row: &'a Row,
     pub verdict: Verdict,
 }
@@ -144,7 +144,7 @@ impl Selection {
         matching
     }
 
-    pub(super) fn admits(&self, row: &Row) -> bool {
+    pub fn admits(&self, row: &Row) -> bool {
         self.filter.as_ref().is_none_or(|filter| {
             let filter = filter.to_lowercase();
             let mut texts = std::iter::once(&row.name)

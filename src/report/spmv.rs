@@ -2,7 +2,7 @@
 
 use super::blocks::{Block, Table};
 use super::grid::{Align, Column};
-use super::notes::Note;
+use super::note::Note;
 use super::text::fit;
 use super::{Style, number};
 use crate::profile::{MatrixSummary, Profile, Row, RowBlock, SparseFormat};

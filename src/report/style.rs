@@ -19,8 +19,8 @@ pub struct Style {
 
 pub(super) type Ink = anstyle::Style;
 
-pub(super) const PLAIN: Ink = Ink::new();
-pub(super) const BOLD: Ink = Ink::new().bold();
+pub const PLAIN: Ink = Ink::new();
+pub const BOLD: Ink = Ink::new().bold();
 pub(super) const DIM: Ink = Ink::new().dimmed();
 pub(super) const ALERT: Ink = AnsiColor::Yellow.on_default().bold();
 
@@ -38,7 +38,7 @@ pub(super) fn roof_ink(roof: Roof) -> Ink {
 
 impl Style {
     /// For text that is not bound for a terminal.
-    pub(super) const DOCUMENT: Self = Self {
+    pub const DOCUMENT: Self = Self {
         width: 80,
         colour: false,
         unicode: true,
@@ -85,11 +85,11 @@ impl Style {
     }
 
     /// The width to fill: prose and plots are hard to read outside this range.
-    pub(super) fn columns(&self) -> usize {
+    pub fn columns(&self) -> usize {
         self.width.clamp(40, 120)
     }
 
-    pub(super) fn paint(&self, ink: Ink, text: &str) -> String {
+    pub fn paint(&self, ink: Ink, text: &str) -> String {
         if self.colour && !text.is_empty() {
             format!("{ink}{text}{ink:#}")
         } else {

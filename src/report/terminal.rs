@@ -8,7 +8,7 @@ use super::heading::heading;
 use super::selection::{Kind, Section};
 use super::style::{BOLD, PLAIN};
 use super::text::{fit, paragraph, spaced};
-use super::{Chart, Selection, Style, notes, number, tables};
+use super::{Chart, Selection, Style, note, notes, number, tables};
 use crate::profile::Profile;
 
 const MOST_RANK_LINES: usize = 48;
@@ -39,7 +39,7 @@ pub fn terminal_with(profile: &Profile, selection: &Selection, style: &Style) ->
             block = tables::traffic(section, &cells);
         }
         let sources = notes::sources_of(&section.bare_rows(), style);
-        blocks.push(block + &notes::paragraphs(sources, style));
+        blocks.push(block + &note::paragraphs(sources, style));
         if section.kind == Kind::Region {
             blocks.extend(rank_tables(&sections, &cells));
         }
@@ -57,7 +57,7 @@ pub fn terminal_with(profile: &Profile, selection: &Selection, style: &Style) ->
     blocks.push(findings(profile, &sections, style));
 
     let shown: Vec<_> = sections.iter().flat_map(|section| &section.rows).collect();
-    blocks.push(notes::paragraphs(
+    blocks.push(note::paragraphs(
         notes::all(&shown, profile, selection, style),
         style,
     ));

@@ -44,7 +44,7 @@ pub fn shell_word(word: &str) -> String {
 }
 
 /// Makes `text` inert and cuts out its middle to fit, since names tend to differ at their ends.
-pub(super) fn fit(text: &str, width: usize, style: &Style) -> String {
+pub fn fit(text: &str, width: usize, style: &Style) -> String {
     let text = printable(text);
     if text.width() <= width {
         return text;
@@ -144,7 +144,7 @@ pub(super) fn spaced(blocks: impl IntoIterator<Item = String>) -> String {
 }
 
 /// Wraps `text` after a `lead` such as `warning:`, and indents the lines that follow.
-pub(super) fn paragraph(lead: (Ink, &str), text: &str, style: &Style) -> String {
+pub fn paragraph(lead: (Ink, &str), text: &str, style: &Style) -> String {
     let lead = match lead {
         (_, "") => String::new(),
         (ink, lead) => style.paint(ink, lead) + " ",

@@ -3,10 +3,10 @@
 use std::path::Path;
 
 use libtest_mimic::Trial;
-use rprof::report::study::Report;
 use rprof::report::{Selection, Style};
-use rprof::study::Study;
-use rprof::study::findings::Analysed;
+use rprof::tools::study::Study;
+use rprof::tools::study::findings::Analysed;
+use rprof::tools::study::report::Report;
 use serde_json::{Value, json};
 
 use crate::support::ROOT;

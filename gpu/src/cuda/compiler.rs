@@ -5,8 +5,9 @@ use std::ffi::CString;
 use cudarc::nvrtc::result::{self, NvrtcError};
 use cudarc::nvrtc::sys;
 
-use super::{SOURCE, Version};
+use super::SOURCE;
 use crate::Error;
+use crate::version::Version;
 
 pub struct Compiler {
     pub version: Version,

@@ -5,8 +5,9 @@ use cudarc::driver::result::{self, device};
 use cudarc::driver::sys::CUdevice_attribute::*;
 use cudarc::driver::sys::{self, CUresult};
 
-use super::{Version, failed};
+use super::failed;
 use crate::Error;
+use crate::version::Version;
 
 #[derive(Clone, Debug, Hash, PartialEq, Eq)]
 pub struct Description {

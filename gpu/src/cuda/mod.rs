@@ -9,8 +9,6 @@ mod listing;
 mod memory;
 mod sparse;
 
-use std::fmt;
-
 pub use compiler::Compiler;
 use cudarc::driver::DriverError;
 pub use device::Device;
@@ -22,16 +20,6 @@ use crate::Error;
 
 pub const SOURCE: &str = include_str!("../kernels.cu");
 pub const WARP: usize = 32;
-
-/// Major and minor.
-#[derive(Clone, Copy, Debug, Hash, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Version(pub i32, pub i32);
-
-impl fmt::Display for Version {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{}.{}", self.0, self.1)
-    }
-}
 
 /// The same as in kernels.cu, with addresses on the device.
 #[derive(Clone, Copy, Debug, Default)]

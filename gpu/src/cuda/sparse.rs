@@ -11,8 +11,9 @@ use cudarc::cusparse::sys::cusparseSpMVAlg_t::CUSPARSE_SPMV_ALG_DEFAULT as DEFAU
 use cudarc::cusparse::sys::{self, cusparseStatus_t, libraryPropertyType};
 use rprof_kernels::sparse::Matrix;
 
-use super::{Buffer, Device, Version};
+use super::{Buffer, Device};
 use crate::Error;
+use crate::version::Version;
 
 /// `None` unless cuSPARSE 11 or later is installed.
 pub fn cusparse_version() -> Option<Version> {

@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Error, Parameter, Settings, Setup, Step, TUNED};
+use super::{Error, Parameter, Settings, Setup, Step, host};
+use crate::simd::Isa;
 
 pub trait Kernel: Sync {
     /// Also the region that covers all the work of a single variant.
@@ -103,4 +104,29 @@ pub fn compare(
         true => Ok(()),
         false => Err(format!("{} is {found}, not {expected}", what())),
     }
+}
+
+/// The variant at the top of the ladder.
+pub const TUNED: &str = "tuned";
+
+/// Stands for all variants in turn.
+pub const LADDER: &str = "ladder";
+
+const MOST_THREADS: usize = 4096;
+
+/// All the parameters of a kernel on this machine. Any combination of their values is valid.
+pub fn space(kernel: &dyn Kernel) -> Vec<Parameter> {
+    let cpus = host().cpus.len();
+    let doubling = (0..).map(|power| 1 << power).take_while(|&n| n < cpus);
+    let threads: Vec<usize> = doubling.chain([cpus]).collect();
+    let isas: Vec<_> = Isa::available().map(Isa::name).collect();
+    let mut all = vec![
+        Parameter::number("threads", "how many threads", &threads, 1..=MOST_THREADS),
+        Parameter::switch("pin", "keep each thread on one CPU"),
+        Parameter::switch("first-touch", "each thread fills its own data"),
+        Parameter::switch("huge-pages", "ask for 2 MiB pages"),
+        Parameter::choice("isa", "the instruction set", &isas),
+    ];
+    all.extend(kernel.parameters());
+    all
 }

@@ -3,10 +3,8 @@
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
-use super::{Error, Kernel, host};
+use super::{Error, host};
 use crate::simd::Isa;
-
-const MOST_THREADS: usize = 4096;
 
 #[derive(Clone, Debug)]
 pub struct Parameter {
@@ -54,7 +52,7 @@ impl Parameter {
         Self::number("prefetch", help, &[0, 512, 1024, 2048, 4096], 0..=1 << 20)
     }
 
-    pub(super) fn check(&self, value: &str) -> Result<(), Error> {
+    pub fn check(&self, value: &str) -> Result<(), Error> {
         let name = self.name;
         match &self.range {
             Some(range) if value.parse().is_ok_and(|number| range.contains(&number)) => Ok(()),
@@ -70,23 +68,6 @@ impl Parameter {
             ))),
         }
     }
-}
-
-/// All the parameters of a kernel on this machine. Any combination of their values is valid.
-pub fn space(kernel: &dyn Kernel) -> Vec<Parameter> {
-    let cpus = host().cpus.len();
-    let doubling = (0..).map(|power| 1 << power).take_while(|&n| n < cpus);
-    let threads: Vec<usize> = doubling.chain([cpus]).collect();
-    let isas: Vec<_> = Isa::available().map(Isa::name).collect();
-    let mut all = vec![
-        Parameter::number("threads", "how many threads", &threads, 1..=MOST_THREADS),
-        Parameter::switch("pin", "keep each thread on one CPU"),
-        Parameter::switch("first-touch", "each thread fills its own data"),
-        Parameter::switch("huge-pages", "ask for 2 MiB pages"),
-        Parameter::choice("isa", "the instruction set", &isas),
-    ];
-    all.extend(kernel.parameters());
-    all
 }
 
 /// A value for every parameter. Asking for one that the kernel lacks gives 0, off or "".
@@ -114,7 +95,7 @@ impl Settings {
         self.text(name) == "on"
     }
 
-    pub(super) fn set(&mut self, name: &str, value: &str) {
+    pub fn set(&mut self, name: &str, value: &str) {
         self.0.insert(name.into(), value.into());
     }
 }

@@ -1,5 +1,6 @@
 //! Lattice Boltzmann magnetohydrodynamics in a periodic box.
 
+mod block;
 mod collide;
 mod lattice;
 mod model;

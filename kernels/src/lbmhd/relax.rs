@@ -1,6 +1,6 @@
 //! Relaxes one pair of opposite components over a block of sites.
 
-use super::collide::Block;
+use super::block::Block;
 use super::model::Rule;
 use crate::simd::{self, LINE, Routine, Vector};
 

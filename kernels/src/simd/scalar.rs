@@ -2,7 +2,7 @@
 
 use std::ops::{Add, Div, Mul, Sub};
 
-use super::Vector;
+use super::vector::Vector;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Scalar(pub f64);

@@ -4,7 +4,7 @@ use std::arch::asm;
 use std::arch::x86_64::*;
 use std::ops::{Add, Div, Mul, Sub};
 
-use super::{Isa, Routine, Vector};
+use super::vector::{Isa, Routine, Vector};
 
 pub fn has(isa: Isa) -> bool {
     match isa {

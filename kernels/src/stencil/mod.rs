@@ -1,19 +1,17 @@
 //! Jacobi sweeps of the 7-point Laplacian, from one grid to another.
 
+mod shape;
 mod sweep;
 mod tile;
 
-use sweep::{Sweep, Tuning};
+use shape::{CENTRE, NEIGHBOUR, Shape};
+use tile::{Sweep, Tuning};
 
 use crate::simd::{self, LINE};
 use crate::{
     Array, Cost, Error, Instance, Kernel, LADDER, Parameter, Settings, Setup, Shared, Size, Step,
     compare, host, sample, share,
 };
-
-/// The weights add up to 1, so values stay between those on the boundary for ever.
-const CENTRE: f64 = 0.4;
-const NEIGHBOUR: f64 = 0.1;
 
 /// Doubles by which padding shifts one grid. A load waits for an earlier store to the same offset
 /// in another page, and a streaming store keeps it waiting long.
@@ -84,43 +82,6 @@ impl Kernel for Stencil {
             old: grid(0)?,
             new: grid(if pad { STAGGER } else { 0 })?,
         }))
-    }
-}
-
-/// `n` cubed points inside a boundary one point thick. Distances are in doubles.
-#[derive(Clone, Copy)]
-struct Shape {
-    n: usize,
-    row: usize,
-    plane: usize,
-    /// Where the first interior point is.
-    origin: usize,
-}
-
-impl Shape {
-    fn new(n: usize, pad: bool) -> Self {
-        let (row, plane, first) = if pad {
-            let row = (n + 2).next_multiple_of(LINE);
-            // An odd number of lines, so that the planes of a column fall in different sets.
-            (row, (row * (n + 2)) | LINE, LINE)
-        } else {
-            (n + 2, (n + 2) * (n + 2), 1)
-        };
-        Self {
-            n,
-            row,
-            plane,
-            origin: plane + row + first,
-        }
-    }
-
-    fn len(&self) -> usize {
-        self.plane * (self.n + 2) + LINE
-    }
-
-    /// The first interior point of a row.
-    fn start(&self, y: usize, z: usize) -> usize {
-        self.origin + y * self.row + z * self.plane
     }
 }
 

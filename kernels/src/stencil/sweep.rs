@@ -2,40 +2,9 @@
 
 use std::ops::Range;
 
-use super::Shape;
-use super::tile::Tile;
-use crate::Settings;
-use crate::simd::{self, Isa};
-
-#[derive(Clone, Copy)]
-pub struct Tuning {
-    block: usize,
-    jam: usize,
-    /// In doubles.
-    pub ahead: usize,
-    pub bypass: bool,
-}
-
-impl Tuning {
-    pub fn new(settings: &Settings) -> Self {
-        Self {
-            block: settings.limit("block"),
-            jam: settings.number("jam"),
-            ahead: settings.number("prefetch") / 8,
-            bypass: settings.is_on("streaming-stores"),
-        }
-    }
-}
-
-/// Both grids must have the shape and start on a line.
-#[derive(Clone, Copy)]
-pub struct Sweep {
-    pub old: *const f64,
-    pub new: *mut f64,
-    pub shape: Shape,
-    pub tuning: Tuning,
-    pub isa: Isa,
-}
+use super::shape::Shape;
+use super::tile::{Sweep, Tile};
+use crate::simd;
 
 impl Sweep {
     /// A block's rows stay in cache from one plane to the next, so each is read from memory once.

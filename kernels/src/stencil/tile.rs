@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use super::sweep::Sweep;
-use super::{CENTRE, NEIGHBOUR, Shape};
-use crate::simd::{self, LINE, Routine, Scalar, Vector};
+use super::shape::{CENTRE, NEIGHBOUR, Shape};
+use crate::Settings;
+use crate::simd::{self, Isa, LINE, Routine, Scalar, Vector};
 
 /// The rows, and the planes from `z` on, must be interior ones.
 pub struct Tile<const STREAM: bool, const JAM: usize> {
@@ -139,4 +139,34 @@ impl<const STREAM: bool, const JAM: usize> Tile<STREAM, JAM> {
             }
         }
     }
+}
+
+#[derive(Clone, Copy)]
+pub struct Tuning {
+    pub(super) block: usize,
+    pub(super) jam: usize,
+    /// In doubles.
+    pub ahead: usize,
+    pub bypass: bool,
+}
+
+impl Tuning {
+    pub fn new(settings: &Settings) -> Self {
+        Self {
+            block: settings.limit("block"),
+            jam: settings.number("jam"),
+            ahead: settings.number("prefetch") / 8,
+            bypass: settings.is_on("streaming-stores"),
+        }
+    }
+}
+
+/// Both grids must have the shape and start on a line.
+#[derive(Clone, Copy)]
+pub struct Sweep {
+    pub old: *const f64,
+    pub new: *mut f64,
+    pub shape: Shape,
+    pub tuning: Tuning,
+    pub isa: Isa,
 }

@@ -3,9 +3,10 @@
 use std::time::Duration;
 
 use super::sizes::{BLOCK, WorkingSet};
-use super::{Bench, Figure, Queue, Schedule, Trial};
-use crate::kernel::{Isa, Kernel, LINE, PAGE, Pattern, Prefetch, Stream};
+use super::trial::{Bench, Figure, Queue, Schedule, Trial};
+use crate::kernel::{Isa, Kernel, Pattern, Prefetch, Stream};
 use crate::system::arena::Placement;
+use crate::work::{LINE, PAGE};
 
 const SHORT_STRIDE: u64 = 256;
 

@@ -1,6 +1,6 @@
 //! The trials that stay in the core.
 
-use super::{Bench, Figure, Schedule, Trial};
+use super::trial::{Bench, Figure, Schedule, Trial};
 use crate::Hazard;
 use crate::kernel::Op::{Add, Divide, Fma, Multiply, Sqrt};
 use crate::kernel::{Arithmetic, Isa, Kernel, Op, Precision};

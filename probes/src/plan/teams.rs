@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use crate::topology::{CoreType, Cpu};
+use crate::system::topology::{CoreType, Cpu};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Team {
@@ -96,7 +96,7 @@ pub fn teams(cpus: &[Cpu], quick: bool) -> Vec<Team> {
 #[cfg(test)]
 pub mod tests {
     use super::*;
-    use crate::topology::CpuCache;
+    use crate::processor::CpuCache;
 
     /// Two sockets of `cores` cores with two threads each, numbered a socket at a time.
     pub fn server(cores: u32) -> Vec<Cpu> {

@@ -3,8 +3,10 @@
 mod pool;
 mod rounds;
 mod scheduler;
+mod timed;
 mod timeline;
 mod worker;
 
 pub use pool::Pool;
-pub use rounds::{Timed, run_rounds};
+pub use rounds::run_rounds;
+pub use timed::Timed;

@@ -8,11 +8,12 @@ use std::time::{Duration, Instant};
 
 use super::timeline::Timeline;
 use crate::Routine;
-use crate::kernel::{Kernel, LINE};
+use crate::kernel::Kernel;
 use crate::plan::Schedule;
 use crate::plan::sizes::BLOCK;
 use crate::system::arena::{Arena, Placement};
 use crate::system::thread;
+use crate::work::LINE;
 
 /// Long enough to hide the cost of reading the clock.
 const CHUNK: Duration = Duration::from_micros(25);

@@ -1,6 +1,5 @@
 //! The figures that are counted in cycles, and so need the clock.
 
-use super::giga;
 use crate::kernel::{Arithmetic, Isa, Kernel, Op, Pattern};
 use crate::plan::teams::Team;
 use crate::plan::{Figure, Trial};
@@ -149,4 +148,9 @@ impl Cycles<'_> {
         (per_cycle > 0.6)
             .then_some(self.ghz(trial.team, kernel.isa)? * units * flops as f64 * cores as f64)
     }
+}
+
+/// Billions a second on the trial's best visit, of whatever `per_iteration` counts.
+pub(super) fn giga(timed: &Timed, per_iteration: u64) -> f64 {
+    timed.best() * per_iteration as f64 / 1e9
 }

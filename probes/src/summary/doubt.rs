@@ -4,7 +4,6 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::warnings::{WIDE_SPREAD, is_under_load, other_load};
 use crate::{Machine, Warning};
 
 /// The kind of the warning that some roofs may be low.
@@ -125,6 +124,18 @@ fn is_bandwidth_sure(machine: &Machine, level: &str, threads: u32) -> bool {
 fn cores(machine: &Machine, threads: u32) -> f64 {
     let all = machine.conditions.as_ref().map_or(threads, |it| it.cores);
     threads.min(all.max(1)).into()
+}
+
+/// An idle desktop takes a few per cent, and the best repeats fall between such interruptions.
+const MOST_LOAD: f64 = 0.15;
+pub(super) const WIDE_SPREAD: f64 = 0.15;
+
+pub fn is_under_load(machine: &Machine) -> bool {
+    other_load(machine) > MOST_LOAD
+}
+
+pub(super) fn other_load(machine: &Machine) -> f64 {
+    machine.conditions.as_ref().map_or(0.0, |c| c.other_load)
 }
 
 #[cfg(test)]

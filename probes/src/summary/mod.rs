@@ -5,6 +5,9 @@ mod doubt;
 mod plateaus;
 mod warnings;
 
+use cycles::{Cycles, giga};
+pub use doubt::{UNDER_LOAD, best_of, limit_doubt_to};
+
 use crate::kernel::{Kernel, Pattern};
 use crate::plan::Figure;
 use crate::plan::teams::Team;
@@ -13,8 +16,6 @@ use crate::topology::Cpu;
 use crate::{
     BandwidthCeiling, BandwidthRoof, ComputeRoof, IntensityPoint, Latency, Machine, SizePoint,
 };
-use cycles::Cycles;
-pub use doubt::{UNDER_LOAD, best_of, limit_doubt_to};
 
 /// Adds all that was timed to a machine that has its caches and conditions.
 pub fn fill(machine: &mut Machine, timed: &[Timed], teams: &[Team], cpus: &[Cpu]) {
@@ -26,16 +27,11 @@ pub fn fill(machine: &mut Machine, timed: &[Timed], teams: &[Team], cpus: &[Cpu]
     for winner in winners(timed) {
         add(machine, winner, &teams[winner.trial.team], &cycles);
     }
-    if !warnings::is_under_load(machine) {
+    if !doubt::is_under_load(machine) {
         plateaus::check_caches(&mut machine.caches, timed);
     }
     let warnings = warnings::of(machine);
     machine.warnings.extend(warnings);
-}
-
-/// Billions a second on the trial's best visit, of whatever `per_iteration` counts.
-fn giga(timed: &Timed, per_iteration: u64) -> f64 {
-    timed.best() * per_iteration as f64 / 1e9
 }
 
 fn gbytes_per_s(timed: &Timed, level: &str) -> f64 {

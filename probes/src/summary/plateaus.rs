@@ -63,7 +63,7 @@ fn correct(caches: &mut [Cache], best: &[SizePoint], halves: [&[SizePoint]; 2]) 
             let bytes = blended_size(claimed, measured);
             if bytes != claimed && high <= low * AGREEMENT {
                 // Whole pages for each way, as the cache model's sampling of sets expects.
-                let unit = u64::from(cache.ways.max(1)) * crate::kernel::PAGE;
+                let unit = u64::from(cache.ways.max(1)) * crate::work::PAGE;
                 cache.claimed_bytes = Some(cache.bytes);
                 cache.bytes = (bytes as u64).next_multiple_of(unit);
             }

@@ -1,19 +1,8 @@
 //! Says where the figures cannot be taken at face value.
 
 use super::doubt;
+use super::doubt::{WIDE_SPREAD, is_under_load};
 use crate::{Machine, Warning};
-
-/// An idle desktop takes a few per cent, and the best repeats fall between such interruptions.
-const MOST_LOAD: f64 = 0.15;
-pub(super) const WIDE_SPREAD: f64 = 0.15;
-
-pub fn is_under_load(machine: &Machine) -> bool {
-    other_load(machine) > MOST_LOAD
-}
-
-pub(super) fn other_load(machine: &Machine) -> f64 {
-    machine.conditions.as_ref().map_or(0.0, |c| c.other_load)
-}
 
 pub fn of(machine: &Machine) -> Vec<Warning> {
     let mut warnings = Vec::from_iter(doubt::warning(machine, u32::MAX));

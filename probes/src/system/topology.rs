@@ -5,6 +5,7 @@ use std::path::Path;
 
 use super::{cpulist, number, numbered, text};
 use crate::Cache;
+use crate::processor::CpuCache;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Topology {
@@ -39,16 +40,6 @@ impl CoreType {
             Self::Efficiency => "E",
         }
     }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct CpuCache {
-    pub level: u8,
-    pub bytes: u64,
-    pub ways: u32,
-    pub line_bytes: u32,
-    /// The same for all CPUs that share the cache.
-    pub instance: u32,
 }
 
 impl Cpu {

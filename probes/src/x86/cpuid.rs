@@ -3,7 +3,7 @@
 use raw_cpuid::{CacheType, CpuId, CpuIdReaderNative};
 
 use crate::kernel::{Isa, Precision};
-use crate::system::topology::CpuCache;
+use crate::processor::CpuCache;
 use crate::{Error, Processor};
 
 const XCR0_AVX: u64 = 0b110;

@@ -4,10 +4,10 @@ use std::sync::atomic::AtomicU64;
 
 use iced_x86::code_asm::*;
 
-use super::routine::Parts;
+use super::parts::Parts;
 use super::vector::Emitted;
 use crate::Hazard;
-use crate::kernel::PAGE;
+use crate::work::PAGE;
 
 /// With the neighbour that a prefetcher may fetch along.
 #[repr(align(128))]

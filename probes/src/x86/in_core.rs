@@ -2,7 +2,7 @@
 
 use iced_x86::code_asm::*;
 
-use super::routine::Parts;
+use super::parts::Parts;
 use super::vector::{self, CONSTANT, Emitted};
 use crate::kernel::{Arithmetic, Isa, Op, Precision};
 

@@ -3,9 +3,10 @@
 use iced_x86::code_asm::*;
 
 use super::in_core::{ACCUMULATORS, use_registers};
-use super::routine::Parts;
+use super::parts::Parts;
 use super::vector::{self, CONSTANT, Emitted};
-use crate::kernel::{LINE, PAGE, Pattern, Precision, Prefetch, Stream};
+use crate::kernel::{Pattern, Precision, Prefetch, Stream};
+use crate::work::{LINE, PAGE};
 
 /// One flat loop that wraps without a branch. An inner loop would mispredict its exit on every
 /// pass, which in L1 is every few hundred cycles.

@@ -7,6 +7,7 @@ mod cpuid;
 mod hazards;
 mod in_core;
 mod memory;
+mod parts;
 mod routine;
 mod vector;
 

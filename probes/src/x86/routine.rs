@@ -5,16 +5,11 @@ use std::io;
 use iced_x86::code_asm::*;
 use memmap2::{Mmap, MmapMut};
 
+use super::parts::Parts;
 use super::{hazards, in_core, memory};
-use crate::kernel::{Isa, Kernel, LINE, Op, PAGE, Precision};
+use crate::kernel::{Isa, Kernel, Op, Precision};
+use crate::work::{LINE, PAGE};
 use crate::{Error, Hazard, Processor};
-
-/// A routine runs `before`, then `body` once for each iteration, then `after`.
-pub struct Parts {
-    pub before: CodeAssembler,
-    pub body: CodeAssembler,
-    pub after: CodeAssembler,
-}
 
 #[repr(C, align(64))]
 struct Constants {

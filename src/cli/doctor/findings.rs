@@ -9,9 +9,9 @@ use rprof_process::{Privileges, Program};
 use crate::cli::measuring::Choice;
 use crate::measure;
 use crate::measure::counters::{
-    Cpu, EventSet, Freshness, Obstacle, Pmus, Recording, Setup, ThisMachine, Uncore, set_for,
-    usable_uncore,
+    Cpu, EventSet, Obstacle, Pmus, Recording, Setup, Uncore, set_for, usable_uncore,
 };
+use crate::measure::{Freshness, ThisMachine};
 use crate::report::printable;
 
 const COLUMNS: usize = 80;

@@ -7,6 +7,8 @@ mod gpus;
 
 use std::path::PathBuf;
 
+use super::output::{print, say};
+
 /// Say what this machine can measure, and how to get the rest
 ///
 /// Looks at the CPU, its counters, the permissions and the GPUs, and runs the counters' self-check
@@ -41,8 +43,8 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
     let output = output.transpose()?;
     let findings = findings::Findings::gather(events, output.is_some())?;
     match output.as_ref().is_some_and(|it| it.is_stream()) {
-        true => super::say(&findings.to_string()),
-        false => super::print(&findings.to_string())?,
+        true => say(&findings.to_string()),
+        false => print(&findings.to_string())?,
     }
     if let Some((output, recording)) = output.zip(findings.recording.as_ref()) {
         output.save(recording)?;
@@ -58,5 +60,5 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
 #[cfg(target_arch = "x86_64")]
 pub fn run_load(description: &str) -> anyhow::Result<u8> {
     let load: crate::measure::counters::Load = serde_json::from_str(description)?;
-    super::print(&serde_json::to_string(&load.run()?)?).map(|()| 0)
+    print(&serde_json::to_string(&load.run()?)?).map(|()| 0)
 }

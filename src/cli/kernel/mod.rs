@@ -11,8 +11,10 @@ use rprof_kernels::{Error, Plan, Request};
 use supported::profile;
 
 use super::measuring::Common;
-use super::{Failure, print};
-use crate::report::{self, Style};
+use super::output::print;
+use crate::failure::Failure;
+use crate::report::Style;
+use crate::tools::kernel;
 
 /// Profile a reference kernel, or list the kernels
 ///
@@ -112,11 +114,11 @@ impl Choices {
 pub fn run(args: Args) -> anyhow::Result<u8> {
     let style = Style::for_stdout();
     let Some(name) = &args.name else {
-        return print(&report::kernel::list(&style)).map(|()| 0);
+        return print(&kernel::list(&style)).map(|()| 0);
     };
     if args.list {
         let kernel = rprof_kernels::find(name).map_err(with_status)?;
-        return print(&report::kernel::describe(kernel, &style)).map(|()| 0);
+        return print(&kernel::describe(kernel, &style)).map(|()| 0);
     }
     let request = args.choices.request(name);
     let plan = Plan::new(&request).map_err(with_status)?;

@@ -5,8 +5,10 @@ use std::ffi::OsString;
 use anyhow::{Context, Result, bail};
 use rprof_process::{Program, Signals};
 
-use super::{Backend, Choice, Common};
-use crate::cli::{Failure, print, say};
+use super::Choice;
+use super::options::{Backend, Common};
+use crate::cli::output::{print, say};
+use crate::failure::Failure;
 use crate::measure::{self, Options};
 use crate::profile::{Machine, Output, Profile, Warning};
 use crate::report::Style;

@@ -5,10 +5,11 @@ use std::sync::Arc;
 
 use anyhow::bail;
 
-use super::{Backend, Common, Scope};
-use crate::cli::{Failure, limits};
-use crate::measure::counters::{EventSet, Freshness, Obstacle, Setup, ThisMachine};
-use crate::measure::{self, Options};
+use super::options::{Backend, Common, Scope};
+use crate::cli::limits;
+use crate::failure::Failure;
+use crate::measure::counters::{EventSet, Obstacle, Setup};
+use crate::measure::{self, Freshness, Options, ThisMachine};
 use crate::profile::{self, Machine, Output, Profile, Warning};
 use crate::report::{self, Style, Surroundings};
 use crate::{model, roofs};

@@ -2,11 +2,12 @@
 
 use rprof_process::{Program, ProgramError, Signals};
 
-use super::Args;
+use super::args::Args;
 use super::launch::Launcher;
 use super::rank::{Destination, RankRun};
 use crate::cli::measuring::{Backend, Choice};
-use crate::cli::{Failure, say};
+use crate::cli::output::say;
+use crate::failure::Failure;
 use crate::launcher::Placement;
 use crate::measure::{self, Options};
 use crate::profile::Output;

@@ -4,11 +4,13 @@ use anyhow::{Context, bail, ensure};
 use rprof_kernels::host;
 use rprof_kernels::sparse::Trial;
 
-use super::input::{self, Input, free_bytes};
-use super::{Args, LOAD_COMMAND, calibration, results};
+use super::args::{Args, LOAD_COMMAND};
 use crate::cli::measuring::OwnRun;
-use crate::cli::{Failure, handover};
+use crate::failure::Failure;
 use crate::measure::Load;
+use crate::tools::handover;
+use crate::tools::spmv::input::{Input, free_bytes};
+use crate::tools::spmv::{calibration, input, results};
 
 pub fn run(args: Args) -> anyhow::Result<u8> {
     let (threads, cpus) = (usize::from(args.threads), host().cpus.len());

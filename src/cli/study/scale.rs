@@ -2,10 +2,11 @@
 
 use std::ffi::OsString;
 
-use super::{Design, Shared, as_text, run_design};
+use super::design::{Design, Shared, as_text};
+use super::run_design;
 use crate::launcher::Launch;
 use crate::model::scaling::Shape;
-use crate::study::{Kind, Parameter, cpus, values};
+use crate::tools::study::{Kind, Parameter, cpus, values};
 
 const THREAD_VARIABLES: [&str; 9] = [
     "OMP_NUM_THREADS",

@@ -6,18 +6,20 @@ use std::path::{Path, PathBuf};
 use clap::ValueEnum;
 use rprof_process::Program;
 
-use super::{Design, Shared, as_text};
-use crate::cli::measuring::{self, Backend, Choice};
+use super::design::{Design, Shared, as_text};
+use crate::cli::measuring;
+use crate::cli::measuring::{Backend, Choice};
+use crate::cli::output::print;
 use crate::cli::run::with_program_status;
-use crate::cli::{Failure, print};
+use crate::failure::Failure;
 use crate::launcher::{Launch, RANKS_UNSEEN, host};
 use crate::profile::{FORMAT, Output, Warning};
-use crate::report::study::Report;
 use crate::report::{Selection, Style, printable};
-use crate::study::findings::Analysed;
-use crate::study::run::{NoRegion, Recipe, Runner, each_point, tune};
-use crate::study::search::Halt;
-use crate::study::{Ending, Kind, Study, cpus};
+use crate::tools::study::findings::Analysed;
+use crate::tools::study::report::Report;
+use crate::tools::study::run::{NoRegion, Recipe, Runner, each_point, tune};
+use crate::tools::study::search::Halt;
+use crate::tools::study::{Ending, Kind, Study, cpus};
 
 /// As `timeout` gives.
 const TIMED_OUT: i32 = 124;

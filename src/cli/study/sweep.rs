@@ -2,8 +2,9 @@
 
 use std::ffi::OsString;
 
-use super::{Design, Shared, run_design};
-use crate::study::{Kind, Parameter};
+use super::design::{Design, Shared};
+use super::run_design;
+use crate::tools::study::{Kind, Parameter};
 
 /// Vary a parameter, and follow each region as the problem outgrows each cache
 ///

@@ -5,12 +5,13 @@ use std::time::Duration;
 
 use rprof_kernels::{Plan, Request};
 
-use super::{Design, Shared, run_design};
-use crate::cli::Failure;
+use super::design::{Design, Shared};
+use super::run_design;
 use crate::cli::kernel::{size, with_status};
 use crate::cli::measuring::positive_seconds;
-use crate::study::search::{Strategy, Tuning, combinations};
-use crate::study::{Kind, Parameter};
+use crate::failure::Failure;
+use crate::tools::study::search::{Strategy, Tuning, combinations};
+use crate::tools::study::{Kind, Parameter};
 
 /// Up to this many combinations, all are tried by default.
 const FEW_COMBINATIONS: usize = 64;

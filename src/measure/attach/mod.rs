@@ -23,9 +23,11 @@ pub use target::Target;
 use super::backend::Backend;
 use super::counters::Counters;
 use super::instrument::{Instrument, Tracing};
+use super::job::has_invariant_tsc;
+use super::options::Options;
 use super::regions::Regions;
 use super::supervise::{Run, SAVE_INTERVAL};
-use super::{Load, Options, RunWarning, Subject, has_invariant_tsc};
+use super::{Load, RunWarning, Subject};
 use crate::profile::{Machine, Pass, Profile, Window};
 
 /// The exit of a process whose main thread had already ended is not reported to a tracer.

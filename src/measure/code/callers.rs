@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::WORTH_LINES;
 use crate::measure::place::Module;
 use crate::measure::stacks::{Stacks, Weights};
 
@@ -63,3 +62,6 @@ impl<'a> Callers<'a> {
                 .is_some_and(|it| it.1 >= WORTH_LINES)
     }
 }
+
+/// Lines are looked up in modules with this share of the time or the FLOPs, as DWARF is slow to load.
+pub(super) const WORTH_LINES: f64 = 0.03;

@@ -1,6 +1,7 @@
 //! Makes the rows of all modules into one account of the run.
 
-use super::{CodeRows, details, tree};
+use super::rows::CodeRows;
+use super::{details, tree};
 use crate::measure::stacks::Stacks;
 use crate::profile::{Figure, Row, Source};
 

@@ -4,24 +4,15 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use super::flow::Loop;
-use super::module_rows::ModuleRows;
+use super::module_rows::{CodePieces, ModuleRows};
 use super::pieces::Piece;
 use super::source::{Lines, SourceLoop, SourceLoops, flops_per_trip};
 use super::tree::{Layout, LoopName, Own, RegionShare};
-use crate::measure::place::Module;
+use crate::measure::place::{Module, is_library_source};
 use crate::measure::sampling::Hit;
 use crate::measure::stacks::OUTER_LEVELS;
-use crate::measure::symbols::{Function, is_library_source};
 use crate::profile::detail::Part;
 use crate::profile::{Row, Site};
-
-/// A function's code, as its back end has cut it up.
-pub struct CodePieces<'a> {
-    pub function: &'a Function,
-    pub pieces: &'a [Piece],
-    pub loops: &'a [Loop],
-    pub source: &'a SourceLoops,
-}
 
 fn is_users(site: &Site) -> bool {
     site.file

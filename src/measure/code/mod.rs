@@ -15,30 +15,29 @@ mod mix;
 mod module_rows;
 mod parts;
 mod pieces;
+mod rows;
 mod shape;
 mod sites;
 mod source;
 mod tree;
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 
-use callers::Callers;
+use callers::{Callers, WORTH_LINES};
 pub use counted::{Counted, Tally};
 use details::{NOTABLE_SHARE, Scopes};
 pub use executed::{BlockAccount, Executed, RegionCount};
 use module_rows::{Context, ModuleRows};
+pub use rows::CodeRows;
 use rustc_hash::FxHashMap;
 
 use super::sampling::{Hit, Hits};
 use super::stacks::Stacks;
 use super::symbols::Symbols;
-use crate::profile::detail::Part;
-use crate::profile::{Level, Node, Row};
+use crate::profile::{Level, Row};
 
 /// Code that no sample hit still gets a row with this share of the FLOPs.
 const NOTABLE_FLOPS: f64 = 0.001;
-/// Lines are looked up in modules with this share of the time or the FLOPs, as DWARF is slow to load.
-const WORTH_LINES: f64 = 0.03;
 /// A run with fewer is judged as if it had this many.
 const MANY_FLOPS: f64 = 1e7;
 const MANY_SAMPLES: f64 = 1000.0;
@@ -52,17 +51,6 @@ pub struct Code {
     /// Only counters give this, in place of `executed`.
     pub counted: Option<Counted>,
     pub levels: Vec<Level>,
-}
-
-#[derive(Default)]
-pub struct CodeRows {
-    pub functions: Vec<Row>,
-    pub loops: Vec<Row>,
-    pub places: Vec<Row>,
-    pub tree: Vec<Node>,
-    layouts: tree::Functions,
-    /// By region, where `None` is the whole run.
-    parts: HashMap<Option<String>, Vec<Part>>,
 }
 
 impl Code {

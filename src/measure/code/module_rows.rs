@@ -5,13 +5,13 @@ use std::ops::Range;
 
 use rprof_translator::Cost;
 
-use super::CodeRows;
 use super::details::{self, Scopes};
 use super::executed::{BlockAccount, Work};
-use super::layout::CodePieces;
+use super::flow::Loop;
 use super::parts::{FunctionCode, Scope};
 use super::pieces::{self, Piece};
-use super::source::Sources;
+use super::rows::CodeRows;
+use super::source::{SourceLoops, Sources};
 use crate::measure::overhead::{OVERHEAD_ERROR, TIME_NOISE, counting_seconds};
 use crate::measure::place::Module;
 use crate::measure::sampling::Hit;
@@ -295,4 +295,12 @@ pub fn named(part: Part, row: &Row) -> Part {
         module: row.module.clone(),
         ..part
     }
+}
+
+/// A function's code, as its back end has cut it up.
+pub struct CodePieces<'a> {
+    pub function: &'a Function,
+    pub pieces: &'a [Piece],
+    pub loops: &'a [Loop],
+    pub source: &'a SourceLoops,
 }

@@ -1,7 +1,8 @@
 //! Gives the offsets in a part their lines and names, and the part its compiler.
 
 use super::module_rows::ModuleRows;
-use crate::measure::symbols::{is_library_source, readable};
+use crate::measure::place::is_library_source;
+use crate::measure::symbols::readable;
 use crate::profile::detail::{Events, Part};
 
 impl ModuleRows<'_> {

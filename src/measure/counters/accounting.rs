@@ -10,11 +10,11 @@ use rprof_resident::Labels;
 use super::history::History;
 use super::perf::Group;
 use super::plan::Plan;
-use super::reading::{Reading, add_changes};
-use super::self_check::Readings;
 use super::uncore::read_all;
+use crate::measure::reading::{Reading, Readings, add_changes};
 use crate::measure::regions::{Regions, Relabelling};
-use crate::measure::scopes::{self, Accounts, Open, Scope, Subtract};
+use crate::measure::scopes;
+use crate::measure::scopes::{Accounts, Open, Scope, Subtract};
 
 #[derive(Clone, Default)]
 pub struct Counts {

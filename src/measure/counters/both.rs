@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::warning::CounterWarning;
+use super::warning::{CounterWarning, NOT_COUNTED, SOCKET_WIDE};
 use crate::measure::RunWarning;
 use crate::measure::backend::Figures;
 use crate::profile::{Figure, Level, Row, Source};
@@ -17,7 +17,7 @@ const BYTES_TOLERANCE: (f64, f64) = (0.25, 1e7);
 pub fn take_best(traced: &mut Figures, counted: &Figures) {
     if let Some(why) = counted.why_uncounted() {
         let warning = CounterWarning::NotUsed(why.into());
-        return traced.warnings.push(RunWarning::Counters(warning));
+        return traced.warnings.push(warning.into());
     }
     let by_name: HashMap<_, _> = counted.regions.iter().map(|row| (&row.name, row)).collect();
     let regions = traced.regions.iter_mut();
@@ -30,7 +30,7 @@ pub fn take_best(traced: &mut Figures, counted: &Figures) {
     let still_holds = |it: &&RunWarning| {
         matches!(
             it,
-            RunWarning::Counters(CounterWarning::SocketWide(..) | CounterWarning::Missed { .. })
+            RunWarning::Counters(it) if [SOCKET_WIDE, NOT_COUNTED].contains(&&*it.kind)
         )
     };
     traced
@@ -39,7 +39,7 @@ pub fn take_best(traced: &mut Figures, counted: &Figures) {
     if !cases.is_empty() {
         traced
             .warnings
-            .push(RunWarning::Counters(CounterWarning::Disagreement(cases)));
+            .push(CounterWarning::Disagreement(cases).into());
     }
 }
 

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use super::plan::{Plan, Term};
-use super::reading::{Estimate, Reading, Tally};
 use super::set::Quantity;
+use crate::measure::reading::{Estimate, Reading, Tally};
 use crate::profile::{Figure, Row, Source};
 
 /// On a hybrid CPU, a figure is given only if its events saw this share of the time.

@@ -4,7 +4,8 @@ use std::io;
 
 use serde::{Deserialize, Serialize};
 
-use super::self_check::{Round, Verdict};
+use super::self_check::Round;
+use super::verdict::Verdict;
 use super::{Code, Cpu, Plan, Pmus, Reading, Setup, Uncore};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -5,10 +5,10 @@
 
 use std::cell::OnceCell;
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::Read;
 use std::os::fd::{AsRawFd, FromRawFd};
-use std::thread;
 use std::time::{Duration, Instant};
+use std::{io, thread};
 
 use nix::unistd::Pid;
 use perf_event::Builder;
@@ -18,7 +18,7 @@ use rprof_probes::confine_to;
 
 use super::plan::Plan;
 use super::pmu::Code;
-use super::reading::Reading;
+use crate::measure::reading::Reading;
 use crate::measure::sampling::{Ring, SAMPLE_TYPE, use_monotonic_clock};
 
 /// They hold 500 samples, and count against a limit on locked memory.

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use super::pmu::Code;
-use super::reading::{MOST_FLOPS_A_NANOSECOND, Turn};
 use super::set::Quantity;
+use crate::measure::reading::{MOST_FLOPS_A_NANOSECOND, Turn};
 use crate::profile::Level;
 
 #[derive(Clone, Debug, Default)]

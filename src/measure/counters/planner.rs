@@ -9,8 +9,8 @@ use std::io;
 
 use super::plan::{Core, Plan, Term};
 use super::pmu::{Code, Pmus};
-use super::reading::{Reading, WHOLE};
 use super::set::{EventSet, Formula, Quantity, Section};
+use crate::measure::reading::{Reading, WHOLE};
 use crate::profile::Level;
 
 const DRAM: Quantity = Quantity::Bytes(Level::Dram);

@@ -7,9 +7,9 @@ use std::{fmt, fs};
 use perf_event::events::Software;
 use rprof_probes::cpulist;
 
-use super::reading::Turn;
 use super::set::Event;
 use super::set::event::{Term, terms};
+use crate::measure::reading::Turn;
 
 /// The PMU of a CPU whose cores are all alike.
 const USUAL_CORE_PMU: &str = "cpu";

@@ -4,11 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::accounting::{Accounting, Counts, ThreadCounts};
 use super::figures::{Miss, set_figure, share_left_out};
-use super::warning::CounterWarning;
-
 use super::set::Quantity;
 use super::setup::Setup;
-
+use super::warning::CounterWarning;
 use crate::measure::RunWarning;
 use crate::measure::backend::Figures;
 use crate::measure::regions::Regions;
@@ -68,7 +66,7 @@ impl Rows<'_> {
         let failure = self.accounting.failure.clone().map(RunWarning::Uncounted);
         figures.warnings = failure
             .into_iter()
-            .chain(warnings.map(RunWarning::Counters))
+            .chain(warnings.map(RunWarning::from))
             .collect();
         figures
     }

@@ -229,7 +229,7 @@ impl Samples {
             _ => Some("too few samples of them were taken"),
         };
         let warning = obstacle.map(CounterWarning::FunctionsWithoutFlops);
-        figures.warnings.extend(warning.map(RunWarning::Counters));
+        figures.warnings.extend(warning.map(RunWarning::from));
         figures.code.hits = self.taken.times.clone();
         figures.code.hits.are_native = true;
         figures.code.hits.lack_locked_memory = self.lack_locked_memory;

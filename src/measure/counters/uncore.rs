@@ -8,8 +8,8 @@ use rprof_probes::topology::Topology;
 
 use super::perf::{Group, Subject};
 use super::pmu::{Code, Pmus};
-use super::reading::{Estimate, Reading, Turn, add_changes};
 use super::set::{Event, EventSet, Quantity, Section};
+use crate::measure::reading::{Estimate, Reading, Turn, add_changes};
 use crate::profile::Level;
 
 /// Enough for a few turns of each event, where they must share counters.

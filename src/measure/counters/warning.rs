@@ -4,7 +4,11 @@ use std::fmt;
 
 use super::figures::Miss;
 use super::obstacle::Obstacle;
-use crate::measure::warning::List;
+use crate::measure::warning::{List, RunWarning};
+use crate::profile::Warning;
+
+pub const SOCKET_WIDE: &str = "socket-wide";
+pub const NOT_COUNTED: &str = "not-counted";
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum CounterWarning {
@@ -37,19 +41,25 @@ pub enum CounterWarning {
 }
 
 impl CounterWarning {
-    pub fn kind(&self) -> &'static str {
+    fn kind(&self) -> &'static str {
         match self {
             Self::LevelsNotCounted(_) => "traffic-not-measured",
-            Self::Missed { .. } | Self::NotUsed(_) => "not-counted",
+            Self::Missed { .. } | Self::NotUsed(_) => NOT_COUNTED,
             Self::FunctionsWithoutFlops(_) => "functions-not-counted",
             Self::Multiplexed(..) => "multiplexed",
-            Self::SocketWide(..) => "socket-wide",
+            Self::SocketWide(..) => SOCKET_WIDE,
             Self::NoUncore { .. } => "no-uncore",
             Self::PrecisionAssumed(_) => "precision-assumed",
             Self::Unchecked => "counters-unchecked",
             Self::OfSet(_) => "event-set",
             Self::Disagreement(_) => "backends-disagree",
         }
+    }
+}
+
+impl From<CounterWarning> for RunWarning {
+    fn from(warning: CounterWarning) -> Self {
+        Self::Counters(Warning::new(warning.kind(), warning.to_string()))
     }
 }
 

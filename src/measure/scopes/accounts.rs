@@ -6,25 +6,10 @@ use std::sync::Arc;
 use rprof_resident::Labels;
 use rustc_hash::FxHashMap;
 
+use super::scope::{Scope, TOTAL};
 use super::{Open, OwnRegions};
-use crate::measure::TOTAL;
 use crate::measure::regions::{Reading, RegionId, Regions};
 use crate::profile::Row;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Scope {
-    Program,
-    Region(RegionId),
-}
-
-impl Scope {
-    pub fn region(self) -> Option<RegionId> {
-        match self {
-            Self::Program => None,
-            Self::Region(id) => Some(id),
-        }
-    }
-}
 
 /// The names of the regions among `scopes`.
 pub fn region_path(regions: &Regions, scopes: &[Scope]) -> Arc<[String]> {

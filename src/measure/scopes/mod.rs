@@ -2,6 +2,8 @@
 
 mod accounts;
 mod coverage;
+mod scope;
 
-pub use accounts::{Account, Accounts, Scope, Subtract, Thread, region_path};
+pub use accounts::{Account, Accounts, Subtract, Thread, region_path};
 pub use coverage::{Open, OwnRegions};
+pub use scope::{Scope, TOTAL};

@@ -1,7 +1,6 @@
 //! How a module was built: the compiler and flags of each unit, and what it imports.
 
 use std::borrow::Cow;
-use std::cell::OnceCell;
 use std::collections::HashMap;
 use std::fs::File;
 use std::ops::Range;
@@ -12,21 +11,12 @@ use addr2line::gimli::{self, DW_AT_producer, DwarfSections, EndianSlice, LittleE
 use object::{Object, ObjectSection, ObjectSymbol, ObjectSymbolTable, RelocationTarget};
 use rprof_translator::Effect;
 
-use super::Symbols;
+use super::table::Symbols;
 use crate::measure::place::Module;
 
 const LONGEST_PRODUCER: usize = 4096;
 /// Of code that is read to decode a block.
 const BLOCK_BYTES: usize = 1024;
-
-/// Each is read when first needed.
-#[derive(Default)]
-pub struct Build {
-    /// The addresses of each compilation unit, and its `DW_AT_producer`.
-    units: OnceCell<Vec<(Vec<Range<u64>>, String)>>,
-    /// Symbols, by the address of the pointer that the loader sets.
-    imports: OnceCell<HashMap<u64, String>>,
-}
 
 impl Symbols {
     pub fn producer_at(&self, offset: u64) -> Option<String> {

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use addr2line::gimli::{BaseAddresses, CieOrFde, EhFrame, LittleEndian, UnwindSection};
 use object::{Object, ObjectSection, ObjectSegment, ObjectSymbol, ReadCache, SymbolKind};
 
-use super::{Function, Segment, Symbols};
+use super::table::{Function, Segment, Symbols};
 
 type Elf<'a> = object::read::elf::ElfFile64<'a, object::Endianness, &'a ReadCache<File>>;
 /// An address, a size and perhaps a name.

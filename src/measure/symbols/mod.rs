@@ -4,15 +4,15 @@ mod build;
 mod elf;
 mod names;
 mod perf_map;
+mod table;
 
-use std::cell::OnceCell;
 use std::ffi::OsString;
-use std::ops::Range;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use addr2line::Loader;
 pub use build::code_at;
 pub use names::readable;
+pub use table::{Function, Symbols};
 
 use super::place::Module;
 use super::stacks::Stacks;
@@ -20,30 +20,6 @@ use crate::profile::Site;
 
 /// What code with no symbol and no unwind entry is cut into.
 const UNKNOWN_BYTES: u64 = 4096;
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Function {
-    /// Of offsets in the module.
-    pub range: Range<u64>,
-    /// As the linker or the code generator knows it.
-    pub symbol: Option<String>,
-}
-
-/// A part of a file that is loaded, and the address that the linker gave it.
-struct Segment {
-    offsets: Range<u64>,
-    address: u64,
-}
-
-#[derive(Default)]
-pub struct Symbols {
-    /// In order, and without overlaps.
-    functions: Vec<Function>,
-    segments: Vec<Segment>,
-    /// The file with the DWARF.
-    debug_file: Option<PathBuf>,
-    dwarf: OnceCell<Option<Loader>>,
-    build: build::Build,
-}
 
 impl Symbols {
     /// A module that cannot be read has no names, and no more.
@@ -156,49 +132,6 @@ impl Symbols {
             .ok()??;
         Some((location.line?, location.column))
     }
-}
-
-/// Whether a source file came with a compiler, an interpreter or a package, and is not the user's own.
-pub fn is_library_source(file: &str) -> bool {
-    const STARTS: [&str; 7] = [
-        "/usr/include/",
-        "/usr/lib",
-        "/usr/local/include/",
-        "/rustc/",
-        "<frozen ",
-        "<decorator-gen",
-        "<__array_function__",
-    ];
-    const PARTS: [&str; 14] = [
-        "/lib/gcc/",
-        "/lib/clang/",
-        "/include/c++/",
-        "/Eigen/src/",
-        "/include/boost/",
-        "/sysroot/",
-        "/.cargo/registry/",
-        "/rustlib/",
-        "/lib/julia/",
-        "/libjulia",
-        "/site-packages/",
-        "/dist-packages/",
-        "/lib/python3",
-        "/lib64/python3",
-    ];
-    // A prefix that packages are installed in has their libraries beside their headers.
-    let is_installed = |(prefix, _)| {
-        [
-            "lib/pkgconfig",
-            "lib/cmake",
-            "lib64/cmake",
-            "share/pkgconfig",
-        ]
-        .iter()
-        .any(|it| Path::new(prefix).join(it).is_dir())
-    };
-    STARTS.iter().any(|it| file.starts_with(it))
-        || PARTS.iter().any(|it| file.contains(it))
-        || file.split_once("/include/").is_some_and(is_installed)
 }
 
 /// Julia lists its code for debuggers only when it is asked to.

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{BufRead, BufReader, Read};
 use std::path::PathBuf;
 
-use super::Function;
+use super::table::Function;
 
 const MAX_BYTES: u64 = 256 << 20;
 

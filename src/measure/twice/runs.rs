@@ -6,8 +6,9 @@ use anyhow::Context;
 
 use crate::measure::input::{Replay, SPOOL_BYTES};
 use crate::measure::instrument::Tracing;
+use crate::measure::job::Job;
 use crate::measure::supervise::Run;
-use crate::measure::{Job, RunWarning, with_status};
+use crate::measure::{RunWarning, with_status};
 use crate::profile::Profile;
 
 impl Job<'_> {

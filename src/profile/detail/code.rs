@@ -3,7 +3,8 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Mix, is_default};
+use super::mix::Mix;
+use super::sparse::{is_default, sparse};
 
 sparse! {
     /// What stands between an innermost loop and vector code.

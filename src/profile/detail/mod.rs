@@ -1,36 +1,21 @@
 //! What a row's code executed and how it used memory: the evidence for its own ceilings.
 
+mod code;
+mod mix;
 mod role;
+mod sparse;
 mod sums;
 
 use std::collections::BTreeMap;
 
+pub use code::{Call, Events, Hazards, Instruction, LoopShape};
+pub use mix::{Arithmetic, Mix};
 pub use role::Role;
-
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use sparse::{is_default, sparse};
 
 use super::Source;
-
-fn is_default<T: Default + PartialEq>(value: &T) -> bool {
-    *value == T::default()
-}
-
-/// Declares a struct whose fields are left out of a file while they are empty or 0.
-macro_rules! sparse {
-    ($(#[$doc:meta])* pub struct $name:ident { $($(#[$about:meta])* pub $field:ident: $type:ty,)* }) => {
-        $(#[$doc])*
-        #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-        #[serde(default)]
-        pub struct $name {
-            $($(#[$about])* #[serde(skip_serializing_if = "is_default")] pub $field: $type,)*
-        }
-    };
-}
-
-mod code;
-
-pub use code::{Call, Events, Hazards, Instruction, LoopShape};
 
 sparse! {
     pub struct Detail {
@@ -85,46 +70,6 @@ sparse! {
         pub calls: Vec<Call>,
         /// Only in a function's own row, for the parts that take most of its time.
         pub listing: Vec<Instruction>,
-    }
-}
-
-sparse! {
-    /// Executed instructions.
-    pub struct Mix {
-        pub instructions: u64,
-        pub arithmetic: Vec<Arithmetic>,
-        /// By size in bytes. Each lane of a gather or scatter is one access.
-        pub loads: BTreeMap<u32, u64>,
-        pub stores: BTreeMap<u32, u64>,
-        /// The loads and stores that were of the stack.
-        pub stack_accesses: u64,
-        pub branches: u64,
-        /// Branches that the processor issues together with the instruction before.
-        pub fused_branches: u64,
-        /// Calls and returns.
-        pub calls: u64,
-        /// Adds that take the result of a multiply.
-        pub unfused_pairs: u64,
-        pub shuffles: u64,
-        /// Logic, blends and compares in vector registers.
-        pub vector_logic: u64,
-        pub gathered_lanes: u64,
-        pub masked_stores: u64,
-        pub atomics: u64,
-        pub integer_vectors: u64,
-        pub integer_divides: u64,
-        pub prefetches: u64,
-        pub pauses: u64,
-    }
-}
-
-sparse! {
-    /// Floating-point instructions of one kind, named as in a row's `flops_by_` maps.
-    pub struct Arithmetic {
-        pub operation: String,
-        pub precision: String,
-        pub width: String,
-        pub instructions: u64,
     }
 }
 

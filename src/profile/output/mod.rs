@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicBool;
 
 use serde::Serialize;
+pub use target::Obstacle;
 use target::Target;
 
 #[derive(Debug, thiserror::Error)]
@@ -47,24 +48,6 @@ impl WriteError {
         }
         self
     }
-}
-
-#[derive(Debug, thiserror::Error)]
-pub enum Obstacle {
-    #[error("the directory {} does not exist; create it, or choose another file with -o", .0.display())]
-    NoDirectory(PathBuf),
-    #[error("it is a directory; name a file with -o")]
-    Directory,
-    #[error("it is read-only; make it writable, or choose another file with -o")]
-    ReadOnly,
-    #[error("no file can be made in {}: {}; choose another place with -o", .0.display(), .1.kind())]
-    ClosedDirectory(PathBuf, io::Error),
-    #[error("the earlier file cannot be kept, as {} is a directory; move that away", .0.display())]
-    OldIsDirectory(PathBuf),
-    #[error("{}. It was saved as {} instead", .0, .1.display())]
-    SavedElsewhere(String, PathBuf),
-    #[error("{0}; choose another file with -o")]
-    Io(#[from] io::Error),
 }
 
 #[derive(Debug)]

@@ -4,7 +4,7 @@ use super::Diff;
 use crate::compare::{Change, Direction, Pair, Quantity};
 use crate::report::cells::Cells;
 use crate::report::html::Page;
-use crate::report::notes::Note;
+use crate::report::note::Note;
 use crate::report::selection::Kind;
 use crate::report::text::short_name;
 use crate::report::{Selection, Style, heading, number, printable};

@@ -4,14 +4,12 @@ mod html;
 mod json;
 mod terminal;
 
-pub(super) use terminal::change;
-
 use std::collections::{HashMap, HashSet};
 
-use super::notes::{self, Note};
+use super::note::Note;
 use super::selection::Kind;
 use super::text::{fit, names};
-use super::{Chart, Selection, Style, heading};
+use super::{Chart, Selection, Style, heading, notes};
 use crate::compare::{Pair, Quantity, same_cache_model, same_caches, same_machine};
 use crate::profile::{Profile, Row, Warning};
 

@@ -1,17 +1,18 @@
 //! A diff as tables and a plot.
 
 use super::Diff;
-use crate::compare::{Change, Direction, Pair, Quantity};
+use crate::compare::{Change, Pair, Quantity};
 use crate::model::judge;
 use crate::profile::{Profile, Row};
 use crate::report::blocks::{Block, Table, text};
 use crate::report::cells::Cells;
+use crate::report::change::change;
 use crate::report::grid::{Align, Column};
-use crate::report::notes::Note;
+use crate::report::note::Note;
 use crate::report::selection::Kind;
-use crate::report::style::{BOLD, DIM};
+use crate::report::style::BOLD;
 use crate::report::text::{fit, paragraph, spaced};
-use crate::report::{Selection, Style, heading, notes, number};
+use crate::report::{Selection, Style, heading, note, number};
 
 const ARROWS: usize = 8;
 
@@ -36,7 +37,7 @@ impl Diff<'_> {
         spaced([
             tables,
             self.arrows(selection, ARROWS).terminal(style),
-            notes::paragraphs(self.notes(selection, style), style),
+            note::paragraphs(self.notes(selection, style), style),
         ])
     }
 
@@ -99,24 +100,5 @@ impl Diff<'_> {
         let mut bounds: Vec<_> = bounds.collect();
         bounds.dedup();
         bounds.join(cells.style.glyph("→", "->"))
-    }
-}
-
-pub fn change(change: Option<Change>, cells: &Cells) -> String {
-    let Some(change @ Change { old, new }) = change else {
-        return cells.not_measured();
-    };
-    let faint = |text: &str| cells.style.paint(DIM, text);
-    match (change.direction(), change.ratio()) {
-        (Direction::Same, _) => faint("="),
-        (Direction::Unclear, Some(ratio)) => {
-            faint(&format!("({:+.0}%)", (ratio - 1.0) * 100.0).replace("-0%", "+0%"))
-        }
-        (Direction::Unclear, None) => faint("?"),
-        (_, Some(ratio)) => number::change(ratio),
-        (Direction::Grew, None) if !(new.low / old.high).is_finite() => "from 0".into(),
-        // One of the two is only a bound, and so is the change.
-        (Direction::Grew, None) => format!(">{}", number::change(new.low / old.high)),
-        (Direction::Shrank, None) => format!("<{}", number::change(new.high / old.low)),
     }
 }

@@ -4,11 +4,11 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use serde::Serialize;
 
-use super::details::Details;
+use super::content::{Page, STYLE};
+use super::details::{Details, Limit};
 use super::items::{TreeNode, add_earlier, first, listed, paths, tree};
 use super::rows::{self, Item, Line};
 use super::source::Sources;
-use super::{Page, STYLE};
 use crate::model::Analyser;
 use crate::profile::{Level, Machine, Profile, Row};
 use crate::report::cells::Cells;
@@ -34,19 +34,6 @@ struct Data<'a> {
     roofs: BTreeMap<u32, Vec<Limit>>,
     tree: Vec<TreeNode>,
     curves: Option<&'a Curves>,
-}
-
-/// A roof, a ceiling or a wall.
-#[derive(Serialize)]
-pub struct Limit {
-    /// `compute` or a level.
-    pub roof: &'static str,
-    pub name: String,
-    /// GFLOP/s or GB/s; of a wall, FLOPs a byte.
-    pub rate: Option<f64>,
-    /// The rate, with its unit.
-    pub text: String,
-    pub evidence: String,
 }
 
 pub fn json(

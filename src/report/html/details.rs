@@ -4,8 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::STYLE;
-use super::data::Limit;
+use super::content::STYLE;
 use super::instructions::{Instructions, instructions};
 use super::source::{Excerpt, Sources};
 use crate::compare::Quantity;
@@ -197,4 +196,17 @@ fn parts(counts: &BTreeMap<String, u64>) -> Vec<Part> {
     let mut parts: Vec<_> = counts.iter().filter_map(part).collect();
     parts.sort_by(|a, b| b.1.total_cmp(&a.1));
     parts
+}
+
+/// A roof, a ceiling or a wall.
+#[derive(Serialize)]
+pub struct Limit {
+    /// `compute` or a level.
+    pub roof: &'static str,
+    pub name: String,
+    /// GFLOP/s or GB/s; of a wall, FLOPs a byte.
+    pub rate: Option<f64>,
+    /// The rate, with its unit.
+    pub text: String,
+    pub evidence: String,
 }

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::STYLE;
+use super::content::STYLE;
 use crate::model::Analyser;
 use crate::profile::detail::{Instruction, Part};
 use crate::profile::{Profile, Row};

@@ -5,7 +5,7 @@ use std::ptr::from_ref;
 
 use serde::Serialize;
 
-use super::Page;
+use super::content::Page;
 use super::rows::Item;
 use crate::profile::{Node, Profile, Row};
 use crate::report::label::Label;

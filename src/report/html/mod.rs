@@ -1,6 +1,7 @@
 //! One page that works offline. Every figure is judged and worded here, and the scripts in `page/`
 //! only arrange them. They put text in the page as text, never as markup.
 
+mod content;
 mod data;
 mod details;
 mod instructions;
@@ -9,17 +10,16 @@ mod rows;
 mod source;
 
 use askama::Template;
+pub use content::Page;
+use content::STYLE;
 
 use super::blocks::Block;
 use super::cells::Cells;
-use super::notes::{self, Note};
-use super::plot::Curves;
+use super::note::Note;
 use super::summary::Summary;
 use super::text::fit;
-use super::{Selection, Style, heading, kernel, printable, ranks, spmv};
+use super::{Selection, heading, kernel, notes, printable, ranks, spmv};
 use crate::profile::{Profile, Row};
-
-const STYLE: &Style = &Style::DOCUMENT;
 
 /// The others are in the notes at the end.
 const MOST_WARNINGS_AT_THE_TOP: usize = 5;
@@ -46,25 +46,6 @@ const SCRIPT: &str = concat!(
     include_str!("page/flame.js"),
     include_str!("page/main.js"),
 );
-
-/// What a page says around the plot and the table of its profile.
-#[derive(Default)]
-pub(super) struct Page<'a> {
-    pub title: String,
-    /// The sentences and the warnings at the top.
-    pub answer: Vec<Note>,
-    /// Above the plot, for a page whose answer is a table. Each list is a section.
-    pub before: Vec<Vec<Block>>,
-    pub curves: Option<Curves>,
-    pub after: Vec<Vec<Block>>,
-    pub notes: Vec<Note>,
-    /// The id of the region that is chosen when the page opens.
-    pub first: Option<String>,
-    /// The regions are the points of a study: they keep their order, and have no total.
-    pub is_study: bool,
-    /// In a comparison, each row's state in the old run and in the new.
-    pub pairs: Vec<(&'a Row, &'a Row)>,
-}
 
 #[derive(Template)]
 #[template(path = "page.html")]

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{Page, STYLE};
+use super::content::{Page, STYLE};
 use crate::compare::{Change, Quantity};
 use crate::model::{Analysis, Interval, Knowledge, precision_shares};
 use crate::profile::{Level, Profile, Row};
@@ -10,7 +10,7 @@ use crate::report::cells::Cells;
 use crate::report::label::Label;
 use crate::report::plot::{Edge, intensity};
 use crate::report::text::{fit, fit_words};
-use crate::report::{diff, limit, number};
+use crate::report::{change, limit, number};
 
 const WIDEST_LABEL: usize = 160;
 const WIDEST_NAME: usize = 1000;
@@ -199,7 +199,7 @@ fn figures(
         (limit::words(analysis).unwrap_or("unknown".into()), None),
         percent(limit::reached(row, analysis)),
         (
-            change.map_or("new".into(), |it| diff::change(it, cells)),
+            change.map_or("new".into(), |it| change::change(it, cells)),
             change.flatten().and_then(Change::ratio).map(short),
         ),
     ]

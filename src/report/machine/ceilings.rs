@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::pivot::Pivot;
-use super::with_threads;
+use super::roofs::with_threads;
 use crate::profile::Machine;
 use crate::report::{Style, number};
 

@@ -65,7 +65,3 @@ fn heading(machine: &Machine, style: &Style) -> String {
     }
     text
 }
-
-fn with_threads(threads: u32) -> String {
-    format!("with {}", number::counted(threads.into(), "thread"))
-}

@@ -116,9 +116,13 @@ pub fn ridges(machine: &Machine, style: &Style) -> String {
             "{} FLOP/B, or {} FLOPs for each double moved, {}",
             number::plain(balance),
             number::plain(8.0 * balance),
-            super::with_threads(all),
+            with_threads(all),
         );
         text += &paragraph((BOLD, "machine balance:"), &balance, style);
     }
     text
+}
+
+pub(super) fn with_threads(threads: u32) -> String {
+    format!("with {}", number::counted(threads.into(), "thread"))
 }

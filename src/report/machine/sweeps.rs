@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::ceilings::binary_size;
-use super::with_threads;
+use super::roofs::with_threads;
 use crate::model::Roof;
 use crate::profile::{Level, Machine};
 use crate::report::plot::graph::{Graph, Point};

@@ -1,8 +1,9 @@
 //! The assumptions and gaps behind a verdict.
 
-use super::{Note, grouped};
+use super::grouped::grouped;
 use crate::model::{Binding, Roof, precision_shares};
 use crate::profile::{Machine, Profile, Row, Source};
+use crate::report::note::Note;
 use crate::report::selection::Judged;
 use crate::report::text::{fit, names};
 use crate::report::{Style, number};

@@ -1,65 +1,26 @@
 //! What a reader must know to trust the tables: sources, assumptions and warnings.
 
 mod assumptions;
+mod grouped;
 mod sources;
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
+pub use assumptions::{assumptions, assumptions_of};
+use grouped::grouped;
+pub use sources::{simulated_levels, sources_of};
+
+use super::note::Note;
 use super::selection::Judged;
-use super::style::{ALERT, BOLD};
-use super::text::{fit, names, paragraph, printable};
+use super::text::{fit, names};
 use super::{Selection, Style, heading};
 use crate::model::{OTHER_MACHINE, exceeded_roofs};
 use crate::profile::{Profile, Row, Warning};
-pub use assumptions::{assumptions, assumptions_of};
-pub use sources::{simulated_levels, sources_of};
 
 /// Enough for a message that quotes a few long names to keep its ending, which says what to do.
 const LONGEST_WARNING: usize = 600;
 
 const WARNINGS_OF_A_KIND: usize = 10;
-
-/// A paragraph that any format can show.
-#[derive(Debug)]
-pub struct Note {
-    /// Such as `warning:`.
-    pub lead: &'static str,
-    pub text: String,
-    pub is_alert: bool,
-}
-
-impl Note {
-    pub fn plain(lead: &'static str, text: impl AsRef<str>) -> Self {
-        Self {
-            lead,
-            text: printable(text.as_ref()),
-            is_alert: false,
-        }
-    }
-
-    pub fn alert(lead: &'static str, text: impl AsRef<str>) -> Self {
-        Self {
-            is_alert: true,
-            ..Self::plain(lead, text)
-        }
-    }
-
-    pub fn sentence(&self) -> String {
-        format!("{} {}", self.lead, self.text)
-    }
-
-    pub fn paragraph(&self, style: &Style) -> String {
-        let ink = if self.is_alert { ALERT } else { BOLD };
-        paragraph((ink, self.lead), &self.text, style)
-    }
-}
-
-pub fn paragraphs(notes: impl IntoIterator<Item = Note>, style: &Style) -> String {
-    notes
-        .into_iter()
-        .map(|note| note.paragraph(style))
-        .collect()
-}
 
 /// The notes and warnings that end a report of `rows`.
 pub fn all(rows: &[&Judged], profile: &Profile, selection: &Selection, style: &Style) -> Vec<Note> {
@@ -145,18 +106,4 @@ pub fn warnings(profile: &Profile, most: usize, style: &Style) -> Vec<Note> {
         notes.push(Note::alert("warning:", message));
     }
     notes
-}
-
-/// The values for each key, in the order in which the keys first appear.
-fn grouped<K: Ord + Clone, V>(pairs: impl Iterator<Item = (K, V)>) -> Vec<(K, Vec<V>)> {
-    let mut places = BTreeMap::new();
-    let mut groups = Vec::new();
-    for (key, value) in pairs {
-        let place = *places.entry(key.clone()).or_insert_with(|| {
-            groups.push((key, Vec::new()));
-            groups.len() - 1
-        });
-        groups[place].1.push(value);
-    }
-    groups
 }

@@ -1,9 +1,10 @@
 //! Says how the figures were obtained.
 
-use super::{Note, grouped};
+use super::grouped::grouped;
 use crate::compare::Quantity;
 use crate::profile::{Level, Row, Source};
 use crate::report::Style;
+use crate::report::note::Note;
 use crate::report::text::{fit, names};
 
 /// Figures that follow each other with the same sources share a clause.

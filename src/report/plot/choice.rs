@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::{Chart, MOST_DOTS};
+use super::chart::{Chart, MOST_DOTS};
 use crate::model::{Analyser, judge};
 use crate::profile::{Profile, Row};
 use crate::report::selection::{Judged, Section};

@@ -2,13 +2,14 @@
 
 use super::canvas::Canvas;
 use super::labels::{Cluster, name_dots, name_roof, number_dots};
-use super::layout::{Dot, Edge, Layout, Line, LineKind};
-use super::panel::Role;
-use super::{View, trail};
+use super::layout::{Dot, Layout, Line, LineKind};
+use super::panel::{Edge, Role};
+use super::trail;
 use crate::model::Roof;
 use crate::profile::Level;
 use crate::report::style::{BOLD, DIM, PLAIN, roof_ink};
 use crate::report::text::paragraph;
+use crate::report::view::View;
 use crate::report::{Style, number};
 
 /// Room for the labels of the vertical axis.

@@ -2,7 +2,6 @@
 
 use unicode_width::UnicodeWidthStr;
 
-use super::View;
 use super::canvas::{Canvas, Spot};
 use super::layout::{Dot, Line};
 use super::panel::Role;
@@ -11,6 +10,7 @@ use crate::profile::Level;
 use crate::report::Style;
 use crate::report::style::{BOLD, PLAIN, roof_ink};
 use crate::report::text::{fit, fit_words, short_name};
+use crate::report::view::View;
 
 const WIDEST_LABEL: usize = 32;
 const WIDEST_LIST: usize = 40;

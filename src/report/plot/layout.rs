@@ -3,13 +3,13 @@
 //! The arithmetic is on logarithms, which stay small whatever a file holds. Positions are given in
 //! the unit square, with the origin at the bottom left.
 
-use super::View;
 use super::axis::Axis;
-use super::panel::{Panel, Point};
+use super::panel::{Edge, Panel, Point};
 use super::roofs::Roofs;
 use crate::model::{Analysis, Roof, Wall};
 use crate::profile::{Level, Machine};
 use crate::report::number;
+use crate::report::view::View;
 
 /// A wall that adds less than this to the traffic would be drawn on top of the one before.
 const DISTINCT_WALL: f64 = 1.03;
@@ -58,14 +58,6 @@ pub struct Dot<'a> {
     pub high: Position,
     /// The edge beyond which it really lies.
     pub beyond: Option<Edge>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Edge {
-    Left,
-    Right,
-    Bottom,
-    Top,
 }
 
 impl<'a> Layout<'a> {

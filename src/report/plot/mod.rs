@@ -3,6 +3,7 @@
 
 mod axis;
 mod canvas;
+mod chart;
 mod choice;
 mod curves;
 mod draw;
@@ -10,58 +11,22 @@ pub(super) mod graph;
 mod labels;
 mod layout;
 mod panel;
+mod panels;
 mod picture;
 mod roofs;
 mod trail;
 
+pub use chart::Chart;
+use chart::MOST_DOTS;
+pub use curves::{Curves, Sample, Series};
+pub(super) use panel::{Edge, intensity};
+use panels::Panels;
+
 use super::Style;
 use super::style::BOLD;
 use super::text::paragraph;
-use crate::model::Analysis;
+use super::view::View;
 use crate::profile::{Machine, Row};
-pub use curves::{Curves, Sample, Series};
-pub(super) use layout::Edge;
-use panel::Panels;
-pub(super) use panel::intensity;
-
-/// More than this cannot be told apart, let alone labelled.
-const MOST_DOTS: usize = 200;
-
-/// Rows on a roofline, each a dot with its name.
-///
-/// Roofs depend on the thread count, so each count gets a plot, unless a path joins different
-/// counts. Rows that have no place on a log-log plot are listed below it.
-pub struct Chart<'a> {
-    pub machine: &'a Machine,
-    /// The most important first.
-    pub rows: Vec<&'a Row>,
-    /// Indices into `rows`, joined by arrows in this order. A dot with the same name as the next
-    /// is an earlier state of it: hollow, and without a label.
-    pub paths: Vec<Vec<usize>>,
-    pub view: View,
-    /// Above a picture.
-    pub title: String,
-    /// Sentences below a picture.
-    pub notes: Vec<String>,
-    /// The index of the row whose ceilings and walls a picture shows.
-    pub focus: Option<(usize, Analysis)>,
-    /// Drawn above the roofline, in a picture.
-    pub(super) curves: Option<Curves>,
-    /// In each plot, besides those on paths.
-    most_dots: usize,
-}
-
-/// Which intensity places a row.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
-pub enum View {
-    /// One dot, at the level that binds, as in the tables
-    #[default]
-    Bound,
-    /// A dot for each level, to be read against that level's roof
-    Hierarchical,
-    /// One dot, at the L1 intensity, to be read against all roofs
-    CacheAware,
-}
 
 impl<'a> Chart<'a> {
     /// Plain dots.

@@ -3,7 +3,7 @@
 use super::{Entry, Summary};
 use crate::model::{Advice, Bound, Interval, Knowledge, ROUGH, Roof, Stage};
 use crate::report::limit::share_of_run;
-use crate::report::notes::Note;
+use crate::report::note::Note;
 use crate::report::ranks::slowest;
 use crate::report::text::{fit_words, shortened};
 use crate::report::{Style, number};

@@ -5,7 +5,7 @@ mod table;
 mod warnings;
 
 use super::label::Label;
-use super::notes::{Note, paragraphs};
+use super::note::{Note, paragraphs};
 use super::places::{labelled, labelled_regions};
 use super::style::PLAIN;
 use super::text::{paragraph, shell_word, spaced};

@@ -5,7 +5,8 @@ use std::collections::HashSet;
 use super::{Entry, Summary};
 use crate::model::KERNEL_TIME_LIMIT;
 use crate::report::Style;
-use crate::report::notes::{Note, assumptions, rows_above_roofs};
+use crate::report::note::Note;
+use crate::report::notes::{assumptions, rows_above_roofs};
 use crate::report::selection::Judged;
 use crate::report::text::fit_words;
 

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use object::{Object, ObjectKind, ObjectSection, ObjectSymbol, SymbolKind};
 use rprof_process::Mapping;
 
-use super::JitFunction;
+use super::function::JitFunction;
 use crate::elf::ModuleFile;
 use crate::memory::Memory;
 

@@ -1,24 +1,19 @@
 //! The names that compilers give the code that they generate at run time.
 
+mod function;
 mod gdb;
 mod jitdump;
 
 use std::collections::HashSet;
-use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
+pub use function::JitFunction;
 use gdb::Descriptor;
 use jitdump::Dump;
 use rprof_process::Mapping;
 
 use crate::memory::Memory;
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct JitFunction {
-    pub addresses: Range<u64>,
-    pub symbol: String,
-}
 
 #[derive(Default)]
 pub struct Jit {

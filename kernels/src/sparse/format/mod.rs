@@ -4,144 +4,24 @@
 //! trips; each trip consumes a fixed count of values and column indices. Indices count from the
 //! lowest column of a panel of [`PANEL`] rows, so that 16 bits often hold them.
 
+mod cursor;
+mod layout;
+mod options;
 mod pass;
 mod product;
 mod rows;
+mod sizes;
 mod slices;
 mod store;
 mod sweep;
 mod tiles;
 mod triplets;
+mod writer;
 
-use std::fmt;
-use std::ops::Range;
-
+pub use layout::{Block, Format, Layout};
+pub use options::Options;
 pub(super) use pass::{Pass, Shape};
 pub(super) use product::partition;
-pub use product::{Input, Options, Product};
-use serde::{Deserialize, Serialize};
+pub use product::{Input, Product};
+pub(super) use sizes::PANEL;
 pub(super) use store::fits_16_bits;
-
-use super::Matrix;
-
-/// Every group's height divides it.
-pub(super) const GRANULE: usize = 96;
-pub(super) const PANEL: usize = 8 * GRANULE;
-/// Zeros before and after x, for the tiles that overhang the matrix.
-const MARGIN: usize = tiles::STRIP;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Format {
-    Csr,
-    Coo,
-    Ell,
-    Dia,
-    Hyb,
-    Bcsr,
-    Sell,
-}
-
-impl Format {
-    pub const ALL: [Self; 7] = [
-        Self::Csr,
-        Self::Coo,
-        Self::Ell,
-        Self::Dia,
-        Self::Hyb,
-        Self::Bcsr,
-        Self::Sell,
-    ];
-
-    pub fn name(self) -> &'static str {
-        ["csr", "coo", "ell", "dia", "hyb", "bcsr", "sell"][self as usize]
-    }
-
-    /// The choices of parameters that are worth weighing for `matrix`.
-    pub fn layouts(self, matrix: &Matrix) -> Vec<Layout> {
-        self.layouts_of(matrix, matrix.all_rows())
-    }
-
-    pub(super) fn layouts_of(self, matrix: &Matrix, rows: Range<usize>) -> Vec<Layout> {
-        match self {
-            Self::Csr => vec![Layout::Csr],
-            Self::Coo => vec![Layout::Coo],
-            Self::Ell => vec![Layout::Ell(matrix.longest_in(rows))],
-            Self::Dia => vec![Layout::Dia],
-            Self::Hyb => vec![Layout::Hyb(matrix.median_length(rows))],
-            Self::Bcsr => vec![Layout::Bcsr2, Layout::Bcsr3, Layout::Bcsr4],
-            Self::Sell => vec![Layout::Sell, Layout::SortedSell],
-        }
-    }
-}
-
-/// Some rows in one layout.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Block {
-    pub rows: Range<usize>,
-    pub layout: Layout,
-}
-
-/// A format with its parameters.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Layout {
-    Csr,
-    Coo,
-    /// With its width, which is the longest row's.
-    Ell(usize),
-    Dia,
-    /// With the width of its ELL part.
-    Hyb(usize),
-    Bcsr2,
-    Bcsr3,
-    Bcsr4,
-    Sell,
-    /// Each panel's rows are sorted by length.
-    SortedSell,
-}
-
-impl Layout {
-    pub fn format(self) -> Format {
-        match self {
-            Self::Csr => Format::Csr,
-            Self::Coo => Format::Coo,
-            Self::Ell(_) => Format::Ell,
-            Self::Dia => Format::Dia,
-            Self::Hyb(_) => Format::Hyb,
-            Self::Bcsr2 | Self::Bcsr3 | Self::Bcsr4 => Format::Bcsr,
-            Self::Sell | Self::SortedSell => Format::Sell,
-        }
-    }
-
-    pub(super) fn passes(self) -> Vec<Pass> {
-        match self {
-            Self::Csr => vec![Pass::Rows],
-            Self::Coo => vec![Pass::Triplets { after: None }],
-            Self::Ell(width) => vec![Pass::Slices { width: Some(width) }],
-            Self::Dia => vec![Pass::Diagonals],
-            Self::Hyb(width) => {
-                let width = Some(width);
-                vec![Pass::Slices { width }, Pass::Triplets { after: width }]
-            }
-            Self::Bcsr2 => vec![Pass::Blocks(2)],
-            Self::Bcsr3 => vec![Pass::Blocks(3)],
-            Self::Bcsr4 => vec![Pass::Blocks(4)],
-            Self::Sell => vec![Pass::Slices { width: None }],
-            Self::SortedSell => vec![Pass::SortedSlices],
-        }
-    }
-}
-
-/// The parameters alone.
-impl fmt::Display for Layout {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::Csr | Self::Coo | Self::Dia => Ok(()),
-            Self::Ell(width) | Self::Hyb(width) => write!(f, "width {width}"),
-            Self::Bcsr2 => write!(f, "2x2"),
-            Self::Bcsr3 => write!(f, "3x3"),
-            Self::Bcsr4 => write!(f, "4x4"),
-            Self::Sell => write!(f, "8-1"),
-            Self::SortedSell => write!(f, "8-{PANEL}"),
-        }
-    }
-}

@@ -2,10 +2,7 @@
 
 use std::ops::Range;
 
-use super::tiles::{STRIP, Tiling};
-use super::{PANEL, slices, triplets};
 use crate::simd::{Isa, LINE};
-use crate::sparse::Matrix;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Pass {
@@ -23,42 +20,6 @@ pub enum Pass {
     Blocks(usize),
 }
 
-impl Pass {
-    /// The rows in a group.
-    pub fn height(self) -> usize {
-        match self {
-            Self::Rows => 1,
-            Self::Triplets { .. } => PANEL,
-            Self::Slices { .. } | Self::SortedSlices => LINE,
-            Self::Diagonals => STRIP,
-            Self::Blocks(side) => side,
-        }
-    }
-
-    /// The values and the column indices of one trip.
-    pub fn per_trip(self) -> (usize, usize) {
-        match self {
-            Self::Rows => (1, 1),
-            Self::Triplets { .. } | Self::Slices { .. } | Self::SortedSlices => (LINE, LINE),
-            Self::Diagonals => (STRIP, 1),
-            Self::Blocks(side) => (side * side, 1),
-        }
-    }
-
-    pub fn shape(self, matrix: &Matrix, rows: Range<usize>) -> Shape {
-        let trips = match self {
-            Self::Rows => rows.clone().map(|row| matrix.length(row) as u32).collect(),
-            Self::Triplets { after } => triplets::trips(matrix, &rows, after.unwrap_or(0)),
-            Self::Slices { width: Some(width) } => vec![width as u32; rows.len().div_ceil(LINE)],
-            Self::Slices { width: None } => slices::trips(matrix, &rows, false),
-            Self::SortedSlices => slices::trips(matrix, &rows, true),
-            Self::Diagonals => Tiling::Diagonals.trips(matrix, &rows),
-            Self::Blocks(side) => Tiling::Blocks(side).trips(matrix, &rows),
-        };
-        Shape::new(self, rows, trips)
-    }
-}
-
 /// `rows` in runs of `height`, of which the last may be short.
 pub fn groups(rows: &Range<usize>, height: usize) -> impl Iterator<Item = Range<usize>> + use<> {
     let end = rows.end;
@@ -74,7 +35,7 @@ pub struct Shape {
 }
 
 impl Shape {
-    fn new(pass: Pass, rows: Range<usize>, trips: Vec<u32>) -> Self {
+    pub fn new(pass: Pass, rows: Range<usize>, trips: Vec<u32>) -> Self {
         Self {
             pass,
             rows,

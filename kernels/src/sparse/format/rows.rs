@@ -1,8 +1,8 @@
 //! CSR: each row in turn, eight entries at a time and then one by one.
 
 use super::Shape;
-use super::store::Writer;
-use super::sweep::{Cursor, Index, Panel};
+use super::cursor::{Cursor, Index, Panel};
+use super::writer::Writer;
 use crate::simd::{LINE, Vector};
 use crate::sparse::Matrix;
 

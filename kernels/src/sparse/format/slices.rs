@@ -3,10 +3,11 @@
 use std::cmp::Reverse;
 use std::ops::Range;
 
+use super::cursor::{Cursor, Index, Panel, put};
 use super::pass::groups;
-use super::store::Writer;
-use super::sweep::{Cursor, Index, Panel, put};
-use super::{PANEL, Pass, Shape};
+use super::sizes::PANEL;
+use super::writer::Writer;
+use super::{Pass, Shape};
 use crate::simd::{LINE, Vector, prefetch};
 use crate::sparse::Matrix;
 

@@ -3,15 +3,13 @@
 use std::ops::Range;
 
 use super::pass::groups;
+use super::sizes::{MARGIN, PANEL, STRIP};
 use super::tiles::Tiling;
-use super::{MARGIN, Options, PANEL, Pass, Shape, rows, slices, triplets};
+use super::writer::{Columns, Writer};
+use super::{Options, Pass, Shape, rows, slices, triplets};
+use crate::simd::LINE;
 use crate::sparse::Matrix;
 use crate::{Array, Error};
-
-pub enum Columns {
-    Narrow(Array<u16>),
-    Wide(Array<u32>),
-}
 
 /// A column is stored as its position in the padded x, less its panel's base.
 pub struct Store {
@@ -74,30 +72,38 @@ impl Store {
     }
 }
 
-/// What is left unwritten is padding: zero times an element of x, added to the panel's first row.
-pub struct Writer<'a> {
-    pub values: &'a mut [f64],
-    pub places: &'a mut [u16],
-    columns: &'a mut Columns,
-    bases: &'a [u32],
-    first_row: usize,
-}
-
-impl Writer<'_> {
-    /// Makes index `at`, which `row` uses, point to `position` in the padded x.
-    #[inline]
-    pub fn point(&mut self, at: usize, row: usize, position: usize) {
-        let index = position - self.bases[(row - self.first_row) / PANEL] as usize;
-        match self.columns {
-            Columns::Narrow(columns) => columns[at] = index as u16,
-            Columns::Wide(columns) => columns[at] = index as u32,
+impl Pass {
+    /// The rows in a group.
+    pub fn height(self) -> usize {
+        match self {
+            Self::Rows => 1,
+            Self::Triplets { .. } => PANEL,
+            Self::Slices { .. } | Self::SortedSlices => LINE,
+            Self::Diagonals => STRIP,
+            Self::Blocks(side) => side,
         }
     }
 
-    /// For the passes that keep an index for each value.
-    #[inline]
-    pub fn entry(&mut self, at: usize, row: usize, column: u32, value: f64) {
-        self.values[at] = value;
-        self.point(at, row, column as usize + MARGIN);
+    /// The values and the column indices of one trip.
+    pub fn per_trip(self) -> (usize, usize) {
+        match self {
+            Self::Rows => (1, 1),
+            Self::Triplets { .. } | Self::Slices { .. } | Self::SortedSlices => (LINE, LINE),
+            Self::Diagonals => (STRIP, 1),
+            Self::Blocks(side) => (side * side, 1),
+        }
+    }
+
+    pub fn shape(self, matrix: &Matrix, rows: Range<usize>) -> Shape {
+        let trips = match self {
+            Self::Rows => rows.clone().map(|row| matrix.length(row) as u32).collect(),
+            Self::Triplets { after } => triplets::trips(matrix, &rows, after.unwrap_or(0)),
+            Self::Slices { width: Some(width) } => vec![width as u32; rows.len().div_ceil(LINE)],
+            Self::Slices { width: None } => slices::trips(matrix, &rows, false),
+            Self::SortedSlices => slices::trips(matrix, &rows, true),
+            Self::Diagonals => Tiling::Diagonals.trips(matrix, &rows),
+            Self::Blocks(side) => Tiling::Blocks(side).trips(matrix, &rows),
+        };
+        Shape::new(self, rows, trips)
     }
 }

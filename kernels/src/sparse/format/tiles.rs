@@ -5,15 +5,13 @@
 use std::hint::black_box;
 use std::ops::Range;
 
+use super::Shape;
+use super::cursor::{Cursor, Index, Panel, put};
 use super::pass::groups;
-use super::store::Writer;
-use super::sweep::{Cursor, Index, Panel, put};
-use super::{MARGIN, Shape};
-use crate::simd::{LINE, Vector};
+use super::sizes::{MARGIN, STRIP};
+use super::writer::Writer;
+use crate::simd::Vector;
 use crate::sparse::Matrix;
-
-/// Four of the widest vectors, whose additions overlap.
-pub const STRIP: usize = 4 * LINE;
 
 #[derive(Clone, Copy)]
 pub enum Tiling {

@@ -5,10 +5,11 @@
 
 use std::ops::Range;
 
+use super::Shape;
+use super::cursor::{Cursor, Index, Panel};
 use super::pass::groups;
-use super::store::Writer;
-use super::sweep::{Cursor, Index, Panel};
-use super::{PANEL, Shape};
+use super::sizes::PANEL;
+use super::writer::Writer;
 use crate::simd::{self, LINE, Vector};
 use crate::sparse::Matrix;
 

@@ -12,27 +12,9 @@ mod unpack;
 use std::io::Read;
 
 pub use error::{Error, Problem};
-
-use super::Matrix;
-
-/// A matrix, and what a user should know about how it was read.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Loaded {
-    pub matrix: Matrix,
-    /// The file was complex, and `matrix` is its real part.
-    pub was_complex: bool,
-}
+pub use unpack::Loaded;
 
 /// Tells the packaging from the content. Refuses what would not fit in `free_bytes` of memory.
 pub fn read(mut input: impl Read, free_bytes: u64) -> Result<Loaded, Error> {
     unpack::read(&mut input, free_bytes)
-}
-
-fn read_text(input: &mut dyn Read, free_bytes: u64) -> Result<Loaded, Error> {
-    let mut text = text::Text::new(input);
-    let header = header::Header::read(&mut text, free_bytes)?;
-    Ok(Loaded {
-        matrix: entries::read(&mut text, &header)?,
-        was_complex: header.field == header::Field::Complex,
-    })
 }

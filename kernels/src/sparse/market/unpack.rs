@@ -5,7 +5,8 @@ use std::path::Path;
 
 use flate2::read::MultiGzDecoder;
 
-use super::{Error, Loaded, read_text};
+use super::{Error, entries, header, text};
+use crate::sparse::Matrix;
 
 const TAR_BLOCK: u64 = 512;
 /// Archives are padded to whole records, which are far smaller than this.
@@ -122,4 +123,21 @@ fn is_matrix(name: &str) -> bool {
 fn is_main(name: &str) -> bool {
     let path = Path::new(name);
     path.parent().and_then(Path::file_name) == path.file_stem()
+}
+
+/// A matrix, and what a user should know about how it was read.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Loaded {
+    pub matrix: Matrix,
+    /// The file was complex, and `matrix` is its real part.
+    pub was_complex: bool,
+}
+
+fn read_text(input: &mut dyn Read, free_bytes: u64) -> Result<Loaded, Error> {
+    let mut text = text::Text::new(input);
+    let header = header::Header::read(&mut text, free_bytes)?;
+    Ok(Loaded {
+        matrix: entries::read(&mut text, &header)?,
+        was_complex: header.field == header::Field::Complex,
+    })
 }

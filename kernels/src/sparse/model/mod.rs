@@ -14,8 +14,8 @@ use std::ops::Range;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-pub use structure::Capacities;
 use structure::{Structure, Workload};
+pub use work::Capacities;
 
 use super::blocks::STRIPS;
 use super::pace::{ReferenceProduct, TOLERANCE};

@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 
 use fastrand::Rng;
 
-use super::structure::{Capacities, Structure};
-use super::work::{CALIBRATED, FIRST_TILED, Work};
+use super::structure::Structure;
+use super::work::{CALIBRATED, Capacities, FIRST_TILED, Work};
 use crate::sparse::format::Pass;
 use crate::sparse::generate::{by_rows, power_law_row, spread};
 use crate::sparse::pace::{ReferenceProduct, TOLERANCE};

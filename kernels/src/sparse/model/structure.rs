@@ -2,39 +2,11 @@
 
 use std::ops::Range;
 
-use rprof_probes::Cache;
-use serde::{Deserialize, Serialize};
-
-use super::work::{Part, Setting, Stored, Work};
+use super::work::{Capacities, Part, Setting, Stored, Work};
 use crate::simd::LINE;
 use crate::sparse::format::{PANEL, Shape, fits_16_bits, partition};
 use crate::sparse::reuse::Reuse;
 use crate::sparse::{Layout, Matrix, blocks};
-
-/// The bytes of each level of cache that one thread of the team can count on.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Capacities(pub [f64; 3]);
-
-impl Capacities {
-    /// The last level is as large as the probes found it, since others may have a part of it.
-    pub fn new(caches: &[Cache], threads: usize) -> Self {
-        const USUAL: [f64; 3] = [32e3, 512e3, 16e6];
-        let share = |cache: &Cache, bytes: u64| {
-            let instances = threads.min(cache.instances.max(1) as usize);
-            (bytes as f64 * instances as f64 / threads as f64).max(4096.0)
-        };
-        let level = |level: u8| {
-            let cache = caches.iter().find(|cache| cache.level == level);
-            cache.map_or(USUAL[usize::from(level) - 1], |it| share(it, it.bytes))
-        };
-        let last = caches.iter().max_by_key(|cache| cache.level);
-        let last = last.map_or(USUAL[2], |cache| {
-            let measured = cache.measured_bytes.unwrap_or(cache.bytes);
-            share(cache, measured.min(cache.bytes))
-        });
-        Self([level(1), level(2), last.max(level(2))])
-    }
-}
 
 /// What all layouts of some blocks of a matrix have in common.
 pub struct Structure<'a> {

@@ -6,14 +6,15 @@ use rprof_translator::Cost;
 
 use super::decode::Text;
 use super::structure::{Code, Structure};
-use super::{Counted, ScopeTotal, ScopeTotals, Tally, fill_in_kinds, timed};
+use super::tally::{Counted, ScopeTotal, ScopeTotals, Tally};
+use crate::measure::code::ModuleRows;
 use crate::measure::code::details::{self, NOTABLE_SHARE};
-use crate::measure::code::layout::CodePieces;
-use crate::measure::code::module_rows::named;
+use crate::measure::code::module_rows::{CodePieces, named};
+use crate::measure::code::rows::CodeRows;
 use crate::measure::code::tree::{Own, RegionShare};
-use crate::measure::code::{CodeRows, ModuleRows};
 use crate::measure::sampling::Hit;
 use crate::measure::symbols::Function;
+use crate::measure::work::{time_alone, work};
 use crate::profile::detail::Part;
 use crate::profile::{Figure, Level, Portion, Row, Source, Sum};
 
@@ -321,4 +322,40 @@ fn set_l1_bytes(row: &mut Row, cost: &Cost) {
     (row.load_bytes, row.store_bytes) = (Some(loaded), Some(stored));
     row.bytes
         .insert(Level::L1, row.flops.map(|_| loaded.saturating_add(stored)));
+}
+
+/// Code tells what kind a row's FLOPs were if it accounts for this share of them.
+const LEAST_DECODED_SHARE: f64 = 0.9;
+
+/// Keeps what samples of the clock tell.
+fn timed(row: Row) -> Row {
+    Row {
+        threads: row.threads,
+        cpu_seconds: row.cpu_seconds,
+        calls: None,
+        ..time_alone(row)
+    }
+}
+
+/// Gives a row the precisions, widths and operations of its `decoded` code, where events did not
+/// tell them all.
+pub(super) fn fill_in_kinds(row: &mut Row, decoded: &Cost) {
+    let (flops, known) = (
+        row.flops.value().unwrap_or(0) as f64,
+        decoded.total_flops() as f64,
+    );
+    if known <= 0.0 || known < LEAST_DECODED_SHARE * flops {
+        return;
+    }
+    let kinds = work(decoded);
+    for (own, decoded) in [
+        (&mut row.flops_by_precision, kinds.flops_by_precision),
+        (&mut row.flops_by_width, kinds.flops_by_width),
+        (&mut row.flops_by_operation, kinds.flops_by_operation),
+    ] {
+        if own.values().map(|&it| it as f64).sum::<f64>() < 0.99 * flops {
+            let scaled = |(kind, part)| (kind, (part as f64 * flops / known).round() as u64);
+            *own = decoded.into_iter().map(scaled).collect();
+        }
+    }
 }

@@ -6,107 +6,30 @@
 mod decode;
 mod function;
 mod structure;
+mod tally;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fs::File;
-use std::ops::{AddAssign, Range};
+use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
-use function::FunctionRows;
+use function::{FunctionRows, fill_in_kinds};
 use rprof_translator::Cost;
+pub use tally::{Counted, Tally};
+use tally::{ScopeTotal, ScopeTotals, Tallies};
 
-use super::{Callers, CodeRows, Context, ModuleRows, WORTH_LINES};
+use super::callers::WORTH_LINES;
+use super::rows::CodeRows;
+use super::{Callers, Context, ModuleRows};
 use crate::measure::place::{Module, Place};
 use crate::measure::sampling::Hits;
 use crate::measure::stacks::Stacks;
 use crate::measure::symbols::Symbols;
-use crate::measure::work::{time_alone, work};
-use crate::profile::{Figure, Row, Source};
+use crate::profile::Row;
 
 /// A longer function is not searched for loops.
 const MOST_FUNCTION_BYTES: u64 = 256 << 10;
-/// Code tells what kind a row's FLOPs were if it accounts for this share of them.
-const LEAST_DECODED_SHARE: f64 = 0.9;
-
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Tally {
-    /// Of CPU time.
-    seconds: f64,
-    flop_samples: f64,
-}
-
-impl Tally {
-    pub const OF_FLOPS: Self = Self {
-        seconds: 0.0,
-        flop_samples: 1.0,
-    };
-
-    pub fn of_time(seconds: f64) -> Self {
-        Self {
-            seconds,
-            flop_samples: 0.0,
-        }
-    }
-
-    /// The larger of its shares of the time and of the FLOPs.
-    fn share_of(self, all: Self) -> f64 {
-        (self.seconds / all.seconds).max(self.flop_samples / all.flop_samples)
-    }
-}
-
-impl AddAssign for Tally {
-    fn add_assign(&mut self, other: Self) {
-        self.seconds += other.seconds;
-        self.flop_samples += other.flop_samples;
-    }
-}
-
-impl std::iter::Sum for Tally {
-    fn sum<I: Iterator<Item = Self>>(tallies: I) -> Self {
-        let mut sum = Self::default();
-        tallies.for_each(|it| sum += it);
-        sum
-    }
-}
-
-/// By offset and path.
-type Tallies = BTreeMap<(u64, usize), Tally>;
-
-#[derive(Clone, Default)]
-pub struct Counted {
-    /// The sequences of regions that samples fell in.
-    paths: Vec<Arc<[String]>>,
-    modules: BTreeMap<Module, Tallies>,
-    /// The share of the FLOPs that no sample stands for. Without it, code has time alone.
-    pub unsampled_flops: Option<f64>,
-}
-
-/// A region, or the whole run.
-struct ScopeTotal {
-    samples: Tally,
-    /// What its samples of FLOPs share out.
-    flops: Figure<u64>,
-    /// What its decoded code accounts for.
-    decoded: Cost,
-}
-
-/// By region, where `None` is the whole run.
-type ScopeTotals<'a> = HashMap<Option<&'a str>, ScopeTotal>;
-
-impl ScopeTotal {
-    fn flops_per_sample(&self) -> Option<f64> {
-        Some(self.flops.value()? as f64 / self.samples.flop_samples).filter(|it| it.is_finite())
-    }
-
-    /// Code that no sample fell in may have done some, so its FLOPs are unknown.
-    fn flops_of(&self, own: Tally) -> Figure<u64> {
-        let flops = self.flops_per_sample().filter(|_| own.flop_samples > 0.0);
-        let flops = Figure::from(flops.map(|each| (each * own.flop_samples).round() as u64));
-        let error = self.flops.error().unwrap_or(0.0) + 2.0 / own.flop_samples.sqrt();
-        flops.with_source(Source::Sampled).with_error(error)
-    }
-}
 
 impl Counted {
     /// Returns its number.
@@ -220,37 +143,4 @@ fn read(file: &File, range: &Range<u64>) -> Option<Vec<u8>> {
     let mut bytes = vec![0; length as usize];
     file.read_exact_at(&mut bytes, range.start).ok()?;
     Some(bytes)
-}
-
-/// Keeps what samples of the clock tell.
-fn timed(row: Row) -> Row {
-    Row {
-        threads: row.threads,
-        cpu_seconds: row.cpu_seconds,
-        calls: None,
-        ..time_alone(row)
-    }
-}
-
-/// Gives a row the precisions, widths and operations of its `decoded` code, where events did not
-/// tell them all.
-fn fill_in_kinds(row: &mut Row, decoded: &Cost) {
-    let (flops, known) = (
-        row.flops.value().unwrap_or(0) as f64,
-        decoded.total_flops() as f64,
-    );
-    if known <= 0.0 || known < LEAST_DECODED_SHARE * flops {
-        return;
-    }
-    let kinds = work(decoded);
-    for (own, decoded) in [
-        (&mut row.flops_by_precision, kinds.flops_by_precision),
-        (&mut row.flops_by_width, kinds.flops_by_width),
-        (&mut row.flops_by_operation, kinds.flops_by_operation),
-    ] {
-        if own.values().map(|&it| it as f64).sum::<f64>() < 0.99 * flops {
-            let scaled = |(kind, part)| (kind, (part as f64 * flops / known).round() as u64);
-            *own = decoded.into_iter().map(scaled).collect();
-        }
-    }
 }

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use rprof_translator::{Class, Cost, Effect, FlopKind, Operation, Outline, Precision, Width};
 
-use super::Tally;
 use super::decode::Text;
+use super::tally::Tally;
 use crate::measure::code::executed::{BlockAccount, RegionCount};
 use crate::measure::code::flow::{Flow, Loop};
 use crate::measure::code::parts::{FunctionCode, Scope};

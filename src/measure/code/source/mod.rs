@@ -12,7 +12,8 @@ pub use trips::flops_per_trip;
 
 use super::flow::Loop;
 use super::pieces::Piece;
-use crate::measure::symbols::{Symbols, is_library_source};
+use crate::measure::place::is_library_source;
+use crate::measure::symbols::Symbols;
 use crate::profile::Site;
 
 /// The lines of this many instructions say which statement a loop is.

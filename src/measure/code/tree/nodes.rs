@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use super::Own;
 use super::paths::{Label, NodeId, Paths};
 use super::shares::Shares;
-use crate::measure::symbols::is_library_source;
+use crate::measure::place::is_library_source;
 use crate::profile::{Node, Row, Sum};
 
 /// A node with less of the run's time and FLOPs stays a part of its parent.

@@ -11,7 +11,7 @@ use super::Own;
 use super::nodes::{LEAST_SHARE, Total, python_row, share_of};
 use super::paths::{Label, NodeId, Paths};
 use super::shares::Shares;
-use crate::measure::symbols::is_library_source;
+use crate::measure::place::is_library_source;
 use crate::profile::{Row, Site};
 
 #[derive(Default)]

@@ -10,10 +10,10 @@ use std::{io, mem, thread};
 use anyhow::{Context, ensure};
 use rprof_probes::kernel::PAGE;
 
-use super::load::Known;
 use crate::measure::counters::plan::Plan;
 use crate::measure::counters::pmu::Code;
 use crate::measure::counters::set::Quantity;
+use crate::measure::counters::verdict::Known;
 
 /// Far from any executable, heap or library.
 const ADDRESS: u64 = 0x1000_0000_0000;

@@ -8,6 +8,8 @@ use rprof_probes::kernel::{Arithmetic, Isa, LINE, Op, Pattern, Precision, Stream
 use rprof_probes::{Kernel, Processor, Routine, confine_to};
 use serde::{Deserialize, Serialize};
 
+use crate::measure::counters::verdict::Known;
+
 /// The loops run this many iterations between looks at the clock.
 const BATCH: u64 = 2000;
 
@@ -25,21 +27,6 @@ pub struct Loops {
     pub time_per_loop: Duration,
     /// Far more than the caches hold.
     pub array_bytes: u64,
-}
-
-/// What one region did.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Known {
-    pub region: String,
-    pub flops: u64,
-    pub precision: Option<String>,
-    pub width: Option<String>,
-    /// At every level, for a loop that streams through memory.
-    pub bytes: Option<u64>,
-    /// The part of `bytes` that is write-backs.
-    pub written_bytes: u64,
-    /// Where it ran, if there are several kinds of core.
-    pub cpu: Option<u32>,
 }
 
 impl Load {

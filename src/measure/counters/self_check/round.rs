@@ -4,9 +4,11 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Known, Verdict, breakpoints};
+use super::breakpoints;
 use crate::measure::counters::figures::set_figure;
-use crate::measure::counters::{Quantity, Reading, Setup};
+use crate::measure::counters::verdict::{Known, Verdict};
+use crate::measure::counters::{Quantity, Setup};
+use crate::measure::reading::Readings;
 use crate::profile::{Level, Row, Source};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -16,15 +18,6 @@ pub struct Round {
     pub readings: BTreeMap<String, Readings>,
     /// Why some of its work went unseen, if any did.
     pub uncounted: Option<String>,
-}
-
-/// What was counted in one region.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Readings {
-    /// For each thread, one for each group.
-    pub threads: Vec<Vec<Reading>>,
-    /// One for each counter of the memory controllers.
-    pub uncore: Vec<Reading>,
 }
 
 impl Round {

@@ -23,7 +23,7 @@ use losses::{Loss, Losses};
 use mode::Mode;
 use nix::unistd::Pid;
 use rprof_process::{ExecHook, Start};
-use scan::{Linkage, MarkerScan, Scanner, has_marker_code, is_marker_library};
+use scan::{COLLECTOR_VARIABLE, Linkage, MarkerScan, Scanner, has_marker_code, is_marker_library};
 use shims::Shims;
 use stack::Stack;
 
@@ -32,7 +32,6 @@ use crate::measure::RunWarning;
 use crate::measure::code::Code;
 use crate::measure::place::Module;
 
-const COLLECTOR_VARIABLE: &str = "INTEL_LIBITTNOTIFY64";
 /// It ends the program unless it is the first library.
 const ADDRESS_SANITIZER: &[&str] = &["libasan.so", "libclang_rt.asan"];
 

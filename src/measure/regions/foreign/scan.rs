@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::elf::{self, has_text};
 use super::loader::{Library, Loader, Setting, Version, file_name_starts_with, version_of};
 use super::losses::Loss;
-use super::{COLLECTOR_VARIABLE, mode};
+use super::mode;
 
 const MARKER_LIBRARIES: &[&str] = &["liblikwid.so", "libpapi.so"];
 const LEAK_CHECKERS: &[&str] = &["libasan.so", "liblsan.so", "libclang_rt.asan"];
@@ -126,3 +126,5 @@ fn own_linkage(program: &Path, is_static: bool) -> Linkage {
         Linkage::Absent
     }
 }
+
+pub(super) const COLLECTOR_VARIABLE: &str = "INTEL_LIBITTNOTIFY64";

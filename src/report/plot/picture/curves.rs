@@ -1,8 +1,7 @@
 //! Draws curves, with their key above them.
 
-use super::geometry::{Block, RIGHT, UP, Xy};
+use super::geometry::{Block, LEFT, RIGHT, UP, WIDTH, Xy};
 use super::sheet::{BLACK, GREY, Pen, Sheet, WHITE};
-use super::{LEFT, WIDTH};
 use crate::report::plot::axis::{Axis, extremes};
 use crate::report::plot::{Curves, Series};
 use crate::report::text::fit;

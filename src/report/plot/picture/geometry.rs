@@ -126,3 +126,7 @@ impl Block {
         .map(|corner| self.centre + corner)
     }
 }
+
+/// In pixels. Across two columns of a paper, the labels come to about 8 points.
+pub(super) const WIDTH: f64 = 720.0;
+pub(super) const LEFT: f64 = 76.0;

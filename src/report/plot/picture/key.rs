@@ -1,9 +1,8 @@
 //! The key and the notes below a picture.
 
-use super::geometry::{RIGHT, Xy};
+use super::geometry::{LEFT, RIGHT, WIDTH, Xy};
 use super::plot::{PATH, pen};
 use super::sheet::{BLACK, GREY, Pen, Sheet, colour};
-use super::{LEFT, WIDTH};
 use crate::model::Roof;
 use crate::profile::Level;
 use crate::report::plot::layout::{Dot, Layout, LineKind};

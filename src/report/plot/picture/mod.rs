@@ -9,19 +9,16 @@ mod room;
 mod sheet;
 
 use anyhow::Context;
+use geometry::{WIDTH, Xy};
 use resvg::tiny_skia::{Pixmap, Transform};
 use resvg::usvg::{Options, Resolvers, Tree};
-
-use super::Chart;
-use super::panel::{Panel, Panels};
-use crate::report::Style;
-use crate::report::text::{fit, short_name};
-use geometry::Xy;
 use sheet::Sheet;
 
-/// In pixels. Across two columns of a paper, the labels come to about 8 points.
-const WIDTH: f64 = 720.0;
-const LEFT: f64 = 76.0;
+use super::chart::Chart;
+use super::panel::Panel;
+use super::panels::Panels;
+use crate::report::Style;
+use crate::report::text::{fit, short_name};
 
 /// About 300 dots an inch at that size.
 const PNG_SCALE: f32 = 3.0;

@@ -1,14 +1,13 @@
 //! Draws one layout: axes, lines, dots and labels.
 
-use super::geometry::{Block, RIGHT, UP, Xy};
+use super::geometry::{Block, LEFT, RIGHT, UP, WIDTH, Xy};
 use super::room::{LabelSpace, Place};
 use super::sheet::{BLACK, GREY, Pen, Sheet, Text, colour};
-use super::{LEFT, WIDTH};
 use crate::model::Roof;
-use crate::report::plot::View;
-use crate::report::plot::layout::{Dot, Edge, Layout, Line, LineKind, Position};
-use crate::report::plot::panel::Role;
+use crate::report::plot::layout::{Dot, Layout, Line, LineKind, Position};
+use crate::report::plot::panel::{Edge, Role};
 use crate::report::text::{fit, short_name};
+use crate::report::view::View;
 use crate::report::{Style, number};
 
 const SIZE: Xy = Xy(WIDTH - LEFT - 20.0, 410.0);
