@@ -25,7 +25,7 @@ mod x86;
 
 pub use address::GuestAddr;
 pub use config::{Config, Hook};
-pub use cost::{Cost, FlopKind, Operation, Precision, Width};
+pub use cost::{Cost, FlopKind, Operation, Overhead, Precision, Width};
 pub use count::{Count, Instruction, Outline};
 pub use effect::{Access, Address, Class, Effect, Register, Step};
 pub use ids::{BlockId, SpaceId};

@@ -8,6 +8,7 @@ use rustc_hash::FxHashMap;
 
 use super::memory::Memory;
 use crate::layout::*;
+use crate::x86::catalog::{KnownBlock, Step, Transfer};
 
 /// A key that no frame has, and that does not end a search.
 const FORGOTTEN: u64 = 2;
@@ -15,7 +16,7 @@ const FORGOTTEN: u64 = 2;
 pub struct Frames {
     pub(super) reader: Reader,
     /// By slot.
-    pub(super) known: FxHashMap<u32, Option<Frame>>,
+    known: FxHashMap<u32, Option<Frame>>,
     /// The slots of native frames.
     pub(super) by_address: BTreeMap<u64, u32>,
 }
@@ -55,6 +56,36 @@ impl Frames {
         let is_full = self.known.len() >= table.len() / 4 * 3;
         memory.control().frames_are_full.set(is_full.into());
         Some(slot as u32)
+    }
+
+    /// `None` unless its innermost frame is known.
+    pub(super) fn logged(&self, memory: &Memory, count: &StackCount) -> Option<Vec<Frame>> {
+        let (start, length) = (count.start.get() as usize, count.length.get() as usize);
+        let slots = memory.frame_log().get(start..start + length)?;
+        let frame = |slot: &rprof_resident::U32| self.known.get(&slot.get())?.clone();
+        frame(slots.first()?)?;
+        Some(slots.iter().filter_map(frame).collect())
+    }
+
+    /// Makes `stack` that of `block`, from that of the block which came after it on a path.
+    pub(super) fn step_back(
+        &self,
+        stack: &mut Vec<Frame>,
+        block: &KnownBlock,
+        next: Option<(&KnownBlock, Step)>,
+    ) {
+        // A loop is sampled as it ends too, when the thread is already past it.
+        let last_byte = block.start.0 + block.bytes.len() as u64 - 1;
+        stack[0] = self.reader.frame_at(&block.module, last_byte);
+        let is_own =
+            |it: &Frame| matches!(*it, Frame::Native { address, .. } if address == last_byte);
+        match next.map(|(next, step)| (next, step.leaves)) {
+            Some((_, Transfer::Call)) if stack.get(1).is_some_and(is_own) => _ = stack.remove(1),
+            Some((caller, Transfer::Return)) => {
+                stack.insert(1, self.reader.frame_at(&caller.module, caller.start.0 - 1))
+            }
+            _ => {}
+        }
     }
 
     /// Other code may come to lie in `range`.

@@ -7,6 +7,7 @@ mod guest;
 mod index;
 mod masks;
 mod memory;
+mod optimizer;
 mod reader;
 mod stacks;
 mod threads;
@@ -229,6 +230,7 @@ impl Space {
                     mode,
                     instruction,
                     ref cost,
+                    ..
                 } = *counter;
                 visit(&Count {
                     tid,

@@ -7,9 +7,9 @@ use super::catalog::Catalog;
 use super::emit::{Emitter, Label, State};
 use super::instruction::{Decoded, Registers};
 use super::routines::Routines;
-use crate::LineSample;
+use crate::address::CacheAddr;
 use crate::ids::BlockId;
-use crate::mode::Mode;
+use crate::{LineSample, Mode};
 
 type ColdCode<'a> = Box<dyn FnOnce(&mut Builder<'a>) + 'a>;
 
@@ -18,6 +18,8 @@ pub struct Builder<'a> {
     pub mode: Mode,
     pub routines: Routines,
     pub catalog: &'a mut Catalog,
+    /// Whether indirect branches note where they go, for superblocks to come.
+    pub notes_branches: bool,
     cold: Vec<(Label, State, ColdCode<'a>)>,
 }
 
@@ -33,12 +35,18 @@ pub struct Source {
 }
 
 impl<'a> Builder<'a> {
-    pub fn new(e: Emitter, mode: Mode, routines: Routines, catalog: &'a mut Catalog) -> Self {
+    pub fn new(
+        origin: CacheAddr,
+        mode: Mode,
+        routines: Routines,
+        catalog: &'a mut Catalog,
+    ) -> Self {
         Self {
-            e,
+            e: Emitter::new(origin),
             mode,
             routines,
             catalog,
+            notes_branches: false,
             cold: Vec::new(),
         }
     }
