@@ -17,6 +17,7 @@
 mod dgemm;
 mod dgemv;
 mod dot;
+mod elimination;
 mod fft;
 mod frame;
 mod lbmhd;
@@ -28,6 +29,7 @@ pub mod sparse;
 mod stencil;
 mod stream;
 
+pub use elimination::eliminate;
 pub use frame::*;
 pub use plan::{COMMAND, Plan, Request, Variant, variants};
 pub use registry::{KERNELS, find};

@@ -5,6 +5,7 @@ use std::fs::{File, OpenOptions};
 use std::time::{Duration, Instant};
 use std::{io, thread};
 
+use nix::errno::Errno;
 use nix::unistd::{Pid, gettid};
 
 use crate::ptrace::{self, Status, Stopped};
@@ -130,15 +131,17 @@ impl Halted {
     }
 }
 
-/// Linux decides early in `clone` whether the new thread is traced, and only later by whom. So one
-/// that was begun under an earlier tracer is born as ours, and seizing it again is refused.
+/// Permission apart, Linux refuses with `EPERM` a thread that has exited or has a tracer, even us.
+/// It decides early in `clone` whether the new thread is traced, and only later by whom. So one that
+/// was begun under an earlier tracer is born as ours.
 fn seize_if_alive(tid: Pid) -> io::Result<bool> {
     let is_ours = || proc::status(tid).is_some_and(|it| it.tracerpid == gettid().as_raw());
     match ptrace::seize_alone(tid) {
         Ok(()) => Ok(true),
-        Err(_) if is_ours() && !proc::thread_has_ended(tid) => Ok(true),
-        Err(_) if proc::thread_has_ended(tid) => Ok(false),
-        Err(error) => Err(error),
+        Err(Errno::ESRCH) => Ok(false),
+        Err(Errno::EPERM) if is_ours() => Ok(!proc::thread_has_ended(tid)),
+        Err(Errno::EPERM) if proc::thread_has_ended(tid) => Ok(false),
+        Err(errno) => Err(errno.into()),
     }
 }
 
@@ -187,7 +190,7 @@ mod tests {
             .unwrap();
         let pid = Pid::from_raw(child.id() as i32);
         let threads = thread::spawn(move || {
-            ptrace::seize_alone(pid)?;
+            ptrace::seize_alone(pid).unwrap();
             Halted::new(pid).map(|halted| halted.threads().collect::<Vec<_>>())
         });
         let threads = threads.join().unwrap();

@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use std::{fmt, fs};
 
 use nix::unistd::Pid;
-use procfs::process::{Process, Stat, Status};
+use procfs::process::{Process, Schedstat, Stat, Status};
 use procfs::{FromBufRead, FromRead};
 
 /// `task` is an id, or `self`.
@@ -28,6 +28,17 @@ pub fn environment(pid: Pid) -> Option<HashMap<OsString, OsString>> {
 pub fn threads(pid: Pid) -> Option<Vec<Pid>> {
     let tasks = Process::new(pid.as_raw()).ok()?.tasks().ok()?;
     Some(tasks.flatten().map(|it| Pid::from_raw(it.tid)).collect())
+}
+
+/// Whether its `exec` raised its privileges, so that its loader distrusts the environment.
+pub fn is_secure(pid: Pid) -> bool {
+    let vector = Process::new(pid.as_raw()).and_then(|it| it.auxv());
+    vector.is_ok_and(|it| it.get(&libc::AT_SECURE) == Some(&1))
+}
+
+/// How long this thread has been ready to run without a CPU, or 0 if the kernel does not say.
+pub fn seconds_waited() -> f64 {
+    Schedstat::from_file("/proc/thread-self/schedstat").map_or(0.0, |it| 1e-9 * it.run_delay as f64)
 }
 
 pub fn is_runnable(tid: Pid) -> bool {

@@ -45,8 +45,8 @@ pub fn seize(pid: Pid) -> io::Result<()> {
 }
 
 /// Traces one thread, and none that it starts.
-pub fn seize_alone(tid: Pid) -> io::Result<()> {
-    Ok(ptrace::seize(tid, Options::PTRACE_O_TRACESYSGOOD)?)
+pub fn seize_alone(tid: Pid) -> nix::Result<()> {
+    ptrace::seize(tid, Options::PTRACE_O_TRACESYSGOOD)
 }
 
 /// Makes a stopped thread from [`seize_alone`] like one from [`seize`].

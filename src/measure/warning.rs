@@ -7,52 +7,109 @@ use crate::profile::Warning;
 pub(super) const CPU_CONTENTION: &str = "cpu-contention";
 
 /// Lists are of region names. Numbers are limits.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum RunWarning {
+    #[error("An end without a begin on the same thread was ignored for {names}.", names = List(.0))]
     StrayEnd(Vec<String>),
+    #[error("A begin had no end for {names}. It counts until its thread ended.", names = List(.0))]
     LeftOpen(Vec<String>),
+    #[error("Names are cut to {1} bytes, and those that are then equal merge: {names}.", names = List(.0))]
     NameCut(Vec<String>, usize),
+    #[error("At most {1} different regions can be open at once, so these are not measured: {names}.", names = List(.0))]
     TooDeep(Vec<String>, usize),
+    #[error("Regions nested in over {1} different orders, so these are not measured: {names}.", names = List(.0))]
     TooManyPaths(Vec<String>, usize),
+    #[error(
+        "Only the first {0} region names were measured. Leave iteration numbers and the like out of names."
+    )]
     TooManyRegions(usize),
+    #[error("Markers work on at most {0} threads of a process. The rest were ignored.")]
     TooManyThreads(usize),
+    #[error(
+        "A process had no room for the markers' memory, so its regions are missing. Raise ulimit -v."
+    )]
     MarkersNotConnected,
     /// Programs, and why.
+    #[error("The markers of {names} were not read, since {1}.", names = List(.0))]
     MarkersLost(Vec<String>, &'static str),
+    #[error("LIKWID's reset discards nothing here, so earlier calls still count in {names}. Give a warm-up another name.", names = List(.0))]
     NotReset(Vec<String>),
     /// Why some code ran unseen.
+    #[error("Some code ran unseen, so FLOPs, bytes and rates are lower bounds: {0}.")]
     Uncounted(String),
     /// Why work could not be told apart by region.
+    #[error("The work of regions is not measured: {0}. Use fewer regions.")]
     Unattributed(String),
+    #[error(
+        "AMX instructions are counted as if every tile were full, so FLOPs and bytes are upper bounds."
+    )]
     TilesAssumedFull,
     /// The share of its time that the program waited for a CPU.
+    #[error("Threads waited for a CPU {percent:.0}% of the time, which lowers the rates shown. Use an idle machine, and no more threads than CPUs.", percent = 100.0 * .0)]
     Starved(f64),
     /// The share of the CPUs' working time that a hypervisor took from a native run.
+    #[error("The hypervisor withheld the CPUs for {percent:.0}% of the time that they had work, which lowers the rates shown. Run again when the host is less busy.", percent = 100.0 * .0)]
     Stolen(f64),
+    #[error(
+        "The kernel dropped samples, so the times of functions and loops have wider error bars, and FLOPs from samples may be shared out wrongly. Regions are not affected. Use an idle machine, and see that kernel.perf_event_max_sample_rate is at least 10000."
+    )]
     SamplesLost,
     /// What the interpreter is.
+    #[error(
+        "rprof cannot read the frames of {0}, so the rows are native code. It reads CPython 3.10 to 3.15."
+    )]
     PythonUnreadable(String),
     /// The share of the time whose callers there was no room to record.
+    #[error("The program had more different stacks than rprof has room for, so {percent:.0}% of its time is under \"[folded callers]\" in the tree.", percent = 100.0 * .0)]
     StacksFolded(f64),
+    #[error(
+        "The program asked for a shadow stack (CET), which translated code cannot keep, and ran without one."
+    )]
     ShadowStackRefused,
+    #[error(
+        "No more memory could be locked for samples, so functions and loops have coarser figures, or none. Regions are not affected. Raise `ulimit -l` or kernel.perf_event_mlock_kb."
+    )]
     NoLockedMemory,
+    #[error("Traffic beyond L1 was not measured, as --no-cache-model asked.")]
     NoCacheModel,
+    #[error("Traffic beyond L1 was not measured for {names}: too little ran while rprof was tracing. Use --twice.", names = List(.0))]
     TrafficUnseen(Vec<String>),
+    #[error("Tracing slowed {names} throughout, so no rate is given.", names = List(.0))]
     Distorted(Vec<String>),
     /// How the two runs differed.
+    #[error(
+        "The two runs did different work: {0}. All figures are from the second run alone. Run without --twice, or make the program repeat itself."
+    )]
     RunsDiffer(String),
     /// Why there was no second run.
+    #[error("Only time was measured, since {0}.")]
     NoSecondRun(String),
+    #[error("The second run did not reach its end. All figures are from the part of it that ran.")]
     SecondRunUnfinished,
+    #[error("Nothing was measured: the program had not yet run for as long as --delay.")]
     WindowNeverBegan,
+    #[error(
+        "Processes that the program started were still running when it ended. Their later work is not counted."
+    )]
     ChildrenOutlived,
+    #[error("{}", .0.message)]
     Counters(Warning),
+    #[error(
+        "Markers in code that was loaded after rprof attached were not read. Attach again to read them."
+    )]
     MarkersUnread,
     /// A launcher whose ranks are not its children.
+    #[error(
+        "The program ran {0}, whose ranks rprof cannot see. To measure them, run `{0} OPTIONS rprof run -- PROGRAM` and then `rprof merge`."
+    )]
     Scheduler(String),
     /// A region that some ranks never entered, in the words of `merge`.
+    #[error("{0}")]
     NotEntered(String),
     /// A process, and why.
+    #[error(
+        "rprof's memory is still mapped in process {0}, since {1}. That does it no harm, and the next attach removes it."
+    )]
     MappingsLeft(i32, String),
 }
 
@@ -87,153 +144,6 @@ impl RunWarning {
             Self::Scheduler(_) => crate::launcher::RANKS_UNSEEN,
             Self::NotEntered(_) => crate::profile::merge::NOT_ENTERED,
             Self::MappingsLeft(..) => "mappings-left",
-        }
-    }
-}
-
-impl fmt::Display for RunWarning {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::StrayEnd(names) => write!(
-                f,
-                "An end without a begin on the same thread was ignored for {}.",
-                List(names)
-            ),
-            Self::LeftOpen(names) => write!(
-                f,
-                "A begin had no end for {}. It counts until its thread ended.",
-                List(names)
-            ),
-            Self::NameCut(names, limit) => {
-                write!(
-                    f,
-                    "Names are cut to {limit} bytes, and those that are then equal merge: {}.",
-                    List(names)
-                )
-            }
-            Self::TooDeep(names, limit) => {
-                write!(
-                    f,
-                    "At most {limit} different regions can be open at once, so these are not measured: {}.",
-                    List(names)
-                )
-            }
-            Self::TooManyPaths(names, limit) => {
-                write!(
-                    f,
-                    "Regions nested in over {limit} different orders, so these are not measured: {}.",
-                    List(names)
-                )
-            }
-            Self::PythonUnreadable(what) => write!(
-                f,
-                "rprof cannot read the frames of {what}, so the rows are native code. It reads CPython 3.10 to 3.15."
-            ),
-            Self::StacksFolded(share) => write!(
-                f,
-                "The program had more different stacks than rprof has room for, so {:.0}% of its time is under \"[folded callers]\" in the tree.",
-                100.0 * share
-            ),
-            Self::ShadowStackRefused => f.write_str(
-                "The program asked for a shadow stack (CET), which translated code cannot keep, and ran without one.",
-            ),
-            Self::TooManyRegions(limit) => write!(
-                f,
-                "Only the first {limit} region names were measured. Leave iteration numbers and the like out of names."
-            ),
-            Self::TooManyThreads(limit) => write!(
-                f,
-                "Markers work on at most {limit} threads of a process. The rest were ignored."
-            ),
-            Self::MarkersNotConnected => write!(
-                f,
-                "A process had no room for the markers' memory, so its regions are missing. Raise ulimit -v."
-            ),
-            Self::MarkersLost(programs, why) => write!(
-                f,
-                "The markers of {} were not read, since {why}.",
-                List(programs)
-            ),
-            Self::NotReset(names) => write!(
-                f,
-                "LIKWID's reset discards nothing here, so earlier calls still count in {}. Give a warm-up another name.",
-                List(names)
-            ),
-            Self::Uncounted(why) => write!(
-                f,
-                "Some code ran unseen, so FLOPs, bytes and rates are lower bounds: {why}."
-            ),
-            Self::Unattributed(why) => write!(
-                f,
-                "The work of regions is not measured: {why}. Use fewer regions."
-            ),
-            Self::Starved(share) => write!(
-                f,
-                "Threads waited for a CPU {:.0}% of the time, which lowers the rates shown. Use an idle machine, and no more threads than CPUs.",
-                100.0 * share
-            ),
-            Self::Stolen(share) => write!(
-                f,
-                "The hypervisor withheld the CPUs for {:.0}% of the time that they had work, which lowers the rates shown. Run again when the host is less busy.",
-                100.0 * share
-            ),
-            Self::SamplesLost => write!(
-                f,
-                "The kernel dropped samples, so the times of functions and loops have wider error bars, and FLOPs from samples may be shared out wrongly. Regions are not affected. Use an idle machine, and see that kernel.perf_event_max_sample_rate is at least 10000."
-            ),
-            Self::NoLockedMemory => write!(
-                f,
-                "No more memory could be locked for samples, so functions and loops have coarser figures, or none. Regions are not affected. Raise `ulimit -l` or kernel.perf_event_mlock_kb."
-            ),
-            Self::TilesAssumedFull => write!(
-                f,
-                "AMX instructions are counted as if every tile were full, so FLOPs and bytes are upper bounds."
-            ),
-            Self::NoCacheModel => write!(
-                f,
-                "Traffic beyond L1 was not measured, as --no-cache-model asked."
-            ),
-            Self::TrafficUnseen(names) => write!(
-                f,
-                "Traffic beyond L1 was not measured for {}: too little ran while rprof was tracing. Use --twice.",
-                List(names)
-            ),
-            Self::Distorted(names) => write!(
-                f,
-                "Tracing slowed {} throughout, so no rate is given.",
-                List(names)
-            ),
-            Self::RunsDiffer(how) => write!(
-                f,
-                "The two runs did different work: {how}. All figures are from the second run alone. Run without --twice, or make the program repeat itself."
-            ),
-            Self::NoSecondRun(why) => write!(f, "Only time was measured, since {why}."),
-            Self::SecondRunUnfinished => write!(
-                f,
-                "The second run did not reach its end. All figures are from the part of it that ran."
-            ),
-            Self::WindowNeverBegan => write!(
-                f,
-                "Nothing was measured: the program had not yet run for as long as --delay."
-            ),
-            Self::Counters(warning) => f.write_str(&warning.message),
-            Self::Scheduler(name) => write!(
-                f,
-                "The program ran {name}, whose ranks rprof cannot see. To measure them, run `{name} OPTIONS rprof run -- PROGRAM` and then `rprof merge`."
-            ),
-            Self::NotEntered(message) => f.write_str(message),
-            Self::MarkersUnread => write!(
-                f,
-                "Markers in code that was loaded after rprof attached were not read. Attach again to read them."
-            ),
-            Self::MappingsLeft(pid, why) => write!(
-                f,
-                "rprof's memory is still mapped in process {pid}, since {why}. That does it no harm, and the next attach removes it."
-            ),
-            Self::ChildrenOutlived => write!(
-                f,
-                "Processes that the program started were still running when it ended. Their later work is not counted."
-            ),
         }
     }
 }

@@ -64,20 +64,7 @@ fn step(logs: &[f64], weights: &[f64], residuals: &dyn Fn(&[f64]) -> Vec<f64>) -
         terms.push(-dot(slope, &now) - PRIOR * logs[unknown]);
         terms
     };
-    solve(slopes.iter().enumerate().map(equation).collect())
-}
-
-/// Gauss-Jordan elimination of rows that end in their right-hand side. The system is positive
-/// definite, so it needs no pivoting.
-fn solve(mut rows: Vec<Vec<f64>>) -> Vec<f64> {
-    for unknown in 0..rows.len() {
-        let diagonal = rows[unknown][unknown];
-        let pivot: Vec<_> = rows[unknown].iter().map(|term| term / diagonal).collect();
-        for row in &mut rows {
-            let factor = row[unknown];
-            (row.iter_mut().zip(&pivot)).for_each(|(term, pivot)| *term -= factor * pivot);
-        }
-        rows[unknown] = pivot;
-    }
-    rows.iter().map(|row| row[rows.len()]).collect()
+    let mut rows = Vec::from_iter(slopes.iter().enumerate().map(equation));
+    crate::eliminate(&mut rows);
+    rows.iter().map(|row| row[logs.len()]).collect()
 }

@@ -2,6 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
+use procfs::process::LimitValue;
+use procfs::{FromRead, ProcessCGroups};
+
 use super::{field, number, text};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -37,10 +40,10 @@ impl Limits {
 
 /// Half of what `ulimit -v` leaves, since each thread reserves a stack and a heap out of it too.
 fn address_space(root: &Path) -> Option<u64> {
-    let limits = text(root.join("proc/self/limits"))?;
-    let mut lines = limits.lines();
-    let line = lines.find_map(|line| line.strip_prefix("Max address space"))?;
-    let limit: u64 = line.split_whitespace().next()?.parse().ok()?;
+    let limits = procfs::process::Limits::from_file(root.join("proc/self/limits")).ok()?;
+    let LimitValue::Value(limit) = limits.max_address_space.soft_limit else {
+        return None;
+    };
     let used_kib = field(root.join("proc/self/status"), "VmSize:")?;
     Some(limit.saturating_sub(used_kib.saturating_mul(1024)) / 2)
 }
@@ -49,19 +52,15 @@ fn address_space(root: &Path) -> Option<u64> {
 /// In a container the lower directories do not exist, and the mount point is the group.
 fn groups(root: &Path, controller: &str) -> Vec<PathBuf> {
     let mut directories = Vec::new();
-    let memberships = text(root.join("proc/self/cgroup")).unwrap_or_default();
-    for line in memberships.lines() {
-        let [_, controllers, path] = line.splitn(3, ':').collect::<Vec<_>>()[..] else {
+    let memberships = ProcessCGroups::from_file(root.join("proc/self/cgroup"));
+    for membership in memberships.into_iter().flatten() {
+        let mut mount = root.join("sys/fs/cgroup");
+        if membership.controllers.iter().any(|name| name == controller) {
+            mount.push(controller);
+        } else if !membership.controllers.is_empty() {
             continue;
-        };
-        let mount = match controllers {
-            "" => root.join("sys/fs/cgroup"),
-            _ if controllers.split(',').any(|name| name == controller) => {
-                root.join("sys/fs/cgroup").join(controller)
-            }
-            _ => continue,
-        };
-        let group = Path::new(path.trim_start_matches('/'));
+        }
+        let group = Path::new(membership.pathname.trim_start_matches('/'));
         directories.extend(group.ancestors().map(|group| mount.join(group)));
     }
     directories

@@ -1,4 +1,5 @@
-//! How busy CPUs are, with any work at all.
+//! How busy CPUs are, with any work at all. procfs drops the CPUs' numbers, which have holes
+//! where one is offline.
 
 use super::text;
 

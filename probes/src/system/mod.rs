@@ -23,6 +23,7 @@ fn number<T: std::str::FromStr>(path: impl AsRef<Path>) -> Option<T> {
 }
 
 /// The number after `name` in a file of `name value` lines, such as `/proc/meminfo`.
+/// procfs refuses a whole file that lacks a field, as those of sandboxes do.
 fn field(path: impl AsRef<Path>, name: &str) -> Option<u64> {
     text(path)?.lines().find_map(|line| {
         let mut words = line.split_whitespace();

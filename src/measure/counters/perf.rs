@@ -76,18 +76,8 @@ impl Group {
 
     /// Sends the samples of all of a thread's groups to one new ring.
     pub fn ring_for(groups: &[Self]) -> io::Result<Ring> {
-        let mut events = groups
-            .iter()
-            .flat_map(|group| &group.events)
-            .map(File::as_raw_fd);
-        let first = events.next().ok_or(io::ErrorKind::InvalidInput)?;
-        let ring = Ring::map(first, RING_PAGES)?;
-        // SAFETY: takes integers alone.
-        let redirect = |event| unsafe { perf_event_open_sys::ioctls::SET_OUTPUT(event, first) };
-        match events.all(|event| redirect(event) == 0) {
-            true => Ok(ring),
-            false => Err(io::Error::last_os_error()),
-        }
+        let events = groups.iter().flat_map(|group| &group.events);
+        Ring::map(&Vec::from_iter(events.map(File::as_raw_fd)), RING_PAGES)
     }
 
     fn open_sampling(

@@ -150,12 +150,8 @@ impl Sampler {
     }
 
     fn add_ring(&mut self, events: Vec<Counter>, pages: usize) -> io::Result<()> {
-        let (first, others) = events.split_first().ok_or(io::ErrorKind::NotFound)?;
-        let ring = Ring::map(first.as_raw_fd(), pages)?;
-        for other in others {
-            ring::redirect(other.as_raw_fd(), first.as_raw_fd())?;
-        }
-        self.rings.push((ring, events));
+        let descriptors = Vec::from_iter(events.iter().map(Counter::as_raw_fd));
+        self.rings.push((Ring::map(&descriptors, pages)?, events));
         Ok(())
     }
 

@@ -1,58 +1,54 @@
 //! The buffer that the kernel writes a perf event's records to.
+//!
+//! `perf-event` has none. That of `perf-event2` takes the event over, so a mapping that is refused
+//! could not be tried again smaller.
 
 use std::io;
+use std::mem::offset_of;
 use std::os::fd::RawFd;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use memmap2::{MmapOptions, MmapRaw};
+use perf_event_open_sys::bindings::perf_event_mmap_page;
+
 pub const PAGE_BYTES: usize = 4096;
-// In `perf_event_mmap_page`.
-const HEAD_OFFSET: usize = 1024;
-const TAIL_OFFSET: usize = 1032;
+const HEAD_OFFSET: usize = offset_of!(perf_event_mmap_page, data_head);
+const TAIL_OFFSET: usize = offset_of!(perf_event_mmap_page, data_tail);
 
 pub struct Ring {
-    start: *mut u8,
+    map: MmapRaw,
     data_bytes: usize,
 }
 
 impl Ring {
-    /// `most_pages` must be a power of two. It takes fewer if no more may be locked, and fails with
+    /// One ring for `events`, which must be on the same CPU or thread. `most_pages` must be a power
+    /// of two. It takes fewer if no more may be locked, and fails with
     /// [`io::ErrorKind::OutOfMemory`] if none may.
-    pub fn map(event: RawFd, most_pages: usize) -> io::Result<Self> {
-        match Self::map_exactly(event, most_pages) {
+    pub fn map(events: &[RawFd], most_pages: usize) -> io::Result<Self> {
+        let (&first, others) = events.split_first().ok_or(io::ErrorKind::InvalidInput)?;
+        let data_bytes = most_pages * PAGE_BYTES;
+        let map = match MmapOptions::new()
+            .len(PAGE_BYTES + data_bytes)
+            .map_raw(first)
+        {
             Err(error) if error.raw_os_error() == Some(libc::EPERM) => match most_pages {
-                ..=1 => Err(io::ErrorKind::OutOfMemory.into()),
-                _ => Self::map(event, most_pages / 2),
+                ..=1 => return Err(io::ErrorKind::OutOfMemory.into()),
+                _ => return Self::map(events, most_pages / 2),
             },
-            other => other,
-        }
-    }
-
-    fn map_exactly(event: RawFd, pages: usize) -> io::Result<Self> {
-        let (len, protection) = ((pages + 1) * PAGE_BYTES, libc::PROT_READ | libc::PROT_WRITE);
-        // SAFETY: the kernel picks the address, so no other mapping is touched.
-        let start = unsafe {
-            libc::mmap(
-                std::ptr::null_mut(),
-                len,
-                protection,
-                libc::MAP_SHARED,
-                event,
-                0,
-            )
+            other => other?,
         };
-        if start == libc::MAP_FAILED {
-            return Err(io::Error::last_os_error());
+        // SAFETY: takes integers alone.
+        let redirect = |&event| unsafe { perf_event_open_sys::ioctls::SET_OUTPUT(event, first) };
+        match others.iter().all(|event| redirect(event) == 0) {
+            true => Ok(Self { map, data_bytes }),
+            false => Err(io::Error::last_os_error()),
         }
-        Ok(Self {
-            start: start.cast(),
-            data_bytes: pages * PAGE_BYTES,
-        })
     }
 
     fn word(&self, offset: usize) -> &AtomicU64 {
         assert!(offset.is_multiple_of(8) && offset < PAGE_BYTES + self.data_bytes);
         // SAFETY: aligned, inside the mapping, and only ever accessed as an atomic.
-        unsafe { AtomicU64::from_ptr(self.start.add(offset).cast()) }
+        unsafe { AtomicU64::from_ptr(self.map.as_mut_ptr().add(offset).cast()) }
     }
 
     /// Whether these words from [`Self::drain`] left no room for another sample.
@@ -72,22 +68,6 @@ impl Ring {
         let words = (tail..head).step_by(8).map(word).collect();
         self.word(TAIL_OFFSET).store(head, Ordering::Release);
         words
-    }
-}
-
-/// Has `event` write to the ring of `owner`, which must be on the same CPU.
-pub fn redirect(event: RawFd, owner: RawFd) -> io::Result<()> {
-    // SAFETY: takes integers alone.
-    match unsafe { perf_event_open_sys::ioctls::SET_OUTPUT(event, owner as _) } {
-        0 => Ok(()),
-        _ => Err(io::Error::last_os_error()),
-    }
-}
-
-impl Drop for Ring {
-    fn drop(&mut self) {
-        // SAFETY: our own mapping, and every borrow of it has ended.
-        unsafe { libc::munmap(self.start.cast(), PAGE_BYTES + self.data_bytes) };
     }
 }
 

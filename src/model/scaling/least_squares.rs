@@ -22,25 +22,20 @@ pub fn solve(rows: &[(Vector, f64)]) -> Option<(Vector, f64)> {
         squares.sum::<f64>()
     };
     (1..8)
-        .map(|free| eliminate(products, free))
+        .map(|free| solve_for(products, free))
         .filter(|x| x.iter().all(|part| part.is_finite() && *part >= 0.0))
         .map(|x| (x, misses(x)))
         .min_by(|a, b| a.1.total_cmp(&b.1))
 }
 
-/// Solves the normal equations for the unknowns whose bits are set in `free`. They are positive
-/// definite, so no pivoting is needed; where they are singular, the result is not finite.
-fn eliminate(mut lines: [[f64; 4]; 3], free: u8) -> Vector {
+/// Solves the normal equations for the unknowns whose bits are set in `free`.
+fn solve_for(mut lines: [[f64; 4]; 3], free: u8) -> Vector {
     for (index, line) in lines.iter_mut().enumerate() {
         if free >> index & 1 == 0 {
             *line = [0.0; 4];
             line[index] = 1.0;
         }
     }
-    for pivot in 0..3 {
-        let unit = lines[pivot].map(|value| value / lines[pivot][pivot]);
-        lines = lines.map(|line| std::array::from_fn(|i| line[i] - line[pivot] * unit[i]));
-        lines[pivot] = unit;
-    }
+    rprof_kernels::eliminate(&mut lines);
     lines.map(|line| line[3])
 }

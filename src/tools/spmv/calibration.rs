@@ -7,6 +7,7 @@ use std::time::Instant;
 use anyhow::{Context, Result, ensure};
 use rprof_kernels::sparse::model;
 use rprof_kernels::sparse::model::{Calibration, Capacities};
+use rprof_process::proc::seconds_waited;
 
 use super::input::free_bytes;
 use crate::profile::{Machine, Output, Warning};
@@ -74,13 +75,6 @@ fn disturbed(waiting: f64, error: f64) -> Warning {
             number::percent(error)
         ),
     }
-}
-
-/// How long this thread has been ready to run without a CPU, if the kernel says.
-fn seconds_waited() -> f64 {
-    let text = std::fs::read_to_string("/proc/thread-self/schedstat").unwrap_or_default();
-    let nanoseconds = text.split(' ').nth(1).and_then(|word| word.parse().ok());
-    1e-9 * nanoseconds.unwrap_or(0.0)
 }
 
 fn path(threads: usize) -> Result<PathBuf> {

@@ -1,4 +1,7 @@
 //! Works out which libraries the loader will give a program, before it has run.
+//!
+//! `ldd` may run the program, and would cost a process at every `exec`. The `lddtree` crate reads
+//! whole files, and searches with rprof's environment instead of the target's.
 
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::ffi::{OsStr, OsString};

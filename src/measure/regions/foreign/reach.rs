@@ -14,7 +14,7 @@ use super::losses::Loss;
 pub fn obstacle(pid: Pid, file: &OsStr) -> Option<Loss> {
     let inode = |path: &Path| version_of(path).map(|(device, inode, ..)| (device, inode));
     let as_it_sees_it = format!("/proc/{pid}/root{}", file.display());
-    if is_secure(pid) {
+    if proc::is_secure(pid) {
         Some(Loss::Setuid)
     } else if credentials(&pid.to_string()) != credentials("self") {
         Some(Loss::OtherUser)
@@ -23,13 +23,6 @@ pub fn obstacle(pid: Pid, file: &OsStr) -> Option<Loss> {
     } else {
         None
     }
-}
-
-fn is_secure(pid: Pid) -> bool {
-    let vector = fs::read(format!("/proc/{pid}/auxv")).unwrap_or_default();
-    let (words, _) = vector.as_chunks();
-    let mut pairs = words.as_chunks().0.iter();
-    pairs.any(|pair| pair.map(u64::from_ne_bytes) == [libc::AT_SECURE, 1])
 }
 
 /// With the user namespace that gives them their meaning.
