@@ -6,13 +6,12 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::detail::Detail;
-use super::saved_row::SavedRow;
-use super::{Absence, Figure, RowRanks, Site};
+use super::detail::{Detail, Part};
+use super::level::Level;
+use super::{Absence, Figure, RowRanks};
 
-/// [`SavedRow`] says what each field means.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(from = "SavedRow", into = "SavedRow")]
+/// `saved_row.rs` says what each field means.
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Row {
     pub id: String,
     pub name: String,
@@ -43,17 +42,11 @@ pub struct Row {
     pub detail: Option<Box<Detail>>,
 }
 
-impl JsonSchema for Row {
-    fn schema_name() -> std::borrow::Cow<'static, str> {
-        SavedRow::schema_name()
-    }
-
-    fn json_schema(generator: &mut schemars::SchemaGenerator) -> schemars::Schema {
-        SavedRow::json_schema(generator)
-    }
-}
-
 impl Row {
+    pub fn parts(&self) -> &[Part] {
+        self.detail.as_ref().map_or(&[], |detail| &detail.parts)
+    }
+
     /// What says which code it is, and no figure.
     pub fn name_alone(&self) -> Self {
         Self {
@@ -134,23 +127,10 @@ impl Row {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Level {
-    L1,
-    L2,
-    L3,
-    Dram,
-}
-
-impl Level {
-    pub const ALL: [Self; 4] = [Self::L1, Self::L2, Self::L3, Self::Dram];
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::L1 => "L1",
-            Self::L2 => "L2",
-            Self::L3 => "L3",
-            Self::Dram => "DRAM",
-        }
-    }
+/// A line in a function.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+pub struct Site {
+    pub name: String,
+    pub file: Option<String>,
+    pub line: Option<u32>,
 }

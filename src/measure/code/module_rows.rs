@@ -5,17 +5,18 @@ use std::ops::Range;
 
 use rprof_translator::Cost;
 
-use super::CodeRows;
 use super::details::{self, Scopes};
 use super::executed::{BlockAccount, Work};
-use super::layout::CodePieces;
+use super::flow::Loop;
 use super::parts::{FunctionCode, Scope};
 use super::pieces::{self, Piece};
-use super::source::Sources;
-use crate::measure::instrument::{OVERHEAD_ERROR, TIME_NOISE, counting_seconds, work_row};
+use super::rows::CodeRows;
+use super::source::{SourceLoops, Sources};
+use crate::measure::overhead::{OVERHEAD_ERROR, TIME_NOISE, counting_seconds};
 use crate::measure::place::Module;
 use crate::measure::sampling::Hit;
 use crate::measure::symbols::{Function, Symbols, readable};
+use crate::measure::work::work_row;
 use crate::profile::detail::Part;
 use crate::profile::{Figure, Level, Row, Source};
 
@@ -294,4 +295,12 @@ pub fn named(part: Part, row: &Row) -> Part {
         module: row.module.clone(),
         ..part
     }
+}
+
+/// A function's code, as its back end has cut it up.
+pub struct CodePieces<'a> {
+    pub function: &'a Function,
+    pub pieces: &'a [Piece],
+    pub loops: &'a [Loop],
+    pub source: &'a SourceLoops,
 }

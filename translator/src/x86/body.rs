@@ -4,13 +4,14 @@ use iced_x86::{Code, Instruction, Register};
 
 use super::block::{Block, End};
 use super::builder::{Builder, Source};
+use super::catalog::{Step, Transfer};
 use super::emit::{Advance, Emitter, Pc, Run, in_array, slot};
 use super::groups::Groups;
 use super::instruction::{Decoded, Repeat};
 use super::sampling::Sampled;
 use crate::address::GuestAddr;
-use crate::catalog::{CounterId, Step, Transfer};
 use crate::cost::{Cost, Overhead};
+use crate::ids::CounterId;
 
 /// The counters of one translation of a block.
 pub struct Counters {

@@ -3,11 +3,12 @@
 use iced_x86::Register;
 
 use super::block::Block;
+use super::catalog::Catalog;
 use super::emit::{Emitter, Label, State};
 use super::instruction::{Decoded, Registers};
 use super::routines::Routines;
 use crate::address::CacheAddr;
-use crate::catalog::{BlockId, Catalog};
+use crate::ids::BlockId;
 use crate::{LineSample, Mode};
 
 type ColdCode<'a> = Box<dyn FnOnce(&mut Builder<'a>) + 'a>;

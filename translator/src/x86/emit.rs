@@ -5,7 +5,7 @@ use std::mem::take;
 use iced_x86::{Code, Encoder, IcedError, Instruction, MemoryOperand, Register};
 
 use crate::address::{CacheAddr, GuestAddr};
-use crate::catalog::{BlockId, CounterId};
+use crate::ids::{BlockId, CounterId};
 use crate::layout::{TABLE_BYTES, TABLES};
 
 /// A field of the current counter array's header, as a memory operand.

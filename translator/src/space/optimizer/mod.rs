@@ -12,7 +12,7 @@ use profile::Profile;
 use super::Space;
 use crate::address::GuestAddr;
 use crate::layout::ORDER_COUNT;
-use crate::lock;
+use crate::lock::lock;
 
 /// The counters are read this often while there is new code, and ever less often while there is none.
 const SHORTEST_INTERVAL: Duration = Duration::from_millis(1);
