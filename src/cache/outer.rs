@@ -35,9 +35,8 @@ struct Instance {
     ways: usize,
     /// So many sets have one way less, where the size is no whole number of ways.
     narrow_sets: usize,
-    /// Lines brought in since [`Outer::begin_window`], and for L3 all that were asked for.
-    fills: usize,
-    requests: usize,
+    /// Since [`Outer::begin_window`]: the lines brought into L2, or the different ones that L3 has had.
+    fresh: usize,
     /// By set of L3: how many of its lines have been used since then.
     in_use: Vec<u16>,
 }
@@ -51,8 +50,7 @@ impl Instance {
             sets: Sets::new(colours * PAGE_LINES, ways * depth_factor),
             ways,
             narrow_sets: 0,
-            fills: 0,
-            requests: 0,
+            fresh: 0,
             in_use: vec![0; colours * PAGE_LINES],
         }
     }
@@ -175,24 +173,19 @@ impl Outer {
     }
 
     pub fn begin_window(&mut self) {
-        (self.l2.iter_mut().chain(&mut self.l3)).for_each(|it| (it.fills, it.requests) = (0, 0));
+        (self.l2.iter_mut().chain(&mut self.l3)).for_each(|it| it.fresh = 0);
         self.l3.iter_mut().for_each(|it| it.in_use.fill(0));
     }
 
-    /// For the present thread's L2 and L3: whether enough lines have come in since the window
-    /// began to replace what was there, or data that fits has been gone over several times.
-    pub fn are_refilled(&self) -> [bool; 2] {
-        const SWEEPS: usize = 4;
-        let is_refilled = |it: Option<&Instance>| {
-            it.is_some_and(|it| it.fills.max(it.requests / SWEEPS) > it.lines())
+    /// For the present thread's L2 and its last level: the bytes that have come in since the window
+    /// began, and whether they have replaced nearly all that was there.
+    pub fn renewal(&self) -> [(u64, bool); 2] {
+        let of = |it: &Instance| {
+            let bytes = it.fresh as u64 * self.factor * LINE_BYTES;
+            (bytes, 10 * it.fresh >= 9 * it.lines())
         };
-        let l2 = is_refilled(self.l2.get(self.own[0]));
-        [
-            l2,
-            self.l3
-                .get(self.own[1])
-                .map_or(l2, |it| is_refilled(Some(it))),
-        ]
+        let l2 = self.l2.get(self.own[0]).map_or((0, false), of);
+        [l2, self.l3.get(self.own[1]).map_or(l2, of)]
     }
 
     /// Whether [`Self::access`] would change nothing. Most would not, and this is much faster.
@@ -244,7 +237,7 @@ impl Outer {
         let hit =
             depth.is_some_and(|it| it <= DEPTH_OF_L1 || self.random.u32(..) < self.l2_hits[it]);
         let found = set.replace(depth.unwrap_or(set.last()), hit, tag, dirties);
-        l2.fills += usize::from(!hit);
+        l2.fresh += usize::from(!hit);
         (found, depth)
     }
 
@@ -265,8 +258,7 @@ impl Outer {
             false => set.last(),
         });
         let found = set.replace(out, depth.is_some(), tag, dirties);
-        l3.requests += 1;
-        l3.fills += usize::from(depth.is_none());
+        l3.fresh += usize::from(out >= in_use);
         l3.in_use[index] += u16::from(out >= in_use);
         found
     }

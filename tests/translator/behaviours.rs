@@ -8,7 +8,7 @@ use libtest_mimic::Trial;
 use crate::runs::{Mode, compile, natively, output, tallied_flops};
 use crate::support::{Case, Profiled, cpu_has, succeeds, trial};
 
-const PLAIN: [&str; 25] = [
+const PLAIN: [&str; 26] = [
     "fast_timer",
     "signals_between_threads",
     "fault_context",
@@ -34,6 +34,7 @@ const PLAIN: [&str; 25] = [
     "address_space_limit",
     "red_zone",
     "live_flags",
+    "superblocks",
 ];
 
 pub fn trials() -> Vec<Trial> {

@@ -12,16 +12,20 @@ use crate::support::{Case, trial};
 const KILLS: u64 = 20;
 
 pub fn trials() -> Vec<Trial> {
-    let test = |mode| {
-        trial(&format!("killed::{mode:?}"), true, move |case| {
-            survives(case, mode)
+    let test = |name: &str, program, mode| {
+        trial(&format!("killed::{name}"), true, move |case| {
+            survives(case, program, mode)
         })
     };
-    vec![test(Mode::Counting), test(Mode::Default)]
+    vec![
+        test("Counting", "survivor.c", Mode::Counting),
+        test("Default", "survivor.c", Mode::Default),
+        test("in_a_fault", "faulting.c", Mode::Counting),
+    ]
 }
 
-fn survives(case: &Case, mode: Mode) {
-    let program = compile(case, "survivor.c", &[]);
+fn survives(case: &Case, program: &str, mode: Mode) {
+    let program = compile(case, program, &[]);
     for seed in 0..KILLS {
         let mut random = fastrand::Rng::with_seed(seed);
         let output = supervise(

@@ -11,6 +11,8 @@ __asm__(".pushsection .entries, \"ax\"\n"
         "jmp enter\n"
         ".balign 8\n"
         "jmp call_hook\n"
+        ".balign 8\n"
+        "jmp restore_fault\n"
         ".popsection");
 
 enum { RAX = 0, RDX = 2, RSP = 4, RBP = 5, RSI = 6, RDI = 7, R8 = 8, R9 = 9, R10 = 10 };
@@ -40,9 +42,10 @@ static COLD void read_cpu_clocks(Thread *thread, CounterArray *charged, u64 now)
     enum { USER_AND_SYSTEM = -4, USER = -3, PRECISE = -2 };
     /* Any sleep is longer than the short interval, so it is charged to the region that it was in. */
     enum { LONG_INTERVAL_TICKS = 1000000, SHORT_INTERVAL_TICKS = 60000, SHORT_READINGS = 8 };
+    u64 ticked = nanoseconds(USER_AND_SYSTEM);
+    u64 system = ticked == thread->ticked_nanoseconds ? thread->system_nanoseconds : ticked - nanoseconds(USER);
     u64 cpu = nanoseconds(PRECISE);
-    u64 system = nanoseconds(USER_AND_SYSTEM);
-    system -= nanoseconds(USER);
+    thread->ticked_nanoseconds = ticked;
     /* A tick between the two readings makes it seem to fall. */
     if (charged && (i64)(system - thread->system_nanoseconds) < 0) system = thread->system_nanoseconds;
     if (charged) {
@@ -93,8 +96,8 @@ static u64 begin_wait(Thread *thread) {
 
 /* Returns the length of the wait, none of which is the program's CPU time. */
 static u64 end_wait(Thread *thread, u64 began) {
-    u64 now = now_for(thread);
-    read_cpu_clocks(thread, 0, now);
+    read_cpu_clocks(thread, 0, now_for(thread));
+    u64 now = thread->clocks_read_at = now_for(thread);
     array_of(thread)->idle_ticks += now - began;
     if (array_of(thread) != &thread->boot)
         charge_time(thread, now);
@@ -146,14 +149,12 @@ static int try_yielding(Thread *thread) {
     return 1;
 }
 
-/* Waits for `word` to change. Returns 0 if rprof is gone. */
-static int await(Thread *thread, volatile u32 *word, u32 old) {
-    /* Most answers come sooner than an idle core can be woken. */
-    enum { YIELDS_BEFORE_SLEEP = 400 };
+/* Waits for `word` to change, and sleeps after so many `yields`. Returns 0 if rprof is gone. */
+static int await(Thread *thread, volatile u32 *word, u32 old, int yields) {
     for (int tries = 0; *word == old; tries++) {
         if (rprof_is_gone(thread)) return 0;
         Timespec limit = {0, 50000000};
-        if (tries >= YIELDS_BEFORE_SLEEP || !try_yielding(thread))
+        if (tries >= yields || !try_yielding(thread))
             syscall6(SYS_futex, (u64)word, FUTEX_WAIT, old, (u64)&limit, 0, 0);
     }
     return 1;
@@ -161,12 +162,17 @@ static int await(Thread *thread, volatile u32 *word, u32 old) {
 
 /* Returns rprof's reply, or 0 if it is gone. */
 static COLD u64 ask(Thread *thread, u32 request, u64 first, u64 second) {
+    /* Most answers come sooner than an idle core can be woken. */
+    enum { YIELDS = 400, LINE_BYTES = 64 };
     u64 began = begin_wait(thread);
+    thread->new_code_end = 0;
     thread->arguments[0] = first;
     thread->arguments[1] = second;
     thread->request = request;
     ring(&control_of(thread)->requests);
-    u64 reply = await(thread, &thread->request, request) ? thread->reply : 0;
+    u64 reply = await(thread, &thread->request, request, YIELDS) ? thread->reply : 0;
+    /* New code is in another core's cache, and may be on a new page. That is not the program's time. */
+    for (u64 at = thread->new_code; at < thread->new_code_end; at += LINE_BYTES) *(volatile u8 *)at;
     array_of(thread)->paused_ticks += end_wait(thread, began);
     return reply;
 }
@@ -237,14 +243,14 @@ static void record_context(Thread *thread) {
 
 static inline int is_chunk_full(Thread *thread) { return array_of(thread)->cursor % CHUNK_BYTES < CHUNK_SLACK; }
 
-/* Waits until fewer than `most_unread` chunks are left for rprof to read. */
+/* If `most_unread` chunks are left for rprof to read, sleeps until it has read half. */
 static COLD void next_chunk(Thread *thread, u32 most_unread) {
     close_chunk(thread);
     if (thread->produced - thread->consumed >= most_unread) {
         u64 began = begin_wait(thread);
         /* With rprof gone, nobody reads what is overwritten. */
-        for (u32 read; thread->produced - (read = thread->consumed) >= most_unread;)
-            if (!await(thread, &thread->consumed, read)) thread->consumed = thread->produced;
+        for (u32 read; thread->produced - (read = thread->consumed) > most_unread / 2;)
+            if (!await(thread, &thread->consumed, read, 0)) thread->consumed = thread->produced;
         array_of(thread)->stalled_ticks += end_wait(thread, began);
     }
     array_of(thread)->cursor = thread->ring + thread->produced % CHUNKS * CHUNK_BYTES + CHUNK_SLACK;
@@ -269,6 +275,7 @@ static inline int can_extend_chunk(Thread *thread) {
     return control_of(thread)->thread_slots == 1 || age < OLD_TICKS;
 }
 
+#include "faults.c"
 #include "stacks.c"
 
 /* Counter arrays. */
@@ -390,6 +397,7 @@ static u64 poll(Thread *thread) {
         array_of(thread)->ticks += thread->boot.idle_ticks;
         array_of(thread)->paused_ticks += thread->boot.idle_ticks;
         array_of(thread)->idle_ticks += thread->boot.idle_ticks;
+        wrap_inherited_handlers(thread);
     } else {
         sample_time(thread, target);
     }
@@ -446,7 +454,7 @@ static COLD u64 leave_before_untraced_clone(Thread *thread) {
     charge_time(thread, now_for(thread));
     control_of(thread)->release_stack = thread->registers[RSP];
     control_of(thread)->release_tid = thread->tid;
-    await(thread, &never, 0);
+    await(thread, &never, 0, 0);
     thread->stays_native = 1;
     return array_of(thread)->target - SYSCALL_BYTES;
 }
@@ -459,7 +467,9 @@ static u64 special_syscall(Thread *thread) {
     switch (number) {
     case SYS_rt_sigaction:
         if ((u32)r[RDI] >= FIRST_REAL_TIME_SIGNAL && r[RSI]) control->keeps_signal_order = 1;
-        return control->plain_syscall;
+        if (!is_fault(r[RDI])) return control->plain_syscall;
+        r[RAX] = change_fault_action(thread, r[RDI], r[RSI], (Action *)r[RDX], r[R10]);
+        return control->syscall_done;
     case SYS_futex:
         sample_before_futex(thread, array_of(thread)->target - SYSCALL_BYTES);
         return control->plain_syscall;

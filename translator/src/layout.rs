@@ -32,6 +32,13 @@ rprof_resident::layout! {
         /// These two add a `KnownFrame` for `Thread::frame_key`, and reply with its slot plus 1.
         REQUEST_NATIVE_FRAME: u32 = 7;
         REQUEST_PYTHON_FRAME: u32 = 8;
+        /// See `runtime/faults.c`.
+        REQUEST_STUB: u32 = 9;
+
+        /// In `FaultPoint::guest`, above the address: whether RCX is saved, and the scratch
+        /// register's place in a signal's context plus 1.
+        FAULT_RCX_SHIFT: u64 = 57;
+        FAULT_SCRATCH_SHIFT: u64 = 58;
 
         // See `rprof_stacks::Base`.
         BASE_UNKNOWN: u32 = 0;
@@ -156,6 +163,9 @@ rprof_resident::layout! {
         arguments: [U64; 2],
         frame_key: U64,
         reply: U64,
+        /// What has been translated for the request.
+        new_code: U64,
+        new_code_end: U64,
 
         work_per_sample: U64,
         period_set_at: U64,
@@ -189,6 +199,8 @@ rprof_resident::layout! {
         short_readings: U64,
         voluntary_switches: U64,
         cpu_nanoseconds: U64,
+        /// As the timer's ticks have it.
+        ticked_nanoseconds: U64,
         /// Without what it spent waiting for rprof.
         own_nanoseconds: U64,
         system_nanoseconds: U64,
@@ -261,6 +273,12 @@ rprof_resident::layout! {
         filename: U64,
     }
 
+    /// A copy of an instruction that can fault.
+    struct FaultPoint {
+        code: U64,
+        guest: U64,
+    }
+
     struct Doorbell {
         rings: U32,
         asleep: U32,
@@ -326,6 +344,16 @@ rprof_resident::layout! {
         /// Counts the calls that may make memory unreadable.
         mapping_changes: U64,
         refused_shadow_stack: U64,
+
+        fault_points: U64,
+        fault_point_count: U64,
+        /// The arena that has the stubs for handlers of faults.
+        stubs_start: U64,
+        stubs_bytes: U64,
+        has_stubs: U64,
+        has_seen_handlers: U64,
+        /// Room for a `struct sigaction`.
+        action: [U64; 4],
 
         // Routines that the runtime can return to.
         resume: U64,

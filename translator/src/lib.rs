@@ -13,6 +13,7 @@ mod config;
 mod cost;
 mod count;
 mod effect;
+mod fault_stubs;
 mod ids;
 mod layout;
 mod lock;

@@ -16,6 +16,7 @@ use rprof_process::ptrace::Stopped;
 use rprof_process::x86::{SYSCALL_BYTES, USER_CODE_SEGMENT_64};
 use rprof_process::{Halted, Mapping, PATIENCE};
 
+use crate::fault_stubs;
 use crate::layout::{Control, CounterArray, ORDER_LEAVE, Thread};
 
 /// How far above the stack pointer a signal frame is looked for.
@@ -24,7 +25,7 @@ const HANDLER_STACK_BYTES: u64 = 256 << 10;
 pub(crate) fn is_ours(path: &Path) -> bool {
     let name = path.as_os_str().as_bytes();
     [
-        &b"/memfd:rprof (deleted)"[..],
+        fault_stubs::CACHE_PATH.as_bytes(),
         b"/memfd:rprof-markers (deleted)",
     ]
     .contains(&name)
@@ -60,6 +61,7 @@ pub fn uninstall(halted: &mut Halted) -> io::Result<()> {
         return Ok(());
     }
     halted.inject(|injector| {
+        fault_stubs::remove(injector, &halted.memory()?, &halted.mappings()?)?;
         calls.iter().try_for_each(|&(number, first, second)| {
             injector
                 .syscall(number, [first, second, 0, 0, 0, 0])

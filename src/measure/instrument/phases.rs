@@ -81,7 +81,9 @@ impl Instrument {
                 read: began,
                 due: began + WATCH_INTERVAL.max(cost * WATCH_BUDGET),
                 recent: Recent {
-                    paused: (work.paused_seconds / seconds).min(1.0),
+                    // A short loop in the middle of start-up is not its end.
+                    paused: (work.paused_seconds / seconds)
+                        .clamp(self.watch.recent.paused / 2.0, 1.0),
                     unobserved: work.unobserved_bytes / work.bytes.max(1.0),
                 },
             };

@@ -10,22 +10,20 @@ const MS: Duration = Duration::from_millis(1);
 const WINDOW_PER_WARM_UP: u32 = 3;
 const SHORTEST_WARM_UP: Duration = Duration::from_millis(6);
 /// Traffic that takes longer to replace the last level's lines is next to negligible.
-const LONGEST_WARM_UP: Duration = Duration::from_millis(25);
-/// After its warm-up. More windows say more than longer ones.
-const LONGEST_MEASUREMENT: Duration = Duration::from_millis(35);
+const LONGEST_WARM_UP: Duration = Duration::from_millis(120);
 /// A warm-up that goes by CPU time may take this many times as long by the wall clock.
 const MOST_DELAY: u32 = 2;
 /// Until then, a warm-up may take one part in this many of the run so far.
-const RUN_PER_WARM_UP: u32 = 15;
+const RUN_PER_WARM_UP: u32 = 10;
 /// A window's work is timed at the rate of the gaps on either side.
 const SHORTEST_GAP: Duration = Duration::from_millis(8);
 /// The share of the run's time that windows take, and that they may when hot code has had none.
-const BUDGET: f64 = 0.17;
+const BUDGET: f64 = 0.2;
 const URGENT_BUDGET: f64 = 0.33;
 /// A gap is cut short when such code takes this share of the time.
 const URGENT_SHARE: f64 = 0.3;
 /// A window waits while translating takes more than this share of the time, but not for ever.
-const MOSTLY_TRANSLATING: f64 = 0.5;
+const MOSTLY_TRANSLATING: f64 = 0.25;
 const LONGEST_POSTPONEMENT: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -114,9 +112,7 @@ impl Schedule {
 
     /// How long a window lasts, if its model was warm after `warm_up`.
     pub fn window_length(phase: Phase, warm_up: Option<Duration>) -> Duration {
-        let wanted = warm_up.map(|it| {
-            (WINDOW_PER_WARM_UP * it.max(SHORTEST_WARM_UP)).min(it + LONGEST_MEASUREMENT)
-        });
+        let wanted = warm_up.map(|it| WINDOW_PER_WARM_UP * it.max(SHORTEST_WARM_UP));
         wanted
             .unwrap_or(Duration::MAX)
             .min(MOST_DELAY * phase.length)
@@ -125,7 +121,7 @@ impl Schedule {
     /// How long a gap lasts that has taken `so_far`.
     pub fn gap_length(&self, phase: Phase, so_far: Duration, recent: Recent) -> Duration {
         let can_afford = self.traced < (self.elapsed + so_far).mul_f64(URGENT_BUDGET);
-        if recent.unobserved * (1.0 - recent.paused) > URGENT_SHARE && can_afford {
+        if recent.unobserved > URGENT_SHARE && recent.paused <= MOSTLY_TRANSLATING && can_afford {
             SHORTEST_GAP
         } else if recent.paused > MOSTLY_TRANSLATING {
             // Code that runs only once would be translated twice, and says little about the rest.
@@ -208,7 +204,7 @@ mod tests {
         let length =
             |paused, unobserved| schedule.gap_length(gap, MS, Recent { paused, unobserved });
         assert_eq!(length(0.0, 0.0), gap.length);
-        assert_eq!(length(0.4, 0.9), SHORTEST_GAP);
+        assert_eq!(length(0.2, 0.9), SHORTEST_GAP);
         assert_eq!(length(0.9, 0.9), gap.length + LONGEST_POSTPONEMENT);
     }
 

@@ -6,7 +6,10 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use addr2line::gimli::{BaseAddresses, CieOrFde, EhFrame, LittleEndian, UnwindSection};
-use object::{Object, ObjectSection, ObjectSegment, ObjectSymbol, ReadCache, SymbolKind};
+use object::read::elf::Sym;
+use object::{
+    Object, ObjectSection, ObjectSegment, ObjectSymbol, ReadCache, StringTable, SymbolKind,
+};
 
 use super::table::{Function, Segment, Symbols};
 
@@ -75,13 +78,21 @@ pub fn read(path: &Path) -> Option<Symbols> {
 
 /// Where code has several names, the one that a user would write comes first.
 fn named(elf: &Elf) -> Vec<Extent> {
-    let functions = elf
-        .symbols()
-        .chain(elf.dynamic_symbols())
-        .filter(|symbol| symbol.kind() == SymbolKind::Text && !symbol.is_undefined());
-    let mut named: Vec<_> = functions
-        .filter_map(|symbol| Some((symbol.address(), symbol.size(), symbol.name().ok()?)))
-        .collect();
+    let mut named = Vec::new();
+    for (table, symbols) in [
+        (elf.elf_symbol_table(), elf.symbols()),
+        (elf.elf_dynamic_symbol_table(), elf.dynamic_symbols()),
+    ] {
+        // In one piece, since each name would otherwise take a system call.
+        let section = elf.section_by_index(table.string_section());
+        let bytes = section.and_then(|it| it.data()).unwrap_or_default();
+        let strings = StringTable::new(bytes, 0, bytes.len() as u64);
+        let functions = symbols.filter(|it| it.kind() == SymbolKind::Text && !it.is_undefined());
+        named.extend(functions.filter_map(|symbol| {
+            let name = symbol.elf_symbol().name(elf.endian(), strings).ok()?;
+            Some((symbol.address(), symbol.size(), str::from_utf8(name).ok()?))
+        }));
+    }
     named.sort_by_key(|&(address, _, name)| {
         (
             address,

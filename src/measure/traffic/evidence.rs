@@ -16,11 +16,18 @@ const MOST_WEIGHT: f64 = 32.0;
 /// The sampled lines' traffic at one level beyond L1, in one window.
 #[derive(Clone, Default)]
 pub struct Sampled {
-    pub warm_touches: u64,
+    /// Once the model was warm, by group.
+    pub slices: [Slice; GROUPS],
     /// By subsample.
     pub warm_bytes: [u64; GROUPS],
     /// While the model's cache still held what an earlier window left.
     pub cold_bytes: u64,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Slice {
+    pub touches: u64,
+    pub bytes: u64,
 }
 
 /// What the open window has shown.
@@ -77,7 +84,7 @@ impl Evidence {
 
     /// The window stands for all that the block has executed since its last one. So windows need
     /// not be evenly spread, and a block that changes its behaviour has each phase weighed rightly.
-    fn close_window(&mut self, number: u32, factor: f64) {
+    fn close_window(&mut self, last_group: usize, factor: f64) {
         let traced = std::mem::take(&mut self.traced[1]);
         if traced <= 0.0 {
             return;
@@ -95,18 +102,22 @@ impl Evidence {
         l1.cold.add(window.warming, weight);
         for (level, sampled) in outer.iter_mut().zip(window.outer) {
             // The counters cannot say when in the window the block ran, but its touches can.
-            let cold_touches = window.touches - sampled.warm_touches;
+            let executed = |touches| traced * touches as f64 / window.touches.max(1) as f64;
+            let cold_touches =
+                window.touches - sampled.slices.iter().map(|it| it.touches).sum::<u64>();
             let cold = Observation {
                 moved: factor * sampled.cold_bytes as f64,
-                executed: traced * cold_touches as f64 / window.touches.max(1) as f64,
-            };
-            let warm = Observation {
-                moved: factor * sampled.warm_bytes.iter().sum::<u64>() as f64,
-                executed: traced - cold.executed,
+                executed: executed(cold_touches),
             };
             level.cold.add(cold, weight);
-            level.warm.groups[number as usize % GROUPS].add(warm, weight);
-            level.seen += warm.executed;
+            for (group, slice) in level.warm.groups.iter_mut().zip(sampled.slices) {
+                let (moved, executed) = (factor * slice.bytes as f64, executed(slice.touches));
+                group.add(Observation { moved, executed }, weight);
+            }
+            if window.touches == 0 {
+                level.warm.groups[last_group].executed += weight * traced;
+            }
+            level.seen += traced - cold.executed;
             let subsamples = level.subsamples.iter_mut().zip(sampled.warm_bytes);
             subsamples.for_each(|(sum, bytes)| *sum += weight * factor * bytes as f64);
         }
@@ -196,16 +207,15 @@ impl SpaceEvidence {
         }
     }
 
-    pub fn close_window(&mut self, number: u32, factor: f64) {
-        (self.blocks.iter_mut()).for_each(|block| block.close_window(number, factor));
+    pub fn close_window(&mut self, last_group: usize, factor: f64) {
+        (self.blocks.iter_mut()).for_each(|block| block.close_window(last_group, factor));
     }
 
-    /// `number` is that of the open window.
-    pub fn into_traffic(mut self, number: u32, factor: f64) -> SpaceTraffic {
+    pub fn into_traffic(mut self, last_group: usize, factor: f64) -> SpaceTraffic {
         let mut all = SpaceTraffic::default();
         all.reserve(self.places.len());
         for (&(labels, block), &place) in &self.places {
-            self.blocks[place].close_window(number, factor);
+            self.blocks[place].close_window(last_group, factor);
             let evidence = &mut self.blocks[place];
             let (traffic, observed) = (evidence.traffic(factor), evidence.observed.take());
             let traced = (evidence.traced[0] / evidence.executed, evidence.windows());

@@ -10,6 +10,7 @@ mod history;
 mod placement;
 mod ratio;
 mod simulation;
+mod warm_up;
 
 pub use causes::Causes;
 pub use contexts::Traced;

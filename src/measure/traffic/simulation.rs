@@ -1,7 +1,7 @@
 //! Feeds the trace to the cache model, and keeps what each block's accesses caused.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use rprof_translator::{
     AccessKind, Activity, Batch, BlockId, Burst, Labels, LineSample, Mode, Observer, SpaceId, Touch,
@@ -12,6 +12,7 @@ use super::contexts::{Contexts, Traced};
 use super::evidence::{Observed, SpaceEvidence, SpaceTraffic};
 use super::history::History;
 use super::ratio::{GROUPS, Observation};
+use super::warm_up::WarmUp;
 use crate::cache::{Access, Kind, L1, LINE_BYTES, Moved, Outcome, Outer, page_colours};
 use crate::profile::detail::Placement;
 use crate::profile::{Cache, Machine};
@@ -22,23 +23,14 @@ const SPARSEST_SAMPLE: u64 = 16;
 /// has been in this many.
 const HOT_BYTES: f64 = 1e6;
 const WINDOWS_WANTED: u32 = 2;
+/// A long window is cut into slices, each an observation of its own. One takes some 20 ms.
+const SLICE_TOUCHES: u64 = 1 << 19;
 
 /// Memory that a block fetched from beyond L2.
 pub struct FarAccess {
     pub space: SpaceId,
     pub address: u64,
     key: (Labels, BlockId),
-}
-
-/// The start of a window, in which the caches still hold what the last one left.
-struct WarmUp {
-    began: Instant,
-    /// Of a thread's CPU time, since on a busy machine the wall clock says little of what was traced.
-    longest: Duration,
-    /// By thread: its CPU clock when it joined the window.
-    joined_at: FxHashMap<u32, u32>,
-    /// By the wall clock, once it is over.
-    took: Option<Duration>,
 }
 
 struct State {
@@ -49,8 +41,18 @@ struct State {
     contexts: Contexts,
     evidence: FxHashMap<SpaceId, SpaceEvidence>,
     window: u32,
+    /// Of sampled lines. A window starts a new slice.
+    touches: u64,
+    has_new_touches: bool,
     /// `None` if the trace has no gaps to speak of.
     warm_up: Option<WarmUp>,
+}
+
+impl State {
+    /// That of the present slice.
+    fn group(&self) -> usize {
+        (self.touches / SLICE_TOUCHES) as usize % GROUPS
+    }
 }
 
 pub struct Simulation {
@@ -77,6 +79,8 @@ impl Simulation {
             evidence: FxHashMap::default(),
             contexts: Contexts::default(),
             window: 0,
+            touches: 0,
+            has_new_touches: false,
             warm_up: None,
         };
         Self {
@@ -93,15 +97,12 @@ impl Simulation {
     /// The trace of the window before must have been read by now, and its counts added.
     pub fn open_window(&self, window: u32, longest_warm_up: Duration) {
         let state = &mut *self.state();
-        let (last, factor) = (std::mem::replace(&mut state.window, window), self.factor());
+        let (last, factor) = (state.group(), self.factor());
+        (state.window, state.touches) =
+            (window, (state.touches + 1).next_multiple_of(SLICE_TOUCHES));
         (state.evidence.values_mut()).for_each(|space| space.close_window(last, factor));
         state.outer.iter_mut().for_each(Outer::begin_window);
-        state.warm_up = Some(WarmUp {
-            began: Instant::now(),
-            longest: longest_warm_up,
-            joined_at: FxHashMap::default(),
-            took: None,
-        });
+        state.warm_up = Some(WarmUp::new(longest_warm_up));
     }
 
     fn factor(&self) -> f64 {
@@ -110,7 +111,7 @@ impl Simulation {
 
     /// How long the open window's warm-up took, if it is over.
     pub fn warm_up(&self) -> Option<Duration> {
-        self.state().warm_up.as_ref()?.took
+        self.state().warm_up.as_ref()?.took()
     }
 
     /// Takes in exact counts. Returns their operand bytes, and the part of those which was in hot
@@ -135,8 +136,9 @@ impl Simulation {
     /// One for each busy block that has fetched from far since the last call. With `all` false, only
     /// for those whose speed depends on the size of pages.
     pub fn take_far_accesses(&self, all: bool) -> Vec<FarAccess> {
-        let mut accesses = Vec::new();
-        for (&space, evidence) in &mut self.state().evidence {
+        let (state, mut accesses) = (&mut *self.state(), Vec::new());
+        let is_new = std::mem::take(&mut state.has_new_touches);
+        for (&space, evidence) in state.evidence.iter_mut().filter(|_| is_new) {
             evidence.for_causes(|key, causes| {
                 let line = causes.take_far_line(all);
                 accesses.extend(line.map(|line| FarAccess {
@@ -162,9 +164,9 @@ impl Simulation {
             true => state.evidence.remove(&space),
             false => state.evidence.get(&space).cloned(),
         };
-        let window = state.window;
+        let group = state.group();
         drop(state);
-        (evidence.unwrap_or_default()).into_traffic(window, self.factor())
+        (evidence.unwrap_or_default()).into_traffic(group, self.factor())
     }
 
     pub fn traced_by_stack(&self, space: SpaceId, ended: bool) -> FxHashMap<u32, Traced> {
@@ -207,14 +209,15 @@ impl Simulation {
     }
 
     fn observe_sampled(&self, state: &mut State, batch: &Batch, touches: &[Touch]) {
+        let group = state.group();
+        state.touches += touches.len() as u64;
+        state.has_new_touches = true;
         let Some(outer) = &mut state.outer else {
             return;
         };
         outer.switch_to(batch.thread_index as u16);
         let is_warm = match &mut state.warm_up {
-            Some(warm_up) if batch.window == state.window => {
-                warm_up.check(batch, outer.are_refilled())
-            }
+            Some(warm_up) if batch.window == state.window => warm_up.check(batch, outer.renewal()),
             _ => [true; 2],
         };
         let (evidence, history) = (
@@ -227,7 +230,7 @@ impl Simulation {
             let Observed { window, causes, .. } = observed(evidence, batch.labels, run[0].block);
             window.touches += run.len() as u64;
             for (level, is_warm) in window.outer.iter_mut().zip(is_warm) {
-                level.warm_touches += if is_warm { run.len() as u64 } else { 0 };
+                level.slices[group].touches += if is_warm { run.len() as u64 } else { 0 };
             }
             for touch in run {
                 let (access, colour) = (access(batch, touch), self.lines.colour(touch.line));
@@ -243,10 +246,12 @@ impl Simulation {
                     let subsample = self.lines.subsample(touch.line);
                     for ((level, moved), is_warm) in window.outer.iter_mut().zip(moved).zip(is_warm)
                     {
-                        *match is_warm {
-                            true => &mut level.warm_bytes[subsample],
-                            false => &mut level.cold_bytes,
-                        } += moved.bytes();
+                        if is_warm {
+                            level.warm_bytes[subsample] += moved.bytes();
+                            level.slices[group].bytes += moved.bytes();
+                        } else {
+                            level.cold_bytes += moved.bytes();
+                        }
                     }
                     causes.add_beyond_l1(touch, outcome);
                 }
@@ -262,19 +267,6 @@ impl Simulation {
         state.contexts.add(batch, in_all, is_warm[1]);
         (followed.into_iter())
             .for_each(|it| observed(evidence, batch.labels, it).causes.end_batch());
-    }
-}
-
-impl WarmUp {
-    /// Returns whether each level is warm, given whether it has been `refilled`.
-    fn check(&mut self, batch: &Batch, refilled: [bool; 2]) -> [bool; 2] {
-        let joined_at =
-            *(self.joined_at.entry(batch.thread_index)).or_insert(batch.cpu_microseconds);
-        let ran = Duration::from_micros(batch.cpu_microseconds.wrapping_sub(joined_at).into());
-        if refilled[1] || ran >= self.longest {
-            self.took.get_or_insert_with(|| self.began.elapsed());
-        }
-        refilled.map(|it| it || self.took.is_some())
     }
 }
 

@@ -18,8 +18,8 @@ use crate::x86::rseq;
 /// Blocks translated ahead of need. Each saves a wait of some microseconds if it runs, and costs
 /// nearly as much if it does not.
 const UNIT_BLOCKS: usize = 12;
-/// A jump further than this has most likely left the function.
-const UNIT_REACH: u64 = 2048;
+/// Reading more of the code takes longer than it saves.
+const UNIT_REACH: u64 = 768;
 const LONGEST_INSTRUCTION: usize = 15;
 
 pub struct GuestCode {

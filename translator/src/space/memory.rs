@@ -1,7 +1,7 @@
 //! The one file that holds all that rprof maps into an address space.
 //!
 //! ```text
-//! data:   Control | system call classes | dispatch tables | stack samples | thread areas | counter arrays
+//! data:   Control | system call classes | dispatch tables | stack samples | fault points | thread areas | counter arrays
 //! arenas: one near the shared libraries, one near the executable
 //! ```
 //! It is sparse: only the pages that are touched take memory.
@@ -18,8 +18,8 @@ use rprof_resident::{SharedMemory, U32, U64};
 use crate::BlockId;
 use crate::address::{CacheAddr, GuestAddr};
 use crate::layout::{
-    Control, CounterArray, FRAMES_PER_STACK, KnownFrame, StackCount, TABLE_BYTES, TABLE_ENTRIES,
-    TABLES, THREAD_AREA_BYTES, Thread,
+    Control, CounterArray, FRAMES_PER_STACK, FaultPoint, KnownFrame, StackCount, TABLE_BYTES,
+    TABLE_ENTRIES, TABLES, THREAD_AREA_BYTES, Thread,
 };
 
 const MIB: usize = 1 << 20;
@@ -55,9 +55,16 @@ impl Sizes {
         }
     }
 
+    /// Few translations have one in fewer bytes than this.
+    fn fault_points(&self) -> usize {
+        self.arena_bytes / 64
+    }
+
+    /// With the fault points.
     fn stack_bytes(&self) -> usize {
         let each = size_of::<KnownFrame>() + size_of::<StackCount>() + 4 * FRAMES_PER_STACK;
-        (self.stack_slots * each).next_multiple_of(TABLE_BYTES)
+        (self.stack_slots * each + self.fault_points() * size_of::<FaultPoint>())
+            .next_multiple_of(TABLE_BYTES)
     }
 
     fn data_bytes(&self) -> usize {
@@ -226,6 +233,14 @@ impl Memory {
     pub fn frame_log(&self) -> &[U32] {
         let len = self.sizes.stack_slots * FRAMES_PER_STACK;
         self.shared.slice(self.stack_offsets()[2], len)
+    }
+
+    pub fn fault_points_offset(&self) -> usize {
+        self.thread_area(0) - self.sizes.fault_points() * size_of::<FaultPoint>()
+    }
+
+    pub fn fault_points(&self) -> &[FaultPoint] {
+        (self.shared).slice(self.fault_points_offset(), self.sizes.fault_points())
     }
 
     fn thread_area(&self, slot: usize) -> usize {

@@ -88,12 +88,10 @@ impl Space {
             .write(true)
             .open(format!("/proc/{tid}/mem"))?;
         let maps = maps::read(tid)?;
-        let memory = Memory::map_into(
-            &Injector::new(thread, regs, &guest_memory, &maps)?,
-            tid,
-            &maps,
-            inherited,
-        )?;
+        let injector = Injector::new(thread, regs, &guest_memory, &maps)?;
+        crate::fault_stubs::remove(&injector, &guest_memory, &maps)?;
+        let memory = Memory::map_into(&injector, tid, &maps, inherited)?;
+        drop(injector);
         let cache = CodeCache::new(&memory, GuestCode::new(guest_memory.try_clone()?), config)?;
 
         let (control, routines) = (memory.control(), cache.routines());
@@ -142,6 +140,9 @@ impl Space {
         }
         control.stack_slots.set(memory.sizes.stack_slots as u64);
         let reader = rprof_stacks::Reader::new(guest_memory.try_clone()?, config.files.clone());
+        (control.fault_points).set(memory.address(memory.fault_points_offset()));
+        control.stubs_start.set(memory.placement.arenas[0].0);
+        control.stubs_bytes.set(memory.sizes.arena_bytes as u64);
         control.resume.set(routines.resume.0);
         control.plain_syscall.set(routines.plain_syscall.0);
         control.syscall_done.set(routines.syscall_done.0);

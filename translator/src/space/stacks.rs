@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 use super::Space;
 use crate::address::GuestAddr;
 use crate::lock::lock;
+use crate::x86::catalog::Transfer;
 use crate::{Cost, Labels};
 
 /// The samples of one stack, at one block and under one pair of labels.
@@ -102,30 +103,37 @@ impl Space {
             let Some(mut stack) = frames.logged(&self.memory, count) else {
                 continue;
             };
-            let samples = |frames, work| StackSamples {
+            let samples = |frames, samples, work| StackSamples {
                 number: index as u32 + 1,
                 labels: Labels::unpack(count.labels.get()),
                 frames,
                 is_folded: count.is_folded.get() != 0,
                 served: Some(count.served.get()).filter(|&it| it != 0),
-                samples: count.samples.get(),
+                samples,
                 work,
                 thread_mask: count.thread_mask.get(),
             };
             let Some(last) = catalog.counter_at(count.counter.get()) else {
-                all.push(samples(stack, None));
+                all.push(samples(stack, count.samples.get(), None));
                 continue;
             };
             let mut after = None;
             for counter in catalog.path(last) {
                 let block = &catalog.blocks[counter.block.0 as usize];
                 frames.step_back(&mut stack, block, after.zip(counter.path));
+                // The blocks of one function were sampled together.
+                let is_new_frame =
+                    after.is_none() || counter.path.is_some_and(|it| it.leaves != Transfer::Jump);
                 after = Some(block);
                 let (exact, sampled) = executions[&counter.block];
                 let (mut work, times) =
                     (Cost::default(), count.weight.get() as f64 * exact / sampled);
                 work.add(&counter.cost, times.round() as i64);
-                all.push(samples(stack.clone(), Some(work)));
+                all.push(samples(
+                    stack.clone(),
+                    u64::from(is_new_frame) * count.samples.get(),
+                    Some(work),
+                ));
             }
         }
         all

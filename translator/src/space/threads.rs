@@ -224,8 +224,8 @@ impl Space {
         count.get()
     }
 
-    /// Where a task that the cache has just made would go on natively.
-    pub(crate) fn guest_address_of_child(&self, rip: u64) -> u64 {
+    /// Where a task that the cache has just made, or a thread at a handler's stub, would go on natively.
+    pub(crate) fn guest_address(&self, rip: u64) -> u64 {
         match lock(&self.cache)
             .state_at(CacheAddr(rip))
             .map(|state| state.pc)

@@ -160,9 +160,12 @@ impl Space {
             } else {
                 Mode::Count
             };
-            Ok(lock(&self.cache)
-                .translate(&self.memory, tid, GuestAddr(first), mode)?
-                .0)
+            let cache = &mut *lock(&self.cache);
+            let translation = cache.translate(&self.memory, tid, GuestAddr(first), mode)?;
+            let new = mem::take(&mut cache.newest);
+            thread.new_code.set(new.start);
+            thread.new_code_end.set(new.end);
+            Ok(translation.0)
         };
         match thread.request.get() {
             REQUEST_TRANSLATE => translate(),
@@ -191,6 +194,9 @@ impl Space {
                 thread.arguments[1].set(next.end - next.start);
                 Ok(next.start)
             }
+            REQUEST_STUB => Ok(lock(&self.cache)
+                .stub_for(&self.memory, GuestAddr(first))
+                .map_or(0, |it| it.0)),
             REQUEST_NATIVE_FRAME => slot_plus_1(self.describe_native_frame(tid, key, first)),
             REQUEST_PYTHON_FRAME => slot_plus_1(self.describe_python_frame(key, first, second)),
             _ => Err(Uncounted::UsesGs(GuestAddr(first))),

@@ -65,16 +65,21 @@ impl Walk {
 }
 
 /// Visits the start and length of all that a loop accesses. The walks take turns, in which none
-/// advances by more than `turn_bytes` or one iteration.
+/// advances by more than `turn_lines` lines or one iteration.
 #[inline]
 pub fn interleave(
     walks: &[Walk],
     iterations: u64,
-    turn_bytes: u64,
+    turn_lines: u64,
     mut visit: impl FnMut(Origin, u64, u64),
 ) {
-    let longest = walks.iter().map(|walk| walk.stride.unsigned_abs()).max();
-    let turn = turn_bytes.checked_div(longest.unwrap_or(0));
+    // However far it skips, it touches no more than this in an iteration.
+    let advance = |walk: &Walk| {
+        walk.stride
+            .unsigned_abs()
+            .min(walk.bytes.next_multiple_of(LINE_BYTES))
+    };
+    let turn = (turn_lines * LINE_BYTES).checked_div(walks.iter().map(advance).max().unwrap_or(0));
     let (turn, mut done) = (turn.unwrap_or(iterations).max(1), 0);
     while done < iterations {
         let now = turn.min(iterations - done);

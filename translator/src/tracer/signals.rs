@@ -102,6 +102,7 @@ impl Tracer {
         };
         delivery.resumed = Some(Instant::now());
         let mut regs = thread.regs()?;
+        regs.rip = binding.served.space.guest_address(regs.rip);
         // If a handler is to run, the kernel has already dealt with any system call.
         match interrupted(&regs) {
             // It may make a task, which must not happen at the shared `syscall` instruction.

@@ -89,7 +89,7 @@ impl Tracer {
                 is_thread,
             }) if translating => {
                 let mut regs = thread.regs()?;
-                regs.rip = served.space.guest_address_of_child(regs.rip);
+                regs.rip = served.space.guest_address(regs.rip);
                 regs.rcx = regs.rip;
                 let choice = match (shares_memory, is_thread) {
                     (true, true) => SpaceChoice::Thread(served),

@@ -9,6 +9,7 @@ use super::emit::{Advance, Emitter, Pc, Run, in_array, slot};
 use super::groups::Groups;
 use super::instruction::{Decoded, Repeat};
 use super::sampling::Sampled;
+use crate::Mode;
 use crate::address::GuestAddr;
 use crate::cost::{Cost, Overhead};
 use crate::ids::CounterId;
@@ -59,11 +60,14 @@ impl Builder<'_> {
         };
         let (work, has_flops) = (work(&cost), block.has_flops());
         let executions = (self.catalog).add_counter(source.id, self.mode, None, cost);
-        let sampled = (has_flops || block.must_be_sampled()).then(|| Sampled {
-            counter: self.catalog.with_second_counter(executions),
-            work,
-            has_flops,
-        });
+        // Other code that is worth a sample gets a superblock.
+        let stays = self.mode == Mode::Trace || source.volatile || !source.fast_paths;
+        let sampled = (has_flops || block.must_be_sampled() && (stays || block.is_tight_loop()))
+            .then(|| Sampled {
+                counter: self.catalog.with_second_counter(executions),
+                work,
+                has_flops,
+            });
         Counters {
             executions,
             sampled,
@@ -217,6 +221,9 @@ impl Builder<'_> {
 
     fn copy(&mut self, source: &Source, decoded: &Decoded) {
         let bytes = source.block.bytes_of(decoded);
+        if decoded.may_fault() {
+            self.e.may_fault();
+        }
         if !decoded.instruction.is_ip_rel_memory_operand() {
             return self.e.raw(bytes);
         }
@@ -233,6 +240,7 @@ impl Builder<'_> {
         instruction.set_memory_base(scratch);
         instruction.set_memory_displacement64(0);
         instruction.set_memory_displ_size(0);
+        self.e.may_fault();
         self.e.emit(Ok(instruction));
     }
 

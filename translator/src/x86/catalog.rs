@@ -54,7 +54,7 @@ pub struct Step {
     pub leaves: Transfer,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Transfer {
     Jump,
     Call,

@@ -164,6 +164,8 @@ struct Fixup {
 pub struct Assembled {
     pub bytes: Vec<u8>,
     pub points: Vec<Point>,
+    /// At the instructions that can fault for the guest.
+    pub fault_points: Vec<Point>,
     labels: Vec<Option<CacheAddr>>,
 }
 
@@ -179,6 +181,7 @@ pub struct Emitter {
     bytes: Vec<u8>,
     encoder: Encoder,
     points: Vec<Point>,
+    fault_points: Vec<Point>,
     labels: Vec<Option<CacheAddr>>,
     fixups: Vec<Fixup>,
     literals: Vec<(Label, u64)>,
@@ -193,6 +196,7 @@ impl Emitter {
             bytes: Vec::with_capacity(4096),
             encoder: Encoder::new(64),
             points: Vec::with_capacity(256),
+            fault_points: Vec::with_capacity(32),
             labels: Vec::with_capacity(128),
             fixups: Vec::with_capacity(128),
             literals: Vec::new(),
@@ -232,6 +236,14 @@ impl Emitter {
             .and_then(|instruction| self.encoder.encode(&instruction, here))
             .is_err();
         self.bytes = self.encoder.take_buffer();
+    }
+
+    /// The next instruction can fault, as the guest's would.
+    pub fn may_fault(&mut self) {
+        self.fault_points.push(Point {
+            at: self.here(),
+            state: self.state,
+        });
     }
 
     pub fn op(&mut self, code: Code) {
@@ -468,6 +480,7 @@ impl Emitter {
         (!self.failed).then_some(Assembled {
             bytes: self.bytes,
             points: self.points,
+            fault_points: self.fault_points,
             labels: self.labels,
         })
     }

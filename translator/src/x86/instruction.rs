@@ -120,6 +120,16 @@ impl Decoded {
         }
     }
 
+    /// Floating-point traps are left out, since no handler goes on after one.
+    pub fn may_fault(&self) -> bool {
+        !self.operands.is_empty()
+            || self.instruction.flow_control() != FlowControl::Next
+            || matches!(
+                self.instruction.mnemonic(),
+                Mnemonic::Div | Mnemonic::Idiv | Mnemonic::Hlt
+            )
+    }
+
     /// The operands whose addresses a probe can work out before the instruction runs.
     pub fn plain_operands(&self) -> impl Iterator<Item = &Operand> {
         let is_string = matches!(self.each, Some((Repeat::String, _)));

@@ -14,6 +14,7 @@ mod operands;
 pub mod prices;
 mod probes;
 pub mod recover;
+mod return_slot;
 pub mod routines;
 pub mod rseq;
 mod sampling;

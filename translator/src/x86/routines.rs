@@ -6,7 +6,7 @@ use iced_x86::Register::{self, AX, ECX, R8, R10, R11, RAX, RCX, RDI, RDX, RSI, R
 use iced_x86::{Code, Instruction, MemoryOperand};
 
 use super::emit::{Assembled, Emitter, Label, Pc, State, at, slot};
-use crate::address::CacheAddr;
+use crate::address::{CacheAddr, GuestAddr};
 use crate::layout::{
     Control, REASON_BEFORE_SYSCALL, REASON_CHUNK_FULL, REASON_MISS, REASON_POLL, REASON_SAMPLE,
     REASON_STALE, REASON_SYSCALL, Thread,
@@ -15,6 +15,7 @@ use crate::layout::{
 const RUNTIME: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/runtime.bin"));
 const RUNTIME_ENTER: u64 = 0;
 const RUNTIME_CALL_HOOK: u64 = 8;
+const RUNTIME_RESTORE_FAULT: u64 = 16;
 
 /// Where `rt_sigreturn` finds the program counter, from the stack pointer.
 pub const SIGNAL_FRAME_RIP: usize = 168;
@@ -43,6 +44,8 @@ pub struct Routines {
     pub syscall_done: CacheAddr,
     /// Stands in for the hook.
     pub call_hook: CacheAddr,
+    /// Goes on to the handler in R11. See `runtime/faults.c`.
+    fault: CacheAddr,
 }
 
 #[derive(Clone, Copy)]
@@ -106,7 +109,7 @@ pub fn can_skip_runtime(number: u64) -> bool {
 
 /// Assembles the runtime and the routines. `classes` is the address of a 64 KiB table that starts
 /// with [`syscall_classes`].
-pub fn assemble(origin: CacheAddr, classes: u64) -> Option<(Routines, Assembled)> {
+pub fn assemble(origin: CacheAddr, control: u64, classes: u64) -> Option<(Routines, Assembled)> {
     let mut e = Emitter::new(origin);
     e.raw(RUNTIME);
     e.align(16);
@@ -144,6 +147,7 @@ pub fn assemble(origin: CacheAddr, classes: u64) -> Option<(Routines, Assembled)
 
     syscalls(&mut e, &mut routines, classes, enter);
     routines.call_hook = call_hook(&mut e, origin, routines.resume);
+    routines.fault = fault(&mut e, origin, control);
     e.bind(enter);
     call_runtime(&mut e, origin);
     Some((routines, e.finish()?))
@@ -250,6 +254,46 @@ fn call_hook(e: &mut Emitter, runtime: CacheAddr, resume: CacheAddr) -> CacheAdd
     e.state = State::clean(Pc::InTarget);
     unblock_signals(e, R8);
     e.jump(resume);
+    address
+}
+
+/// What the kernel calls in place of `handler`, whose address comes just before it.
+pub fn fault_stub(
+    origin: CacheAddr,
+    routines: Routines,
+    handler: GuestAddr,
+) -> Option<(CacheAddr, Assembled)> {
+    let mut e = Emitter::new(origin);
+    e.raw(&handler.0.to_le_bytes());
+    let stub = begin(&mut e, State::clean(Pc::Guest(handler)));
+    e.set(R11, handler.0);
+    e.jump(routines.fault);
+    Some((stub, e.finish()?))
+}
+
+fn fault(e: &mut Emitter, runtime: CacheAddr, control: u64) -> CacheAddr {
+    let (address, done) = (begin(e, State::clean(Pc::InR11)), e.label());
+    e.set(RCX, control);
+    let alive = at(RCX, offset_of!(Control, rprof_alive));
+    e.emit(Instruction::with2(
+        Code::Test_rm32_imm32,
+        alive,
+        libc::FUTEX_TID_MASK,
+    ));
+    e.branch(Code::Jne_rel32_64, done);
+    // A handler that passes a signal on may call this with no context.
+    e.lea(R8, at(RSP, 8));
+    e.emit(Instruction::with2(Code::Cmp_r64_rm64, R8, RDX));
+    e.branch(Code::Jne_rel32_64, done);
+    let kept = [RDI, RSI, RDX, R11, RAX];
+    (kept.iter()).for_each(|&it| e.emit(Instruction::with1(Code::Push_r64, it)));
+    e.branch(
+        Code::Call_rel32_64,
+        CacheAddr(runtime.0 + RUNTIME_RESTORE_FAULT),
+    );
+    (kept.iter().rev()).for_each(|&it| e.emit(Instruction::with1(Code::Pop_r64, it)));
+    e.bind(done);
+    e.emit(Instruction::with1(Code::Jmp_rm64, R11));
     address
 }
 

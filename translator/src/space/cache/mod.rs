@@ -3,11 +3,13 @@
 //! Code is never moved or freed, so a thread that is running a dropped translation can finish the
 //! block. Live code changes only by aligned single stores.
 
+mod faults;
 mod superblocks;
 
 use std::collections::BTreeMap;
 use std::io;
 use std::ops::Range;
+use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
 use nix::unistd::Pid;
@@ -78,6 +80,10 @@ pub struct CodeCache {
     /// The blocks that one of them has depended on.
     in_superblocks: FxHashSet<GuestAddr>,
     polls_after_waits: bool,
+    /// By the handler that each stands in for.
+    stubs: FxHashMap<GuestAddr, CacheAddr>,
+    /// What was last added.
+    pub newest: Range<u64>,
 }
 
 impl CodeCache {
@@ -96,11 +102,14 @@ impl CodeCache {
             superblocks: FxHashMap::default(),
             in_superblocks: FxHashSet::default(),
             polls_after_waits: false,
+            stubs: FxHashMap::default(),
+            newest: 0..0,
         };
         memory.shared.write(CLASSES, &routines::syscall_classes());
         for (index, start) in memory.placement.arenas.into_iter().enumerate() {
-            let (routines, code) = routines::assemble(start, memory.address(CLASSES))
-                .ok_or(io::ErrorKind::InvalidData)?;
+            let (routines, code) =
+                routines::assemble(start, memory.address(0), memory.address(CLASSES))
+                    .ok_or(io::ErrorKind::InvalidData)?;
             cache.arenas.push(Arena {
                 start,
                 next: start,
@@ -113,10 +122,12 @@ impl CodeCache {
         }
         let Routines { miss, poll, .. } = cache.routines();
         for (table, routine) in [miss, miss, poll].into_iter().enumerate() {
-            memory.shared.write(
-                memory.table_offset(table),
-                &routine.0.to_le_bytes().repeat(TABLE_ENTRIES),
+            // Through the mapping, each page would fault.
+            let (file, entries) = (
+                memory.shared.file(),
+                routine.0.to_le_bytes().repeat(TABLE_ENTRIES),
             );
+            file.write_all_at(&entries, memory.table_offset(table) as u64)?;
         }
         Ok(cache)
     }
@@ -329,6 +340,8 @@ impl CodeCache {
         let start = arena.next;
         arena.next.0 += code.bytes.len().next_multiple_of(16) as u64;
         arena.index.push(start..arena.next, &code.points);
+        self.newest = start.0..arena.next.0;
+        faults::add_fault_points(memory, &code.fault_points);
         Ok(())
     }
 

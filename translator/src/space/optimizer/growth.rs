@@ -19,6 +19,7 @@ const LONG_PATH: usize = 64;
 const LEAST_SHARE: f64 = 0.12;
 /// The share of an indirect branch's executions that a target needs to be compared with.
 const LEAST_TARGET_SHARE: f64 = 0.2;
+const NEARLY_ALWAYS: f64 = 0.9;
 const MOST_TARGETS: usize = 3;
 /// A tight loop with more trips is better off unrolled, as the root of its own superblock.
 const FEW_TRIPS: f64 = 12.0;
@@ -41,9 +42,19 @@ struct Candidate {
     parent: Option<(usize, usize)>,
     share: f64,
     instructions: usize,
-    /// Of the calls on the path that have not returned.
-    return_addresses: Vec<GuestAddr>,
+    /// Those on the path that have not returned.
+    calls: Vec<Call>,
     is_join: bool,
+}
+
+#[derive(Clone, Copy)]
+struct Call {
+    /// Its node and edge.
+    edge: (usize, usize),
+    share: f64,
+    return_address: GuestAddr,
+    /// How far above the stack pointer that is, while it is known not to have changed.
+    distance: Option<i64>,
 }
 
 pub struct Grower<'a> {
@@ -74,11 +85,12 @@ impl<'a> Grower<'a> {
             parent: None,
             share: 1.0,
             instructions: 0,
-            return_addresses: Vec::new(),
+            calls: Vec::new(),
             is_join: false,
         }];
         let (mut nodes, mut exits, mut instructions) = (Vec::<Node>::new(), Vec::new(), 0);
-        while let Some(candidate) = candidates.pop() {
+        let mut returned = FxHashMap::default();
+        while let Some(mut candidate) = candidates.pop() {
             let has_room = nodes.len() < MOST_NODES && instructions < MOST_INSTRUCTIONS;
             let Some(mut source) = has_room.then(|| self.accept(&candidate)).flatten() else {
                 exits.push((candidate.start, candidate.share));
@@ -90,19 +102,37 @@ impl<'a> Grower<'a> {
             instructions += source.block.len();
             let live_after = self.live_flags_after(&source.block, FLAGS_DEPTH);
             source.block.set_live_flags_after(live_after);
-            let mut edges = Vec::new();
+            for call in &mut candidate.calls {
+                call.distance = call.distance.and_then(|it| source.block.follow_slot(it));
+            }
+            let call = candidate
+                .calls
+                .last()
+                .filter(|_| source.block.end == End::Return);
+            if let Some(call) = call {
+                let returned = returned.entry(call.edge).or_insert(0.0);
+                *returned += candidate.share / call.share;
+                nodes[call.edge.0].edges[call.edge.1].is_short_call = *returned >= NEARLY_ALWAYS;
+            }
+            let (is_certain, mut edges) =
+                (call.is_some_and(|it| it.distance == Some(0)), Vec::new());
             for (target, share) in self.successors(&source, &candidate) {
-                let mut next = self.after(&candidate, &source.block, target);
-                (next.parent, next.share) = (Some((nodes.len(), edges.len())), next.share * share);
+                let edge = (nodes.len(), edges.len());
+                let next = self.after(&candidate, &source.block, edge, target, share);
                 let rank = candidates.partition_point(|it| it.share < next.share);
                 candidates.insert(rank, next);
                 edges.push(Edge {
                     target,
                     node: None,
                     flags_live: self.live_flags_at(target, FLAGS_DEPTH) != 0,
+                    is_short_call: false,
                 });
             }
-            nodes.push(Node { source, edges });
+            nodes.push(Node {
+                source,
+                edges,
+                is_certain,
+            });
         }
         (!nodes.is_empty()).then(|| Grown {
             nodes,
@@ -127,16 +157,35 @@ impl<'a> Grower<'a> {
         (candidate.parent.is_none() || !is_long_loop).then_some(source)
     }
 
-    fn after(&self, before: &Candidate, block: &Block, start: GuestAddr) -> Candidate {
+    fn after(
+        &self,
+        before: &Candidate,
+        block: &Block,
+        edge: (usize, usize),
+        start: GuestAddr,
+        share: f64,
+    ) -> Candidate {
         let mut next = Candidate {
             start,
+            parent: Some(edge),
+            share: before.share * share,
             instructions: before.instructions + block.len(),
+            calls: before.calls.clone(),
             is_join: false,
-            ..before.clone()
         };
+        for Call { distance, .. } in &mut next.calls {
+            *distance = distance
+                .map(|it| it - block.stack_change_at_end())
+                .filter(|&it| it >= 0);
+        }
         match block.end {
-            End::Call(_) | End::IndirectCall => next.return_addresses.push(block.next()),
-            End::Return => _ = next.return_addresses.pop(),
+            End::Call(_) | End::IndirectCall => next.calls.push(Call {
+                edge,
+                share: next.share,
+                return_address: block.next(),
+                distance: Some(0),
+            }),
+            End::Return => _ = next.calls.pop(),
             End::IndirectJump => {}
             _ => next.is_join = start <= block.start || self.cache.has_superblock(start),
         }
@@ -155,7 +204,7 @@ impl<'a> Grower<'a> {
             return vec![(block.next(), 1.0)];
         }
         let share = |start| self.executions(start) / branch.executions;
-        let mut successors = match (block.end, path.return_addresses.last(), block.pointer()) {
+        let mut successors = match (block.end, path.calls.last(), block.pointer()) {
             (End::Jump(to) | End::Call(to), ..) => vec![(to, 1.0)],
             (End::FallsThrough, ..) => Vec::from_iter(block.successors()[0].map(|it| (it, 1.0))),
             (End::Branch(to), ..) if block.ends_in_jcc() => {
@@ -167,7 +216,7 @@ impl<'a> Grower<'a> {
                 };
                 vec![(block.next(), 1.0 - taken), (to, taken)]
             }
-            (End::Return, Some(&address), _) => vec![(address, 1.0)],
+            (End::Return, Some(call), _) => vec![(call.return_address, 1.0)],
             (_, _, Some(pointer)) => {
                 Vec::from_iter(self.cache.read_pointer(pointer).map(|it| (it, 1.0)))
             }

@@ -260,12 +260,15 @@ impl Expander {
                 output.batch.strides.push(stride);
             }
         }
-        walk::interleave(walks, iterations, PAGE_BYTES, |origin, start, len| {
-            output.touch_sampled(origin, start, len)
-        });
+        walk::interleave(
+            walks,
+            iterations,
+            PAGE_BYTES / LINE_BYTES,
+            |origin, start, len| output.touch_sampled(origin, start, len),
+        );
         if output.batch.burst.is_some() {
-            let turn_bytes = if walks.len() > L1_WAYS { 0 } else { LINE_BYTES };
-            walk::interleave(walks, iterations, turn_bytes, |origin, start, len| {
+            let turn_lines = u64::from(walks.len() <= L1_WAYS);
+            walk::interleave(walks, iterations, turn_lines, |origin, start, len| {
                 output.touch_all(origin, start, len)
             });
         }

@@ -44,6 +44,7 @@ impl Layout<'_> {
             }
             End::Call(target) => {
                 self.b.push(block.next(), Pc::Guest(target));
+                self.b.note_frame();
                 self.go_on_to(target);
             }
             End::Return | End::IndirectJump | End::IndirectCall => self.b.branch_indirectly(source),
@@ -132,6 +133,7 @@ impl Builder<'_> {
         }
         if block.end == End::IndirectCall {
             self.push(block.next(), Pc::InR11);
+            self.note_frame();
         }
         self.e.state.pc = Pc::InR11;
         self.e.state.run = None;
@@ -142,10 +144,15 @@ impl Builder<'_> {
     /// The call has been made once the address is pushed, and the guest is `then` in the callee.
     pub(super) fn push(&mut self, address: GuestAddr, then: Pc) {
         let literal = self.e.literal(address.0);
+        self.e.may_fault();
         self.e.with_label(literal, |literal| {
             Instruction::with1(Code::Push_rm64, literal)
         });
         self.arrive(then);
+    }
+
+    /// Follows a call, for samples of a callee that has no unwind rules.
+    pub(super) fn note_frame(&mut self) {
         self.e.store(slot!(rsp_at_call), Register::RSP);
         self.e.store(slot!(rbp_at_call), Register::RBP);
     }
@@ -168,6 +175,7 @@ impl Builder<'_> {
                 e.load(to, at(to, 0));
             }
             _ => {
+                e.may_fault();
                 // DS on a branch means `notrack`.
                 let segment = if branch.segment_prefix() == Register::FS {
                     Register::FS

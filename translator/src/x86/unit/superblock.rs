@@ -28,6 +28,14 @@ pub struct Node {
     pub source: Source,
     /// The likeliest first. Any other target of an indirect branch is looked up.
     pub edges: Vec<Edge>,
+    /// It returns from a call in the superblock, whose return address cannot have changed.
+    pub is_certain: bool,
+}
+
+impl Node {
+    fn is_guarded(&self) -> bool {
+        self.source.block.branches_indirectly() && !self.edges.is_empty() && !self.is_certain
+    }
 }
 
 pub struct Edge {
@@ -35,6 +43,8 @@ pub struct Edge {
     /// `None` where it leaves the superblock.
     pub node: Option<usize>,
     pub flags_live: bool,
+    /// It is a call that nearly always returns within the superblock, before any sample.
+    pub is_short_call: bool,
 }
 
 /// A place in the tree, with the paths up to its node and through it.
@@ -59,7 +69,7 @@ pub fn translate<'a>(
     superblock: &Superblock,
     is_far: &'a dyn Fn(GuestAddr) -> bool,
 ) -> Option<Unit> {
-    let Node { source, edges } = &superblock.nodes[0];
+    let Node { source, edges, .. } = &superblock.nodes[0];
     let (root, mut layout) = (&source.block, Layout::new(builder));
     let head = layout.b.e.label();
     layout.is_far = is_far;
@@ -94,8 +104,8 @@ impl<'b> Tree<'_, 'b> {
     fn node(&mut self, index: usize, before: Path) {
         let node = &self.superblock.nodes[index];
         let (source, block, b) = (&node.source, &node.source.block, &mut self.layout.b);
-        let is_guarded = block.branches_indirectly() && !node.edges.is_empty();
-        if !is_guarded && node.edges.iter().all(|edge| edge.node.is_none()) {
+        let is_guarded = node.is_guarded();
+        if !is_guarded && !node.is_certain && node.edges.iter().all(|edge| edge.node.is_none()) {
             let counters = b.counters_of_exit(before, source);
             return self.layout.counted_block(source, &counters);
         }
@@ -137,20 +147,20 @@ impl<'b> Tree<'_, 'b> {
         let Some(edge) = position.node.edges.get(position.edge) else {
             return self.look_up(position);
         };
-        if block.branches_indirectly() {
+        if position.node.is_guarded() {
             let (hit, miss) = (b.e.label(), b.e.label());
             b.compare_target(block, edge.target);
             b.e.if_rcx_zero(hit);
             b.e.jump(miss);
             b.e.bind(hit);
             self.put_off(miss, position);
-        } else if !matches!(block.end, End::Call(_)) {
+        } else if !matches!(block.end, End::Call(_) | End::Return) {
             b.arrive(Pc::Guest(edge.target));
         }
         if edge.node.is_none() {
             self.count_exit(position, edge.flags_live);
         }
-        self.layout.b.transfer(block, edge.target);
+        self.layout.b.transfer(block, edge);
         let may_end_a_wait =
             block.branches_indirectly() || block.jumps_back() && !block.has_flops();
         if self.superblock.polls_after_waits && may_end_a_wait {
@@ -171,7 +181,7 @@ impl<'b> Tree<'_, 'b> {
         let (source, b) = (&position.node.source, &mut self.layout.b);
         let overhead = Overhead {
             increments: 1,
-            guards: i64::from(source.block.branches_indirectly()) * (position.edge as i64 + 1),
+            guards: i64::from(position.node.is_guarded()) * (position.edge as i64 + 1),
             ..Overhead::default()
         };
         let sampled = b.exit_counter(position.before, source, overhead);
@@ -221,18 +231,21 @@ impl Builder<'_> {
         }
     }
 
-    /// Does to the stack what the block's last instruction would, on its way to `target`.
-    fn transfer(&mut self, block: &Block, target: GuestAddr) {
-        let last = &block.instructions[block.len() - 1].instruction;
+    /// Does to the stack what the block's last instruction would, on its way along `edge`.
+    fn transfer(&mut self, block: &Block, edge: &Edge) {
+        let (then, popped) = (Pc::Guest(edge.target), block.stack_change_at_end());
         match block.end {
-            End::Call(_) | End::IndirectCall => return self.push(block.next(), Pc::Guest(target)),
-            End::Return if last.code() == Code::Retnq => {
+            End::Call(_) | End::IndirectCall => self.push(block.next(), then),
+            End::Return if popped == 8 && self.e.state.rcx_saved => {
                 self.e.emit(Instruction::with1(Code::Pop_r64, RCX))
             }
-            End::Return => (self.e).offset(Register::RSP, 8 + i64::from(last.immediate16())),
+            End::Return => self.e.offset(Register::RSP, popped),
             _ => {}
         }
-        self.arrive(Pc::Guest(target));
+        self.arrive(then);
+        if popped < 0 && !edge.is_short_call {
+            self.note_frame();
+        }
     }
 }
 
