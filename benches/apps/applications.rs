@@ -31,8 +31,9 @@ pub struct Application {
     pub command: &'static str,
     /// For one thread and for two, so that each takes over 5 s on a 3 GHz server core.
     pub sizes: [u32; 2],
-    /// Where the size is a number of like steps, so many are simulated in full for the reference.
-    pub reference_steps: Option<u32>,
+    /// Where the size is a number of like steps, runs of so many are simulated in full for the
+    /// reference: a longer one, and perhaps a shorter.
+    pub reference_steps: &'static [u32],
 }
 
 pub const APPLICATIONS: [Application; 7] = [
@@ -43,7 +44,7 @@ pub const APPLICATIONS: [Application; 7] = [
         inputs: "",
         command: "./app -q -s 45 -i $SIZE",
         sizes: [70, 100],
-        reference_steps: Some(10),
+        reference_steps: &[10, 2],
     },
     Application {
         name: "cloverleaf",
@@ -54,7 +55,7 @@ pub const APPLICATIONS: [Application; 7] = [
         inputs: "sed s/STEPS/$SIZE/ $INPUTS/clover.in >clover.in",
         command: "./clover_leaf",
         sizes: [70, 110],
-        reference_steps: Some(10),
+        reference_steps: &[10, 2],
     },
     Application {
         name: "gromacs",
@@ -64,7 +65,7 @@ pub const APPLICATIONS: [Application; 7] = [
         inputs: "",
         command: "gmx mdrun -ntmpi 1 -ntomp $THREADS -reprod -pin off -nsteps $SIZE",
         sizes: [300, 600],
-        reference_steps: Some(40),
+        reference_steps: &[40, 10],
     },
     Application {
         name: "hpcc",
@@ -72,7 +73,7 @@ pub const APPLICATIONS: [Application; 7] = [
         inputs: "sed -e \"s/^200 /$SIZE /\" -e 's/^40 /128 /' $TEST_INPUTS/hpccinf.txt >hpccinf.txt",
         command: "hpcc",
         sizes: [2000, 2000],
-        reference_steps: None,
+        reference_steps: &[],
     },
     Application {
         name: "scipy",
@@ -80,7 +81,7 @@ pub const APPLICATIONS: [Application; 7] = [
         inputs: "",
         command: "/usr/bin/python3 $INPUTS/solver.py $SIZE",
         sizes: [200, 200],
-        reference_steps: Some(36),
+        reference_steps: &[36, 3],
     },
     Application {
         name: "povray",
@@ -88,7 +89,7 @@ pub const APPLICATIONS: [Application; 7] = [
         inputs: "cp $INPUTS/spheres.pov .",
         command: "povray -D -F +WT$THREADS +W300 +H300 +KFF$SIZE spheres.pov",
         sizes: [3, 5],
-        reference_steps: Some(1),
+        reference_steps: &[1],
     },
     Application {
         name: "xtb",
@@ -99,6 +100,6 @@ pub const APPLICATIONS: [Application; 7] = [
                 NR > 1 { print substr($2, 1, 1), 10 * $4, 10 * $5, 10 * $6 }' >drop.xyz",
         command: "xtb drop.xyz --grad --norestart -P $THREADS",
         sizes: [62, 66],
-        reference_steps: None,
+        reference_steps: &[],
     },
 ];

@@ -13,7 +13,7 @@ typedef struct {
 
 static int is_fault(u32 signal) { return signal == SIGILL || signal == SIGBUS || signal == SIGFPE || signal == SIGSEGV; }
 
-static int is_stub(Control *control, u64 handler) { return handler - control->stubs_start < control->stubs_bytes; }
+static int is_stub(Control *control, u64 handler) { return handler - control->arenas[0] < control->arena_bytes; }
 
 static COLD void wrap_handler(Thread *thread, u32 signal) {
     Action action;

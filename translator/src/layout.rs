@@ -347,9 +347,9 @@ rprof_resident::layout! {
 
         fault_points: U64,
         fault_point_count: U64,
-        /// The arena that has the stubs for handlers of faults.
-        stubs_start: U64,
-        stubs_bytes: U64,
+        /// The first has the stubs for handlers of faults.
+        arenas: [U64; 2],
+        arena_bytes: U64,
         has_stubs: U64,
         has_seen_handlers: U64,
         /// Room for a `struct sigaction`.

@@ -141,8 +141,8 @@ impl Space {
         control.stack_slots.set(memory.sizes.stack_slots as u64);
         let reader = rprof_stacks::Reader::new(guest_memory.try_clone()?, config.files.clone());
         (control.fault_points).set(memory.address(memory.fault_points_offset()));
-        control.stubs_start.set(memory.placement.arenas[0].0);
-        control.stubs_bytes.set(memory.sizes.arena_bytes as u64);
+        (control.arenas.iter().zip(memory.placement.arenas)).for_each(|(own, it)| own.set(it.0));
+        control.arena_bytes.set(memory.sizes.arena_bytes as u64);
         control.resume.set(routines.resume.0);
         control.plain_syscall.set(routines.plain_syscall.0);
         control.syscall_done.set(routines.syscall_done.0);

@@ -273,18 +273,22 @@ pub fn fault_stub(
 
 fn fault(e: &mut Emitter, runtime: CacheAddr, control: u64) -> CacheAddr {
     let (address, done) = (begin(e, State::clean(Pc::InR11)), e.label());
-    e.set(RCX, control);
-    let alive = at(RCX, offset_of!(Control, rprof_alive));
-    e.emit(Instruction::with2(
-        Code::Test_rm32_imm32,
-        alive,
-        libc::FUTEX_TID_MASK,
-    ));
-    e.branch(Code::Jne_rel32_64, done);
     // A handler that passes a signal on may call this with no context.
     e.lea(R8, at(RSP, 8));
     e.emit(Instruction::with2(Code::Cmp_r64_rm64, R8, RDX));
     e.branch(Code::Jne_rel32_64, done);
+    // While rprof lives, it has taken the thread out, and could not tell what the runtime is doing.
+    e.set(RCX, control);
+    let inside = e.label();
+    for arena in 0..2 {
+        let start = at(RCX, offset_of!(Control, arenas) + 8 * arena);
+        e.load(R8, at(RDX, SIGNAL_FRAME_RIP));
+        e.emit(Instruction::with2(Code::Sub_r64_rm64, R8, start));
+        e.emit(Instruction::with2(Code::Cmp_r64_rm64, R8, at(RCX, offset_of!(Control, arena_bytes))));
+        e.branch(Code::Jb_rel32_64, inside);
+    }
+    e.jump(done);
+    e.bind(inside);
     let kept = [RDI, RSI, RDX, R11, RAX];
     (kept.iter()).for_each(|&it| e.emit(Instruction::with1(Code::Push_r64, it)));
     e.branch(
