@@ -21,6 +21,13 @@ pub struct KnownBlock {
     pub module: Arc<Module>,
 }
 
+impl KnownBlock {
+    /// The address after its last instruction.
+    pub fn next(&self) -> GuestAddr {
+        GuestAddr(self.start.0 + self.bytes.len() as u64)
+    }
+}
+
 #[derive(Clone)]
 pub struct Counter {
     pub block: BlockId,
@@ -47,7 +54,7 @@ pub struct Step {
     pub leaves: Transfer,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Transfer {
     Jump,
     Call,
