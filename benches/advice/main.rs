@@ -73,8 +73,9 @@ impl Pair {
                 *best = best.min(runner.native(&[program, "0.05"])?.stdout.trim().parse()?);
             }
         }
-        let flawed = runner.profiled(&[], &[&programs[0], "0.7"])?.1;
-        let fixed = runner.profiled(&[], &[&programs[1], "0.3"])?.1;
+        // Reuse over a long distance shows only once several windows have met the same lines.
+        let flawed = runner.profiled(&[], &[&programs[0], "2"])?.1;
+        let fixed = runner.profiled(&[], &[&programs[1], "0.5"])?.1;
         Ok(([flawed, fixed], best[0] / best[1]))
     }
 }
@@ -97,6 +98,7 @@ fn record(mut profile: Profile, name: &str, directory: &Path) -> Result<()> {
     let details = profile.regions.iter_mut().flat_map(|row| &mut row.detail);
     for part in details.flat_map(|detail| &mut detail.parts) {
         let hazards = &mut part.hazards;
+        let shapes = part.recurrence.iter_mut().flat_map(|it| &mut it.shape);
         let sites = [
             &mut hazards.mispredictions,
             &mut hazards.subnormals,
@@ -104,7 +106,8 @@ fn record(mut profile: Profile, name: &str, directory: &Path) -> Result<()> {
         ];
         let sites = (sites.into_iter())
             .chain(part.calls.iter_mut().map(|it| &mut it.site))
-            .chain(part.memory.iter_mut().map(|it| &mut it.partner));
+            .chain(part.memory.iter_mut().map(|it| &mut it.partner))
+            .chain(shapes.map(|it| &mut it.guarded_scalar));
         let files = sites.flat_map(|it| &mut it.file);
         for path in files.chain(&mut part.file).chain(&mut part.module) {
             *path = path.rsplit('/').next().unwrap_or_default().into();
@@ -140,7 +143,7 @@ fn main() -> Result<()> {
 
     println!("| Pair | Flaw | First advice | Expected | Measured | Advice once fixed |");
     println!("|---|---|---|---|---|---|");
-    let (mut named, mut in_range, mut left_alone) = (0, 0, 0);
+    let (mut named, mut in_range, mut left_alone, mut kept_scalar) = (0, 0, 0, 0);
     for pair in &pairs {
         let ([flawed, fixed], measured) = pair.measure(&runner)?;
         let (kind, expected) =
@@ -163,13 +166,17 @@ fn main() -> Result<()> {
         named += usize::from(is_named);
         in_range += usize::from(is_in_range);
         left_alone += usize::from(next.is_none());
+        let asks_for_vectors = pair.flags[1].contains("-O3") || pair.flags[1].contains("-Ofast");
+        kept_scalar +=
+            usize::from(!asks_for_vectors && next.is_some_and(|it| it.kind == "vectorize"));
         if let Some(directory) = &args.record {
             record(flawed, &pair.name, directory)?;
         }
     }
     println!(
         "\nOf {} pairs, the first advice named the flaw in {named}, its gain was within a factor of \
-         {TOLERANCE} in {in_range}, and {left_alone} fixed programs got no advice on their code.",
+         {TOLERANCE} in {in_range}, and {left_alone} fixed programs got no advice on their code. \
+         Another {kept_scalar} were built without -O3, and were told to vectorise.",
         pairs.len()
     );
     Ok(())

@@ -9,15 +9,17 @@ mod support;
 mod accuracy;
 mod applications;
 mod case;
+mod prediction;
 mod reference;
 
 use std::path::PathBuf;
 
 use accuracy::Accuracy;
 use anyhow::{Result, ensure};
-use applications::APPLICATIONS;
+use applications::{APPLICATIONS, Application};
 use case::Case;
 use clap::Parser;
+use prediction::Predictions;
 use reference::Reference;
 use rprof::profile::{self, Cache, Machine, Profile};
 use support::runner::Runner;
@@ -69,6 +71,26 @@ fn seconds(name: &str, whole_command: f64, profile: &Profile) -> f64 {
     traced_pass.map_or(whole_command, |it| it.seconds)
 }
 
+fn renew(application: &Application, threads: usize, machine: &Machine) -> Result<()> {
+    let whole = [application.sizes[threads - 1]];
+    let sizes = match application.reference_steps {
+        [] => &whole,
+        steps => steps,
+    };
+    for (index, &size) in sizes.iter().enumerate() {
+        let mut case = Case::prepare(application, (threads, size), machine)?;
+        case.runner.set("RPROF_SAMPLING", "off");
+        let (seconds, profile) = case.profile("complete", &["--twice", "--seed", "1"])?;
+        let native = profile.passes[0].seconds;
+        println!(
+            "{}: {native:.1} s natively, and simulated in {seconds:.0} s",
+            case.name
+        );
+        Reference::save(&profile, &case.name, index > 0)?;
+    }
+    Ok(())
+}
+
 fn main() -> Result<()> {
     let (options, machine) = (Options::parse(), machine()?);
     let is_wanted =
@@ -77,23 +99,15 @@ fn main() -> Result<()> {
     if !options.once {
         modes.push((Accuracy::new("twice", 0.05), vec!["--twice"], Vec::new()));
     }
-    let mut is_met = true;
+    let (mut is_met, mut predictions) = (true, Predictions::default());
     let all = APPLICATIONS.iter().flat_map(|it| [(it, 1), (it, 2)]);
     for (application, threads) in all.filter(|&(it, threads)| is_wanted(Case::name(it, threads))) {
-        let shorter = application.reference_steps.filter(|_| options.renew);
-        let size = shorter.unwrap_or(application.sizes[threads - 1]);
-        let mut case = Case::prepare(application, (threads, size), &machine)?;
         if options.renew {
-            case.runner.set("RPROF_SAMPLING", "off");
-            let (seconds, profile) = case.profile("complete", &["--twice", "--seed", "1"])?;
-            let native = profile.passes[0].seconds;
-            println!(
-                "{}: {native:.1} s natively, and simulated in {seconds:.0} s",
-                case.name
-            );
-            Reference::of(&profile).save(&case.name)?;
+            renew(application, threads, &machine)?;
             continue;
         }
+        let size = application.sizes[threads - 1];
+        let mut case = Case::prepare(application, (threads, size), &machine)?;
         let Some(reference) = Reference::read(&case.name)? else {
             println!(
                 "{}: skipped, since it has no reference; `--renew` makes one",
@@ -114,7 +128,9 @@ fn main() -> Result<()> {
             let name = accuracy.name;
             let Some(native) = native else {
                 let file = case.runner.directory.join(format!("{name}.json"));
-                accuracy.add(&profile::read(file)?, &reference);
+                let profile = profile::read(file)?;
+                accuracy.add(&profile, &reference);
+                predictions.add(&profile);
                 continue;
             };
             let (whole, profile) = case.profile(name, flags)?;
@@ -132,6 +148,7 @@ fn main() -> Result<()> {
                 100.0 * time.error().unwrap_or(0.0)
             );
             slowdowns.push(ratios);
+            predictions.add(&profile);
             accuracy.add(&profile, &reference);
         }
     }
@@ -149,6 +166,7 @@ fn main() -> Result<()> {
             }
         }
     }
+    is_met &= predictions.conclude();
     ensure!(is_met, "a target was missed");
     Ok(())
 }

@@ -74,7 +74,13 @@ impl Simulated {
     }
 
     fn bytes(&self, row: &Row) -> Option<[f64; 4]> {
-        Some(self.0.iter().find(|it| it.1 == row.id)?.0.map(|it| it as f64))
+        Some(
+            self.0
+                .iter()
+                .find(|it| it.1 == row.id)?
+                .0
+                .map(|it| it as f64),
+        )
     }
 }
 
@@ -94,7 +100,9 @@ impl Reference {
         let (longer, level) = (self.longer.bytes(row)?, level as usize);
         let shorter = self.shorter.as_ref().and_then(|it| it.bytes(row));
         // A row that does not grow with the steps says nothing of them.
-        let shorter = shorter.filter(|it| it[0] < 0.99 * longer[0]).unwrap_or_default();
+        let shorter = shorter
+            .filter(|it| it[0] < 0.99 * longer[0])
+            .unwrap_or_default();
         let rate = (longer[level] - shorter[level]) / (longer[0] - shorter[0]).max(1.0);
         Some((longer[level] + rate * (row.bytes_at(Level::L1)? as f64 - longer[0])).max(0.0))
     }

@@ -175,9 +175,9 @@ pub struct InstructionTiming {
 /// The cycles from one event to the next, in a loop that has nothing else.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Penalty {
-    /// `misprediction`, `reload`, `subnormal`, `subnormal chain`, `integer divide`,
-    /// `gathered lane`, `masked store`, `atomic`, `contended atomic`, `contended store`,
-    /// `conflict load` or `conflict update`.
+    /// `misprediction`, `reload`, `integer reload`, `subnormal`, `subnormal chain`,
+    /// `integer divide`, `gathered lane`, `masked store`, `atomic`, `contended atomic`,
+    /// `contended store`, `conflict load`, `conflict update` or `page walk`.
     pub event: String,
     pub cycles: f64,
 }
@@ -193,6 +193,9 @@ pub struct BandwidthCeiling {
     pub gbytes_per_s: f64,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub spread: Option<f64>,
+    /// How many times longer the median repeat took than the best. A long loop gets the median.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub typical_slowdown: Option<f64>,
 }
 
 /// The time of one load that depends on the one before.

@@ -278,6 +278,11 @@ pub enum Kernel {
     Issue,
     Hazard(Hazard),
     Stream(Stream),
+    /// `rep movsb` from the first half of `bytes` to the second, less half a page of each. So no
+    /// load has the low address bits of a recent store.
+    StringCopy {
+        bytes: u64,
+    },
     /// Loads of every line of `bytes`, a power of two, in a scrambled order.
     Scatter {
         bytes: u64,
@@ -307,6 +312,15 @@ impl Kernel {
             Self::Issue => in_core(240, 0),
             Self::Hazard(hazard) => hazard.work(),
             Self::Stream(stream) => stream.work(),
+            Self::StringCopy { bytes } => {
+                let copied = bytes.saturating_sub(PAGE) / 2;
+                Work {
+                    load_bytes: copied,
+                    store_bytes: copied,
+                    line_bytes: 2 * copied,
+                    ..in_core(1, 0)
+                }
+            }
             Self::Scatter { .. } => Work {
                 load_bytes: 8 * 8,
                 line_bytes: 8 * LINE,
@@ -319,7 +333,7 @@ impl Kernel {
     pub fn footprint(&self) -> u64 {
         match *self {
             Self::Stream(s) => s.way_bytes() * s.ways,
-            Self::Scatter { bytes, .. } => bytes,
+            Self::Scatter { bytes, .. } | Self::StringCopy { bytes } => bytes,
             Self::Hazard(hazard) => hazard.footprint(),
             _ => 0,
         }
@@ -330,6 +344,7 @@ impl Kernel {
         match *self {
             Self::Stream(s) => s.array_bytes() / (s.unroll() * s.stride),
             Self::Scatter { bytes, .. } => bytes.div_ceil(self.work().line_bytes),
+            Self::Hazard(it @ Hazard::PageWalk) => it.footprint() / PAGE / Hazard::REPEATS,
             _ => 1,
         }
     }

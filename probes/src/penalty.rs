@@ -8,6 +8,8 @@ pub enum Hazard {
     Misprediction,
     /// A chain of floating-point values that are stored and loaded again.
     Reload,
+    /// A counter in memory, which some cores rename as if it were a register.
+    IntegerReload,
     /// Independent multiplies of a subnormal number.
     Subnormal,
     /// A chain of them.
@@ -21,18 +23,21 @@ pub enum Hazard {
     Atomic,
     /// The same by two cores, to one line.
     ContendedAtomic,
-    /// Plain additions by two cores to one line.
+    /// The chain of [`Self::Reload`] on two cores, through one line.
     ContendedStore,
     /// Loads of lines that all fall in one set of L1, and too many for it.
     ConflictLoad,
     /// The same, each with a store.
     ConflictUpdate,
+    /// Loads of cached lines, each in a small page that the TLB has lost.
+    PageWalk,
 }
 
 impl Hazard {
-    pub const ALL: [Self; 12] = [
+    pub const ALL: [Self; 14] = [
         Self::Misprediction,
         Self::Reload,
+        Self::IntegerReload,
         Self::Subnormal,
         Self::SubnormalChain,
         Self::IntegerDivide,
@@ -43,15 +48,19 @@ impl Hazard {
         Self::ContendedStore,
         Self::ConflictLoad,
         Self::ConflictUpdate,
+        Self::PageWalk,
     ];
 
     /// In one iteration of a kernel.
     pub const REPEATS: u64 = 8;
+    /// Twice what the largest TLBs hold.
+    const WALKED_PAGES: u64 = 8192;
 
     pub fn name(self) -> &'static str {
         match self {
             Self::Misprediction => "misprediction",
             Self::Reload => "reload",
+            Self::IntegerReload => "integer reload",
             Self::Subnormal => "subnormal",
             Self::SubnormalChain => "subnormal chain",
             Self::IntegerDivide => "integer divide",
@@ -62,6 +71,7 @@ impl Hazard {
             Self::ContendedStore => "contended store",
             Self::ConflictLoad => "conflict load",
             Self::ConflictUpdate => "conflict update",
+            Self::PageWalk => "page walk",
         }
     }
 
@@ -72,6 +82,7 @@ impl Hazard {
     pub(crate) fn footprint(self) -> u64 {
         match self {
             Self::ConflictLoad | Self::ConflictUpdate => 4 * Self::REPEATS * PAGE,
+            Self::PageWalk => Self::WALKED_PAGES * PAGE,
             _ => 0,
         }
     }
@@ -82,9 +93,10 @@ impl Hazard {
             Self::Subnormal | Self::SubnormalChain => (1, 0, 0),
             Self::GatheredLane => (0, 32, 0),
             Self::MaskedStore => (0, 0, 32),
-            Self::ConflictLoad => (0, 8, 0),
+            Self::ConflictLoad | Self::PageWalk => (0, 8, 0),
             Self::ConflictUpdate => (0, 8, 8),
-            Self::Reload | Self::Atomic | Self::ContendedAtomic | Self::ContendedStore => (0, 8, 8),
+            Self::Reload | Self::IntegerReload | Self::Atomic => (0, 8, 8),
+            Self::ContendedAtomic | Self::ContendedStore => (0, 8, 8),
         };
         Work {
             flops: flops * Self::REPEATS,

@@ -120,8 +120,9 @@ impl<'a> Job<'a> {
         let mut backend = backend(held.pid(), clock, regions)?;
         backend.set_exec_hook(self.marker_setup.exec_hook());
         let supervisor = Supervisor::new(&mut backend, &self.signals, self.options);
-        let mut running = held.release()?;
+        let (load, mut running) = (Load::watch(), held.release()?);
         let mut run = supervisor.wait_for(running.pid, save);
+        load.note_other_work(&mut run.figures.total);
         let lost = self.marker_setup.warnings(&run.figures.code);
         run.figures.warnings.extend(lost);
         running

@@ -8,7 +8,7 @@ use rprof_probes::{Ticks, allowed_cpus};
 
 use super::supervise::Run;
 use super::warning::{CPU_CONTENTION, RunWarning};
-use crate::profile::Warning;
+use crate::profile::{Row, Warning};
 
 /// About as much as the times of a program differ from run to run.
 const TOLERATED_STEAL: f64 = 0.1;
@@ -49,11 +49,26 @@ impl Load {
         }
     }
 
-    fn warning(&self) -> Option<Warning> {
+    /// Advice must not count on CPUs that other work had.
+    pub(super) fn note_other_work(&self, total: &mut Row) {
+        let share = self.other_work(total.cpu_seconds.unwrap_or(0.0));
+        if let Some((detail, share)) = total.detail.as_mut().zip(share) {
+            detail.taken_cpus = share * self.cpus.len() as f64;
+        }
+    }
+
+    /// Its share of the CPUs, if that is notable. A program that is still running has its
+    /// `cpu_seconds` counted nowhere else.
+    fn other_work(&self, cpu_seconds: f64) -> Option<f64> {
         let seconds = self.since.elapsed().as_secs_f64();
-        let own = (own_seconds() - self.own_seconds) / seconds / self.cpus.len() as f64;
-        let other = Ticks::now(&self.cpus).busy_share_since(self.ticks)? - own;
-        (seconds >= LEAST_SECONDS && other > TOLERATED_WORK).then(|| Warning {
+        let own = cpu_seconds.max(own_seconds() - self.own_seconds);
+        let other = Ticks::now(&self.cpus).busy_share_since(self.ticks)?
+            - own / seconds / self.cpus.len() as f64;
+        (seconds >= LEAST_SECONDS && other > TOLERATED_WORK).then_some(other)
+    }
+
+    fn warning(&self) -> Option<Warning> {
+        self.other_work(0.0).map(|other| Warning {
             kind: Warning::MACHINE_BUSY.into(),
             message: format!(
                 "Other work took {:.0}% of these CPUs' time, so the times may say more of it than \

@@ -63,6 +63,7 @@ fn patterns(case: &Case) {
         ),
         ("add", "scalar", 500_000)
     );
+    assert_eq!(recurrence.streams, 1);
     assert_eq!(sum.mix.loads, [(8, 500_000)].into());
 
     // Both sweep one array again and again, but only the second could be blocked.
@@ -129,6 +130,7 @@ fn hazards(case: &Case) {
         "{missed:?}"
     );
     assert_eq!(chance.hazards.mispredictions.line, Some(18));
+    assert_eq!(chance.hazards.condition.loads, 1);
     assert_eq!(shape("chance").choices, 1);
     assert!(
         chance
@@ -154,6 +156,11 @@ fn hazards(case: &Case) {
 
     let roots = shape("roots");
     assert_eq!((roots.guarded_calls, roots.repeated_divisors), (1, 1));
+
+    let limit = shape("limit");
+    assert_eq!(limit.guarded_scalar.line, Some(28));
+    assert!(limit.skipped.stores.is_empty(), "{limit:?}");
+    assert_eq!(shape("chance").guarded_scalar.count, 0);
 
     let text = report::assembly(&run.profile, "chance", &Style::for_file()).unwrap();
     assert!(

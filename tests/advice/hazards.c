@@ -25,6 +25,8 @@ KERNEL static void sines(long step) { EACH(i, COUNT) out[i] = sin(in[i * step]);
 
 KERNEL static void roots(double divisor) { EACH(i, COUNT) out[i] = sqrt(in[i]) / divisor; }
 
+KERNEL static void limit(const double *cap) { EACH(i, COUNT) out[i] = in[i] > 0.5 ? *cap / in[i] : 3 * in[i]; }
+
 int main(void) {
     EACH(i, COUNT) in[i] = i % 3 ? 0.25 : 0.75;
     IN("pattern", keep(4));
@@ -39,4 +41,5 @@ int main(void) {
     IN("same argument", sines(0));
     IN("varied argument", sines(1));
     IN("roots", roots(3));
+    IN("limit", limit(in));
 }

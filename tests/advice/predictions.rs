@@ -10,7 +10,7 @@ use crate::support::{Case, trial};
 type Test = fn(&Case);
 
 pub fn trials() -> impl Iterator<Item = Trial> {
-    let tests: [(&str, Test); 7] = [
+    let tests: [(&str, Test); 11] = [
         ("the_first_advice_names_each_flaw_on_zen_3", each_flaw),
         ("a_prediction_rests_on_no_measured_time", without_times),
         ("each_stall_is_named_as_the_limit", limits),
@@ -21,6 +21,13 @@ pub fn trials() -> impl Iterator<Item = Trial> {
         ("advice_on_vectors_fits_the_cause_and_the_build", flags),
         ("both_sides_and_gathers_can_outweigh_the_lanes", branchy),
         ("more_threads_than_cpus_are_no_imbalance", oversubscribed),
+        ("cpus_that_other_work_had_are_not_promised", taken_cpus),
+        ("a_tick_in_the_kernel_does_not_cap_a_large_gain", stray_tick),
+        ("one_stream_is_fetched_more_slowly_than_three", streams),
+        (
+            "a_string_copy_goes_at_the_rate_of_its_own_probe",
+            string_copy,
+        ),
     ];
     (tests.into_iter()).map(|(name, test)| trial(name, true, test))
 }
@@ -82,7 +89,7 @@ fn limits(_: &Case) {
         (
             "atomic-count",
             "sharing",
-            "atomic updates that threads contend for",
+            "atomic updates that threads contend for (`total`)",
         ),
         ("sweep-in-place", "dependency", "1 store and reload"),
         ("two-loops", "DRAM", "the loop at two-loops.c:"),
@@ -163,4 +170,53 @@ fn oversubscribed(_: &Case) {
         busiest_over_mean: 8.0,
     });
     assert!(!kinds(&profile).contains(&"balance-threads"));
+}
+
+fn taken_cpus(_: &Case) {
+    let mut profile = saved("zen3/serial");
+    let last = |profile: &Profile| analysis(profile).advice.pop().unwrap();
+    assert!(last(&profile).expected_speedup > Some(1.8));
+    profile.total.detail.get_or_insert_default().taken_cpus = 1.0;
+    let advice = last(&profile);
+    assert_eq!(
+        (advice.kind, advice.expected_speedup),
+        ("use-more-threads", None)
+    );
+    assert!(advice.message.contains("other work kept 1"), "{advice:?}");
+}
+
+fn stray_tick(_: &Case) {
+    let mut profile = saved("zen3/aligned-arrays");
+    set_seconds(&mut profile, 1.0);
+    let mut gain = |system_seconds| {
+        profile.regions[0].system_seconds = Some(system_seconds);
+        analysis(&profile).advice[0].expected_speedup.unwrap()
+    };
+    let [none, ticks, notable] = [0.0, 0.02, 0.1].map(&mut gain);
+    assert!(none > 15.0 && (ticks / none - 1.0).abs() < 1e-6 && notable < 10.0);
+}
+
+fn streams(_: &Case) {
+    let mut profile = saved("zen3/passes");
+    let [one, three, many] = [1, 3, 12].map(|streams| {
+        longest(&mut profile).recurrence.as_mut().unwrap().streams = streams;
+        analysis(&profile).predicted_seconds.unwrap()
+    });
+    assert!(one > 1.1 * three && three == many, "{one} {three} {many}");
+}
+
+fn string_copy(_: &Case) {
+    let mut profile = saved("zen3/passes");
+    let mut ceilings = profile.machine.bandwidth_ceilings.iter_mut();
+    ceilings
+        .find(|it| it.condition == "string instruction")
+        .unwrap()
+        .gbytes_per_s = 1.0;
+    let plain = analysis(&profile).predicted_seconds.unwrap();
+    let part = longest(&mut profile);
+    (part.mix.strings, part.mix.loads, part.mix.stores) =
+        (1, Default::default(), Default::default());
+    let at_its_rate = part.memory.as_ref().unwrap().levels["DRAM"].bytes as f64 / 1e9;
+    let copied = analysis(&profile).predicted_seconds.unwrap();
+    assert!(plain < at_its_rate / 10.0 && (1.0..1.5).contains(&(copied / at_its_rate)));
 }

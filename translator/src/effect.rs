@@ -25,6 +25,8 @@ pub enum Class {
     /// A call or a return.
     Call,
     SystemCall,
+    /// One that repeats itself over a stretch of memory.
+    String,
     Prefetch,
     Pause,
 }
@@ -69,6 +71,10 @@ pub struct Effect {
     pub reads: Vec<Register>,
     /// A call writes every register that its callee may.
     pub writes: Vec<Register>,
+    pub reads_flags: bool,
+    pub writes_flags: bool,
+    /// What an FMA adds its product to, unless that is in memory.
+    pub addend: Option<Register>,
     pub access: Option<Access>,
     pub step: Option<Step>,
     /// Where a call or a jump goes, or where the pointer to that lies.

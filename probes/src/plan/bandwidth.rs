@@ -147,6 +147,13 @@ pub fn ceilings(bench: &Bench) -> Vec<Trial> {
             trials.push(chase(bench, set, None));
         }
         if set.is_dram() {
+            if bench.is_first() {
+                let figure = figure(Pattern::Copy, "string instruction".into());
+                trials.push(Trial {
+                    kernel: Kernel::StringCopy { bytes: BLOCK },
+                    ..walk(bench, figure, set, plain(bench, Pattern::Copy, set))
+                });
+            }
             for &placement in &bench.placements {
                 trials.extend(elsewhere(bench, set, placement));
             }
@@ -167,7 +174,7 @@ pub fn for_the_model(bench: &Bench) -> Vec<Trial> {
         (Figure::Ceiling { .. }, Kernel::Stream(it)) => {
             it.prefetch.is_none() && it.stride <= SHORT_STRIDE
         }
-        (_, kernel) => matches!(kernel, Kernel::Scatter { .. }),
+        (_, kernel) => matches!(kernel, Kernel::Scatter { .. } | Kernel::StringCopy { .. }),
     });
     trials
 }
@@ -183,14 +190,11 @@ fn access_conditions(bench: &Bench, set: WorkingSet) -> Vec<(String, Stream)> {
         }
         return streams;
     }
-    for (condition, prefetch) in [
-        ("no prefetch", None),
-        ("prefetch", Some(Prefetch::Near)),
-        ("prefetch", Some(Prefetch::Far)),
-    ] {
-        for pattern in [Pattern::Load, Pattern::Triad] {
+    for pattern in [Pattern::Load, Pattern::Triad] {
+        streams.push(("no prefetch".into(), plain(bench, pattern, set)));
+        for prefetch in [Prefetch::Near, Prefetch::Far].map(Some) {
             let stream = Stream::new(pattern, bench.processor.widest(), set.bytes);
-            streams.push((condition.to_owned(), Stream { prefetch, ..stream }));
+            streams.push(("prefetch".into(), Stream { prefetch, ..stream }));
         }
     }
     for stride in [SHORT_STRIDE, 1024] {
@@ -198,6 +202,13 @@ fn access_conditions(bench: &Bench, set: WorkingSet) -> Vec<(String, Stream)> {
         streams.push((format!("stride {stride}"), stream));
     }
     streams
+}
+
+/// A loop as short as a compiler makes it, where the level is slow enough to hide its instructions.
+fn plain(bench: &Bench, pattern: Pattern, set: WorkingSet) -> Stream {
+    let stream = Stream::new(pattern, bench.processor.widest(), set.bytes);
+    let elements = if set.is_dram() { 2 } else { stream.elements };
+    Stream { elements, ..stream }
 }
 
 fn scatter(bench: &Bench, figure: Figure, set: WorkingSet, chained: bool) -> Trial {
@@ -245,16 +256,24 @@ fn elsewhere(bench: &Bench, dram: WorkingSet, placement: Placement) -> Vec<Trial
         Placement::Node(_) => "one node",
         _ => "small pages",
     };
-    let figure = |condition| Figure::Ceiling {
+    let figure = |pattern: Pattern, condition| Figure::Ceiling {
         level: dram.level,
-        pattern: Pattern::Load.name(),
+        pattern: pattern.name(),
         condition,
     };
-    let stream = Stream::new(Pattern::Load, bench.processor.widest(), dram.bytes);
-    let mut trials = vec![
-        walk(bench, figure(condition.into()), dram, stream),
-        scatter(bench, figure(format!("random, {condition}")), dram, false),
-    ];
+    let stream = |it| {
+        walk(
+            bench,
+            figure(it, condition.into()),
+            dram,
+            plain(bench, it, dram),
+        )
+    };
+    let random = figure(Pattern::Load, format!("random, {condition}"));
+    let mut trials = vec![stream(Pattern::Load), scatter(bench, random, dram, false)];
+    if placement == Placement::SmallPages {
+        trials.push(stream(Pattern::Triad));
+    }
     if bench.is_first() {
         trials.push(chase(bench, dram, Some(condition)));
     }

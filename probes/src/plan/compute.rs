@@ -4,6 +4,7 @@ use super::trial::{Bench, Figure, Schedule, Trial};
 use crate::Hazard;
 use crate::kernel::Op::{Add, Divide, Fma, Multiply, Sqrt};
 use crate::kernel::{Arithmetic, Isa, Kernel, Op, Precision};
+use crate::system::arena::Placement;
 
 type Mix = (&'static str, &'static [Op]);
 
@@ -84,6 +85,13 @@ fn hazard(bench: &Bench, hazard: Hazard) -> Option<Trial> {
         let own = bench.cpus[*trial.workers.first()?].core;
         (trial.workers).push(bench.cpus.iter().position(|it| it.core != own)?);
         trial.schedule.windows = 1;
+    }
+    if hazard == Hazard::PageWalk {
+        (hazard.footprint() <= bench.arena()).then_some(())?;
+        // Without this placement there are no huge pages to avoid.
+        if bench.placements.contains(&Placement::SmallPages) {
+            trial.schedule.placement = Placement::SmallPages;
+        }
     }
     let needs_avx2 = matches!(hazard, Hazard::GatheredLane | Hazard::MaskedStore);
     (!needs_avx2 || bench.processor.isas.contains(&Isa::Avx2)).then_some(trial)

@@ -14,6 +14,13 @@ impl Timed {
         self.rates.iter().copied().fold(0.0, f64::max)
     }
 
+    /// How many times longer the median visit took than the best.
+    pub fn typical_slowdown(&self) -> Option<f64> {
+        let mut rates = self.rates.clone();
+        rates.sort_by(f64::total_cmp);
+        Some(self.best() / rates.get(rates.len() / 2)?).filter(|it| it.is_finite())
+    }
+
     /// The best rate in its figure's own unit, so that rivals can be compared.
     pub fn score(&self) -> f64 {
         let work = self.trial.kernel.work();

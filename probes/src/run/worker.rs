@@ -13,7 +13,7 @@ use crate::plan::Schedule;
 use crate::plan::sizes::BLOCK;
 use crate::system::arena::{Arena, Placement};
 use crate::system::thread;
-use crate::work::LINE;
+use crate::work::{LINE, PAGE};
 
 /// Long enough to hide the cost of reading the clock.
 const CHUNK: Duration = Duration::from_micros(25);
@@ -52,7 +52,10 @@ pub struct Visit {
 impl Worker {
     pub fn visit(&mut self, visit: &Visit) -> Timeline {
         let (began, cpu_before) = (Instant::now(), thread::cpu_time());
-        self.evict(visit.schedule.evict as usize);
+        if visit.schedule.evict > 0 {
+            self.evict(visit.schedule.evict as usize);
+            self.recall_page_tables(visit);
+        }
         let timeline = self.run(visit);
         self.usage.cpu += thread::cpu_time().saturating_sub(cpu_before);
         self.usage.wall += began.elapsed();
@@ -65,6 +68,15 @@ impl Worker {
         black_box(lines.fold(0, |sum, byte| sum ^ byte));
     }
 
+    /// A loop that runs for long has them in cache, even if not its data.
+    fn recall_page_tables(&mut self, visit: &Visit) {
+        let memory = self.memory(visit.schedule.placement).iter();
+        let pages = memory
+            .take(visit.kernel.footprint() as usize)
+            .step_by(PAGE as usize);
+        black_box(pages.fold(0, |sum, byte| sum ^ byte));
+    }
+
     fn memory(&mut self, placement: Placement) -> &mut [u8] {
         self.arenas
             .get_mut(&placement)
@@ -74,9 +86,9 @@ impl Worker {
     fn run(&mut self, visit: &Visit) -> Timeline {
         let schedule = visit.schedule;
         let pass = visit.kernel.iterations_per_pass();
-        // A stream starts at its beginning on each call, but a scatter goes on where it stopped.
-        let is_stream = matches!(visit.kernel, Kernel::Stream(_));
-        let mut chunk = if is_stream { pass } else { 1 };
+        // A scatter goes on where it stopped, and all others start at their beginning on each call.
+        let goes_on = matches!(visit.kernel, Kernel::Scatter { .. });
+        let mut chunk = if goes_on { 1 } else { pass };
         // After an eviction, warming up would bring the lines back.
         let warm = pass * schedule.warm_passes * u64::from(schedule.evict == 0);
 

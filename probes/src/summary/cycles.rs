@@ -73,15 +73,13 @@ impl Cycles<'_> {
                 return None;
             };
             // On the best visit of two cores that contend, one of them was held up.
-            let mut rates = timed.rates.clone();
-            rates.sort_by(f64::total_cmp);
-            let typical = match hazard.is_contended() {
-                true => rates.get(rates.len() / 2)? / timed.best(),
+            let slowdown = match hazard.is_contended() {
+                true => timed.typical_slowdown()?,
                 false => 1.0,
             };
             Some(Penalty {
                 event: hazard.name().into(),
-                cycles: Some(self.unloaded_ghz()? / (pace(timed) * typical))
+                cycles: Some(self.unloaded_ghz()? / pace(timed) * slowdown)
                     .filter(|it| it.is_finite())?,
             })
         };

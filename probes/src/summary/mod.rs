@@ -96,6 +96,7 @@ fn add(machine: &mut Machine, timed: &Timed, team: &Team, cycles: &Cycles) {
             threads,
             gbytes_per_s: gbytes_per_s(timed, level),
             spread,
+            typical_slowdown: timed.typical_slowdown(),
         }),
         Figure::Latency { level, condition } => {
             machine.latencies.extend(cycles.unloaded_ghz().map(|ghz| {

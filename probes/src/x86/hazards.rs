@@ -7,7 +7,7 @@ use iced_x86::code_asm::*;
 use super::parts::Parts;
 use super::vector::Emitted;
 use crate::Hazard;
-use crate::work::PAGE;
+use crate::work::{LINE, PAGE};
 
 /// With the neighbour that a prefetcher may fetch along.
 #[repr(align(128))]
@@ -43,7 +43,10 @@ fn set_up(asm: &mut CodeAssembler, hazard: Hazard) -> Emitted {
             asm.or(rax, 1)
         }
         Hazard::IntegerDivide => asm.mov(ecx, 1009),
-        Hazard::ConflictLoad | Hazard::ConflictUpdate => asm.xor(ecx, ecx),
+        Hazard::ConflictLoad | Hazard::ConflictUpdate | Hazard::PageWalk => {
+            asm.xor(eax, eax)?;
+            asm.xor(ecx, ecx)
+        }
         Hazard::GatheredLane | Hazard::MaskedStore => {
             asm.vpxor(ymm2, ymm2, ymm2)?;
             asm.vpcmpeqd(ymm3, ymm3, ymm3)
@@ -68,6 +71,11 @@ fn repeat(asm: &mut CodeAssembler, hazard: Hazard) -> Emitted {
             asm.movsd_2(xmm0, ptr(rsi))?;
             asm.movsd_2(ptr(rsi), xmm0)
         }
+        Hazard::IntegerReload => {
+            asm.mov(rax, ptr(rsi))?;
+            asm.add(rax, r8)?;
+            asm.mov(ptr(rsi), rax)
+        }
         Hazard::Subnormal => {
             asm.movaps(xmm2, xmm1)?;
             asm.mulsd(xmm2, xmm0)
@@ -91,6 +99,14 @@ fn repeat(asm: &mut CodeAssembler, hazard: Hazard) -> Emitted {
             }
             asm.add(ecx, PAGE as i32)?;
             asm.and(ecx, hazard.footprint() as i32 - 1)
+        }
+        Hazard::PageWalk => {
+            asm.movsd_2(xmm0, ptr(rsi + rcx))?;
+            // The extra line spreads the loads over the sets of the caches. A lap starts afresh, or
+            // it would meet other lines.
+            asm.add(ecx, (PAGE + LINE) as i32)?;
+            asm.cmp(ecx, hazard.footprint() as i32)?;
+            asm.cmovae(ecx, eax)
         }
         Hazard::MaskedStore => asm.vmaskmovpd(ptr(rsi), ymm3, ymm2),
         Hazard::Atomic | Hazard::ContendedAtomic => asm.lock().add(qword_ptr(rsi), rax),

@@ -105,6 +105,19 @@ fn prefetch(
     Ok(())
 }
 
+/// Copies the first `copied` of `bytes` to their end.
+pub fn string_copy(parts: &mut Parts, bytes: u64, copied: u64) -> Emitted {
+    parts.before.mov(r8, rsi)?;
+    let asm = &mut parts.body;
+    asm.mov(r9, rdi)?;
+    asm.mov(rsi, r8)?;
+    asm.mov(rdi, bytes - copied)?;
+    asm.add(rdi, rsi)?;
+    asm.mov(rcx, copied)?;
+    asm.rep().movsb()?;
+    asm.mov(rdi, r9)
+}
+
 /// Offsets come from `x = 5x + c` modulo a power of two, which for an odd number of lines `c`
 /// visits every line once a period. So the buffer needs no pointers laid out in it.
 pub fn scatter(parts: &mut Parts, bytes: u64, chained: bool, loads: u64) -> Emitted {

@@ -85,7 +85,7 @@ fn can_run(kernel: Kernel, processor: &Processor) -> bool {
         Kernel::Clock(isa, op) => has(isa, &[op]),
         Kernel::DenseClock => has(Isa::Avx512, &[Op::Fma]),
         Kernel::Hazard(Hazard::GatheredLane | Hazard::MaskedStore) => has(Isa::Avx2, &[]),
-        Kernel::Issue | Kernel::Hazard(_) => true,
+        Kernel::Issue | Kernel::Hazard(_) | Kernel::StringCopy { .. } => true,
         Kernel::Stream(k) => {
             // The wrap is exact only if an iteration's advance divides a page.
             has(k.isa, &[])
@@ -114,6 +114,9 @@ fn parts(kernel: Kernel) -> Result<Parts, IcedError> {
         Kernel::Issue => in_core::issue(&mut parts, operations),
         Kernel::Hazard(hazard) => hazards::hazard(&mut parts, hazard),
         Kernel::Stream(kernel) => memory::stream(&mut parts, kernel),
+        Kernel::StringCopy { bytes } => {
+            memory::string_copy(&mut parts, bytes, kernel.work().load_bytes)
+        }
         Kernel::Scatter { bytes, chained } => {
             memory::scatter(&mut parts, bytes, chained, operations)
         }

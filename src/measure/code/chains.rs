@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use rprof_translator::{Access, Class, Effect, Operation, Register};
-use rustc_hash::FxHashMap;
+use rprof_translator::Effect;
 
+use super::symbolic::{Machine, usual_cycles};
 use crate::profile::detail::Chain;
 
 /// By then the longest chain grows at its steady rate.
@@ -12,136 +12,6 @@ const SETTLING_ITERATIONS: u32 = 4;
 
 /// A chain, and the addresses of its instructions.
 pub type Found = (Chain, BTreeSet<u64>);
-
-/// A value that is not known, plus a constant.
-#[derive(Clone, Copy, Default)]
-struct Value {
-    unknown: u32,
-    plus: u64,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Location {
-    Register(Register),
-    /// Equal ones are the same memory, in whichever iteration.
-    Memory {
-        unknowns: [u32; 2],
-        scale: u32,
-        plus: u64,
-    },
-}
-
-/// One execution of an instruction, at the end of the longest chain that leads to it.
-struct Link {
-    address: u64,
-    chain: Chain,
-    before: Option<usize>,
-}
-
-#[derive(Default)]
-struct Machine {
-    values: FxHashMap<Location, Value>,
-    unknowns: u32,
-    /// The link that last wrote each location.
-    writers: FxHashMap<Location, usize>,
-    links: Vec<Link>,
-}
-
-impl Machine {
-    fn unknown(&mut self) -> Value {
-        self.unknowns += 1;
-        Value {
-            unknown: self.unknowns,
-            plus: 0,
-        }
-    }
-
-    fn value(&mut self, location: Location) -> Value {
-        let unknown = self.unknown();
-        *self.values.entry(location).or_insert(unknown)
-    }
-
-    fn location(&mut self, Access { address, .. }: Access) -> Location {
-        let [base, index] = (address.registers)
-            .map(|it| it.map_or_else(Value::default, |it| self.value(Location::Register(it))));
-        Location::Memory {
-            unknowns: [base.unknown, index.unknown],
-            scale: address.scale,
-            plus: (address.displacement.wrapping_add(base.plus))
-                .wrapping_add(index.plus.wrapping_mul(address.scale.into())),
-        }
-    }
-
-    /// Of the one location that an instruction writes, if it is a copy or a step.
-    fn result(&mut self, effect: &Effect, loaded: Option<Location>) -> Option<Value> {
-        if let Some(step) = effect.step {
-            let from = self.value(Location::Register(step.from));
-            let plus = from.plus.wrapping_add(step.by);
-            return Some(Value { plus, ..from });
-        }
-        match (effect.class, loaded, &effect.reads[..]) {
-            (Class::Move, Some(memory), []) => Some(self.value(memory)),
-            (Class::Move, None, &[from]) => Some(self.value(Location::Register(from))),
-            _ => None,
-        }
-    }
-
-    fn execute(&mut self, effect: &Effect) {
-        let memory = effect.access.map(|it| (it, self.location(it)));
-        let loaded = memory.filter(|it| it.0.loads);
-        let behind = |location, loads, reloads| {
-            let link = *self.writers.get(&location)?;
-            let mut chain = self.links[link].chain.clone();
-            (chain.loads, chain.reloads) = (chain.loads + loads, chain.reloads + reloads);
-            Some((chain, link))
-        };
-        let operands = (effect.reads.iter()).map(|&it| behind(Location::Register(it), 0, 0));
-        let address = (loaded.iter().flat_map(|it| it.0.address.registers))
-            .map(|it| behind(Location::Register(it?), 1, 0));
-        let inputs = (operands.chain(address)).chain(loaded.map(|it| behind(it.1, 0, 1)));
-        let (chain, before) = inputs
-            .flatten()
-            .max_by_key(|it| usual_cycles(&it.0))
-            .unzip();
-
-        let result = self.result(effect, loaded.map(|it| it.1));
-        let registers = effect.writes.iter().copied().map(Location::Register);
-        for target in registers.chain(memory.filter(|it| it.0.stores).map(|it| it.1)) {
-            let value = result.unwrap_or_else(|| self.unknown());
-            self.values.insert(target, value);
-            self.writers.insert(target, self.links.len());
-        }
-        self.links.push(Link {
-            address: effect.address,
-            chain: extended(chain.unwrap_or_default(), effect.class),
-            before,
-        });
-    }
-
-    /// The links of the chain that ends at `last`, latest first.
-    fn path(&self, last: usize) -> impl Iterator<Item = usize> {
-        std::iter::successors(Some(last), |&link| self.links[link].before)
-    }
-}
-
-/// How many divides of an iteration are by a value that it, or the one before, has divided by.
-pub fn repeated_divisors(effects: &[&Effect]) -> u32 {
-    let (mut machine, mut divisors, mut repeated) = (Machine::default(), BTreeSet::new(), 0);
-    for iteration in 0..2 {
-        for effect in effects {
-            if matches!(effect.class, Class::Arithmetic(it) if it.operation == Operation::Divide) {
-                let in_memory = effect.access.map(|it| machine.location(it));
-                let in_register = effect.reads.last().copied().map(Location::Register);
-                let divisor = in_memory
-                    .or(in_register)
-                    .map(|it| machine.value(it).unknown);
-                repeated += iteration * u32::from(!divisors.insert(divisor));
-            }
-            machine.execute(effect);
-        }
-    }
-    repeated
-}
 
 /// The longest chain from one iteration to the next, and the longest within one.
 pub fn chains(effects: &[&Effect]) -> [Found; 2] {
@@ -170,29 +40,17 @@ pub fn chains(effects: &[&Effect]) -> [Found; 2] {
     [carried, inner].map(Option::unwrap_or_default)
 }
 
-fn extended(mut chain: Chain, class: Class) -> Chain {
-    match class {
-        Class::Arithmetic(kind) => match kind.operation {
-            Operation::Add | Operation::MinMax => chain.adds += 1,
-            Operation::Multiply | Operation::Estimate => chain.multiplies += 1,
-            Operation::Fma | Operation::Dot => chain.fmas += 1,
-            Operation::Divide | Operation::Sqrt | Operation::Transcendental => chain.divides += 1,
-        },
-        Class::IntegerDivide => chain.divides += 1,
-        Class::Convert => chain.other_cycles += 4,
-        Class::IntegerMultiply => chain.other_cycles += 3,
-        Class::Move | Class::Call => {}
-        _ => chain.other_cycles += 1,
-    }
+/// What the last of `effects` waits for when they start with an empty pipeline.
+pub fn condition(effects: &[&Effect]) -> Chain {
+    let mut machine = Machine::default();
+    effects.iter().for_each(|it| machine.execute(it));
+    let Some(last) = machine.links.len().checked_sub(1) else {
+        return Chain::default();
+    };
+    let first = machine.path(last).last().and_then(|it| effects[it].access);
+    let mut chain = machine.links[last].chain.clone();
+    chain.loads += u32::from(first.is_some_and(|it| it.loads));
     chain
-}
-
-/// Only for choosing between chains. The model uses the machine's own latencies.
-fn usual_cycles(chain: &Chain) -> u32 {
-    4 * (chain.adds + chain.multiplies + chain.fmas)
-        + 14 * chain.divides
-        + 5 * (chain.loads + chain.reloads)
-        + chain.other_cycles
 }
 
 fn growth(before: &Chain, after: &Chain) -> Chain {
@@ -203,6 +61,7 @@ fn growth(before: &Chain, after: &Chain) -> Chain {
         adds: each(|it| it.adds),
         multiplies: each(|it| it.multiplies),
         fmas: each(|it| it.fmas),
+        scalings: each(|it| it.scalings),
         divides: each(|it| it.divides),
         loads: each(|it| it.loads),
         reloads: each(|it| it.reloads),
@@ -272,5 +131,28 @@ mod tests {
         };
         assert_eq!((sweep(-8).adds, sweep(-8).reloads), (1, 1));
         assert_eq!((sweep(8).adds, sweep(8).reloads), (0, 0));
+    }
+
+    #[test]
+    fn an_fma_is_a_sum_only_if_the_value_is_its_addend() {
+        let adds_to_it: &[u8] = &[0xc4, 0xe2, 0xf1, 0xb9, 0x04, 0xc7]; // vfmadd231sd xmm0, xmm1, [..]
+        let scales_it: &[u8] = &[0xc4, 0xe2, 0xf1, 0xa9, 0x04, 0xc7]; // vfmadd213sd xmm0, xmm1, [..]
+        let [sum, decay] = [adds_to_it, scales_it].map(|it| carried(&[it, NEXT_ELEMENT]));
+        assert_eq!(
+            [sum, decay].map(|it| (it.fmas, it.scalings)),
+            [(1, 0), (1, 1)]
+        );
+    }
+
+    #[test]
+    fn a_branch_on_data_waits_longer_than_one_on_the_index() {
+        let waits = |compare: &[u8]| {
+            let load: &[u8] = &[0xf2, 0x0f, 0x10, 0x06]; // movsd xmm0, [rsi]
+            let code = [load, ADD_ELEMENT, compare, &[0x75, 0x00]].concat(); // jne
+            let chain = condition(&Vec::from_iter(&Effect::of_block(0, &code)));
+            (chain.loads, chain.adds)
+        };
+        assert_eq!(waits(&[0x66, 0x0f, 0x2f, 0xc1]), (1, 1)); // comisd xmm0, xmm1
+        assert_eq!(waits(NEXT_ELEMENT), (0, 0));
     }
 }

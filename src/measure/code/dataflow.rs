@@ -6,6 +6,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Location {
     Register(Register),
+    Flags,
     Memory(Address),
 }
 
@@ -35,6 +36,7 @@ impl<'a> Body<'a> {
     fn targets(&self, effect: &'a Effect) -> impl Iterator<Item = Location> {
         let stored = effect.access.filter(|access| access.stores);
         let registers = effect.writes.iter().copied().map(Location::Register);
+        let registers = registers.chain(effect.writes_flags.then_some(Location::Flags));
         registers.chain(stored.and_then(|access| self.variable(&access)))
     }
 
@@ -47,6 +49,9 @@ impl<'a> Body<'a> {
                 .reads
                 .iter()
                 .for_each(|&it| value.join(values.of(Location::Register(it))));
+            if effect.reads_flags {
+                value.join(values.of(Location::Flags));
+            }
             if let Some(access) = &effect.access {
                 address_registers(access).for_each(|it| address.join(values.of(it)));
                 match self.variable(access) {
@@ -115,11 +120,15 @@ impl Values {
     }
 }
 
-/// Whether some address is read from an array.
-pub fn is_indirect(effects: &[&Effect]) -> bool {
-    let mut fetched_by = 0;
-    Body::new(effects).trace_origins(|_, _, address| fetched_by |= address.fetched_by);
-    fetched_by != 0
+/// The accesses whose address rests on what this iteration, or the one before, read from an array.
+pub fn indirect_accesses(effects: &[&Effect]) -> Vec<Access> {
+    let (twice, mut visited, mut found) = (effects.repeat(2), 0, Vec::new());
+    Body::new(&twice).trace_origins(|effect, _, address| {
+        visited += 1;
+        found
+            .extend((effect.access).filter(|_| visited > effects.len() && address.fetched_by != 0));
+    });
+    found
 }
 
 /// Whether each iteration of `outer` merely runs `inner` again on the same data, as a benchmark's
@@ -156,5 +165,17 @@ mod tests {
         };
         assert!(repeats(&[0x48, 0xff, 0xc9])); // dec rcx
         assert!(!repeats(&[0x48, 0x01, 0xd7])); // add rdi, rdx
+    }
+
+    #[test]
+    fn a_store_at_a_count_of_the_elements_that_pass_a_test_is_indirect() {
+        let effects = decoded(&[
+            &[0xf2, 0x0f, 0x11, 0x04, 0xd6], // movsd [rsi+rdx*8], xmm0
+            &[0x66, 0x0f, 0x2f, 0x04, 0xc7], // comisd xmm0, [rdi+rax*8]
+            &[0x48, 0x83, 0xd2, 0x00],       // adc rdx, 0
+            NEXT_ELEMENT,
+        ]);
+        let found = indirect_accesses(&Vec::from_iter(&effects));
+        assert_eq!(Vec::from_iter(found.iter().map(|it| it.stores)), [true]);
     }
 }

@@ -67,6 +67,8 @@ pub struct BlockAccount {
     pub bytes: Arc<[u8]>,
     pub by_region: Vec<RegionCount>,
     pub flops: f64,
+    /// Turns an address in the process that first ran it into an offset in its module.
+    pub origin: u64,
     /// By mode.
     executions: [i64; 2],
     /// Of counting it. It goes with the first instruction.
@@ -203,7 +205,8 @@ impl Executed {
             let origin = Place::new(pid, &mapped.path, mapped.file_start, 0);
             let known = self.modules.entry(origin.module).or_default();
             known.reserve(blocks.len().saturating_sub(known.len()));
-            for (start, block) in blocks {
+            for (start, mut block) in blocks {
+                block.origin = origin.offset;
                 match known.entry(origin.offset.wrapping_add(start.0)) {
                     Entry::Occupied(entry) => entry.into_mut().absorb(block),
                     Entry::Vacant(entry) => _ = entry.insert(block),

@@ -16,6 +16,8 @@ pub struct Run<'a> {
     pub effects: &'a [Effect],
     pub executions: u64,
     pub behaviour: Behaviour,
+    /// Turns an address into an offset in the module.
+    pub origin: u64,
 }
 
 impl Run<'_> {
@@ -62,11 +64,15 @@ pub fn hazards(runs: &[Run]) -> Hazards {
     };
     let subnormals =
         (runs.iter()).flat_map(|it| it.events(it.behaviour.subnormal.share(), is_product));
+    let most_contended = runs.iter().max_by_key(|it| it.behaviour.contended.times);
+    let offset = |it: &Run| it.behaviour.contended_address.wrapping_add(it.origin);
     Hazards {
+        contended_offset: most_contended.map_or(0, offset),
         mispredictions: site(runs.iter().filter_map(Run::mispredictions)),
         subnormals: site(subnormals),
         contended_stores: contended(|it| it.contended.share()),
         falsely_shared: contended(|it| it.contended.share() * it.falsely_shared.share()).count,
+        ..Hazards::default()
     }
 }
 

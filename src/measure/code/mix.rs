@@ -20,6 +20,7 @@ pub fn mix_of(effects: &[Effect]) -> Mix {
             Class::Prefetch => mix.prefetches += 1,
             Class::VectorLogic => mix.vector_logic += 1,
             Class::Atomic => mix.atomics += 1,
+            Class::String => mix.strings += 1,
             Class::Pause => mix.pauses += 1,
             _ => {}
         }

@@ -19,6 +19,7 @@ mod rows;
 mod shape;
 mod sites;
 mod source;
+mod symbolic;
 mod tree;
 
 use std::collections::{BTreeMap, BTreeSet};

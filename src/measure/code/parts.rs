@@ -13,6 +13,7 @@ use super::hazards::{self, Run};
 use super::mix::mix_of;
 use super::pieces::Piece;
 use super::shape::{self, Stretch, Surroundings};
+use super::symbolic;
 use crate::measure::place::Module;
 use crate::measure::symbols::code_at;
 use crate::measure::traffic::Traffic;
@@ -104,11 +105,16 @@ impl<'a> FunctionCode<'a> {
             }
         }
         let runs = self.runs(&nodes, scope);
+        let mut hazards = hazards::hazards(&runs);
+        let missed = &hazards.mispredictions;
+        if missed.count > 0 {
+            hazards.condition = chains::condition(&self.way_to(missed.offset, found, scope));
+        }
         Part {
             offset: self.offset(found),
             outer: found.and_then(|found| self.offset(self.around(found))),
             function: self.pieces.first().map(|it| it.range.start),
-            hazards: hazards::hazards(&runs),
+            hazards,
             calls: hazards::calls(&runs),
             cpu_seconds,
             mix,
@@ -135,9 +141,11 @@ impl<'a> FunctionCode<'a> {
     pub fn runs(&self, nodes: &[usize], scope: Scope) -> Vec<Run<'_>> {
         let of_node = |&node: &usize| {
             let counts = self.counts(node, scope).filter(|it| it.0.executions > 0);
+            let block = self.blocks.get(&self.pieces[node].range.start);
             counts.map(move |(count, _)| Run {
                 effects: self.effects(node),
                 executions: count.executions as u64,
+                origin: block.map_or(0, |it| it.origin),
                 behaviour: (count.causes.as_ref()).map_or_else(Default::default, |it| it.behaviour),
             })
         };
@@ -205,6 +213,24 @@ impl<'a> FunctionCode<'a> {
         self.effects_of(self.flow.in_order(found).into_iter().filter(is_usual))
     }
 
+    /// The instructions that usually come just before the branch at `offset`, and that branch.
+    fn way_to(&self, offset: u64, found: Option<&Loop>, scope: Scope) -> Vec<&Effect> {
+        /// Earlier ones have finished by the time that the branch is fetched.
+        const IN_FLIGHT: usize = 64;
+        let mut nodes = found.map_or_else(|| self.own_nodes(None), |it| self.flow.in_order(it));
+        let is_branch = |&it: &usize| self.pieces[it].last_instruction == offset;
+        let Some(last) = nodes.iter().position(is_branch) else {
+            return Vec::new();
+        };
+        let often = self.executions(nodes[last], scope) / 2;
+        nodes.truncate(last + 1);
+        let usual = (nodes.into_iter().rev()).filter(|&it| self.executions(it, scope) >= often);
+        let effects = usual.flat_map(|node| self.effects(node).iter().rev());
+        let mut way = Vec::from_iter(effects.take(IN_FLIGHT));
+        way.reverse();
+        way
+    }
+
     pub fn chains(&self, found: &Loop, scope: Scope) -> Option<[Found; 2]> {
         Some(chains::chains(&self.usual_path(found, scope)?))
     }
@@ -222,6 +248,9 @@ impl<'a> FunctionCode<'a> {
             in_every_iteration: always.contains(&node),
         };
         let body = Vec::from_iter(self.flow.in_order(found).into_iter().map(stretch));
+        let shape = shape::shape(&body, iterations, self);
+        let indirect = dataflow::indirect_accesses(&usual_path);
+        let scatters = indirect.iter().filter(|it| it.stores).count() as u32;
         Some(Recurrence {
             iterations,
             entries: found
@@ -229,10 +258,12 @@ impl<'a> FunctionCode<'a> {
                 .map(|it| (it as f64 * self.share(found.head, scope)).ceil() as u64),
             carried,
             inner,
-            indirect: dataflow::is_indirect(&usual_path),
+            indirect: !indirect.is_empty(),
+            streams: symbolic::streams(&usual_path),
             shape: Some(LoopShape {
-                repeated_divisors: chains::repeated_divisors(&usual_path),
-                ..shape::shape(&body, iterations, self)
+                repeated_divisors: symbolic::repeated_divisors(&usual_path),
+                irregular_stores: shape.irregular_stores.max(scatters),
+                ..shape
             }),
         })
     }

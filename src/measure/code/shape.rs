@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use rprof_translator::{Address, Class, Effect, Outline, Register};
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::mix::mix_of;
 use crate::profile::detail::{LoopShape, Mix};
@@ -29,7 +29,7 @@ pub trait Surroundings {
 
 /// Where a side of a branch leads that was never taken.
 enum UntakenSide {
-    Back(Mix),
+    Back(Vec<Effect>),
     Call,
     Loop,
     Out,
@@ -39,25 +39,27 @@ enum UntakenSide {
 pub fn shape(body: &[Stretch], iterations: u64, around: &impl Surroundings) -> LoopShape {
     let is_inside = |at: u64| body.iter().any(|it| (it.start..it.end).contains(&at));
     let (mut shape, mut exits, mut followed) = (LoopShape::default(), 0_u32, BTreeSet::new());
+    // Code on one side of a branch, and how many iterations went around it.
+    let mut sides = Vec::new();
     for stretch in body {
         if !stretch.in_every_iteration {
             let skipped = iterations.saturating_sub(stretch.executions);
-            shape.skipped.add(&mix_of(stretch.effects), skipped);
+            sides.push((stretch.effects.to_vec(), skipped));
         }
         let Some(branch) = (stretch.effects.last()).filter(|it| it.class == Class::Branch) else {
             continue;
         };
-        let mut sides = branch.target.into_iter().chain([stretch.end]);
-        let side = match sides.find(|&it| !is_inside(it)) {
+        let mut targets = branch.target.into_iter().chain([stretch.end]);
+        let side = match targets.find(|&it| !is_inside(it)) {
             // An innermost loop has no other cycle that ran.
             None if branch.target.is_some_and(|it| is_back(it, stretch, body)) => UntakenSide::Loop,
-            None => UntakenSide::Back(Mix::default()),
+            None => UntakenSide::Back(Vec::new()),
             Some(start) => follow(start, &is_inside, around, &mut followed),
         };
         match side {
-            UntakenSide::Back(mix) => {
+            UntakenSide::Back(effects) => {
                 shape.choices += 1;
-                shape.skipped.add(&mix, iterations);
+                sides.push((effects, iterations));
             }
             UntakenSide::Loop => shape.skipped_loops += 1,
             UntakenSide::Call => shape.guarded_calls += 1,
@@ -66,8 +68,50 @@ pub fn shape(body: &[Stretch], iterations: u64, around: &impl Surroundings) -> L
         }
     }
     shape.early_exits = exits.saturating_sub(1);
-    add_addressing(body, &mut shape);
+    shape.skipped = skipped(body, &sides, iterations);
+    let written = body
+        .iter()
+        .flat_map(|it| it.effects)
+        .flat_map(|it| &it.writes)
+        .collect();
+    let guarded = sides.iter().find_map(|it| guarded_scalar(&it.0, &written));
+    (shape.guarded_scalar.count, shape.guarded_scalar.offset) =
+        guarded.map_or((0, 0), |it| (iterations, it));
+    add_addressing(body, &written, &mut shape);
     shape
+}
+
+/// Each side of a branch may have its own copy of a store that every iteration makes, which vector
+/// code would make once and with no mask.
+fn skipped(body: &[Stretch], sides: &[(Vec<Effect>, u64)], iterations: u64) -> Mix {
+    let address = |it: &Effect| Some(it.access.filter(|it| it.stores)?.address);
+    let mut stores = FxHashMap::<Address, u64>::default();
+    for stretch in body {
+        for address in stretch.effects.iter().filter_map(address) {
+            let count = stores.entry(address).or_default();
+            *count = count.saturating_add(stretch.executions);
+        }
+    }
+    let is_conditional =
+        |it: &&Effect| address(it).and_then(|it| stores.get(&it)) < Some(&iterations);
+    let mut mix = Mix::default();
+    for (effects, times) in sides {
+        let own = Vec::from_iter(effects.iter().filter(is_conditional).cloned());
+        mix.add(&mix_of(&own), *times);
+    }
+    mix
+}
+
+/// The first load of one variable through a pointer, which the loop leaves alone or has spilled.
+fn guarded_scalar(side: &[Effect], written: &FxHashSet<&Register>) -> Option<u64> {
+    let mut is_spilled = FxHashMap::default();
+    side.iter().find_map(|effect| {
+        let is_fixed = |it| (is_spilled.get(&it).copied()).unwrap_or_else(|| !written.contains(&it));
+        let load = effect.access.filter(|it| it.loads && !it.on_stack);
+        let is_it = matches!(load.map(|it| it.address.registers), Some([Some(base), None]) if is_fixed(base));
+        is_spilled.extend(effect.writes.iter().map(|&it| (it, is_copy(effect))));
+        is_it.then_some(effect.address)
+    })
 }
 
 fn is_back(target: u64, from: &Stretch, body: &[Stretch]) -> bool {
@@ -80,7 +124,7 @@ fn follow(
     around: &impl Surroundings,
     followed: &mut BTreeSet<u64>,
 ) -> UntakenSide {
-    let mut mix = Mix::default();
+    let mut side = Vec::new();
     for _ in 0..MOST_UNRUN_BLOCKS {
         let code = (!around.has_run(at)).then(|| around.code_at(at)).flatten();
         let Some((outline, code)) = code.and_then(|it| Some((Outline::of(at, &it)?, it))) else {
@@ -96,9 +140,11 @@ fn follow(
         if rejoins.is_none() && outline.successors.iter().any(|it| own.contains(it)) {
             return UntakenSide::Loop;
         }
-        mix.add(&mix_of(&effects), followed.insert(at).into());
+        if followed.insert(at) {
+            side.extend(effects);
+        }
         if rejoins.is_some() || outline.successors.iter().any(|&it| is_inside(it)) {
-            return UntakenSide::Back(mix);
+            return UntakenSide::Back(side);
         }
         let Some(&next) = outline.successors.first() else {
             break;
@@ -115,9 +161,8 @@ enum Storage {
 }
 
 /// A value is irregular if it comes from an array, or if a branch or a condition chose it.
-fn add_addressing(body: &[Stretch], shape: &mut LoopShape) {
+fn add_addressing(body: &[Stretch], written: &FxHashSet<&Register>, shape: &mut LoopShape) {
     let effects = || (body.iter()).flat_map(|it| it.effects.iter().map(move |effect| (it, effect)));
-    let written: FxHashSet<_> = effects().flat_map(|it| &it.1.writes).collect();
     let mut irregular = FxHashSet::default();
     let (mut stored, mut loaded) = (FxHashSet::default(), FxHashSet::default());
     for (stretch, effect) in effects() {

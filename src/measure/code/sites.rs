@@ -13,6 +13,10 @@ impl ModuleRows<'_> {
             call.is_imported = import.is_some();
             call.callee = import.or_else(own).map(|it| readable(&it));
         }
+        let offset = std::mem::take(&mut part.hazards.contended_offset);
+        if part.hazards.contended_stores.count > 0 {
+            part.hazards.contended_variable = self.symbols.variable_at(self.module, offset);
+        }
         if self.with_lines {
             part.compiler = part.offset.and_then(|it| self.symbols.producer_at(it));
             let hazards = &mut part.hazards;
@@ -23,8 +27,10 @@ impl ModuleRows<'_> {
             ];
             let calls = part.calls.iter_mut().map(|it| &mut it.site);
             let partner = part.memory.iter_mut().map(|it| &mut it.partner);
-            let sites = (sites.into_iter().chain(calls).chain(partner)).filter(|it| it.count > 0);
-            sites.for_each(|site| self.place_site(site));
+            let shape = part.recurrence.iter_mut().flat_map(|it| &mut it.shape);
+            let sites = sites.into_iter().chain(calls).chain(partner);
+            let sites = sites.chain(shape.map(|it| &mut it.guarded_scalar));
+            (sites.filter(|it| it.count > 0)).for_each(|site| self.place_site(site));
         }
         part
     }

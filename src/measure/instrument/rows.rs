@@ -21,6 +21,7 @@ pub fn row(named: Row, account: &Counts, levels: &[Level], seconds_per_marker: f
             parts: Vec::new(),
             team: timing.team,
             starved_seconds: timing.starved_seconds,
+            taken_cpus: 0.0,
             page_faults: Some(account.page_faults).filter(|_| timing.system_seconds > 0.0),
             system_calls: Some(account.cost.system_calls.max(0) as u64),
         })),

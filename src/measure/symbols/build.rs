@@ -8,9 +8,12 @@ use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 use addr2line::gimli::{self, DW_AT_producer, DwarfSections, EndianSlice, LittleEndian, SectionId};
-use object::{Object, ObjectSection, ObjectSymbol, ObjectSymbolTable, RelocationTarget};
+use object::{
+    Object, ObjectSection, ObjectSymbol, ObjectSymbolTable, RelocationTarget, SymbolKind,
+};
 use rprof_translator::Effect;
 
+use super::names::readable;
 use super::table::Symbols;
 use crate::measure::place::Module;
 
@@ -44,6 +47,21 @@ impl Symbols {
         named(offset).or_else(|| named(through_stub()?))
     }
 
+    /// The static variable that lies at `offset` from the start of a module, as its code counts.
+    pub fn variable_at(&self, module: &Module, offset: u64) -> Option<String> {
+        let Module::File(path) = module else {
+            return None;
+        };
+        let address = offset.wrapping_add(self.code_shift());
+        with_object(self.debug_file.as_deref().unwrap_or(path), |file| {
+            let mut symbols = file.symbols().chain(file.dynamic_symbols());
+            let found = symbols.find(|it| {
+                it.kind() == SymbolKind::Data && address.wrapping_sub(it.address()) < it.size()
+            });
+            Some(readable(found?.name().ok()?))
+        })
+    }
+
     fn code_shift(&self) -> u64 {
         let start = self.functions.first().map_or(0, |it| it.range.start);
         self.address_of(start).wrapping_sub(start)
@@ -66,7 +84,7 @@ fn open(path: &Path) -> Option<File> {
     File::open(path.is_file().then_some(path)?).ok()
 }
 
-fn with_object<T>(path: &Path, read: fn(&object::File) -> Option<T>) -> Option<T> {
+fn with_object<T>(path: &Path, read: impl FnOnce(&object::File) -> Option<T>) -> Option<T> {
     // SAFETY: the mapping is only read. addr2line maps the same files on the same terms.
     let bytes = unsafe { memmap2::Mmap::map(&open(path)?) }.ok()?;
     read(&object::File::parse(&*bytes).ok()?)
@@ -105,4 +123,33 @@ fn imports(file: &object::File) -> Option<HashMap<u64, String>> {
         Some((address, name.to_owned()))
     };
     Some(file.dynamic_relocations()?.filter_map(import).collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::AtomicU64;
+
+    use super::*;
+
+    static TALLIES: [AtomicU64; 4] = [const { AtomicU64::new(0) }; 4];
+
+    #[test]
+    fn an_element_of_a_static_array_has_its_name_and_the_heap_has_none() {
+        let module = Module::File(std::env::current_exe().unwrap().into());
+        let symbols = Symbols::of(&module, &Default::default());
+        let code = code_at as *const () as u64;
+        let maps = std::fs::read_to_string("/proc/self/maps").unwrap();
+        let hex = |word| u64::from_str_radix(word, 16).unwrap();
+        let file_start = maps.lines().find_map(|line| {
+            let words = Vec::from_iter(line.split([' ', '-']).filter(|it| it.len() >= 8));
+            (hex(words[0])..hex(words[1]))
+                .contains(&code)
+                .then(|| hex(words[0]) - hex(words[2]))
+        });
+        let name = |it: &AtomicU64| {
+            symbols.variable_at(&module, (it.as_ptr() as u64).wrapping_sub(file_start?))
+        };
+        assert!(name(&TALLIES[3]).unwrap().ends_with("TALLIES"));
+        assert_eq!(name(&Box::default()), None);
+    }
 }

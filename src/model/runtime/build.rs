@@ -27,6 +27,7 @@ pub enum Ability {
     Optimise,
     Vectorise,
     UseThisCpu,
+    UseFma,
     UseWidestVectors,
     Contract,
     IgnoreErrno,
@@ -102,6 +103,7 @@ impl<'a> Build<'a> {
     /// It is false where the flags are unknown, unless the language or the compiler always can.
     pub fn can(&self, ability: Ability) -> bool {
         const UNSAFE: &str = "-funsafe-math-optimizations";
+        const WITHOUT_AVX: [&str; 4] = ["x86-64", "x86-64-v2", "nocona", "core2"];
         let level = self.value("-O").unwrap_or("0");
         let is_llvm = self.compiler == Compiler::Llvm;
         let is_c = !matches!(self.language, Language::Fortran | Language::Rust);
@@ -118,9 +120,16 @@ impl<'a> Build<'a> {
                 self.can(Ability::Optimise) && asked.unwrap_or(by_level)
             }
             Ability::UseThisCpu => {
-                let is_old = |it: &str| matches!(it, "x86-64" | "x86-64-v2" | "nocona" | "core2");
-                self.value("-march=").is_some_and(|it| !is_old(it)) || self.value("-mavx").is_some()
+                self.value("-march=")
+                    .is_some_and(|it| !WITHOUT_AVX.contains(&it))
+                    || self.value("-mavx").is_some()
             }
+            Ability::UseFma => self.switch(&["-mfma"], &["-mno-fma"]).unwrap_or_else(|| {
+                self.value("-mavx512").is_some()
+                    || self
+                        .value("-march=")
+                        .is_some_and(|it| !WITHOUT_AVX.contains(&it))
+            }),
             Ability::UseWidestVectors => self.value("-mprefer-vector-width=") == Some("512"),
             Ability::Contract => match self.value("-ffp-contract=") {
                 Some(how) => how == "fast",
@@ -147,7 +156,9 @@ impl<'a> Build<'a> {
     fn flags_for(&self, ability: Ability) -> Vec<&'static str> {
         match (ability, self.language, self.compiler) {
             (Ability::Optimise | Ability::Vectorise, Language::Rust, _) => vec!["-C opt-level=3"],
-            (Ability::UseThisCpu, Language::Rust, _) => vec!["-C target-cpu=native"],
+            (Ability::UseThisCpu | Ability::UseFma, Language::Rust, _) => {
+                vec!["-C target-cpu=native"]
+            }
             (_, Language::Rust, _) => Vec::new(),
             (Ability::Optimise, ..) => vec!["-O2"],
             (Ability::Vectorise, _, compiler) => {
@@ -160,7 +171,8 @@ impl<'a> Build<'a> {
                 let on = self.flags.iter().any(is_off).then_some(on);
                 level.into_iter().chain(on).collect()
             }
-            (Ability::UseThisCpu, ..) => vec!["-march=native"],
+            (Ability::UseFma, ..) if self.can(Ability::UseThisCpu) => vec!["-mfma"],
+            (Ability::UseThisCpu | Ability::UseFma, ..) => vec!["-march=native"],
             (Ability::UseWidestVectors, ..) => vec!["-mprefer-vector-width=512"],
             (Ability::Contract, ..) => vec!["-ffp-contract=fast"],
             (Ability::IgnoreErrno, ..) => vec!["-fno-math-errno"],
@@ -267,5 +279,14 @@ mod tests {
             lacks("clang LLVM (rustc version 1.90.0)", "lib.rs"),
             "-C opt-level=3 -C target-cpu=native"
         );
+    }
+
+    #[test]
+    fn avx2_does_not_bring_fma() {
+        let lacks = |flags| Build::new(&format!("GNU C17 12.2.0 {flags}"), "").lacks(&[UseFma]);
+        assert_eq!(lacks("-mavx2 -march=x86-64").as_deref(), Some("-mfma"));
+        assert_eq!(lacks("-march=znver3 -mno-fma").as_deref(), Some("-mfma"));
+        assert_eq!(lacks("-march=x86-64").as_deref(), Some("-march=native"));
+        assert_eq!(lacks("-march=x86-64-v3"), None);
     }
 }

@@ -26,6 +26,8 @@ pub enum Obstacle {
     Traps,
     /// Other work on one side of a branch.
     Branch,
+    /// A variable that is read through a pointer on one side of a branch.
+    GuardedScalar,
     Sum,
     Aliasing,
     NotAsked,
@@ -55,6 +57,7 @@ impl Obstacle {
             Self::Errno => "a square root may set errno",
             Self::Traps => "arithmetic under a branch may trap",
             Self::Branch => "it branches",
+            Self::GuardedScalar => "a branch reads a variable by reference",
             Self::Sum => "a sum or a minimum must keep its order",
             Self::Aliasing => "its arrays may overlap",
             Self::NotAsked => "the build does not ask for vectors",
@@ -104,6 +107,7 @@ impl Obstacles {
             (Errno, sets_errno),
             (Traps, may_trap),
             (Branch, is_branchy && !may_trap),
+            (GuardedScalar, is_branchy && shape.guarded_scalar.count > 0),
             (
                 Sum,
                 is_carried && is_sum && !build.can(Ability::Reassociate),
@@ -141,7 +145,7 @@ impl Obstacles {
     }
 
     /// Flags are for one file, since they can make a compiler vectorise other loops to their harm.
-    pub fn remedy(&self, build: &Build) -> Option<String> {
+    pub fn remedy(&self, shape: &LoopShape, build: &Build) -> Option<String> {
         let has = |it| self.0.contains(&it);
         let mut wanted = vec![Ability::Vectorise, Ability::UseThisCpu];
         wanted.extend(self.0.iter().filter_map(|it| it.ability()));
@@ -149,6 +153,13 @@ impl Obstacles {
             true => format!("build this file with {flags}"),
             false => format!("see that this file is built with {flags}"),
         }));
+        if has(Obstacle::GuardedScalar) {
+            let line = shape.guarded_scalar.line;
+            let place = line.map_or(String::new(), |it| format!(" at line {it}"));
+            steps.push(format!(
+                "copy the variable{place} to a local one before the loop"
+            ));
+        }
         if has(Obstacle::Sum) {
             let directive = build.simd_directive(" reduction(...)");
             steps
@@ -169,7 +180,11 @@ impl Obstacles {
         } else {
             ""
         };
-        let steps = steps.join(", and ");
+        let last = steps.pop()?;
+        let steps = match steps.is_empty() {
+            true => last,
+            false => format!("{}, and {last}", steps.join(", ")),
+        };
         let (first, rest) = steps.split_at_checked(1)?;
         Some(format!("{}{rest}{caution}", first.to_uppercase()))
     }

@@ -4,6 +4,7 @@ use super::build::{Ability, Build};
 use super::rates::Rates;
 use super::times::{Resource, Times};
 use super::work::{Traffic, Work};
+use crate::model::time::{KERNEL_TIME_LIMIT, LEAST_ACCOUNTED_SECONDS};
 use crate::model::waiting::waits_for;
 use crate::model::{Interval, Verdict};
 use crate::profile::detail::{LoopShape, Part, Role, Team};
@@ -16,8 +17,18 @@ const WELL_SAMPLED_SECONDS: f64 = 0.01;
 
 /// Whether a prediction is near enough to the measured time to rest a gain on. Translation only
 /// slows code down, so the time's relative `error` is allowed for on one side.
-pub fn explains(predicted: f64, measured: f64, error: f64) -> bool {
-    (0.5 * measured * (1.0 - error.min(0.7))..=2.0 * measured).contains(&predicted)
+pub fn explains([shortest, longest]: [f64; 2], measured: f64, error: f64) -> bool {
+    shortest <= measured && measured * (1.0 - error.min(0.7)) <= longest
+}
+
+/// A small `share` of a row's time is none if it is no more than a few `ticks` of the kernel's
+/// accounting. Even a trace of it would cap a large gain.
+fn resolved(share: f64, ticks: f64) -> f64 {
+    if share > ticks.min(KERNEL_TIME_LIMIT) {
+        share
+    } else {
+        0.0
+    }
 }
 
 /// Samples do not tell who shares a function's work, but one that is most of the run has the run's team.
@@ -46,7 +57,7 @@ pub struct Slice<'a> {
 
 impl<'a> Slice<'a> {
     pub fn is_explained(&self) -> bool {
-        explains(self.times.together(), self.cpu_seconds, self.error)
+        explains(self.times.plausible(), self.cpu_seconds, self.error)
     }
 
     /// Where the flags are unknown, a loop whose counter is on the stack shows it.
@@ -98,6 +109,8 @@ pub struct Split<'a> {
     pub seconds: f64,
     pub recorded_team: Option<&'a Team>,
     is_oversubscribed: bool,
+    /// How many of the CPUs other work kept busy.
+    pub taken_cpus: f64,
     pub slices: Vec<Slice<'a>>,
     /// Shares of the elapsed time: in the kernel, and with every thread asleep.
     pub kernel: f64,
@@ -117,12 +130,21 @@ impl<'a> Split<'a> {
             .filter(|&it| it > 0.0)
             .unwrap_or(seconds * f64::from(rates.threads));
         let system = row.system_seconds.unwrap_or(0.0).clamp(0.0, cpu);
+        let ticks = LEAST_ACCOUNTED_SECONDS / cpu;
+        let system = cpu * resolved(system / cpu, ticks);
         let user = (cpu - system - row.marker_seconds.unwrap_or(0.0).max(0.0)).max(0.0);
         // Waiting for a CPU shrinks with the work, as sleeping does not.
         let starved = row
             .detail
             .as_ref()
             .map_or(0.0, |it| it.starved_seconds.max(0.0));
+        let idle = 1.0 - (cpu + starved) / row.summed_seconds()?;
+        // What never enters the kernel can have waited only for rprof.
+        let can_sleep = system > 0.0
+            || row
+                .detail
+                .as_ref()
+                .is_none_or(|it| it.system_calls != Some(0));
         let mut split = Self {
             row,
             rates,
@@ -131,9 +153,14 @@ impl<'a> Split<'a> {
             is_oversubscribed: recorded_team(row, total)
                 .is_some_and(|it| it.threads > rates.machine_threads)
                 || starved > 0.25 * cpu,
+            taken_cpus: total.detail.as_ref().map_or(0.0, |it| it.taken_cpus),
             slices: Vec::new(),
             kernel: 0.0,
-            asleep: (1.0 - (cpu + starved) / row.summed_seconds()?).max(0.0),
+            asleep: if can_sleep {
+                resolved(idle, ticks)
+            } else {
+                0.0
+            },
             spinning: Vec::new(),
         };
         let scale = user / split.estimate_parts(user).max(f64::MIN_POSITIVE);

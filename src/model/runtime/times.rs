@@ -18,6 +18,22 @@ pub enum Resource {
     Sharing,
 }
 
+const IN_CORE: [Resource; 5] = [
+    Resource::Arithmetic,
+    Resource::Divider,
+    Resource::Issue,
+    Resource::Chain,
+    Resource::Level(Level::L1),
+];
+/// Lines from all these pass through the same queue.
+const MISSES: [Resource; 3] = [
+    Resource::Level(Level::L2),
+    Resource::Level(Level::L3),
+    Resource::Level(Level::Dram),
+];
+/// The core does nothing else meanwhile.
+const STALLS: [Resource; 3] = [Resource::Branches, Resource::Subnormals, Resource::Sharing];
+
 impl Resource {
     const ALL: [Self; 12] = [
         Self::Arithmetic,
@@ -52,17 +68,18 @@ impl Resource {
 #[derive(Clone, Copy, Debug)]
 pub struct Times {
     seconds: [f64; Resource::ALL.len()],
-    /// Of the norm that joins them.
+    /// Of the norm that joins the core's own.
     order: f64,
 }
 
 impl Times {
-    /// Resources overlap well but not wholly: two that are equally busy take 1.19 times as long. In
-    /// a `body` of many more instructions than the window they are busy by turns, which makes it 1.41.
+    /// A core that sees many iterations at once keeps all its units busy, and the busiest sets the
+    /// pace. In a `body` of many more instructions than the window they are busy by turns, and two
+    /// that are equally busy take 1.41 times as long as one.
     pub fn new(body: f64, seconds: impl Fn(Resource) -> f64) -> Self {
         Self {
             seconds: Resource::ALL.map(seconds),
-            order: 2.0 + 2.0 * (WINDOW / body).min(1.0),
+            order: 2.0 + 2.0 * WINDOW / body.max(1.0),
         }
     }
 
@@ -77,17 +94,29 @@ impl Times {
     }
 
     pub fn together(&self) -> f64 {
-        let (mut stalls, mut misses, mut powers) = (0.0, 0.0_f64, 0.0);
-        for (resource, seconds) in self.all() {
-            match resource {
-                // The core does nothing else meanwhile.
-                Resource::Branches | Resource::Subnormals | Resource::Sharing => stalls += seconds,
-                // Lines from all levels pass through the same queue of misses.
-                Resource::Level(Level::L2 | Level::L3 | Level::Dram) => misses += seconds,
-                _ => powers += seconds.powf(self.order),
-            }
-        }
-        stalls + (powers + misses.powf(self.order)).powf(1.0 / self.order)
+        self.with_core_slowed(1.0)
+    }
+
+    /// The shortest and the longest time that the model accounts for: half and twice its own, and
+    /// beyond that what no profile shows. A contended line can cost a tenth of what it did in the
+    /// probe, and another thread or guest may have half of the core.
+    pub fn plausible(&self) -> [f64; 2] {
+        let together = self.together();
+        let uncontended = together - self.of(Resource::Sharing);
+        [
+            f64::min(together / 2.0, 2.0 * uncontended),
+            together + self.with_core_slowed(2.0),
+        ]
+    }
+
+    fn with_core_slowed(&self, factor: f64) -> f64 {
+        let of = |resources: &'static [Resource]| resources.iter().map(|&it| self.of(it));
+        let busiest = of(&IN_CORE).fold(f64::MIN_POSITIVE, f64::max);
+        let powers = of(&IN_CORE).map(|it| (it / busiest).powf(self.order));
+        let core = factor * busiest * powers.sum::<f64>().powf(1.0 / self.order);
+        let memory = of(&MISSES).sum::<f64>().max(self.of(Resource::Latency));
+        // Lines are fetched only a little ahead of their use, so each side waits for the other at times.
+        of(&STALLS).sum::<f64>() + core.hypot(memory)
     }
 
     pub fn share(&self, resource: Resource) -> f64 {
@@ -112,5 +141,29 @@ impl Times {
             seconds: Resource::ALL.map(seconds),
             ..self
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn times(body: f64, busy: [Resource; 2]) -> Times {
+        Times::new(body, |it| f64::from(busy.contains(&it)))
+    }
+
+    #[test]
+    fn units_overlap_in_a_short_loop_and_take_turns_in_a_long_one() {
+        let together = |body| times(body, [Resource::Arithmetic, Resource::Issue]).together();
+        assert!(together(5.0) < 1.03 && together(5000.0) > 1.4);
+    }
+
+    #[test]
+    fn a_neighbour_on_the_core_slows_its_units_and_not_its_memory() {
+        let worst = |resource| times(5.0, [resource; 2]).plausible()[1];
+        assert_eq!(
+            [Resource::Issue, Resource::Level(Level::Dram)].map(worst),
+            [3.0, 2.0]
+        );
     }
 }

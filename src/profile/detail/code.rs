@@ -19,6 +19,9 @@ sparse! {
         pub skipped_loops: u32,
         /// What iterations branched around, and vector code would have to execute.
         pub skipped: Mix,
+        /// A load of one variable through a pointer, on one side of a branch. A compiler dare not
+        /// move it out of the loop, since the pointer may be good only on that side.
+        pub guarded_scalar: Events,
         /// Loads in each iteration whose address depends on data or on a branch.
         pub irregular_loads: u32,
         pub irregular_stores: u32,
@@ -36,12 +39,19 @@ sparse! {
     pub struct Hazards {
         /// By a simulated predictor.
         pub mispredictions: Events,
+        /// What the branch that is missed most must wait for, before the miss is found.
+        pub condition: Chain,
         /// Multiplies and divides in blocks that had a subnormal operand or result.
         pub subnormals: Events,
         /// Stores to lines that another thread keeps writing.
         pub contended_stores: Events,
         /// Those of them whose bytes the other thread does not write.
         pub falsely_shared: u64,
+        /// What most of them are to, if it has a symbol.
+        pub contended_variable: Option<String>,
+        /// Its distance from the start of the module, until it has been looked up.
+        #[serde(skip)]
+        pub contended_offset: u64,
     }
 }
 
@@ -83,5 +93,23 @@ sparse! {
         pub in_carried: bool,
         pub in_inner: bool,
         pub mispredictions: u64,
+    }
+}
+
+sparse! {
+    /// Dependent instructions in one iteration.
+    pub struct Chain {
+        pub adds: u32,
+        pub multiplies: u32,
+        pub fmas: u32,
+        /// Those of the FMAs that multiply the value, and do not merely add to it.
+        pub scalings: u32,
+        /// And square roots.
+        pub divides: u32,
+        pub loads: u32,
+        /// Values that are stored and loaded again.
+        pub reloads: u32,
+        /// The usual latency of all others.
+        pub other_cycles: u32,
     }
 }

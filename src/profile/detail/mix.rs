@@ -32,6 +32,8 @@ sparse! {
         pub atomics: u64,
         pub integer_vectors: u64,
         pub integer_divides: u64,
+        /// String instructions, such as `rep movsb`. Each counts as one access.
+        pub strings: u64,
         pub prefetches: u64,
         pub pauses: u64,
     }

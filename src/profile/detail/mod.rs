@@ -8,7 +8,7 @@ mod sums;
 
 use std::collections::BTreeMap;
 
-pub use code::{Call, Events, Hazards, Instruction, LoopShape};
+pub use code::{Call, Chain, Events, Hazards, Instruction, LoopShape};
 pub use mix::{Arithmetic, Mix};
 pub use role::Role;
 use schemars::JsonSchema;
@@ -24,6 +24,8 @@ sparse! {
         pub team: Option<Team>,
         /// Summed over threads: ready to run, but with no CPU.
         pub starved_seconds: f64,
+        /// Of the whole run: how many of its CPUs other work kept busy, if that was notable.
+        pub taken_cpus: f64,
         pub page_faults: Option<u64>,
         pub system_calls: Option<u64>,
     }
@@ -84,23 +86,9 @@ sparse! {
         pub inner: Chain,
         /// Some address is read from an array.
         pub indirect: bool,
+        /// The separate places in memory that it moves along.
+        pub streams: u32,
         pub shape: Option<LoopShape>,
-    }
-}
-
-sparse! {
-    /// Dependent instructions in one iteration.
-    pub struct Chain {
-        pub adds: u32,
-        pub multiplies: u32,
-        pub fmas: u32,
-        /// And square roots.
-        pub divides: u32,
-        pub loads: u32,
-        /// Values that are stored and loaded again.
-        pub reloads: u32,
-        /// The usual latency of all others.
-        pub other_cycles: u32,
     }
 }
 

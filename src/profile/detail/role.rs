@@ -9,7 +9,7 @@ pub enum Role {
     Program,
     /// The stubs through which a module calls others.
     LinkageTable,
-    /// The scalar math library.
+    /// The math library.
     Math,
     /// A library that spins while it waits for this.
     Runtime(&'static str),
@@ -51,7 +51,7 @@ impl Part {
         let is_among = |names: &[&str]| names.iter().any(|it| library.starts_with(it));
         match WAITERS.iter().find(|(_, names)| is_among(names)) {
             Some((awaited, _)) => Role::Runtime(awaited),
-            None if is_among(&["libm.so", "libm-"]) => Role::Math,
+            None if is_among(&["libm.so", "libm-", "libmvec"]) => Role::Math,
             None if self.name.ends_with(".plt") => Role::LinkageTable,
             None => Role::Program,
         }

@@ -92,6 +92,7 @@ impl Mix {
         add(&mut self.atomics, other.atomics);
         add(&mut self.integer_vectors, other.integer_vectors);
         add(&mut self.integer_divides, other.integer_divides);
+        add(&mut self.strings, other.strings);
         add(&mut self.prefetches, other.prefetches);
         add(&mut self.pauses, other.pauses);
         for (own, other) in [

@@ -8,8 +8,8 @@ use iced_x86::{
 use super::block::Block;
 use super::flops::flops;
 use super::instruction::{Decoded, memory_lanes, writes};
-use crate::GuestAddr;
 use crate::effect::{self, Access, Address, Class, Effect, Step};
+use crate::{GuestAddr, Operation};
 
 impl Effect {
     /// The instructions in `bytes`, up to the first transfer of control.
@@ -50,6 +50,9 @@ fn describe(decoded: &Decoded, factory: &mut InstructionInfoFactory) -> Effect {
         class: class(instruction),
         reads: Vec::new(),
         writes: Vec::new(),
+        reads_flags: instruction.rflags_read() != 0,
+        writes_flags: instruction.rflags_modified() != 0,
+        addend: addend(instruction),
         access,
         step: step(instruction),
         target: match instruction.flow_control() {
@@ -89,6 +92,15 @@ fn describe(decoded: &Decoded, factory: &mut InstructionInfoFactory) -> Effect {
             .collect();
     }
     effect
+}
+
+/// The last digit in the name of an FMA is the number of that operand.
+fn addend(instruction: &Instruction) -> Option<effect::Register> {
+    flops(instruction).filter(|it| it.kind.operation == Operation::Fma)?;
+    let name = format!("{:?}", instruction.mnemonic());
+    let digit = name.chars().rev().find_map(|it| it.to_digit(10));
+    let operand = digit.unwrap_or(instruction.op_count()).checked_sub(1)?;
+    tracked(instruction.try_op_register(operand).ok()?)
 }
 
 fn step(instruction: &Instruction) -> Option<Step> {
@@ -161,6 +173,7 @@ fn class(instruction: &Instruction) -> Class {
         (_, FlowControl::UnconditionalBranch | FlowControl::IndirectBranch) => Class::Jump,
         (_, FlowControl::Call | FlowControl::IndirectCall | FlowControl::Return) => Class::Call,
         (Pause, _) => Class::Pause,
+        _ if instruction.is_string_instruction() && instruction.has_rep_prefix() => Class::String,
         _ if instruction.has_lock_prefix() => Class::Atomic,
         (Xchg, _) if instruction.op_kinds().any(|it| it == OpKind::Memory) => Class::Atomic,
         _ if instruction.condition_code() != iced_x86::ConditionCode::None => Class::Select,

@@ -284,7 +284,11 @@ fn fault(e: &mut Emitter, runtime: CacheAddr, control: u64) -> CacheAddr {
         let start = at(RCX, offset_of!(Control, arenas) + 8 * arena);
         e.load(R8, at(RDX, SIGNAL_FRAME_RIP));
         e.emit(Instruction::with2(Code::Sub_r64_rm64, R8, start));
-        e.emit(Instruction::with2(Code::Cmp_r64_rm64, R8, at(RCX, offset_of!(Control, arena_bytes))));
+        e.emit(Instruction::with2(
+            Code::Cmp_r64_rm64,
+            R8,
+            at(RCX, offset_of!(Control, arena_bytes)),
+        ));
         e.branch(Code::Jb_rel32_64, inside);
     }
     e.jump(done);

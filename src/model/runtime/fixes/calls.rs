@@ -77,15 +77,19 @@ pub fn specialise<'a>(slice: &'a Slice<'a>, split: &'a Split<'a>) -> Option<Fix<
 }
 
 pub fn inline<'a>(slice: &'a Slice<'a>, split: &'a Split<'a>) -> Option<Fix<'a>> {
-    let call = calls(slice).first().filter(|it| !it.is_imported)?;
-    let (others, count) = (callees(call, split), call.site.count as f64);
-    let length: f64 = others
-        .iter()
-        .map(|it| it.share * it.slice.work.issued / count)
-        .sum();
-    if others.is_empty() || length > SHORT_CALLEE {
-        return None;
-    }
+    let short = |call: &'a Call| {
+        let others = Some(callees(call, split)).filter(|it| !call.is_imported && !it.is_empty())?;
+        let issued: f64 = others
+            .iter()
+            .map(|it| it.share * it.slice.work.issued)
+            .sum();
+        let length = issued / call.site.count as f64;
+        (length <= SHORT_CALLEE).then_some((call, length, others))
+    };
+    let found = Vec::from_iter(calls(slice).iter().filter_map(short));
+    let &(call, length, _) = found.first()?;
+    let count = found.iter().map(|it| it.0.site.count as f64).sum();
+    let others = Vec::from_iter(found.into_iter().flat_map(|it| it.2));
     let mut after = without_calls(&slice.work, count);
     for other in &others {
         let mut body = other.slice.work.in_registers();

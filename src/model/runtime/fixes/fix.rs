@@ -12,6 +12,8 @@ const LEAST_GAIN: f64 = 1.08;
 pub struct Fix<'a> {
     pub kind: &'static str,
     pub after: Work,
+    /// The share of the iterations that run as they did.
+    pub unchanged: f64,
     /// Code elsewhere that changes with it.
     pub others: Vec<Other<'a>>,
     /// Follows the name of the code.
@@ -52,6 +54,7 @@ impl<'a> Fix<'a> {
         Self {
             kind,
             after,
+            unchanged: 0.0,
             others: Vec::new(),
             evidence,
             step: step.into(),
@@ -78,14 +81,25 @@ impl<'a> Fix<'a> {
         }
         let own = (rates.times(&self.after)).keeping(&slice.times, self.untouched);
         let kept = (self.others.iter()).map(|it| it.share * it.kept * it.slice.times.together());
-        let kept: f64 = kept.sum();
-        let (speedup, (next_limit, least)) = (before / (own.together() + kept), own.busiest());
-        let most = speedup.max(measured / (least + kept));
+        let kept = kept.sum::<f64>() + self.unchanged * slice.times.together();
+        let changed = 1.0 - self.unchanged;
+        let (next_limit, least) = own.busiest();
+        // Threads may contend far less than the probe's did, and only their time shows it.
+        let before = match slice.times.busiest().0 {
+            Resource::Sharing => before.min(measured),
+            _ => before,
+        };
+        let speedup = before / (changed * own.together() + kept);
+        let most = speedup.max(measured / (changed * least + kept));
+        let plausible = [
+            with_others(|it| it.times.plausible()[0]),
+            with_others(|it| it.times.plausible()[1]),
+        ];
         (speedup >= LEAST_GAIN && most.is_finite()).then_some(Gain {
             speedup,
             saved: share * (1.0 - 1.0 / speedup),
             most_saved: share * (1.0 - 1.0 / most),
-            is_promised: !self.is_open_ended && explains(before, measured, slice.error),
+            is_promised: !self.is_open_ended && explains(plausible, measured, slice.error),
             next_limit,
         })
     }

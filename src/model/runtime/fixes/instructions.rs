@@ -79,6 +79,9 @@ pub fn avoid_divide<'a>(slice: &'a Slice<'a>, _: &'a Split<'a>) -> Option<Fix<'a
         .shape()
         .map(|it| f64::from(it.repeated_divisors) * work.iterations);
     let repeated = repeated.unwrap_or(divides).min(divides);
+    // One in each iteration of a vector loop is the work that the loop is there to do.
+    let is_vector = work.usual_arithmetic().is_some_and(|it| it.lanes() > 1.0);
+    let needed = if is_vector { work.iterations } else { 0.0 };
     let mut after = work.clone();
     let (what, step, is_open_ended);
     if work.integer_divides > divides + roots {
@@ -95,7 +98,7 @@ pub fn avoid_divide<'a>(slice: &'a Slice<'a>, _: &'a Split<'a>) -> Option<Fix<'a
             false,
         );
         step = "Work out each reciprocal once and multiply by it, which can change the last digit";
-    } else if divides + roots > 0.0 {
+    } else if divides + roots > needed {
         multiply_instead(&mut after, 1.0, 1.0);
         is_open_ended = true;
         (what, step) = match roots > divides {

@@ -40,13 +40,18 @@ pub fn huge_pages<'a>(slice: &'a Slice<'a>, _: &'a Split<'a>) -> Option<Fix<'a>>
     let placement = after.placement.as_mut().filter(|it| it.huge_pages < 0.5)?;
     placement.huge_pages = 1.0;
     let small = percent(work.small_page_share());
-    let evidence = match costliest(slice, |it| work.unprefetched(it)) {
-        Some(_) => format!("jumps between more pages than the TLB holds, {small} of them small"),
-        None => format!("streams from memory that is {small} small pages"),
+    let jumps = costliest(slice, |it| work.unprefetched(it)).is_some();
+    let evidence = match jumps {
+        true => format!("jumps between more pages than the TLB holds, {small} of them small"),
+        false => format!("streams from memory that is {small} small pages"),
     };
     let step = "Ask for huge pages: run with GLIBC_TUNABLES=glibc.malloc.hugetlb=1, \
         or madvise(MADV_HUGEPAGE) arrays that are aligned to 2 MiB";
-    Some(Fix::new("huge-pages", after, evidence, step))
+    Some(Fix {
+        // A stream gains only if its small pages lie apart in memory.
+        is_open_ended: !jumps,
+        ..Fix::new("huge-pages", after, evidence, step)
+    })
 }
 
 pub fn numa_placement<'a>(slice: &'a Slice<'a>, split: &'a Split<'a>) -> Option<Fix<'a>> {

@@ -18,9 +18,6 @@ use super::results::Stage;
 use super::split::{Slice, Split};
 use crate::profile::detail::Role;
 
-/// A fix is advised beside an easier one only if it gains as much again, or this many times as much.
-const WORTH_THE_TROUBLE: f64 = 2.0;
-
 /// A fix that gains this much leaves no need for a last resort.
 const GOOD_GAIN: f64 = 1.3;
 
@@ -86,7 +83,8 @@ fn worthwhile<'a>(slice: &'a Slice, split: &'a Split) -> Vec<(Fix<'a>, Gain)> {
         let easier =
             (fixes.iter()).filter(|it| it.0.easier_than.contains(&fix.kind) && !it.0.is_open_ended);
         let easy = easier.fold(0.0, |most, it| it.1.speedup.max(most));
-        let to_beat = easy * easy.min(WORTH_THE_TROUBLE);
+        // A fix is advised beside an easier one only if it gains as much again.
+        let to_beat = easy * easy;
         let gain = fix.gain(slice, split.rates);
         fixes.extend(gain.filter(|it| it.speedup > to_beat).map(|it| (fix, it)));
     }

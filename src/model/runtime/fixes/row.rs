@@ -102,7 +102,8 @@ pub fn avoid_page_faults<'a>(split: &'a Split) -> Option<Finding<'a>> {
             percent(split.kernel.min(1.0))
         ),
         step: "If memory is freed and allocated again, reuse it, or run with MALLOC_MMAP_MAX_=0 \
-            MALLOC_TRIM_THRESHOLD_=4000000000; if not, use huge pages"
+            MALLOC_TRIM_THRESHOLD_=4000000000; if not, get huge pages with \
+            GLIBC_TUNABLES=glibc.malloc.hugetlb=1"
             .into(),
         next_limit: present_limit(split),
         ..Finding::default()
@@ -148,14 +149,22 @@ pub fn use_more_threads<'a>(split: &'a Split, all: &Rates) -> Option<Finding<'a>
     };
     let longest = split.longest()?;
     let may_wait_unseen = split.is_untraced() && !longest.work.has_all_traffic;
+    let is_busy = split.taken_cpus > 0.0;
+    let step = match is_busy {
+        true => format!(
+            "Run it on all, once they are free: other work kept {} of them busy",
+            rough(split.taken_cpus)
+        ),
+        false => "Run it on all".into(),
+    };
     Some(Finding {
         kind: "use-more-threads",
         stage: Stage::MoreThreads,
         saved: split.sound_slices().map(saved).sum(),
-        is_promised: split.explained_share() >= 0.5,
+        is_promised: !is_busy && split.explained_share() >= 0.5,
         place: main_part(split),
         evidence: format!("uses {used} of the machine's {} threads", all.threads),
-        step: "Run it on all".into(),
+        step,
         next_limit: (!longest.is_overstated && !may_wait_unseen)
             .then(|| all.times(&longest.work).busiest().0),
         ..Finding::default()

@@ -28,6 +28,7 @@ pub fn remove_branches<'a>(slice: &'a Slice<'a>, split: &'a Split<'a>) -> Option
     let exits = work.entries.unwrap_or(0.0).min(work.mispredictions);
     let straight = Work {
         mispredictions: exits,
+        condition: Default::default(),
         ..both_sides(work, &shape)
     };
     let without_choices = LoopShape {
@@ -94,13 +95,15 @@ pub fn avoid_sharing<'a>(slice: &'a Slice<'a>, _: &'a Split<'a>) -> Option<Fix<'
             "Let each thread update a copy of its own, and combine the copies at the end",
         )
     };
+    let variable =
+        (hazards.contended_variable.as_ref()).map_or(String::new(), |it| format!(" (`{it}`)"));
     Some(Fix {
         site: Some(&hazards.contended_stores),
         easier_than: &["vectorize", "break-dependency"],
         ..Fix::new(
             "avoid-sharing",
             after,
-            format!("waits {share} of its time for {what}"),
+            format!("waits {share} of its time for {what}{variable}"),
             step,
         )
     })

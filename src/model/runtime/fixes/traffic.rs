@@ -4,10 +4,13 @@ use super::Fix;
 use super::vectors::rebuilt;
 use crate::model::runtime::split::{Slice, Split};
 use crate::model::runtime::times::Resource;
-use crate::model::runtime::work::{Traffic, Work};
+use crate::model::runtime::work::{LINE_BYTES, Traffic, Work};
 use crate::profile::Level;
 use crate::profile::detail::Chain;
 use crate::words::number::percent;
+
+/// A longer stride is taken to be a row of a matrix, even where no line is seen to come back.
+const LARGEST_RECORD: u64 = 512;
 
 /// The level at which `bytes` cost most time, if they are a notable share of its traffic.
 pub fn costliest<'a>(slice: &'a Slice, bytes: impl Fn(&Traffic) -> f64) -> Option<&'a Traffic> {
@@ -53,14 +56,14 @@ pub fn pad_arrays<'a>(slice: &'a Slice<'a>, _: &'a Split<'a>) -> Option<Fix<'a>>
     })
 }
 
-/// With the loops swapped, the arrays that were walked along their rows are walked down their columns.
-fn add_swapped_streams(after: &mut Work, work: &Work) {
-    for (new, old) in after.traffic.iter_mut().zip(&work.traffic) {
-        let dense = old.bytes - old.irregular();
-        // An array that is only read is most likely a vector, whose element the new loop holds still.
-        let strided = dense.min(2.0 * old.written.unwrap_or(0.0)) * (1.0 / work.line_use - 1.0);
-        (new.bytes, new.strided) = (new.bytes + strided, strided);
-    }
+/// Whether a loop walks about as much data along rows as down columns, as a transpose does. The
+/// farthest level that it draws on shows the sizes of its arrays best.
+fn walks_both_ways(work: &Work, fetched: &Traffic) -> bool {
+    let farthest = work
+        .traffic
+        .iter()
+        .rfind(|it| it.bytes > 0.05 * fetched.bytes);
+    farthest.is_some_and(|it| it.share(it.irregular()) < 0.8)
 }
 
 pub fn unit_stride<'a>(slice: &'a Slice<'a>, split: &'a Split<'a>) -> Option<Fix<'a>> {
@@ -73,6 +76,13 @@ pub fn unit_stride<'a>(slice: &'a Slice<'a>, split: &'a Split<'a>) -> Option<Fix
     if is_scattered && !can_be_ordered {
         return None;
     }
+    // Lines that come back, or stay in L1, hold the next columns. Others hold fields that go unused.
+    let lines = fetched.strided * (1.0 - fetched.written_share()) / LINE_BYTES;
+    let is_reused = fetched.share(fetched.repeated()) > 0.5 || lines < 0.5 * work.iterations;
+    let is_column_walk = work.stride.is_some() && !is_scattered;
+    if is_column_walk && is_reused && walks_both_ways(work, fetched) {
+        return None;
+    }
     let mut after = with_less_traffic(work, |it| it.bytes - fetched.bytes * work.line_use);
     after
         .traffic
@@ -80,12 +90,8 @@ pub fn unit_stride<'a>(slice: &'a Slice<'a>, split: &'a Split<'a>) -> Option<Fix
         .for_each(|it| (it.strided, it.scattered) = (0.0, 0.0));
     after.issued -= std::mem::take(&mut after.shuffles).min(work.issued / 2.0);
     after.line_use = 1.0;
-    // Lines that come back within a pass hold the next columns. Others hold fields that go unused.
-    let is_column_walk = work.stride.is_some() && !is_scattered;
-    if is_column_walk && fetched.share(fetched.repeated()) > 0.5 {
-        add_swapped_streams(&mut after, work);
-    }
-    if is_column_walk {
+    let is_matrix = is_column_walk && (is_reused || work.stride > Some(LARGEST_RECORD));
+    if is_matrix {
         // With the loops swapped, each iteration adds to a sum of its own.
         after.carried = Chain::default();
     }
@@ -97,11 +103,11 @@ pub fn unit_stride<'a>(slice: &'a Slice<'a>, split: &'a Split<'a>) -> Option<Fix
             "jumps about in memory".into(),
             "Sort the indices, or renumber the data in the order of use",
         ),
-        Some(stride) => (
+        Some(stride) if is_matrix => (
             format!("steps {stride} bytes at a time"),
             "Swap the loops or transpose the array, so that the inner loop walks a row",
         ),
-        None => (
+        _ => (
             "skips over fields".into(),
             "Keep each field in an array of its own",
         ),
@@ -111,7 +117,10 @@ pub fn unit_stride<'a>(slice: &'a Slice<'a>, split: &'a Split<'a>) -> Option<Fix
         percent(work.line_use)
     );
     Some(Fix {
-        easier_than: &["break-dependency", "block-for-cache"],
+        easier_than: match is_scattered {
+            true => &["break-dependency", "block-for-cache"],
+            false => &["break-dependency", "block-for-cache", "huge-pages"],
+        },
         ..Fix::new("unit-stride", after, evidence, step)
     })
 }
@@ -125,15 +134,33 @@ pub fn block_for_cache<'a>(slice: &'a Slice<'a>, _: &'a Split<'a>) -> Option<Fix
         true => it.repeated(),
         false => it.capacity,
     })?;
-    let mut after = with_less_traffic(&slice.work, Traffic::repeated);
-    // A block is also within the reach of the TLB and the prefetchers.
-    after.stride = None;
-    let share = percent(traffic.share(traffic.repeated()));
-    let level = traffic.level.name();
+    // A tile of columns must fit L1. Otherwise L2 will do, unless that is what costs the time.
+    let (home, last_kept) = match traffic.level {
+        Level::L3 | Level::Dram if fetched.share(fetched.strided) < 0.5 => ("L2", Level::L2),
+        _ => ("L1", Level::L1),
+    };
+    let mut after = slice.work.clone();
+    after.traffic.retain(|it| it.level <= last_kept);
+    let seconds = |share: fn(&Traffic) -> f64| {
+        let beyond = slice.work.traffic.iter().filter(|it| it.level > last_kept);
+        beyond
+            .map(|it| slice.times.of(Resource::Level(it.level)) * share(it))
+            .sum::<f64>()
+    };
+    let spared = seconds(|it| it.share(it.repeated())) / seconds(|_| 1.0);
+    let (share, level) = (
+        percent(traffic.share(traffic.repeated())),
+        traffic.level.name(),
+    );
     let evidence =
         format!("fetches the same lines again in one pass, {share} of its {level} traffic");
-    let step = "Work in blocks that stay in cache";
-    Some(Fix::new("block-for-cache", after, evidence, step))
+    let step = format!("Work in blocks that stay in {home}");
+    Some(Fix {
+        // The first sweep over each block waits for memory, and the others do not.
+        unchanged: 1.0 - spared,
+        easier_than: &["huge-pages"],
+        ..Fix::new("block-for-cache", after, evidence, step)
+    })
 }
 
 pub fn streaming_stores<'a>(slice: &'a Slice<'a>, _: &'a Split<'a>) -> Option<Fix<'a>> {

@@ -1,6 +1,6 @@
 //! Fixes that do more FLOPs in each instruction.
 
-use super::callees::{math_library, without_calls};
+use super::callees::math_library;
 use super::fix::{Fix, LOOP_OVERHEAD, MISSES, Other};
 use crate::model::runtime::build::Ability;
 use crate::model::runtime::obstacles::{FEW_TRIPS, Obstacle, Obstacles};
@@ -56,7 +56,7 @@ pub fn vectorize<'a>(slice: &'a Slice<'a>, split: &'a Split<'a>) -> Option<Fix<'
         evidence += &found
             .causes()
             .map_or(String::new(), |it| format!(" because {it}"));
-        found.remedy(build).unwrap_or_else(|| {
+        found.remedy(&shape, build).unwrap_or_else(|| {
             is_open_ended = true;
             format!(
                 "Build with {}, and the compiler says why",
@@ -64,9 +64,8 @@ pub fn vectorize<'a>(slice: &'a Slice<'a>, split: &'a Split<'a>) -> Option<Fix<'
             )
         })
     };
-    let scalar = both_sides(&without_calls(work, work.calls), &shape);
-    // Vector routines take every lane down the longest path, about half as long again.
-    let kept = 1.5 / factor;
+    let scalar = both_sides(work, &shape);
+    let kept = 1.0 / factor;
     Some(Fix {
         others: library.iter().map(|&it| Other { kept, ..it }).collect(),
         untouched: MISSES,
@@ -127,6 +126,7 @@ fn in_vectors(work: &Work, shape: &LoopShape, factor: f64) -> Work {
     for amount in [
         &mut after.issued,
         &mut after.branches,
+        &mut after.calls,
         &mut after.shuffles,
         &mut after.vector_logic,
         &mut after.subnormals,
@@ -240,9 +240,7 @@ pub fn use_fma<'a>(slice: &'a Slice<'a>, split: &'a Split<'a>) -> Option<Fix<'a>
     }
     let share = percent(2.0 * pairs / work.arithmetic_count());
     let evidence = format!("does {share} of its arithmetic as multiplies and adds that could pair");
-    let flags = slice
-        .build
-        .lacks(&[Ability::UseThisCpu, Ability::Contract])?;
+    let flags = slice.build.lacks(&[Ability::UseFma, Ability::Contract])?;
     let step = format!("Fuse them with {flags}, which can change the last digit");
     Some(Fix {
         untouched: MISSES,

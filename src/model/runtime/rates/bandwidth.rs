@@ -25,15 +25,18 @@ const STREAMING: [(&str, f64); 4] = [
 
 pub struct Bandwidth {
     pub roof: f64,
+    /// How many times longer than at its best the level usually takes, since others share it.
+    pub typical: f64,
     /// No thread moves more, even while the rest of its team is idle.
     pub fastest: f64,
     /// Bytes a second against the share written, in rising order of that.
     cached: Vec<(f64, f64)>,
     streaming: Vec<(f64, f64)>,
-    /// How many times longer plain loops take than the tuned ones of the roofs: loads, and a triad.
-    plain: [f64; 2],
-    /// How many times longer a stream takes in small pages, at whose edges prefetchers stop.
-    pub small_page_streams: f64,
+    /// The seconds for a byte that one core fetches with only its prefetchers' help: in huge and in
+    /// small pages, and each for one stream and for a triad's three.
+    prefetched: [[f64; 2]; 2],
+    /// The seconds for each byte that a string instruction copies, or 0 if that is unknown.
+    pub string_copy: f64,
     /// How many times longer a line takes than in a stream.
     pub strided: f64,
     pub scattered: f64,
@@ -55,14 +58,18 @@ impl Bandwidth {
                 .filter_map(|&(name, written)| Some((written, pattern(name, threads)? * each)));
             points.collect()
         };
-        let ceiling_of = |pattern: &str, condition: &str, threads| {
-            let ceilings = machine.bandwidth_ceilings.iter();
-            let ceilings = ceilings.filter(|it| {
-                it.level == name && it.pattern == pattern && it.condition == condition
-            });
-            roof_at(ceilings.map(|it| (it.threads, it.gbytes_per_s)), threads)
+        let alone =
+            || (machine.bandwidth_ceilings.iter()).filter(|it| it.level == name && it.threads == 1);
+        let typical = match level {
+            Level::L1 | Level::L2 => 1.0,
+            // Each probe has only a few repeats, so the median of them all stands for each.
+            _ => median(alone().filter_map(|it| it.typical_slowdown)).map_or(1.0, |it| it.max(1.0)),
         };
-        let ceiling = |condition| ceiling_of("load", condition, 1);
+        let ceiling_of = |pattern: &str, condition: &str| {
+            let found = alone().filter(|it| it.pattern == pattern && it.condition == condition);
+            roof_at(found.map(|it| (1, it.gbytes_per_s / typical)), 1)
+        };
+        let ceiling = |condition| ceiling_of("load", condition);
         let ratio = |fast: Option<f64>, slow: Option<f64>| Some((fast? / slow?).max(1.0));
         let handicap = |condition| ratio(pattern("load", 1), ceiling(condition));
         let latency = |condition: Option<&str>| {
@@ -70,7 +77,9 @@ impl Bandwidth {
                 .latencies
                 .iter()
                 .find(|it| it.level == name && it.condition.as_deref() == condition);
-            found.map(|it| it.nanoseconds * 1e-9).filter(|&it| it > 0.0)
+            found
+                .map(|it| it.nanoseconds * 1e-9 * typical)
+                .filter(|&it| it > 0.0)
         };
         let (usual_scattered, usual_latency) = match level {
             Level::Dram => (2.5, 100e-9),
@@ -83,20 +92,19 @@ impl Bandwidth {
         let small_pages =
             ratio(ceiling("random"), ceiling("random, small pages")).filter(|_| had_huge_pages);
         let roof = machine.bandwidth_roof(name, threads)? * each;
-        let alone = roof.max(machine.bandwidth_roof(name, 1)? * 1e9);
-        let plain = |name| {
-            ratio(
-                pattern(name, threads),
-                ceiling_of(name, "no prefetch", threads),
-            )
+        let fastest = roof.max(machine.bandwidth_roof(name, 1)? * 1e9);
+        let prefetched = |condition| {
+            [CACHED[0], CACHED[1]].map(|(pattern, written)| {
+                let rate = ceiling_of(pattern, condition).or(ceiling_of(pattern, "no prefetch"));
+                rate.map_or(0.0, |it| 1e-9 / it / (1.0 - written))
+            })
         };
-        // Threads that together fill the memory bus do not wait for their own prefetchers.
-        let of_team = ceiling_of("load", "no prefetch", threads).map(|it| it / f64::from(threads));
         Some(Self {
-            plain: ["load", "triad"].map(|name| plain(name).unwrap_or(1.0)),
-            small_page_streams: ratio(of_team, ceiling("small pages")).unwrap_or(1.0),
+            prefetched: ["no prefetch", "small pages"].map(prefetched),
+            string_copy: ceiling_of("copy", "string instruction").map_or(0.0, |it| 2e-9 / it),
             roof,
-            fastest: alone * (1.0 + noise(machine, Roof::Bandwidth(level), threads)),
+            typical,
+            fastest: fastest * (1.0 + noise(machine, Roof::Bandwidth(level), threads)),
             cached: curve(&CACHED),
             streaming: curve(&STREAMING),
             strided: handicap("stride 256").unwrap_or(2.0),
@@ -118,10 +126,19 @@ impl Bandwidth {
         }
     }
 
-    /// How many times longer a loop without software prefetches takes.
-    pub fn without_tuning(&self, written: f64) -> f64 {
-        let [load, triad] = self.plain;
-        load + (triad - load) * (written / CACHED[1].1).min(1.0)
+    /// The seconds for each byte that a loop without software prefetches fetches. Prefetchers run
+    /// only so far ahead in each stream, and stop at the edge of a page, so a few streams keep more
+    /// lines on their way than one does. Write-backs hold nothing up.
+    pub fn prefetched(&self, streams: u32, small_page_share: f64) -> f64 {
+        let towards_one = match streams {
+            1..=3 => (3.0 / f64::from(streams) - 1.0) / 2.0,
+            _ => 0.0,
+        };
+        let [huge, small] =
+            (self.prefetched).map(|[one, three]| three + (one - three) * towards_one);
+        // Small pages cost this much where they lie apart in memory, and nothing where the kernel
+        // had them in a row. Only root can see which, so the middle is taken.
+        huge + (small - huge).max(0.0) / 2.0 * small_page_share
     }
 
     fn on_curve(&self, curve: &[(f64, f64)], written: f64) -> f64 {
@@ -136,4 +153,10 @@ impl Bandwidth {
             (only, None) | (None, only) => only.map_or(self.roof, |point| point.1),
         }
     }
+}
+
+fn median(values: impl Iterator<Item = f64>) -> Option<f64> {
+    let mut values = Vec::from_iter(values);
+    values.sort_by(f64::total_cmp);
+    values.get(values.len() / 2).copied()
 }

@@ -7,8 +7,8 @@ use crate::profile::detail::Chain;
 
 /// Instructions that can wait for their operands.
 const SCHEDULER_ENTRIES: f64 = 128.0;
-/// Of a load from L1, and of an integer that was just stored.
-pub const LOAD_CYCLES: f64 = 5.0;
+/// Of a load from L1.
+const LOAD_CYCLES: f64 = 5.0;
 const CALL_CYCLES: f64 = 1.5;
 
 impl Rates {
@@ -52,7 +52,13 @@ impl Rates {
     pub(super) fn issue(&self, work: &Work) -> f64 {
         // A core takes one branch a cycle, and passes two that it does not take.
         let jumps = (work.branches + work.iterations.min(work.branches)) / 2.0;
-        let cycles = (work.issued / self.core.issue_width)
+        // A loop's jump back ends a group of instructions, which is then half full on average.
+        let width = self.core.issue_width;
+        let unfilled = (work.body() - width + 1.0)
+            .max(0.0)
+            .min((width - 1.0) / 2.0)
+            * work.iterations;
+        let cycles = ((work.issued + unfilled) / width)
             .max(jumps)
             .max(work.shuffles / 1.5);
         // These are microcode, which issues alone.
@@ -65,7 +71,7 @@ impl Rates {
         let core = &self.core;
         let unit = core.unit(work.usual_arithmetic().map_or(8, |it| it.bytes));
         let reload = match [chain.adds, chain.multiplies, chain.fmas] {
-            [0, 0, 0] => LOAD_CYCLES,
+            [0, 0, 0] => self.penalties.integer_reload,
             _ => self.penalties.reload,
         };
         f64::from(chain.adds) * core.add_cycles

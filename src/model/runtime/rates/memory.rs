@@ -8,8 +8,6 @@ use crate::profile::detail::Placement;
 /// Instructions that can be under way behind a miss.
 const REORDER_ENTRIES: f64 = 256.0;
 const TLB_PAGES: f64 = 2048.0;
-/// What a page walk adds for data in cache, whose page tables are there too.
-const CACHED_WALK_CYCLES: f64 = 20.0;
 
 /// The seconds at one level, with one more handicap at each step.
 #[derive(Clone, Copy, Default)]
@@ -40,22 +38,30 @@ impl Rates {
         let unprefetched = work.unprefetched(traffic);
         let strided = traffic.irregular() - unprefetched;
         let mix = bytes / rate;
-        let dense = (bytes - strided - unprefetched - (traffic.streamed - passing)).max(0.0) / rate;
-        let untuned = match work.prefetches > 0.0 {
-            true => 1.0,
-            false => rates.without_tuning(traffic.written_share()),
+        let dense = (bytes - strided - unprefetched).max(0.0);
+        let fetched = match traffic.written {
+            Some(written) if work.prefetches == 0.0 => {
+                (traffic.bytes - written) * dense / bytes.max(1.0)
+            }
+            _ => 0.0,
         };
-        let plain = mix + dense * (untuned - 1.0);
+        // What its other instructions cannot have fetched.
+        let copied = (fetched - work.l1_bytes()).max(0.0) * work.strings.min(1.0);
+        let least = (rates.typical * dense / rate).max(copied * rates.string_copy);
+        let prefetching = |small_page_share| {
+            (fetched * rates.prefetched(work.streams, small_page_share)).max(least)
+        };
+        let plain = mix - dense / rate + prefetching(0.0);
         let pattern = plain
             + (strided * (rates.strided - 1.0) + unprefetched * (rates.scattered - 1.0)) / rate;
         let pattern = pattern.max(self.conflicts(traffic));
         let walk = match level {
             Level::Dram => (rates.small_pages - 1.0) * rates.scattered * LINE_BYTES / rate,
-            _ => (1.0 - traffic.written_share()) * CACHED_WALK_CYCLES / self.core.hertz,
+            _ => (1.0 - traffic.written_share()) * self.penalties.page_walk / self.core.hertz,
         };
         let pages = pattern
             + self.page_walks(work, traffic) * walk * unprefetched / LINE_BYTES
-            + dense * untuned * (rates.small_page_streams - 1.0) * work.small_page_share();
+            + (prefetching(work.small_page_share()) - prefetching(0.0));
         let placement = work.placement.as_ref().filter(|_| level == Level::Dram);
         let nodes = pages * placement.map_or(1.0, |it| misplacement(it, rates.remote));
         LevelTimes {
@@ -100,42 +106,39 @@ impl Rates {
             return 0.0;
         };
         let fetched = from_l1.strided * (1.0 - from_l1.written_share());
-        let is_beyond = match traffic.level {
-            Level::Dram => true,
-            _ if traffic.strided > traffic.scattered => {
-                fetched / LINE_BYTES / work.entries.unwrap_or(1.0) > TLB_PAGES
-            }
-            Level::L3 => traffic.scattered > BEYOND_REACH * from_l1.scattered,
-            Level::L1 | Level::L2 => false,
+        let pages = fetched / LINE_BYTES / work.entries.unwrap_or(1.0);
+        let is_strided = traffic.strided > traffic.scattered;
+        let missed = match traffic.level {
+            // The next walk is over the same pages. They fall unevenly on the TLB's sets, so the
+            // first of those overflow when it is half full.
+            Level::L2 if is_strided => (pages / TLB_PAGES - 0.5).clamp(0.0, 1.0),
+            _ if is_strided => 0.0,
+            Level::Dram => 1.0,
+            Level::L3 => f64::from(traffic.scattered > BEYOND_REACH * from_l1.scattered),
+            Level::L1 | Level::L2 => 0.0,
         };
-        if is_beyond {
-            work.small_page_share()
-        } else {
-            0.0
-        }
+        missed * work.small_page_share()
     }
 
-    /// The lines that each level fetches with no prefetcher's help, and the seconds for one.
-    fn waits<'a>(&'a self, work: &'a Work) -> impl Iterator<Item = (f64, f64)> + 'a {
-        work.traffic.iter().filter_map(|traffic| {
-            let fetched = 1.0 - traffic.written_share();
-            let rates = self.level(traffic.level)?;
-            let seconds = rates.latency + rates.page_walk * self.page_walks(work, traffic);
-            Some((work.unprefetched(traffic) * fetched / LINE_BYTES, seconds))
-        })
-    }
-
-    /// Misses overlap only as far as the core sees ahead, and not at all if each gives the next
-    /// one's address.
+    /// Misses that no prefetcher sees coming overlap only as far as the core sees ahead, and not at
+    /// all if each gives the next one's address.
     pub(super) fn latency(&self, work: &Work) -> f64 {
-        let seconds = |(lines, each): (f64, f64)| {
-            let at_once = match work.carried.loads {
-                0 => (REORDER_ENTRIES * lines / (work.issued + work.interleaved).max(1.0)).max(1.0),
-                loads => (lines / (f64::from(loads) * work.iterations)).max(1.0),
+        let seconds = |traffic: &Traffic| {
+            let rates = self.level(traffic.level)?;
+            let each = rates.latency + rates.page_walk * self.page_walks(work, traffic);
+            let lines = work.unprefetched(traffic) * (1.0 - traffic.written_share()) / LINE_BYTES;
+            // A walk that misses does so at every step, however few of the walks do.
+            let close = match traffic.strided > traffic.scattered {
+                true => lines.max(work.iterations),
+                false => lines,
             };
-            (lines - work.prefetches).max(0.0) * each / at_once
+            let at_once = match work.carried.loads {
+                0 => REORDER_ENTRIES * close / (work.issued + work.interleaved).max(1.0),
+                loads => lines / (f64::from(loads) * work.iterations),
+            };
+            Some((lines - work.prefetches).max(0.0) * each / at_once.max(1.0))
         };
-        self.waits(work).map(seconds).fold(0.0, f64::max)
+        work.traffic.iter().filter_map(seconds).fold(0.0, f64::max)
     }
 }
 

@@ -4,8 +4,11 @@ use crate::profile::Machine;
 
 /// In cycles, as [`rprof_machine::Penalty`]. Usual values stand in for a machine file without them.
 pub struct Penalties {
+    /// Without the multiply, the test and the branch that the probe waits for.
     pub misprediction: f64,
     pub reload: f64,
+    /// Without the probe's add.
+    pub integer_reload: f64,
     pub subnormal: f64,
     pub subnormal_chain: f64,
     pub integer_divide: f64,
@@ -16,6 +19,7 @@ pub struct Penalties {
     pub contended_store: f64,
     pub conflict_load: f64,
     pub conflict_update: f64,
+    pub page_walk: f64,
 }
 
 impl Penalties {
@@ -25,8 +29,9 @@ impl Penalties {
             (machine.penalties.iter().find(is_it)).map_or(usual, |it| it.cycles)
         };
         Self {
-            misprediction: cycles("misprediction", 20.0),
+            misprediction: (cycles("misprediction", 22.0) - 5.0).max(0.0),
             reload: cycles("reload", 5.0),
+            integer_reload: (cycles("integer reload", 6.0) - 1.0).max(0.0),
             // Makers differ a hundredfold here, so nothing is assumed.
             subnormal: cycles("subnormal", 0.0),
             subnormal_chain: cycles("subnormal chain", 0.0),
@@ -38,6 +43,7 @@ impl Penalties {
             contended_store: cycles("contended store", 30.0),
             conflict_load: cycles("conflict load", 0.0),
             conflict_update: cycles("conflict update", 0.0),
+            page_walk: cycles("page walk", 20.0),
         }
     }
 }

@@ -2,13 +2,12 @@
 //! on atomics and lines that another core holds.
 
 use super::Rates;
-use super::in_core::LOAD_CYCLES;
 use crate::model::runtime::work::Work;
 
 impl Rates {
-    /// The probe's condition is in a register. One that depends on data is loaded and compared first.
+    /// A miss is found only when its condition has been worked out.
     pub(super) fn branches(&self, work: &Work) -> f64 {
-        let cycles = self.penalties.misprediction + LOAD_CYCLES + self.core.add_cycles;
+        let cycles = self.penalties.misprediction + self.cycles(&work.condition, work);
         work.mispredictions * cycles / self.core.hertz
     }
 

@@ -26,12 +26,15 @@ pub struct Work {
     pub calls: f64,
     pub shuffles: f64,
     pub integer_divides: f64,
+    pub strings: f64,
     pub prefetches: f64,
     pub vector_logic: f64,
     pub gathered_lanes: f64,
     pub masked_stores: f64,
     pub atomics: f64,
     pub mispredictions: f64,
+    /// What a mispredicted branch waits for.
+    pub condition: Chain,
     pub subnormals: f64,
     pub contended_stores: f64,
     /// The instructions of other code that run in between its own.
@@ -42,6 +45,8 @@ pub struct Work {
     pub carried: Chain,
     pub inner: Chain,
     pub indirect: bool,
+    /// 0 if it is unknown.
+    pub streams: u32,
     /// Nearest first.
     pub traffic: Vec<Traffic>,
     /// `traffic` is all that there was.

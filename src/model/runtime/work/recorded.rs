@@ -29,6 +29,7 @@ impl Work {
             calls: mix.calls as f64,
             shuffles: mix.shuffles as f64,
             integer_divides: mix.integer_divides as f64,
+            strings: mix.strings as f64,
             prefetches: mix.prefetches as f64,
             vector_logic: mix.vector_logic as f64,
             gathered_lanes: mix.gathered_lanes as f64,
@@ -47,6 +48,7 @@ impl Work {
         let others = (row.instructions.value().unwrap_or(0)).saturating_sub(part.mix.instructions);
         let mut work = Self {
             mispredictions: hazards.mispredictions.count as f64,
+            condition: hazards.condition.clone(),
             subnormals: hazards.subnormals.count as f64,
             contended_stores: hazards.contended_stores.count as f64,
             // An outer loop, or a function that a loop calls, runs in between the row's other code.
@@ -56,6 +58,7 @@ impl Work {
             carried: recurrence.carried,
             inner: recurrence.inner,
             indirect: recurrence.indirect,
+            streams: recurrence.streams,
             traffic: Level::ALL[1..].iter().copied().filter_map(flow).collect(),
             has_all_traffic: memory.is_some(),
             line_use: memory

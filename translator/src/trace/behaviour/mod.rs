@@ -57,6 +57,8 @@ pub struct Behaviour {
     pub contended: Rate,
     /// Of those: it writes other bytes of the line.
     pub falsely_shared: Rate,
+    /// Where the latest of them went.
+    pub contended_address: u64,
 }
 
 impl Behaviour {
@@ -70,6 +72,9 @@ impl Behaviour {
         }
         self.contended.add(other.contended);
         self.falsely_shared.add(other.falsely_shared);
+        if other.contended.times > 0 {
+            self.contended_address = other.contended_address;
+        }
     }
 
     pub fn is_notable(&self) -> bool {
@@ -155,6 +160,7 @@ impl Watcher {
         behaviour.contended.note(sharing.is_some(), times);
         if let Some(sharing) = sharing {
             (behaviour.falsely_shared).note(sharing == Sharing::False, times);
+            behaviour.contended_address = address;
         }
     }
 
