@@ -23,6 +23,11 @@ pub fn is_scheduler_launcher(name: &str) -> bool {
     SCHEDULER_LAUNCHERS.contains(&name)
 }
 
+/// Whether some word of a command is a launcher.
+pub fn is_in(command: &[String]) -> bool {
+    (0..command.len()).any(|at| Launch::of(&command[at..], |_| true).is_some())
+}
+
 /// The variables that have MPICH's `mpiexec` start ranks as its own children. In a Slurm job it
 /// would go through `srun` even to reach the node that it is on.
 pub fn variables_for_local_ranks(this_host: &str) -> Vec<(&'static str, OsString)> {

@@ -63,8 +63,13 @@ impl<'a> Job<'a> {
             None => self.run(
                 streams,
                 |pid, clock, regions| {
+                    let has_ranks =
+                        !self.options.time_only && launcher::is_in(&self.subject.command);
                     let follow = self.marker_setup.must_follow(&self.program.arguments);
-                    let mut native = Native::new(pid, clock, regions, follow)?;
+                    let mut native = Native::new(pid, clock, regions, follow || has_ranks)?;
+                    if has_ranks {
+                        native.time_ranks();
+                    }
                     if !(self.options.time_only || self.options.repeatable) {
                         native.sample();
                     }

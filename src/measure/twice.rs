@@ -81,8 +81,7 @@ fn take_time(row: &mut Row, native: &Row, cpu: Cpu, marker_ratio: Option<f64>) {
         .map(|seconds| seconds * marker_ratio.unwrap_or(1.0));
     row.seconds = Figure::new(times.native, Source::Native).with_error(times.doubt());
     row.distorted = false;
-    // The native run does not time each rank.
-    row.ranks.iter_mut().for_each(|ranks| ranks.forget_times());
+    (row.ranks.iter_mut()).for_each(|ranks| ranks.take_times(native.ranks.as_deref()));
 }
 
 fn by_name(figures: &Figures) -> HashMap<&str, &Row> {

@@ -49,7 +49,7 @@ impl Row {
         let of_ranks = |ranks: &RowRanks| {
             let most = seconds * f64::from(ranks.count);
             let by_cpu = || Some((self.cpu_seconds? / ranks.cpu_per_second?).min(most));
-            ranks.summed_seconds().or_else(by_cpu)
+            by_cpu().or_else(|| ranks.summed_seconds())
         };
         Some(seconds.max(self.ranks.as_deref().and_then(of_ranks).unwrap_or(0.0)))
     }
@@ -60,14 +60,17 @@ impl RowRanks {
         Some(self.seconds?.mean * f64::from(self.count))
     }
 
-    /// For a row that takes its time from another run. What tells waiting from work is kept.
-    pub fn forget_times(&mut self) {
+    /// For a row that takes its time from an `other` run, which may not have timed each rank. What
+    /// tells waiting from work is kept.
+    pub fn take_times(&mut self, other: Option<&Self>) {
+        let other = other.filter(|it| it.count == self.count);
         let cpu: Option<f64> = self.each.iter().map(|part| part.cpu_seconds).sum();
         let ratio = cpu.zip(self.summed_seconds()).map(|(cpu, all)| cpu / all);
         self.cpu_per_second = ratio.filter(|ratio| ratio.is_normal());
-        self.seconds = None;
+        self.seconds = other.and_then(|it| it.seconds);
         for part in &mut self.each {
-            (part.seconds, part.cpu_seconds) = (None, None);
+            let same = other.and_then(|it| it.each.iter().find(|it| it.rank == part.rank));
+            (part.seconds, part.cpu_seconds) = (same.and_then(|it| it.seconds), None);
             part.error.remove("seconds");
         }
     }

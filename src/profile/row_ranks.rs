@@ -13,7 +13,7 @@ pub struct RowRanks {
     pub count: u32,
     pub seconds: Option<Spread>,
     pub flops: Option<Spread>,
-    /// The ranks' summed CPU time over their summed time in the row, where `seconds` is unknown.
+    /// The ranks' summed CPU time over their summed time in the row, where `seconds` is from another run.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cpu_per_second: Option<f64>,
     /// For the total and the regions of a job of up to 256 ranks.

@@ -25,7 +25,12 @@ pub fn trials() -> Vec<Trial> {
         trial("srun inside a script is noticed", true, srun_in_script),
         trial("other hosts are warned of before the run", true, hosts),
         trial("ranks that went elsewhere are counted", true, elsewhere),
-        trial("two runs give work by rank but no time", true, twice),
+        trial("two runs give work and native time by rank", true, twice),
+        trial(
+            "a slow rank shows in native times",
+            has_mpi("mpich"),
+            native_imbalance,
+        ),
         trial(
             "counters say that they do not split ranks",
             weighted::may_count(),
@@ -122,14 +127,29 @@ fn twice(case: &Case) {
     let profile = case.profile("rprof.json");
     let ranks = ranks_of(&profile, "scalar");
     assert_eq!(ranks.flops.map(|flops| flops.max), Some(1000.0));
-    let is_native = region(&profile, "scalar")
-        .seconds
-        .source()
-        .cloned()
-        .unwrap()
-        .name()
-        == "native";
-    assert_eq!(is_native, ranks.each[0].seconds.is_none());
+    // The ranks ran one after the other, so their times add up to the region's.
+    let whole = region(&profile, "scalar").seconds.value().unwrap();
+    let parts: f64 = ranks.each.iter().map(|it| it.seconds.unwrap()).sum();
+    assert!((parts / whole - 1.0).abs() < 1e-6, "{parts} of {whole}");
+}
+
+fn native_imbalance(case: &Case) {
+    case.build_uneven("mpich");
+    case.shell("rprof run $OPTIONS --twice -- mpirun.mpich -np 2 ./uneven")
+        .succeeded();
+    let profile = case.profile("rprof.json");
+    // Only rank 1 sleeps, for 0.2 s.
+    let naps = ranks_of(&profile, "nap");
+    assert!(
+        naps.each[0].seconds < Some(0.05) && naps.each[1].seconds > Some(0.19),
+        "{naps:?}"
+    );
+    assert_eq!(naps.seconds.map(|it| it.max_rank), Some(1));
+    let lives = profile.total.ranks.unwrap().seconds.unwrap();
+    assert!(
+        lives.min > 0.19 && Some(lives.max) <= profile.total.seconds.value(),
+        "{lives:?}"
+    );
 }
 
 fn counters(case: &Case) {

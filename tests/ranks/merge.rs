@@ -269,9 +269,9 @@ fn waiting(case: &Case) {
     let analysis = Analyser::new(&profile).analyse(&profile.total);
     assert_eq!(analysis.verdict.elsewhere, Some((Bound::Waiting, 0.75)));
     assert!(analysis.notes[0].contains("75% of the time"));
-    // As under `--twice`, which has no time for each rank.
+    // As under `--backend both`, which has no time for each rank.
     let mut total = profile.total.clone();
-    total.ranks.as_mut().unwrap().forget_times();
+    total.ranks.as_mut().unwrap().take_times(None);
     let verdict = judge(&total, &profile.machine);
     assert_eq!(verdict.elsewhere, Some((Bound::Waiting, 0.75)));
     // Ranks that only end early did not wait in the row.

@@ -45,15 +45,18 @@ impl Instrument {
 
     /// Returns the time until the phase ends.
     pub(super) fn keep_schedule(&mut self, phase: Phase, since: Instant) -> Duration {
+        let has_new_region = self.tracer.spaces().any(|space| space.has_new_label());
         let length = match (self.tracing, phase.order) {
             (Tracing::Windows, Order::Count) => {
                 // The rest of the last window's trace would be taken for the next one's.
-                if self.tracer.spaces().any(|space| space.has_unread_trace()) {
+                if has_new_region || self.tracer.spaces().any(|space| space.has_unread_trace()) {
                     return WATCH_INTERVAL;
                 }
                 let recent = self.recent();
                 self.schedule.gap_length(phase, since.elapsed(), recent)
             }
+            // Its process has stopped tracing, and the rest of the window would only use up the budget.
+            (Tracing::Windows, _) if has_new_region => Duration::ZERO,
             (Tracing::Windows, _) => {
                 Schedule::window_length(phase, self.recorder.simulation.warm_up())
             }
@@ -63,6 +66,15 @@ impl Instrument {
         if left.is_zero() {
             self.stop_tracing(phase, Order::Count);
             self.close_phase();
+            if std::env::var_os("DBG").is_some() {
+                eprintln!(
+                    "DBG {:?} len {:?} took {:?} warm {:?}",
+                    phase.order,
+                    phase.length,
+                    since.elapsed(),
+                    self.recorder.simulation.warm_up()
+                );
+            }
             let next = self.schedule.after(phase.order, since.elapsed());
             self.start(next);
         }
@@ -76,6 +88,12 @@ impl Instrument {
             (self.tracer.spaces())
                 .for_each(|space| self.recorder.collect_activity(space, &mut work));
             let cost = thread_cpu_time().saturating_sub(cpu_before);
+            if std::env::var_os("DBG2").is_some() {
+                eprintln!(
+                    "DBG   cost {cost:?} paused {:.2} unobs {:.2}",
+                    self.watch.recent.paused, self.watch.recent.unobserved
+                );
+            }
             let seconds = (began - self.watch.read).as_secs_f64();
             self.watch = GapReading {
                 read: began,

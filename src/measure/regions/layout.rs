@@ -15,7 +15,7 @@ rprof_resident::layout! {
         HOOK_OFFSET: u64 = 24;
         /// The hook that also has rprof read the counters.
         COUNTED_HOOK_OFFSET: u64 = 32;
-        NAMES_OFFSET: usize = 2 << 20;
+        NAMES_OFFSET: usize = 9 << 18;
         FILE_BYTES: usize = NAMES_OFFSET + REGION_SLOTS * MAX_NAME_BYTES;
         /// Starts with the label that all the process's threads share.
         PRIVATE_ADDRESS: u64 = CODE_ADDRESS + (64 << 20);
@@ -32,6 +32,7 @@ rprof_resident::layout! {
         MAX_LABELS: usize = 16384;
         LABEL_SLOTS: usize = 2 * MAX_LABELS;
         MAX_THREADS: usize = 16384;
+        THREAD_CLOCK_SLOTS: usize = 32768;
 
         /// How many markers can wait for the counters at once.
         REQUEST_SLOTS: usize = 128;
@@ -77,6 +78,15 @@ rprof_resident::layout! {
         label: U32,
     }
 
+    /// One thread's time in one region.
+    struct ThreadClock {
+        /// From the top: 32 bits of the thread's `Open::id`, 32 of the region's number plus 1.
+        key: U64,
+        /// While the thread is in, less the time that it entered.
+        ticks: U64,
+        pid: U64,
+    }
+
     struct Session {
         regions: [Region; REGION_SLOTS],
         /// A hash table of region numbers plus 1.
@@ -89,8 +99,9 @@ rprof_resident::layout! {
         first_pid: U32,
         /// The first process has used a marker, and has not yet run its exit handlers.
         first_is_unfinished: U32,
+        keeps_thread_clocks: U32,
         /// Keeps what every marker reads apart from what some write.
-        padding: [U32; 15],
+        padding: [U32; 14],
 
         region_slots_used: U32,
         owners: U32,
@@ -111,5 +122,9 @@ rprof_resident::layout! {
         requests_made: U32,
         more_padding: U32,
         requests: [Request; REQUEST_SLOTS],
+
+        thread_clock_count: U64,
+        /// A hash table, which is filled to half at most.
+        thread_clocks: [ThreadClock; THREAD_CLOCK_SLOTS],
     }
 }

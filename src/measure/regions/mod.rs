@@ -159,6 +159,25 @@ impl Regions {
         self.ids().map(|id| (self.name(id), seconds(id))).collect()
     }
 
+    /// Has each thread also time its own stays. Call it before the program starts.
+    pub fn keep_thread_clocks(&self) {
+        self.session().keeps_thread_clocks.set(1);
+    }
+
+    /// For each thread and each region that it has left, its process and its ticks there. There are
+    /// none if they did not all fit.
+    pub fn thread_clocks(&self) -> impl Iterator<Item = (RegionId, Pid, u64)> {
+        let session = self.session();
+        let fit = session.thread_clock_count.get() <= THREAD_CLOCK_SLOTS as u64 / 2;
+        let clocks = session.thread_clocks.iter().take_while(move |_| fit);
+        clocks.filter_map(|clock| {
+            let region = (clock.key.get() as u32 as usize).checked_sub(1)?;
+            let ticks = u64::try_from(clock.ticks.get() as i64).ok()?;
+            let pid = Pid::from_raw(clock.pid.get() as i32);
+            (region < REGION_SLOTS).then_some((RegionId(region), pid, ticks))
+        })
+    }
+
     /// The most threads that were in the region at once, unless it covered whole processes.
     pub fn most_threads(&self, id: RegionId) -> Option<u32> {
         let region = self.region(id);

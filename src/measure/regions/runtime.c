@@ -191,10 +191,26 @@ static inline void update(Region *region, u64 calls, i64 entries, u64 now) {
     for (u32 most = region->most_open; unlikely(open > most) && !claim(region->most_open, most, open);) {}
 }
 
+static inline u32 id_of(Open *open) { return open->id ? open->id : (open->id = increment(SESSION->owners) + 1); }
+
+static __attribute__((noinline)) void add_to_thread_clock(Open *open, u32 region, u64 change) {
+    u64 key = (u64)id_of(open) << 32 | (region + 1);
+    for (u32 slot = scatter(key);; slot++) {
+        ThreadClock *clock = &SESSION->thread_clocks[slot % THREAD_CLOCK_SLOTS];
+        u64 empty = 0;
+        if (!clock->key) {
+            if (increment(SESSION->thread_clock_count) >= THREAD_CLOCK_SLOTS / 2) return;
+            if (claim(clock->key, empty, key)) clock->pid = syscall3(SYS_getpid, 0, 0, 0);
+        }
+        if (clock->key != key) continue;
+        clock->ticks += change;
+        return;
+    }
+}
+
 static COLD int claim_clock(Region *region, Open *open) {
-    if (!open->id) open->id = increment(SESSION->owners) + 1;
     u32 nobody = 0;
-    if (claim(region->owner, nobody, open->id)) return 1;
+    if (claim(region->owner, nobody, id_of(open))) return 1;
     region->is_contended = 1;
     return 0;
 }
@@ -233,6 +249,7 @@ static inline void begin(Open *open, u32 number, u64 calls, u64 now) {
         open->label = label_for(open->label, number);
         open->entries[open->depth++] = (OpenRegion){number, open->label, 0, owns};
         if (unlikely(open == &PROCESS->shared && !region->was_shared)) region->was_shared = 1;
+        if (unlikely(SESSION->keeps_thread_clocks)) add_to_thread_clock(open, number, -now);
         opens = 1;
     }
     if (!owns) return update(region, calls, opens, now);
@@ -251,6 +268,7 @@ static inline void end(Open *open, u32 number, int quietly, u64 now) {
     } else if (region_entry->recursion) {
         region_entry->recursion--;
     } else {
+        if (unlikely(SESSION->keeps_thread_clocks)) add_to_thread_clock(open, number, now);
         if (region_entry->on_owner_clock)
             stop_owner_clock(region, now);
         else

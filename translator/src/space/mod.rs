@@ -48,7 +48,7 @@ use crate::layout::{Control, FIRST_REAL_TIME_SIGNAL, ORDER_COUNT, ORDER_LEAVE, O
 use crate::lock::lock;
 use crate::mode::{Mode, Order};
 use crate::x86::catalog::Counter;
-use crate::{Count, Module, x86};
+use crate::{Count, Labels, Module, x86};
 
 /// How long [`Config::order_for_new_labels`] overrides other orders.
 const NEW_LABEL_AGE: Duration = Duration::from_millis(10);
@@ -66,7 +66,7 @@ pub struct Space {
     /// Locked after `cache`.
     frames: Mutex<Frames>,
     uncounted_log: Mutex<UncountedLog>,
-    newest_label: Mutex<Option<Instant>>,
+    newest_label: Mutex<Option<(Labels, Instant)>>,
     /// Those that a thread has yet to lock.
     listed_mappings: Mutex<Vec<std::ops::Range<u64>>>,
     closing: AtomicBool,
@@ -180,14 +180,22 @@ impl Space {
 
     pub(crate) fn order(&self, order: Order) {
         let newest_label = lock(&self.newest_label);
-        if order == Order::Leave || newest_label.is_none_or(|met| met.elapsed() > NEW_LABEL_AGE) {
+        if order == Order::Leave
+            || newest_label.is_none_or(|(_, met)| met.elapsed() > NEW_LABEL_AGE)
+        {
             self.set_order(order);
         }
     }
 
-    fn on_new_label(&self) {
+    /// Whether [`Config::order_for_new_labels`] holds because of a marker.
+    pub fn has_new_label(&self) -> bool {
+        let newest = lock(&self.newest_label).filter(|it| it.0 != Labels::default());
+        newest.is_some_and(|(_, met)| met.elapsed() <= NEW_LABEL_AGE)
+    }
+
+    fn on_new_label(&self, labels: Labels) {
         let mut newest_label = lock(&self.newest_label);
-        *newest_label = Some(Instant::now());
+        *newest_label = Some((labels, Instant::now()));
         if self.memory.control().order.get() != ORDER_LEAVE {
             self.set_order(self.config.order_for_new_labels);
         }

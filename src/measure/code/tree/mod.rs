@@ -30,10 +30,14 @@ pub struct Tree {
 pub fn build(functions: &Functions, stacks: &Stacks, total: &Row, regions: &[Row]) -> Tree {
     let mut paths = Paths::new(functions);
     let mut contexts = paths.add_samples(stacks);
+    let calls = paths.calls_in(&contexts);
     let (mut totals, mut places) = (Totals::default(), Places::default());
     for (number, layout) in functions.all().iter().enumerate() {
         for (source_loop, own) in &layout.own {
-            let sampled = contexts.remove(&(number, *source_loop)).unwrap_or_default();
+            let sampled = contexts.remove(&(number, *source_loop)).unwrap_or_else(|| {
+                let calls = calls.get(&number).map_or(&[][..], Vec::as_slice);
+                paths.under_calls(number, *source_loop, calls)
+            });
             let ends = paths.share_out(number, *source_loop, own, &sampled);
             totals.add(&paths, own, &ends);
             places.add(&paths, number, *source_loop, own, &ends);

@@ -148,6 +148,43 @@ impl<'a> Paths<'a> {
         by_code
     }
 
+    /// By function: the node of each of its callers, with all the samples in and beneath that call.
+    pub fn calls_in(
+        &self,
+        by_code: &FxHashMap<(usize, Option<usize>), Contexts>,
+    ) -> FxHashMap<usize, Vec<(Option<NodeId>, Weights)>> {
+        let mut beneath = vec![Weights::default(); self.nodes.len()];
+        for ((_, node), weights) in by_code.values().flatten() {
+            node.iter().for_each(|&it| beneath[it] += *weights);
+        }
+        let mut calls = FxHashMap::<_, Vec<_>>::default();
+        for (node, (parent, label)) in self.nodes.iter().enumerate().rev() {
+            let weights = beneath[node];
+            parent.iter().for_each(|&it| beneath[it] += weights);
+            if let Label::Function(function) = label {
+                calls.entry(*function).or_default().push((*parent, weights));
+            }
+        }
+        calls
+    }
+
+    /// For code that no sample fell in, which is taken to follow the `calls` of its function.
+    pub fn under_calls(
+        &mut self,
+        function: usize,
+        source_loop: Option<usize>,
+        calls: &[(Option<NodeId>, Weights)],
+    ) -> Contexts {
+        let labels = self.labels_within(function, source_loop);
+        let context = |&(caller, weights): &(_, Weights)| {
+            (
+                (Arc::default(), self.node_of(caller, labels.clone())),
+                weights,
+            )
+        };
+        calls.iter().map(context).collect()
+    }
+
     /// The ways in which main threads came to each function of whose work they took a fair part.
     fn ways_to_tasks(&self, stacks: &Stacks) -> FxHashMap<usize, CallerWeights> {
         const FAIR_PART: f64 = 0.1;

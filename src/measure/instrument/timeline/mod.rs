@@ -97,6 +97,24 @@ impl Timeline {
         let starved = most(busy.iter().copied(), |thread| thread.starved);
         self.uncertainty += starved.min(phase.seconds - least).max(0.0);
 
+        if std::env::var_os("DBG3").is_some() {
+            eprintln!(
+                "PH el {elapsed:.4} held {held_up:.4} paused {:.4} cpu {:.4} sys {:.4} starved {:.4} work {:.0} traced {:.0} counting {:.4} sampling {:.4} inc {} guards {} lookups {} sysc {} thr {}",
+                sum(threads, |t| t.paused),
+                sum(threads, |t| t.cpu),
+                sum(threads, |t| t.system),
+                sum(threads, |t| t.starved),
+                phase.work,
+                sum(threads, |t| t.traced_work),
+                sum(threads, |t| t.overhead()),
+                sum(threads, |t| t.sampling),
+                sum(threads, |t| t.counted.overhead.increments as f64),
+                sum(threads, |t| t.counted.overhead.guards as f64),
+                sum(threads, |t| t.counted.overhead.look_ups as f64),
+                sum(threads, |t| t.counted.system_calls as f64),
+                threads.len()
+            );
+        }
         if sum(threads, |thread| thread.traced_work) <= 0.01 * phase.work {
             let running = busy.iter().map(|it| it.cpu).sum::<f64>().max(phase.seconds);
             let added: f64 = busy.iter().map(|it| it.overhead()).sum();
@@ -197,6 +215,15 @@ impl Timeline {
         let seconds = done.seconds.max(1e-9);
         let marker_seconds = (done.markers * seconds_per_marker).min(seconds);
         let error = OVERHEAD_ERROR * done.counting + marker_seconds + done.uncertainty;
+        if std::env::var_os("DBG3").is_some() {
+            eprintln!(
+                "TOT s {seconds:.4} counting {:.4} unc {:.4} win {:.4} {:?}",
+                done.counting,
+                done.uncertainty,
+                done.window_variance.sqrt(),
+                rprof_translator::Prices::here()
+            );
+        }
         Timing {
             seconds,
             error: noise + (error + done.window_variance.sqrt()) / seconds,

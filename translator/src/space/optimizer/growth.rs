@@ -45,6 +45,9 @@ struct Candidate {
     /// Those on the path that have not returned.
     calls: Vec<Call>,
     is_join: bool,
+    has_flops: bool,
+    /// The path must be counted before it, and so end there.
+    is_barred: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -87,6 +90,8 @@ impl<'a> Grower<'a> {
             instructions: 0,
             calls: Vec::new(),
             is_join: false,
+            has_flops: false,
+            is_barred: false,
         }];
         let (mut nodes, mut exits, mut instructions) = (Vec::<Node>::new(), Vec::new(), 0);
         let mut returned = FxHashMap::default();
@@ -146,8 +151,8 @@ impl<'a> Grower<'a> {
     }
 
     fn accept(&mut self, candidate: &Candidate) -> Option<Source> {
-        if candidate.share < LEAST_SHARE || candidate.is_join && candidate.instructions >= LONG_PATH
-        {
+        let is_long = candidate.is_join && candidate.instructions >= LONG_PATH;
+        if candidate.share < LEAST_SHARE || is_long || candidate.is_barred {
             return None;
         }
         let source = self.source(candidate.start)?;
@@ -172,6 +177,8 @@ impl<'a> Grower<'a> {
             instructions: before.instructions + block.len(),
             calls: before.calls.clone(),
             is_join: false,
+            has_flops: before.has_flops || block.has_flops(),
+            is_barred: false,
         };
         for Call { distance, .. } in &mut next.calls {
             *distance = distance
@@ -186,7 +193,8 @@ impl<'a> Grower<'a> {
                 distance: Some(0),
             }),
             End::Return => _ = next.calls.pop(),
-            End::IndirectJump => {}
+            // An interpreter's next opcode may be of another line, which a sample would charge.
+            End::IndirectJump => next.is_barred = next.has_flops && block.pointer().is_none(),
             _ => next.is_join = start <= block.start || self.cache.has_superblock(start),
         }
         next

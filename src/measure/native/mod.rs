@@ -1,10 +1,13 @@
 //! A run with nothing but the markers, for its time.
 
+mod ranks;
+
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 use std::time::Duration;
 
 use nix::unistd::Pid;
+use ranks::{RankTicks, Ranks};
 use rprof_process::{Change, ExecHook, Follower};
 use rprof_resident::Clock;
 
@@ -13,6 +16,7 @@ use super::code::Code;
 use super::regions::Regions;
 use super::sampling::{AddressMaps, DRAIN_INTERVAL, Hits, Sampler, lacks_locked_memory};
 use super::scopes::TOTAL;
+use crate::profile::merge::Tally;
 use crate::profile::{Figure, Row, Source};
 
 pub struct Native {
@@ -21,6 +25,7 @@ pub struct Native {
     regions: Regions,
     /// Only for a job whose programs must be met as they start.
     follower: Option<Follower>,
+    ranks: Option<Ranks>,
     began: u64,
     cpu_seconds_before: [f64; 2],
     sampler: Option<(Sampler, AddressMaps)>,
@@ -38,11 +43,18 @@ impl Native {
             pid,
             clock,
             regions,
+            ranks: None,
             sampler: None,
             hits: Hits::default(),
             began: clock.now(),
             ended: None,
         })
+    }
+
+    /// Times each rank too, if the run is followed.
+    pub fn time_ranks(&mut self) {
+        self.regions.keep_thread_clocks();
+        self.ranks = Some(Ranks::default());
     }
 
     /// Times functions too, unless perf_event is denied. Each sample costs the program time.
@@ -86,9 +98,12 @@ impl Backend for Native {
     fn service(&mut self, changes: &mut Vec<Change>) -> Duration {
         let earlier = changes.len();
         let has_more = match &mut self.follower {
-            Some(follower) => follower.handle_stops(|change| match change {
-                Change::Began(tid) if tid == self.pid => self.regions.watch_exit_of(tid),
-                _ => changes.push(change),
+            Some(follower) => follower.handle_stops(|change| {
+                (self.ranks.iter_mut()).for_each(|it| it.note(change, self.clock.now()));
+                match change {
+                    Change::Began(tid) if tid == self.pid => self.regions.watch_exit_of(tid),
+                    _ => changes.push(change),
+                }
             }),
             None => {
                 changes.extend(change_in(self.pid));
@@ -123,13 +138,26 @@ impl Backend for Native {
             .ended
             .map_or_else(|| self.clock.now(), |(tick, ..)| tick);
         let seconds_per_tick = self.clock.seconds_per_tick();
-        let row = |name: String, calls, ticks: u64| Row {
-            id: name.clone(),
-            name,
-            calls: Some(calls),
+        let timed = |ticks: u64| Row {
             seconds: Figure::new(ticks as f64 * seconds_per_tick, Source::Native),
             ..Row::default()
         };
+        let spread = |ranks: RankTicks| {
+            let mut tally = Tally::listing();
+            (ranks.into_iter()).for_each(|(rank, ticks)| tally.add(rank, &timed(ticks)));
+            tally.finish()
+        };
+        let row = |name: String, calls, ticks, ranks: Option<RankTicks>| Row {
+            id: name.clone(),
+            name,
+            calls: Some(calls),
+            ranks: ranks.filter(|it| !it.is_empty()).map(spread),
+            ..timed(ticks)
+        };
+        let ranks = self.ranks.as_ref();
+        let mut of_regions = ranks
+            .map(|it| it.regions(&self.regions))
+            .unwrap_or_default();
         let readings = self
             .regions
             .ids()
@@ -139,11 +167,23 @@ impl Backend for Native {
             total: Row {
                 cpu_seconds: self.ended.map(|(_, user, system)| user + system),
                 system_seconds: self.ended.map(|(.., system)| system),
-                ..row(TOTAL.into(), 1, now.saturating_sub(self.began))
+                ..row(
+                    TOTAL.into(),
+                    1,
+                    now.saturating_sub(self.began),
+                    ranks.map(Ranks::total),
+                )
             },
             regions: readings
                 .filter(|(_, reading)| reading.calls > 0)
-                .map(|(id, reading)| row(self.regions.name(id), reading.calls, reading.ticks))
+                .map(|(id, reading)| {
+                    row(
+                        self.regions.name(id),
+                        reading.calls,
+                        reading.ticks,
+                        of_regions.remove(&id),
+                    )
+                })
                 .collect(),
             code: Code {
                 hits: self.hits.clone(),
