@@ -100,6 +100,7 @@ fn main() -> Result<()> {
         modes.push((Accuracy::new("twice", 0.05), vec!["--twice"], Vec::new()));
     }
     let (mut is_met, mut predictions) = (true, Predictions::default());
+    let mut times = Vec::new();
     let all = APPLICATIONS.iter().flat_map(|it| [(it, 1), (it, 2)]);
     for (application, threads) in all.filter(|&(it, threads)| is_wanted(Case::name(it, threads))) {
         if options.renew {
@@ -142,11 +143,15 @@ fn main() -> Result<()> {
                 case.runner.rprof = own;
             }
             let time = &profile.total.seconds;
-            println!(
-                "  {name}: {ratios:.2?} times native, and reports {:.2} ±{:.0}% of it",
+            let (reported, error) = (
                 time.value().unwrap_or(f64::NAN) / native,
-                100.0 * time.error().unwrap_or(0.0)
+                time.error().unwrap_or(0.0),
             );
+            println!(
+                "  {name}: {ratios:.2?} times native, and reports {reported:.2} ±{:.0}% of it",
+                100.0 * error
+            );
+            times.extend((profile.passes.len() == 1).then_some((reported, error)));
             slowdowns.push(ratios);
             predictions.add(&profile);
             accuracy.add(&profile, &reference);
@@ -165,6 +170,21 @@ fn main() -> Result<()> {
                 println!("  times native, {build}: geometric mean {mean:.2}, worst {worst:.2}");
             }
         }
+    }
+    if !times.is_empty() {
+        let covered = times
+            .iter()
+            .filter(|(it, error)| (it - 1.0).abs() <= error * it);
+        let (covered, half_width) = (
+            covered.count(),
+            support::median(times.iter().map(|it| it.1)),
+        );
+        println!(
+            "one run's time bar covers native time in {covered} of {}, median half-width {:.0}%",
+            times.len(),
+            100.0 * half_width
+        );
+        is_met &= 10 * covered >= 9 * times.len() && half_width <= 0.12;
     }
     is_met &= predictions.conclude();
     ensure!(is_met, "a target was missed");

@@ -47,6 +47,10 @@ pub struct Overhead {
     pub guards: i64,
     /// Of a target in the dispatch table.
     pub look_ups: i64,
+    /// Parts of writable code that were compared with their translation.
+    pub checks: i64,
+    /// Of blocks that run too seldom for their translations to stay in the processor's caches.
+    pub cold_instructions: i64,
     /// Groups of accesses that had their own code to trace them.
     pub probes: i64,
 }
@@ -57,6 +61,8 @@ impl Overhead {
         add(&mut self.increments, other.increments);
         add(&mut self.guards, other.guards);
         add(&mut self.look_ups, other.look_ups);
+        add(&mut self.checks, other.checks);
+        add(&mut self.cold_instructions, other.cold_instructions);
         add(&mut self.probes, other.probes);
     }
 }

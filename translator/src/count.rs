@@ -22,6 +22,8 @@ pub struct Count<'a> {
     pub instruction: Option<u16>,
     pub cost: &'a Cost,
     pub times: i64,
+    /// See [`crate::Overhead::cold_instructions`].
+    pub is_cold: bool,
 }
 
 pub struct Instruction {

@@ -133,7 +133,11 @@ impl BlockAccount {
         let mode = count.mode as usize;
         self.flops += count.cost.total_flops() as f64 * count.times as f64;
         if count.mode == Mode::Count {
-            self.overhead.add(count.cost.overhead, count.times);
+            let overhead = Overhead {
+                cold_instructions: count.cost.instructions * i64::from(count.is_cold),
+                ..count.cost.overhead
+            };
+            self.overhead.add(overhead, count.times);
         }
         match count.instruction {
             None => self.executions[mode] = self.executions[mode].saturating_add(count.times),

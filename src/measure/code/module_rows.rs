@@ -247,7 +247,7 @@ impl ModuleRows<'_> {
     fn native_share(&self, cost: &Cost, seconds: f64) -> f64 {
         match self.context.are_native {
             true => 1.0,
-            false => 1.0 - counting_seconds(cost, seconds) / seconds,
+            false => 1.0 - counting_seconds(cost, seconds, 0.0) / seconds,
         }
     }
 
@@ -276,7 +276,7 @@ impl ModuleRows<'_> {
         );
         let error = match context.are_native {
             true => 0.0,
-            false => TIME_NOISE + OVERHEAD_ERROR * (1.0 / native_share - 1.0),
+            false => TIME_NOISE.hypot(OVERHEAD_ERROR * (1.0 / native_share - 1.0)),
         };
         // A thread that was only now and then alone there was not working alone.
         row.threads = Some((hit.threads / hit.samples - 0.25).ceil().max(1.0) as u32);

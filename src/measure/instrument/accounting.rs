@@ -26,13 +26,16 @@ pub struct Counts {
     pub page_faults: u64,
     /// In the present phase, by thread.
     threads: BTreeMap<u32, ThreadWork>,
+    /// The seconds of the present phase in which rprof answered no stop of any thread.
+    unserved: f64,
 }
 
 impl Counts {
     pub fn close_phase(&mut self, elapsed: f64) {
         let threads: Vec<_> = std::mem::take(&mut self.threads).into_values().collect();
         if elapsed != 0.0 || !threads.is_empty() {
-            self.timeline.add_phase(elapsed, &threads);
+            self.timeline
+                .add_phase(elapsed, std::mem::take(&mut self.unserved), &threads);
         }
     }
 }
@@ -89,6 +92,14 @@ impl Accounting {
         });
         if activity.is_last {
             accounts.forget(thread);
+        }
+    }
+
+    /// While rprof works out the figures of a process that has ended, its parent waits.
+    pub fn hold_up(&mut self, regions: &Regions, seconds: f64) {
+        let open = regions.ids().filter(|&id| regions.read(id, || 0).is_open);
+        for scope in open.map(Scope::Region).chain([Scope::Program]) {
+            self.accounts.of(scope).counts.unserved += seconds;
         }
     }
 

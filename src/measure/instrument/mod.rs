@@ -218,10 +218,15 @@ impl Backend for Instrument {
             Event::Ended(space) => Some(space),
             _ => None,
         });
-        if ended.clone().next().is_some() {
+        let (has_ended, began) = (ended.clone().next().is_some(), Instant::now());
+        if has_ended {
             self.sampled.drain(self.tracer.spaces().chain(ended));
         }
         changes.extend(events.into_iter().filter_map(|event| self.on_event(event)));
+        if has_ended && self.exited_at.is_none() {
+            let recorder = &mut self.recorder;
+            (recorder.accounting).hold_up(&recorder.regions, began.elapsed().as_secs_f64());
+        }
         if self.poll_requested_at.elapsed() >= POLL_INTERVAL {
             self.sampled.tick(&mut self.tracer);
             self.tracer.request_poll();

@@ -66,15 +66,6 @@ impl Instrument {
         if left.is_zero() {
             self.stop_tracing(phase, Order::Count);
             self.close_phase();
-            if std::env::var_os("DBG").is_some() {
-                eprintln!(
-                    "DBG {:?} len {:?} took {:?} warm {:?}",
-                    phase.order,
-                    phase.length,
-                    since.elapsed(),
-                    self.recorder.simulation.warm_up()
-                );
-            }
             let next = self.schedule.after(phase.order, since.elapsed());
             self.start(next);
         }
@@ -88,12 +79,6 @@ impl Instrument {
             (self.tracer.spaces())
                 .for_each(|space| self.recorder.collect_activity(space, &mut work));
             let cost = thread_cpu_time().saturating_sub(cpu_before);
-            if std::env::var_os("DBG2").is_some() {
-                eprintln!(
-                    "DBG   cost {cost:?} paused {:.2} unobs {:.2}",
-                    self.watch.recent.paused, self.watch.recent.unobserved
-                );
-            }
             let seconds = (began - self.watch.read).as_secs_f64();
             self.watch = GapReading {
                 read: began,

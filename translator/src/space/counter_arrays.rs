@@ -3,6 +3,7 @@
 use rprof_resident::U64;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::footprint::Footprint;
 use super::memory::Memory;
 use crate::layout::CounterArray;
 use crate::mode::Mode;
@@ -181,12 +182,18 @@ impl CounterArrays {
             let mut activity = now.since(&read.totals);
             read.totals = now;
             let grown = counts(memory, catalog, offset).map(|(it, now)| (it, read.update(it, now)));
+            let mut footprint = Footprint::default();
             catalog.for_each_total(grown.filter(|it| it.1 != 0).collect(), |counter, times| {
                 activity.cost[counter.mode as usize].add(&counter.cost, times);
                 let bytes = counter.cost.operand_bytes.wrapping_mul(times);
                 let executed = (bytes != 0).then_some((counter.block, counter.mode, bytes));
                 activity.blocks.extend(executed);
+                footprint.add(counter, times);
             });
+            activity.cost[Mode::Count as usize]
+                .overhead
+                .cold_instructions =
+                (footprint.into_cold()).fold(0, |sum, it| it.1.wrapping_add(sum));
             activities.push(activity);
         }
         activities

@@ -2,6 +2,7 @@
 
 mod cache;
 mod counter_arrays;
+mod footprint;
 mod frames;
 mod guest;
 mod index;
@@ -26,6 +27,7 @@ use std::time::{Duration, Instant};
 use cache::CodeCache;
 pub use counter_arrays::Activity;
 use counter_arrays::CounterArrays;
+use footprint::Footprint;
 use frames::Frames;
 use guest::GuestCode;
 use libc::user_regs_struct;
@@ -48,7 +50,7 @@ use crate::layout::{Control, FIRST_REAL_TIME_SIGNAL, ORDER_COUNT, ORDER_LEAVE, O
 use crate::lock::lock;
 use crate::mode::{Mode, Order};
 use crate::x86::catalog::Counter;
-use crate::{Count, Labels, Module, x86};
+use crate::{Count, Module, x86};
 
 /// How long [`Config::order_for_new_labels`] overrides other orders.
 const NEW_LABEL_AGE: Duration = Duration::from_millis(10);
@@ -66,7 +68,7 @@ pub struct Space {
     /// Locked after `cache`.
     frames: Mutex<Frames>,
     uncounted_log: Mutex<UncountedLog>,
-    newest_label: Mutex<Option<(Labels, Instant)>>,
+    newest_label: Mutex<Option<Instant>>,
     /// Those that a thread has yet to lock.
     listed_mappings: Mutex<Vec<std::ops::Range<u64>>>,
     closing: AtomicBool,
@@ -180,22 +182,19 @@ impl Space {
 
     pub(crate) fn order(&self, order: Order) {
         let newest_label = lock(&self.newest_label);
-        if order == Order::Leave
-            || newest_label.is_none_or(|(_, met)| met.elapsed() > NEW_LABEL_AGE)
-        {
+        if order == Order::Leave || newest_label.is_none_or(|met| met.elapsed() > NEW_LABEL_AGE) {
             self.set_order(order);
         }
     }
 
-    /// Whether [`Config::order_for_new_labels`] holds because of a marker.
+    /// Whether [`Config::order_for_new_labels`] holds.
     pub fn has_new_label(&self) -> bool {
-        let newest = lock(&self.newest_label).filter(|it| it.0 != Labels::default());
-        newest.is_some_and(|(_, met)| met.elapsed() <= NEW_LABEL_AGE)
+        lock(&self.newest_label).is_some_and(|met| met.elapsed() <= NEW_LABEL_AGE)
     }
 
-    fn on_new_label(&self, labels: Labels) {
+    fn on_new_label(&self) {
         let mut newest_label = lock(&self.newest_label);
-        *newest_label = Some((labels, Instant::now()));
+        *newest_label = Some(Instant::now());
         if self.memory.control().order.get() != ORDER_LEAVE {
             self.set_order(self.config.order_for_new_labels);
         }
@@ -230,6 +229,10 @@ impl Space {
     /// Visits all that has been counted.
     pub fn counts(&self, mut visit: impl FnMut(&Count)) {
         let (counter_arrays, cache) = (lock(&self.counter_arrays), lock(&self.cache));
+        let mut footprint = Footprint::default();
+        let add = |_, _, counter: &Counter, times| footprint.add(counter, times);
+        counter_arrays.counts(&self.memory, &cache.catalog, add);
+        let cold = rustc_hash::FxHashSet::from_iter(footprint.into_cold().map(|it| it.0));
         counter_arrays.counts(
             &self.memory,
             &cache.catalog,
@@ -250,6 +253,7 @@ impl Space {
                     instruction,
                     cost,
                     times,
+                    is_cold: cold.contains(&block),
                 });
             },
         );

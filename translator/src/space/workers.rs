@@ -218,7 +218,7 @@ impl Space {
     fn assign_array(&self, slot: usize, labels: Labels) -> Result<usize, Uncounted> {
         let mut counter_arrays = lock(&self.counter_arrays);
         if counter_arrays.is_first_use(labels) {
-            self.on_new_label(labels);
+            self.on_new_label();
         }
         let has_threads = self.memory.control().thread_slots.get() > 1;
         if has_threads

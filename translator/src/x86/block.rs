@@ -168,6 +168,18 @@ impl Block {
         cost.load_bytes > 0 && cost.store_bytes == 0 && cost.flops.is_empty()
     }
 
+    /// Cuts its bytes into aligned parts of up to a word, and gives each one's offset and width.
+    pub fn aligned_parts(&self) -> impl Iterator<Item = (usize, usize)> {
+        let part = |offset: usize| {
+            let alignment = (self.start.0 + offset as u64).trailing_zeros().min(3);
+            Some((
+                offset,
+                1 << alignment.min((self.bytes.len() - offset).checked_ilog2()?),
+            ))
+        };
+        std::iter::successors(part(0), move |&(offset, width)| part(offset + width))
+    }
+
     /// A loop of one block.
     pub fn is_tight_loop(&self) -> bool {
         self.end == End::Branch(self.start) && self.ends_in_jcc()

@@ -51,6 +51,10 @@ impl Builder<'_> {
         let groups = traced.then(|| Groups::of(block, source.fast_paths));
         let overhead = Overhead {
             increments: (!block.is_tight_loop()).into(),
+            checks: match source.volatile && !block.is_tight_loop() {
+                true => block.aligned_parts().count() as i64,
+                false => 0,
+            },
             probes: groups.as_ref().map_or(0, Groups::probes) as i64,
             ..Overhead::of_exit(block)
         };

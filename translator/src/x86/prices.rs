@@ -11,6 +11,12 @@ const TRIES: usize = 7;
 /// The copies of the timed code in each round.
 const COPIES: f64 = 8.0;
 
+/// These two were fitted to native runs of compilers, interpreters and code that is dense in calls.
+/// The processor runs about half of the added instructions beside the program's own.
+const EXPOSED: f64 = 0.5;
+/// What a cold instruction waits for its translation and counter to be fetched, beyond a native wait.
+const COLD_CYCLES: f64 = 6.5;
+
 /// In seconds, when nothing else holds the processor up.
 #[derive(Clone, Copy, Debug)]
 pub struct Prices {
@@ -18,6 +24,8 @@ pub struct Prices {
     /// These two are beyond what the branch takes natively.
     guard: f64,
     look_up: f64,
+    check: f64,
+    cycle: f64,
 }
 
 /// Repeats instructions that may use 32 words at `{m}`, and RCX, RDX and R11.
@@ -53,6 +61,16 @@ impl Prices {
                 "mov [{m} + 80], rsp"
             ),
             increment: seconds_of!("add qword ptr [{m} + 8 * \\n], 1", "js 2b"),
+            check: seconds_of!(
+                "mov r11, 0x100000000",
+                "mov rcx, [{m}]",
+                "mov r11, 0x100000000",
+                "lea rdx, [rcx + r11]",
+                "jrcxz 3f",
+                "jmp 2b",
+                "3:"
+            ),
+            cycle: seconds_of!("add rcx, rdx", "xor rdx, rcx") / 2.0,
             // Less a call and a return, which are two of those three branches. As in `Emitter::dispatch` and `Layout::entry`.
             look_up: seconds_of!(
                 "mov [{m} + 64], r11",
@@ -77,8 +95,11 @@ impl Prices {
     }
 
     pub fn seconds(&self, overhead: Overhead) -> f64 {
-        self.increment * overhead.increments as f64
+        let beside = self.increment * overhead.increments as f64
             + self.guard * overhead.guards as f64
-            + self.look_up * overhead.look_ups as f64
+            + self.look_up * overhead.look_ups as f64;
+        EXPOSED * beside
+            + self.check * overhead.checks as f64
+            + COLD_CYCLES * self.cycle * overhead.cold_instructions as f64
     }
 }

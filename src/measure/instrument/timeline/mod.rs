@@ -19,9 +19,6 @@ const CONTENTION: f64 = 0.35;
 /// How much a rate may change from one phase to the next, beyond what is seen.
 const DRIFT: f64 = 0.05;
 
-/// The share of a wait for a translation by which the code after it may be slower.
-const COLD_START: f64 = 0.25;
-
 /// As many as the program has, unless it changes its own affinity.
 fn cpus() -> f64 {
     static CPUS: std::sync::OnceLock<usize> = std::sync::OnceLock::new();
@@ -71,15 +68,15 @@ pub struct Timing {
 }
 
 impl Timeline {
-    /// `elapsed` is how long some thread was in the row.
-    pub fn add_phase(&mut self, elapsed: f64, threads: &[ThreadWork]) {
+    /// `elapsed` is how long some thread was in the row, and `unserved` how long any that stopped had to wait.
+    pub fn add_phase(&mut self, elapsed: f64, unserved: f64, threads: &[ThreadWork]) {
         let busy = concurrency::busy(threads);
         let held_up = most(busy.iter().copied(), |thread| {
             thread.paused + thread.stalled
         });
         // While one thread waits for rprof, another may have its CPU.
         let least = most(threads, |it| it.cpu).max(sum(threads, |it| it.cpu) / cpus());
-        let held_up = held_up.min(elapsed - least).max(0.0);
+        let held_up = (held_up + unserved).min(elapsed - least).max(0.0);
         let mut phase = Stretch {
             seconds: elapsed - held_up,
             counting: 0.0,
@@ -91,30 +88,10 @@ impl Timeline {
         self.starved += sum(threads, |thread| thread.starved);
         self.system += sum(threads, |thread| thread.system);
         self.markers += most(threads, |thread| thread.markers);
-        // New code runs slowly at first, by an amount that goes with the wait for its translation.
-        self.uncertainty += COLD_START * held_up.min(most(threads, |thread| thread.paused));
         // Another run need not wait for a CPU as this one did, unless for its own threads.
         let starved = most(busy.iter().copied(), |thread| thread.starved);
         self.uncertainty += starved.min(phase.seconds - least).max(0.0);
 
-        if std::env::var_os("DBG3").is_some() {
-            eprintln!(
-                "PH el {elapsed:.4} held {held_up:.4} paused {:.4} cpu {:.4} sys {:.4} starved {:.4} work {:.0} traced {:.0} counting {:.4} sampling {:.4} inc {} guards {} lookups {} sysc {} thr {}",
-                sum(threads, |t| t.paused),
-                sum(threads, |t| t.cpu),
-                sum(threads, |t| t.system),
-                sum(threads, |t| t.starved),
-                phase.work,
-                sum(threads, |t| t.traced_work),
-                sum(threads, |t| t.overhead()),
-                sum(threads, |t| t.sampling),
-                sum(threads, |t| t.counted.overhead.increments as f64),
-                sum(threads, |t| t.counted.overhead.guards as f64),
-                sum(threads, |t| t.counted.overhead.look_ups as f64),
-                sum(threads, |t| t.counted.system_calls as f64),
-                threads.len()
-            );
-        }
         if sum(threads, |thread| thread.traced_work) <= 0.01 * phase.work {
             let running = busy.iter().map(|it| it.cpu).sum::<f64>().max(phase.seconds);
             let added: f64 = busy.iter().map(|it| it.overhead()).sum();
@@ -214,19 +191,16 @@ impl Timeline {
         done.resolve(None);
         let seconds = done.seconds.max(1e-9);
         let marker_seconds = (done.markers * seconds_per_marker).min(seconds);
-        let error = OVERHEAD_ERROR * done.counting + marker_seconds + done.uncertainty;
-        if std::env::var_os("DBG3").is_some() {
-            eprintln!(
-                "TOT s {seconds:.4} counting {:.4} unc {:.4} win {:.4} {:?}",
-                done.counting,
-                done.uncertainty,
-                done.window_variance.sqrt(),
-                rprof_translator::Prices::here()
-            );
-        }
+        let errors = [
+            noise * seconds,
+            OVERHEAD_ERROR * done.counting,
+            marker_seconds,
+            done.uncertainty,
+        ];
+        let variance = done.window_variance + errors.iter().map(|it| it * it).sum::<f64>();
         Timing {
             seconds,
-            error: noise + (error + done.window_variance.sqrt()) / seconds,
+            error: variance.sqrt() / seconds,
             distorted: self.last_untraced.is_none()
                 && self
                     .pending

@@ -21,7 +21,7 @@ fn timing(phases: &[(f64, &[ThreadWork])]) -> Timing {
     let mut timeline = Timeline::default();
     phases
         .iter()
-        .for_each(|(elapsed, threads)| timeline.add_phase(*elapsed, threads));
+        .for_each(|(elapsed, threads)| timeline.add_phase(*elapsed, 0.0, threads));
     timeline.timing(0.0, 0.0)
 }
 
@@ -66,17 +66,19 @@ fn a_row_that_was_only_ever_traced_is_distorted() {
 
 #[test]
 fn pauses_are_left_out() {
-    assert_eq!(
-        timing(&[(
-            1.0,
-            &[ThreadWork {
-                paused: 0.25,
-                ..counted(1.0, 0.75)
-            }]
-        )])
-        .seconds,
-        0.75
-    );
+    let thread = ThreadWork {
+        paused: 0.25,
+        ..counted(1.0, 0.75)
+    };
+    let expected = 0.75 - thread.overhead();
+    assert!((timing(&[(1.0, &[thread])]).seconds - expected).abs() < 1e-12 && expected > 0.73);
+}
+
+#[test]
+fn a_wait_for_rprof_to_finish_with_a_child_is_left_out() {
+    let mut timeline = Timeline::default();
+    timeline.add_phase(1.0, 0.25, &[counted(1.0, 0.5)]);
+    assert_eq!(timeline.timing(0.0, 0.0).seconds, 0.75);
 }
 
 #[test]

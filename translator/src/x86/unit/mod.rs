@@ -256,10 +256,8 @@ impl<'a> Layout<'a> {
         self.b.e.save_scratch(R11);
         self.b.e.save_rcx();
         let stale = self.b.cold(move |b| leave_for(b, start, b.routines.stale));
-        let (mut offset, mut r11_is_start) = (0, false);
-        while offset < bytes.len() {
-            let alignment = (start.0 + offset as u64).trailing_zeros().min(3);
-            let width = 1 << alignment.min((bytes.len() - offset).ilog2());
+        let mut r11_is_start = false;
+        for (offset, width) in source.block.aligned_parts() {
             let mut expected = [0; 8];
             expected[..width].copy_from_slice(&bytes[offset..offset + width]);
             let negated = i64::from_le_bytes(expected).wrapping_neg();
@@ -286,7 +284,6 @@ impl<'a> Layout<'a> {
                 ));
             }
             self.unless_rcx_zero(stale);
-            offset += width;
         }
         self.b.e.restore_all();
     }
