@@ -56,10 +56,10 @@ fn each_flaw(_: &Case) {
         (kinds.iter().find(|&&it| it != "at-roof") != Some(&&**flaw))
             .then(|| format!("{name}: {kinds:?}"))
     };
-    // Streaming stores gain less than huge pages here, and so come second.
+    // By this machine's probes, streaming stores are no faster, and its own adders make up for FMA.
     assert_eq!(
         Vec::from_iter(pairs.iter().filter_map(miss)),
-        [r#"zen3/fill: ["huge-pages", "streaming-stores", "use-more-threads"]"#]
+        ["fill", "no-fma"].map(|it| format!(r#"zen3/{it}: ["use-more-threads"]"#))
     );
 }
 
@@ -187,17 +187,21 @@ fn taken_cpus(_: &Case) {
 
 fn stray_tick(_: &Case) {
     let mut profile = saved("zen3/aligned-arrays");
-    set_seconds(&mut profile, 1.0);
+    let seconds = analysis(&profile).predicted_seconds.unwrap();
+    set_seconds(&mut profile, seconds);
     let mut gain = |system_seconds| {
         profile.regions[0].system_seconds = Some(system_seconds);
         analysis(&profile).advice[0].expected_speedup.unwrap()
     };
-    let [none, ticks, notable] = [0.0, 0.02, 0.1].map(&mut gain);
+    let [none, ticks, notable] = [0.0, 0.02, 0.1 * seconds].map(&mut gain);
     assert!(none > 15.0 && (ticks / none - 1.0).abs() < 1e-6 && notable < 10.0);
 }
 
 fn streams(_: &Case) {
     let mut profile = saved("zen3/passes");
+    let ceilings = profile.machine.bandwidth_ceilings.iter_mut();
+    (ceilings.filter(|it| it.level == "DRAM" && it.pattern == "load"))
+        .for_each(|it| it.gbytes_per_s *= 0.8);
     let [one, three, many] = [1, 3, 12].map(|streams| {
         longest(&mut profile).recurrence.as_mut().unwrap().streams = streams;
         analysis(&profile).predicted_seconds.unwrap()

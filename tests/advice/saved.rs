@@ -102,7 +102,7 @@ fn triad(_: &Case) {
     assert!((1.25..1.45).contains(&advice[0].speedup), "{advice:?}");
     assert!(
         advice[0].message.starts_with("triad.c:")
-            && advice[0].message.ends_with("Then DRAM binds.")
+            && advice[0].message.ends_with("Then DRAM is the limit.")
     );
 
     for flow in detail(&mut profile).parts[0]

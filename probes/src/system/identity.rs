@@ -23,6 +23,9 @@ const CPU_SETTINGS: [&str; 3] = [
     "energy_performance_preference",
 ];
 
+/// Raise it when a probe is added or changed, so that roofs which lack it are measured again.
+const PROBES_VERSION: u32 = 2;
+
 /// Names the processor, the CPUs and limits of the calling thread, and the power state.
 pub fn identity() -> Result<String, Error> {
     let processor = crate::arch::processor()?;
@@ -35,7 +38,7 @@ fn describe(root: &Path, processor: &Processor, allowed: &[u32]) -> String {
     // In GiB, since the exact total changes from boot to boot.
     let memory = field(root.join("proc/meminfo"), "MemTotal:").map(|kib| kib >> 20);
     let mut lines = vec![
-        format!("probes {}", env!("CARGO_PKG_VERSION")),
+        format!("probes {PROBES_VERSION}"),
         format!("{:?} {}", processor.name, processor.signature),
         format!("{:?} {:?}", processor.isas, processor.tiles),
         format!("cpus {}", cpulist::format(allowed.iter().copied())),

@@ -13,6 +13,13 @@ use crate::cache::{LINE_BYTES, MAX_LEVELS};
 /// A window that met only the tail of a block stands for no more than this many times as much.
 const MOST_WEIGHT: f64 = 32.0;
 
+/// Those of the open window, and of its latest slice.
+#[derive(Clone, Copy)]
+pub struct Groups {
+    pub window: usize,
+    pub slice: usize,
+}
+
 /// The sampled lines' traffic at one level beyond L1, in one window.
 #[derive(Clone, Default)]
 pub struct Sampled {
@@ -46,6 +53,8 @@ pub struct Window {
 #[derive(Clone, Default)]
 struct Closed {
     warm: Ratio,
+    /// The same observations, grouped by window.
+    by_window: Ratio,
     /// The operand bytes that `warm` was seen in, unweighted.
     seen: f64,
     /// The bytes in `warm`, by subsample of the lines.
@@ -84,7 +93,7 @@ impl Evidence {
 
     /// The window stands for all that the block has executed since its last one. So windows need
     /// not be evenly spread, and a block that changes its behaviour has each phase weighed rightly.
-    fn close_window(&mut self, last_group: usize, factor: f64) {
+    fn close_window(&mut self, groups: Groups, factor: f64) {
         let traced = std::mem::take(&mut self.traced[1]);
         if traced <= 0.0 {
             return;
@@ -98,6 +107,7 @@ impl Evidence {
         let (window, [l1, outer @ ..]) =
             (std::mem::take(&mut observed.window), &mut observed.levels);
         l1.warm.add(&window.bursts, weight);
+        l1.by_window.groups[groups.window].add(window.bursts.sum(), weight);
         l1.seen += window.burst_bytes;
         l1.cold.add(window.warming, weight);
         for (level, sampled) in outer.iter_mut().zip(window.outer) {
@@ -110,13 +120,17 @@ impl Evidence {
                 executed: executed(cold_touches),
             };
             level.cold.add(cold, weight);
-            for (group, slice) in level.warm.groups.iter_mut().zip(sampled.slices) {
-                let (moved, executed) = (factor * slice.bytes as f64, executed(slice.touches));
-                group.add(Observation { moved, executed }, weight);
-            }
+            let mut warm = Ratio {
+                groups: sampled.slices.map(|slice| Observation {
+                    moved: factor * slice.bytes as f64,
+                    executed: executed(slice.touches),
+                }),
+            };
             if window.touches == 0 {
-                level.warm.groups[last_group].executed += weight * traced;
+                warm.groups[groups.slice].executed = traced;
             }
+            level.warm.add(&warm, weight);
+            level.by_window.groups[groups.window].add(warm.sum(), weight);
             level.seen += traced - cold.executed;
             let subsamples = level.subsamples.iter_mut().zip(sampled.warm_bytes);
             subsamples.for_each(|(sum, bytes)| *sum += weight * factor * bytes as f64);
@@ -155,6 +169,13 @@ impl Closed {
         }
         let unseen_share = (1.0 - self.seen / executed).clamp(0.0, 1.0);
         (estimate.bytes, estimate.deviations) = self.warm.estimate(executed, unseen_share)?;
+        // The parts of one window are more alike than windows are, but two of those say little.
+        if self.by_window.groups_used() > 2 {
+            let (_, between) = self.by_window.estimate(executed, unseen_share)?;
+            if between.squared_error() > estimate.deviations.squared_error() {
+                estimate.deviations = between;
+            }
+        }
         estimate.sampled = self.seen / factor;
         if factor > 1.0 {
             let residuals = self.subsamples.map(|it| it - warm.moved / GROUPS as f64);
@@ -207,15 +228,15 @@ impl SpaceEvidence {
         }
     }
 
-    pub fn close_window(&mut self, last_group: usize, factor: f64) {
-        (self.blocks.iter_mut()).for_each(|block| block.close_window(last_group, factor));
+    pub fn close_window(&mut self, groups: Groups, factor: f64) {
+        (self.blocks.iter_mut()).for_each(|block| block.close_window(groups, factor));
     }
 
-    pub fn into_traffic(mut self, last_group: usize, factor: f64) -> SpaceTraffic {
+    pub fn into_traffic(mut self, groups: Groups, factor: f64) -> SpaceTraffic {
         let mut all = SpaceTraffic::default();
         all.reserve(self.places.len());
         for (&(labels, block), &place) in &self.places {
-            self.blocks[place].close_window(last_group, factor);
+            self.blocks[place].close_window(groups, factor);
             let evidence = &mut self.blocks[place];
             let (traffic, observed) = (evidence.traffic(factor), evidence.observed.take());
             let traced = (evidence.traced[0] / evidence.executed, evidence.windows());

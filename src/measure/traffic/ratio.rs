@@ -71,13 +71,17 @@ impl Ratio {
         sum
     }
 
+    pub fn groups_used(&self) -> usize {
+        self.groups.iter().filter(|it| it.executed > 0.0).count()
+    }
+
     /// The bytes that all of `executed` moved, when `unseen_share` of it was not observed.
     pub fn estimate(&self, executed: f64, unseen_share: f64) -> Option<(f64, Deviations)> {
-        let (sum, is_used) = (self.sum(), |group: &Observation| group.executed > 0.0);
+        let sum = self.sum();
         let rate = sum.rate()?;
-        let deviations = match self.groups.iter().filter(|it| is_used(it)).count() {
+        let deviations = match self.groups_used() {
             1 => {
-                let group = self.groups.iter().position(is_used)?;
+                let group = self.groups.iter().position(|it| it.executed > 0.0)?;
                 Deviations::of_one(group, rate * executed * unseen_share)
             }
             count => {

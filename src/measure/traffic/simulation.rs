@@ -9,7 +9,7 @@ use rprof_translator::{
 use rustc_hash::FxHashMap;
 
 use super::contexts::{Contexts, Traced};
-use super::evidence::{Observed, SpaceEvidence, SpaceTraffic};
+use super::evidence::{Groups, Observed, SpaceEvidence, SpaceTraffic};
 use super::history::History;
 use super::ratio::{GROUPS, Observation};
 use super::warm_up::WarmUp;
@@ -23,8 +23,8 @@ const SPARSEST_SAMPLE: u64 = 16;
 /// has been in this many.
 const HOT_BYTES: f64 = 1e6;
 const WINDOWS_WANTED: u32 = 2;
-/// A long window is cut into slices, each an observation of its own. One takes some 20 ms.
-const SLICE_TOUCHES: u64 = 1 << 19;
+/// A window is cut into slices, each an observation of its own. One takes a few milliseconds.
+const SLICE_TOUCHES: u64 = 1 << 16;
 
 /// Memory that a block fetched from beyond L2.
 pub struct FarAccess {
@@ -49,9 +49,11 @@ struct State {
 }
 
 impl State {
-    /// That of the present slice.
-    fn group(&self) -> usize {
-        (self.touches / SLICE_TOUCHES) as usize % GROUPS
+    fn groups(&self) -> Groups {
+        Groups {
+            window: self.window as usize % GROUPS,
+            slice: (self.touches / SLICE_TOUCHES) as usize % GROUPS,
+        }
     }
 }
 
@@ -97,7 +99,7 @@ impl Simulation {
     /// The trace of the window before must have been read by now, and its counts added.
     pub fn open_window(&self, window: u32, longest_warm_up: Duration) {
         let state = &mut *self.state();
-        let (last, factor) = (state.group(), self.factor());
+        let (last, factor) = (state.groups(), self.factor());
         (state.window, state.touches) =
             (window, (state.touches + 1).next_multiple_of(SLICE_TOUCHES));
         (state.evidence.values_mut()).for_each(|space| space.close_window(last, factor));
@@ -164,9 +166,9 @@ impl Simulation {
             true => state.evidence.remove(&space),
             false => state.evidence.get(&space).cloned(),
         };
-        let group = state.group();
+        let groups = state.groups();
         drop(state);
-        (evidence.unwrap_or_default()).into_traffic(group, self.factor())
+        (evidence.unwrap_or_default()).into_traffic(groups, self.factor())
     }
 
     pub fn traced_by_stack(&self, space: SpaceId, ended: bool) -> FxHashMap<u32, Traced> {
@@ -209,7 +211,7 @@ impl Simulation {
     }
 
     fn observe_sampled(&self, state: &mut State, batch: &Batch, touches: &[Touch]) {
-        let group = state.group();
+        let group = state.groups().slice;
         state.touches += touches.len() as u64;
         state.has_new_touches = true;
         let Some(outer) = &mut state.outer else {

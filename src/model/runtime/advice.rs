@@ -107,7 +107,9 @@ fn in_words(finding: &Finding, split: &Split, total: &Row) -> Advice {
         }
     }
     let next = finding.next_limit.filter(|_| finding.is_promised);
-    message += &next.map_or(".".into(), |next| format!(". Then {} binds.", next.name()));
+    message += &next.map_or(".".into(), |next| {
+        format!(". Then {} is the limit.", next.name())
+    });
     let most = finding.most_saved.max(finding.saved);
     Advice {
         kind: finding.kind,

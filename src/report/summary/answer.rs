@@ -158,8 +158,7 @@ impl Summary<'_> {
             };
             return Note::plain("Next step:", text);
         };
-        let message =
-            fit_words(&advice.message, LONGEST_ADVICE, style).replace(" binds.", " is the limit.");
+        let message = fit_words(&advice.message, LONGEST_ADVICE, style);
         let name = shortened(&entry.label.name, WIDEST_NAME, style);
         let text = match std::ptr::eq(entry, &self.total) || message.starts_with(&name) {
             true if message.starts_with("total ") => message.replacen("total", "the program", 1),
