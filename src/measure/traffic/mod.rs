@@ -26,6 +26,10 @@ const LEAST_COVERAGE: f64 = 0.5;
 /// A sample with no miss in it may come from code that has this many, at 95%.
 const MISSES_UNSEEN: f64 = 3.0;
 
+/// After a break in the trace, the model's caches are a little wrong in the same way each time, which no
+/// spread shows. This is by how much, at 95%, against complete simulations of the applications.
+const RESTART_ERROR: f64 = 0.025;
+
 /// The traffic of some blocks at one level. Work is in operand bytes.
 #[derive(Clone, Copy, Default)]
 struct Estimate {
@@ -96,7 +100,9 @@ impl Estimate {
         let extrapolated = self.bytes * self.unseen / self.seen;
         let lines_each = (work / self.sampled - 1.0).clamp(0.0, work / LINE_BYTES as f64);
         let resolution = MISSES_UNSEEN * lines_each * LINE_BYTES as f64;
-        let squared = self.deviations.squared_error() + extrapolated.powi(2) + resolution.powi(2);
+        let restarts = RESTART_ERROR * self.bytes * f64::from(lines_each > 0.0);
+        let others = [extrapolated, resolution, restarts].map(|it| it * it);
+        let squared = self.deviations.squared_error() + others.iter().sum::<f64>();
         Some((self.bytes + extrapolated, squared.sqrt()))
     }
 }
