@@ -12,6 +12,9 @@ const TOLERANCE: f64 = 0.3;
 const NEGLIGIBLE: f64 = 0.05;
 /// Smaller gaps are noise, however short the row.
 const NOISE_SECONDS: f64 = 0.05;
+/// A gap is over before the code has warmed up, and runs beside the cache model. Against native runs,
+/// its rate is too slow by up to this share, beyond the tolerance.
+const GAP_ERROR: f64 = 0.33;
 /// How closely two runs end together when a clock ends them.
 const CLOCK_MATCH: f64 = 0.02;
 
@@ -79,7 +82,7 @@ impl Times {
     pub fn of(native: &Row, traced: &Row, whole: Cpu) -> Option<Self> {
         let error = match traced.distorted {
             true => 1.0,
-            false => traced.seconds.error().unwrap_or(0.0),
+            false => traced.seconds.error().unwrap_or(0.0).max(GAP_ERROR),
         };
         let (estimated, user) = (traced.seconds.value()?, user_seconds(traced));
         let running = user / f64::from(traced.threads.unwrap_or(1).max(1));

@@ -30,14 +30,15 @@ impl Locality {
         used: LINE_BYTES as u8,
     };
 
-    pub(super) fn of_stride(stride: u64, bytes: u64) -> Self {
+    /// Each step accesses `used` of the `bytes` that it spans.
+    pub(super) fn of_stride(stride: u64, bytes: u64, used: u64) -> Self {
         let (spacing, reach) = match stride < bytes + LINE_BYTES {
-            true => (Spacing::Dense, stride.max(bytes)),
+            true => (Spacing::Dense, stride.max(used)),
             false => (Spacing::Strided, bytes.next_multiple_of(LINE_BYTES)),
         };
         Self {
             spacing,
-            used: (LINE_BYTES * bytes / reach.max(1)) as u8,
+            used: (LINE_BYTES * used / reach.max(1)) as u8,
         }
     }
 }
@@ -145,6 +146,12 @@ mod tests {
     }
 
     #[test]
+    fn the_gaps_between_fields_are_unused_and_those_in_a_stencil_are_not() {
+        let used = |stride| Locality::of_stride(stride, 56, 16).used;
+        assert_eq!([128, 64, 8].map(used), [16, 16, 64]);
+    }
+
+    #[test]
     fn bursts_tell_rows_fields_columns_and_gathers_apart() {
         assert_eq!(learnt(1, |n| 8 * n), (Spacing::Dense, 64, None));
         assert_eq!(learnt(1, |n| 32 * n), (Spacing::Dense, 16, None));
@@ -159,7 +166,7 @@ mod tests {
 
     #[test]
     fn a_known_stride_gives_the_same_answers() {
-        let of = |stride| Locality::of_stride(stride, 8);
+        let of = |stride| Locality::of_stride(stride, 8, 8);
         assert_eq!([0, 8, 32, 800].map(|it| of(it).used), [64, 64, 16, 8]);
         assert_eq!(of(800).spacing, Spacing::Strided);
     }

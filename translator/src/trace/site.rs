@@ -101,6 +101,8 @@ pub struct Stream {
     /// A store may too.
     pub loads: bool,
     pub bytes: u32,
+    /// Of those bytes. The others lie between the fields that it accesses.
+    pub used: u32,
     pub kind: AccessKind,
 }
 

@@ -42,7 +42,7 @@ impl Walk {
             origin: Origin {
                 block,
                 kind: stream.kind,
-                locality: Locality::of_stride(stride.unsigned_abs(), bytes),
+                locality: Locality::of_stride(stride.unsigned_abs(), bytes, stream.used.into()),
             },
             dense,
         }

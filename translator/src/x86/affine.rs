@@ -180,21 +180,25 @@ pub fn analyse(block: &Block) -> Option<AffineLoop> {
                 operand.bytes,
                 access_kind(decoded, operand),
                 operand.loads,
+                operand.bytes,
             ));
         }
         values.execute(decoded);
     }
 
     // Neighbouring accesses, as in an unrolled loop, are one stream.
-    accesses.sort_by_key(|&(address, _, kind, _)| (kind, address.factors, address.constant as i64));
+    accesses
+        .sort_by_key(|&(address, _, kind, ..)| (kind, address.factors, address.constant as i64));
     accesses.dedup_by(
-        |(address, bytes, kind, _), (first, extent, first_kind, _)| {
+        |(address, bytes, kind, ..), (first, extent, first_kind, _, used)| {
             let offset = address.constant.wrapping_sub(first.constant);
             let joins = kind == first_kind
                 && address.factors == first.factors
                 && offset < u64::from(*extent) + 64;
             if joins {
-                *extent = (*extent).max(offset as u32 + *bytes);
+                let end = offset as u32 + *bytes;
+                *used += end.saturating_sub(*extent).min(*bytes);
+                *extent = end.max(*extent);
             }
             joins
         },
@@ -220,12 +224,13 @@ pub fn analyse(block: &Block) -> Option<AffineLoop> {
         }
     };
     let mut streams = Vec::new();
-    for (address, bytes, kind, loads) in accesses {
+    for (address, bytes, kind, loads, used) in accesses {
         let stride = formula(values.stride(address)?);
         streams.push(Stream {
             start: formula(address),
             stride,
             bytes,
+            used,
             kind,
             loads,
         });

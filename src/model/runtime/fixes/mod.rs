@@ -88,7 +88,9 @@ fn worthwhile<'a>(slice: &'a Slice, split: &'a Split) -> Vec<(Fix<'a>, Gain)> {
         let gain = fix.gain(slice, split.rates);
         fixes.extend(gain.filter(|it| it.speedup > to_beat).map(|it| (fix, it)));
     }
-    let is_good = |(fix, gain): &(Fix, Gain)| !fix.is_last_resort && gain.speedup >= GOOD_GAIN;
+    let is_good = |(fix, gain): &(Fix, Gain)| {
+        !fix.is_last_resort && !fix.is_open_ended && gain.speedup >= GOOD_GAIN
+    };
     if fixes.iter().any(is_good) {
         fixes.retain(|it| !it.0.is_last_resort);
     }

@@ -22,10 +22,22 @@ const LEAST_IMBALANCE: f64 = 1.15;
 /// The mean thread then has under 80% of the busiest one's work.
 const PLAIN_IMBALANCE: f64 = 1.25;
 
-/// Two loops are likely to follow each other only if they make most of the row's traffic.
+/// Loops are likely to follow each other only if they make most of the row's traffic.
 const FUSED_TRAFFIC: f64 = 0.6;
 /// A block this near the start of a loop is taken to be of that loop.
 const LOOP_BYTES: u64 = 1024;
+
+/// Whether the lines that `other` shares were last fetched by `slice`.
+fn is_partner(slice: &Slice, other: &Slice) -> bool {
+    let partner = other
+        .part
+        .and_then(|it| it.memory.as_ref())
+        .map(|it| &it.partner);
+    let both = partner
+        .filter(|it| it.count > 0)
+        .zip(slice.part.and_then(|it| it.offset));
+    both.is_some_and(|(partner, offset)| offset.abs_diff(partner.offset) < LOOP_BYTES)
+}
 
 pub fn fuse_loops<'a>(split: &'a Split) -> Option<Finding<'a>> {
     let level = split.busiest_level()?;
@@ -41,20 +53,35 @@ pub fn fuse_loops<'a>(split: &'a Split) -> Option<Finding<'a>> {
             bytes(it, level)
         }
     })?;
-    let both = |level| bytes(first, level) + bytes(second, level);
-    if both(level) < FUSED_TRAFFIC * split.traffic(level, |it| it.bytes) {
+    let loops = Vec::from_iter(split.sound_slices().filter(|&it| {
+        let is_sibling = it
+            .part
+            .zip(second.part)
+            .is_some_and(|(a, b)| a.function.is_some() && a.function == b.function);
+        let shares = it.work.amount_at(level, |it| it.share(it.shared)) > 0.1
+            || split.sound_slices().any(|other| is_partner(it, other));
+        std::ptr::eq(it, first) || std::ptr::eq(it, second) || is_sibling && shares
+    }));
+    let all = |level| loops.iter().map(|it| bytes(it, level)).sum::<f64>();
+    let partner = &second.part?.memory.as_ref()?.partner;
+    // The lines may come from a loop that is in another row.
+    let has_partner = partner.count == 0 || loops.iter().any(|it| is_partner(it, second));
+    if loops.len() < 2
+        || !has_partner
+        || all(level) < FUSED_TRAFFIC * split.traffic(level, |it| it.bytes)
+    {
         return None;
     }
     let savings = Level::ALL.map(|level| {
         // An array that one loop only hands to the next need not be allocated or written either, and
         // one that both update is written once.
-        let spared = [first, second].map(|slice| {
+        let spared = loops.iter().map(|slice| {
             slice.work.amount_at(level, |it| {
                 it.shared + (2.0 * it.produced).max(it.shared.min(it.written.unwrap_or(0.0)))
             })
         });
-        let smaller = bytes(first, level).min(bytes(second, level));
-        (spared[0] + spared[1]).min(smaller) / both(level).max(1.0)
+        let largest = loops.iter().map(|it| bytes(it, level)).fold(0.0, f64::max);
+        spared.sum::<f64>().min(all(level) - largest) / all(level).max(1.0)
     });
     let saved = |slice: &Slice| {
         let after = slice.times.scaled(|resource| match resource {
@@ -63,12 +90,6 @@ pub fn fuse_loops<'a>(split: &'a Split) -> Option<Finding<'a>> {
         });
         slice.share * (1.0 - after.together() / slice.times.together())
     };
-    let partner = &second.part?.memory.as_ref()?.partner;
-    // The lines may come from a loop that is in another row.
-    let is_partner = |offset: u64| offset.abs_diff(partner.offset) < LOOP_BYTES;
-    if partner.count > 0 && !first.part?.offset.is_some_and(is_partner) {
-        return None;
-    }
     let other = match partner.line {
         Some(_) => format!(
             "the loop at {}",
@@ -77,13 +98,17 @@ pub fn fuse_loops<'a>(split: &'a Split) -> Option<Finding<'a>> {
         None => "another loop".into(),
     };
     let (share, level) = (percent(savings[level as usize]), level.name());
+    let which = match loops.len() {
+        2 => "the loops".into(),
+        count => format!("the function's {count} loops that share arrays"),
+    };
     Some(Finding {
         kind: "fuse-loops",
-        saved: (!std::ptr::eq(first, second)).then(|| saved(first) + saved(second))?,
+        saved: loops.iter().map(|it| saved(it)).sum(),
         is_promised: second.is_explained(),
         place: second.part,
         evidence: format!("fetches what {other} has just had, {share} of their {level} traffic"),
-        step: "If the order allows, fuse the loops and drop temporary arrays".into(),
+        step: format!("If the order allows, fuse {which} and drop temporary arrays"),
         ..Finding::default()
     })
 }

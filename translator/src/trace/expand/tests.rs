@@ -70,6 +70,7 @@ fn loop_of_loads(bytes: u32) -> Pattern {
         stride: formula(1),
         loads: true,
         bytes,
+        used: bytes,
         kind: AccessKind::Load,
     };
     Pattern::Loop {
