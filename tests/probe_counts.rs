@@ -50,6 +50,8 @@ fn run_marked(kernels: &[Kernel], iterations: impl Fn(&Kernel) -> Vec<u64>) {
 
 fn profile(case: &Case, option: &str, workload: &str) -> Profiled {
     let mut command = case.rprof_run(&[option], std::env::current_exe().unwrap());
+    // A stream is over in a few milliseconds, so a gap in the trace could hide most of it.
+    command.env("RPROF_TRACE_GAPS", "off");
     case.finish(command.arg(workload)).whole()
 }
 

@@ -9,13 +9,10 @@ pub const TIME_NOISE: f64 = 0.1;
 pub const OVERHEAD_ERROR: f64 = 0.6;
 /// Counting makes nothing more than six times slower.
 const MOST_OVERHEAD: f64 = 5.0 / 6.0;
-/// After a wait for a translation, new pages and a cold pipeline take this share of it again.
-const AFTER_A_WAIT: f64 = 0.05;
 
-/// The part of `seconds`, in which code of this `cost` ran in user mode, that counting added. It also
-/// `waited` so long for translations.
-pub fn counting_seconds(cost: &Cost, seconds: f64, waited: f64) -> f64 {
-    let added = Prices::here().seconds(cost.overhead) + AFTER_A_WAIT * waited;
+/// The part of `seconds`, in which code of this `cost` ran in user mode, that counting added.
+pub fn counting_seconds(cost: &Cost, seconds: f64) -> f64 {
+    let added = Prices::here().seconds(cost.overhead);
     // A thread that spins is not held up by running slowly.
     let working = 1.0 - cost.spinning as f64 / (cost.instructions as f64).max(1.0);
     (added * working).min(MOST_OVERHEAD * seconds).max(0.0)

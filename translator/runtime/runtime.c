@@ -174,6 +174,7 @@ static COLD u64 ask(Thread *thread, u32 request, u64 first, u64 second) {
     /* New code is in another core's cache, and may be on a new page. That is not the program's time. */
     for (u64 at = thread->new_code; at < thread->new_code_end; at += LINE_BYTES) *(volatile u8 *)at;
     array_of(thread)->paused_ticks += end_wait(thread, began);
+    array_of(thread)->waits++;
     return reply;
 }
 

@@ -51,6 +51,8 @@ pub struct Overhead {
     pub checks: i64,
     /// Of blocks that run too seldom for their translations to stay in the processor's caches.
     pub cold_instructions: i64,
+    /// For a translation. Their own time is known, but not what they leave behind.
+    pub waits: i64,
     /// Groups of accesses that had their own code to trace them.
     pub probes: i64,
 }
@@ -63,6 +65,7 @@ impl Overhead {
         add(&mut self.look_ups, other.look_ups);
         add(&mut self.checks, other.checks);
         add(&mut self.cold_instructions, other.cold_instructions);
+        add(&mut self.waits, other.waits);
         add(&mut self.probes, other.probes);
     }
 }

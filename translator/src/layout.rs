@@ -131,6 +131,8 @@ rprof_resident::layout! {
         starved_ticks: U64,
         system_nanoseconds: U64,
         page_faults: U64,
+        /// For an answer from rprof.
+        waits: U64,
         hook_calls: U64,
         sampling_ticks: U64,
         bursts: U64,

@@ -247,7 +247,7 @@ impl ModuleRows<'_> {
     fn native_share(&self, cost: &Cost, seconds: f64) -> f64 {
         match self.context.are_native {
             true => 1.0,
-            false => 1.0 - counting_seconds(cost, seconds, 0.0) / seconds,
+            false => 1.0 - counting_seconds(cost, seconds) / seconds,
         }
     }
 

@@ -201,6 +201,8 @@ impl Backend for Instrument {
             Accounts::open(&self.recorder.regions, self.recorder.clock.now());
         let first = self.schedule.first();
         self.start(first);
+        // Nothing has been translated yet.
+        self.watch.recent.paused = 1.0;
     }
 
     fn end(&mut self) {

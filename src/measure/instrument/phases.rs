@@ -13,7 +13,6 @@ use super::{Instrument, Stage, Tracing};
 /// Enough for a running thread to see a new order.
 const OBEY_TIME: Duration = Duration::from_micros(100);
 const LONGEST_BACKLOG: Duration = Duration::from_millis(500);
-const WATCH_BUDGET: u32 = 50;
 
 impl Instrument {
     pub(super) fn close_phase(&mut self) {
@@ -80,15 +79,16 @@ impl Instrument {
                 .for_each(|space| self.recorder.collect_activity(space, &mut work));
             let cost = thread_cpu_time().saturating_sub(cpu_before);
             let seconds = (began - self.watch.read).as_secs_f64();
+            // Neither a short loop nor a standstill in the middle of start-up is its end.
+            let least = self.watch.recent.paused * if work.bytes > 0.0 { 0.5 } else { 1.0 };
+            let recent = Recent {
+                paused: (work.paused_seconds / seconds).clamp(least, 1.0),
+                unobserved: work.unobserved_bytes / work.bytes.max(1.0),
+            };
             self.watch = GapReading {
                 read: began,
-                due: began + WATCH_INTERVAL.max(cost * WATCH_BUDGET),
-                recent: Recent {
-                    // A short loop in the middle of start-up is not its end.
-                    paused: (work.paused_seconds / seconds)
-                        .clamp(self.watch.recent.paused / 2.0, 1.0),
-                    unobserved: work.unobserved_bytes / work.bytes.max(1.0),
-                },
+                due: began + WATCH_INTERVAL.max(cost * recent.watch_budget()),
+                recent,
             };
         }
         self.watch.recent

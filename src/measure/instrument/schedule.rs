@@ -13,6 +13,8 @@ const SHORTEST_WARM_UP: Duration = Duration::from_millis(6);
 const LONGEST_WARM_UP: Duration = Duration::from_millis(120);
 /// A warm-up that goes by CPU time may take this many times as long by the wall clock.
 const MOST_DELAY: u32 = 2;
+/// A first window waits for its code to be translated, which on a busy machine can take this long.
+const TRANSLATING_FOR_A_WINDOW: Duration = Duration::from_millis(150);
 /// Until then, a warm-up may take one part in this many of the run so far.
 const RUN_PER_WARM_UP: u32 = 10;
 /// A window's work is timed at the rate of the gaps on either side.
@@ -70,6 +72,18 @@ pub struct Recent {
     pub unobserved: f64,
 }
 
+impl Recent {
+    /// Reading the counters may take one part in this many of the time.
+    pub fn watch_budget(self) -> u32 {
+        // A window may be waiting for the next reading.
+        if self.paused > MOSTLY_TRANSLATING {
+            10
+        } else {
+            50
+        }
+    }
+}
+
 pub struct Schedule {
     tracing: Tracing,
     random: Rng,
@@ -112,10 +126,11 @@ impl Schedule {
 
     /// How long a window lasts, if its model was warm after `warm_up`.
     pub fn window_length(phase: Phase, warm_up: Option<Duration>) -> Duration {
-        let wanted = warm_up.map(|it| WINDOW_PER_WARM_UP * it.max(SHORTEST_WARM_UP));
-        wanted
-            .unwrap_or(Duration::MAX)
-            .min(MOST_DELAY * phase.length)
+        let Some(took) = warm_up else {
+            return TRANSLATING_FOR_A_WINDOW.max(MOST_DELAY * phase.length);
+        };
+        let like = took.min(MOST_DELAY * phase.longest_warm_up());
+        took + (WINDOW_PER_WARM_UP - 1) * like.max(SHORTEST_WARM_UP)
     }
 
     /// How long a gap lasts that has taken `so_far`.
@@ -160,7 +175,7 @@ impl Schedule {
     }
 }
 
-/// In a gap the counters are read this often, but for no more than one part in this many of the time.
+/// In a gap the counters are read this often, as far as [`Recent::watch_budget`] allows.
 pub(super) const WATCH_INTERVAL: Duration = Duration::from_millis(4);
 
 /// The latest reading of the counters in a gap.
@@ -190,6 +205,13 @@ mod tests {
         let window = schedule.after(Order::Count, 1000 * MS);
         let gap = schedule.after(window.order, 100 * MS);
         (schedule, gap)
+    }
+
+    #[test]
+    fn a_window_whose_warm_up_was_held_up_still_has_a_warm_part() {
+        let window = Schedule::new(Tracing::Windows, 1).after(Order::Count, 20 * MS);
+        assert!(Schedule::window_length(window, None) > 100 * MS);
+        assert_eq!(Schedule::window_length(window, Some(100 * MS)), 124 * MS);
     }
 
     #[test]

@@ -69,6 +69,7 @@ const PAGE_COUNTERS: usize = 512;
 struct Read {
     slot: usize,
     totals: Activity,
+    waits: u64,
     /// As sparse as the counter array is.
     counts: Vec<Option<Box<[i64; PAGE_COUNTERS]>>>,
 }
@@ -117,6 +118,7 @@ impl CounterArrays {
                 labels,
                 ..Activity::default()
             },
+            waits: 0,
             counts: Vec::new(),
         });
         self.numbers.insert((slot, labels), number);
@@ -190,9 +192,12 @@ impl CounterArrays {
                 activity.blocks.extend(executed);
                 footprint.add(counter, times);
             });
-            activity.cost[Mode::Count as usize]
-                .overhead
-                .cold_instructions =
+            let (overhead, waits) = (
+                &mut activity.cost[Mode::Count as usize].overhead,
+                array.waits.get(),
+            );
+            overhead.waits = waits.saturating_sub(std::mem::replace(&mut read.waits, waits)) as i64;
+            overhead.cold_instructions =
                 (footprint.into_cold()).fold(0, |sum, it| it.1.wrapping_add(sum));
             activities.push(activity);
         }

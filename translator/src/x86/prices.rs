@@ -11,11 +11,13 @@ const TRIES: usize = 7;
 /// The copies of the timed code in each round.
 const COPIES: f64 = 8.0;
 
-/// These two were fitted to native runs of compilers, interpreters and code that is dense in calls.
+/// These three were fitted to native runs of compilers, interpreters and code that is dense in calls.
 /// The processor runs about half of the added instructions beside the program's own.
 const EXPOSED: f64 = 0.5;
 /// What a cold instruction waits for its translation and counter to be fetched, beyond a native wait.
 const COLD_CYCLES: f64 = 6.5;
+/// After a wait, pages are new and the pipeline is cold.
+const AFTER_WAIT_CYCLES: f64 = 10_000.0;
 
 /// In seconds, when nothing else holds the processor up.
 #[derive(Clone, Copy, Debug)]
@@ -101,5 +103,6 @@ impl Prices {
         EXPOSED * beside
             + self.check * overhead.checks as f64
             + COLD_CYCLES * self.cycle * overhead.cold_instructions as f64
+            + AFTER_WAIT_CYCLES * self.cycle * overhead.waits as f64
     }
 }

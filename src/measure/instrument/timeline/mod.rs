@@ -189,7 +189,8 @@ impl Timeline {
         const FAIR_PART: f64 = 0.25;
         let mut done = self.clone();
         done.resolve(None);
-        let seconds = done.seconds.max(1e-9);
+        let cpu_seconds = done.user.max(0.0) + done.system;
+        let seconds = done.seconds.max(cpu_seconds / cpus()).max(1e-9);
         let marker_seconds = (done.markers * seconds_per_marker).min(seconds);
         let errors = [
             noise * seconds,
@@ -205,7 +206,7 @@ impl Timeline {
                 && self
                     .pending
                     .is_some_and(|traced| traced.excess > DISTORTED * seconds),
-            cpu_seconds: done.user.max(0.0) + done.system,
+            cpu_seconds,
             system_seconds: done.system,
             starved_seconds: done.starved,
             marker_seconds,

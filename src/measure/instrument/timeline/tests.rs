@@ -70,8 +70,7 @@ fn pauses_are_left_out() {
         paused: 0.25,
         ..counted(1.0, 0.75)
     };
-    let expected = 0.75 - thread.overhead();
-    assert!((timing(&[(1.0, &[thread])]).seconds - expected).abs() < 1e-12 && expected > 0.73);
+    assert_eq!(timing(&[(1.0, &[thread])]).seconds, 0.75);
 }
 
 #[test]

@@ -51,7 +51,7 @@ impl ThreadWork {
     pub(super) fn overhead(&self) -> f64 {
         let user = (self.cpu - self.system).max(0.0);
         let sampling = self.sampling.min(user);
-        sampling + counting_seconds(&self.counted, user - sampling, self.paused)
+        sampling + counting_seconds(&self.counted, user - sampling)
     }
 }
 
