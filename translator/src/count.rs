@@ -22,7 +22,7 @@ pub struct Count<'a> {
     pub instruction: Option<u16>,
     pub cost: &'a Cost,
     pub times: i64,
-    /// See [`crate::Overhead::cold_instructions`].
+    /// See [`crate::Overhead::cold_blocks`].
     pub is_cold: bool,
 }
 

@@ -134,7 +134,7 @@ impl BlockAccount {
         self.flops += count.cost.total_flops() as f64 * count.times as f64;
         if count.mode == Mode::Count {
             let overhead = Overhead {
-                cold_instructions: count.cost.instructions * i64::from(count.is_cold),
+                cold_blocks: (count.is_cold && count.instruction.is_none()).into(),
                 ..count.cost.overhead
             };
             self.overhead.add(overhead, count.times);

@@ -65,7 +65,7 @@ impl Instrument {
         if left.is_zero() {
             self.stop_tracing(phase, Order::Count);
             self.close_phase();
-            let next = self.schedule.after(phase.order, since.elapsed());
+            let next = self.schedule.after(phase, since.elapsed());
             self.start(next);
         }
         left

@@ -19,9 +19,11 @@ const TRANSLATING_FOR_A_WINDOW: Duration = Duration::from_millis(150);
 const RUN_PER_WARM_UP: u32 = 10;
 /// A window's work is timed at the rate of the gaps on either side.
 const SHORTEST_GAP: Duration = Duration::from_millis(8);
-/// The share of the run's time that windows take, and that they may when hot code has had none.
+/// The share of the run's time that windows take, and that extra ones may when hot code has had none.
 const BUDGET: f64 = 0.2;
-const URGENT_BUDGET: f64 = 0.33;
+const URGENT_BUDGET: f64 = 0.25;
+/// The extra ones are short, since the program may have many brief phases.
+const URGENT_WARM_UP: Duration = Duration::from_millis(15);
 /// A gap is cut short when such code takes this share of the time.
 const URGENT_SHARE: f64 = 0.3;
 /// A window waits while translating takes more than this share of the time, but not for ever.
@@ -88,9 +90,11 @@ pub struct Schedule {
     tracing: Tracing,
     random: Rng,
     windows: u32,
-    /// The time of the phases that have ended, and the part of it that windows took.
+    /// The time of the phases that have ended, and the part of it that extra windows took.
     elapsed: Duration,
-    traced: Duration,
+    urgent: Duration,
+    /// The latest gap was cut short.
+    is_urgent: bool,
 }
 
 impl Schedule {
@@ -100,7 +104,8 @@ impl Schedule {
             random: Rng::with_seed(seed),
             windows: 0,
             elapsed: Duration::ZERO,
-            traced: Duration::ZERO,
+            urgent: Duration::ZERO,
+            is_urgent: false,
         }
     }
 
@@ -135,7 +140,7 @@ impl Schedule {
 
     /// How long a gap lasts that has taken `so_far`.
     pub fn gap_length(&self, phase: Phase, so_far: Duration, recent: Recent) -> Duration {
-        let can_afford = self.traced < (self.elapsed + so_far).mul_f64(URGENT_BUDGET);
+        let can_afford = self.urgent < (self.elapsed + so_far).mul_f64(URGENT_BUDGET);
         if recent.unobserved > URGENT_SHARE && recent.paused <= MOSTLY_TRANSLATING && can_afford {
             SHORTEST_GAP
         } else if recent.paused > MOSTLY_TRANSLATING {
@@ -147,20 +152,26 @@ impl Schedule {
     }
 
     /// The phase after one that `took` so long.
-    pub fn after(&mut self, last: Order, took: Duration) -> Phase {
+    pub fn after(&mut self, last: Phase, took: Duration) -> Phase {
         self.elapsed += took;
-        let (order, length) = match (self.tracing, last) {
+        let (order, length) = match (self.tracing, last.order) {
             (Tracing::Never, _) => (Order::Count, 100 * MS),
             (Tracing::Windows, Order::Count) => {
                 self.windows += 1;
                 let (window, warm_up) = (self.windows, self.elapsed / RUN_PER_WARM_UP);
-                let warm_up = warm_up.clamp(SHORTEST_WARM_UP, LONGEST_WARM_UP);
+                self.is_urgent = took < last.length;
+                let longest = if self.is_urgent {
+                    URGENT_WARM_UP
+                } else {
+                    LONGEST_WARM_UP
+                };
+                let warm_up = warm_up.clamp(SHORTEST_WARM_UP, longest);
                 (Order::Trace { window }, WINDOW_PER_WARM_UP * warm_up)
             }
             (Tracing::Windows, _) => {
                 // A stop of the whole job is nobody's time.
                 let took = took.min(MOST_DELAY * WINDOW_PER_WARM_UP * LONGEST_WARM_UP);
-                self.traced += took;
+                self.urgent += took * u32::from(self.is_urgent);
                 let gap = took.mul_f64(1.0 / BUDGET - 1.0);
                 (Order::Count, self.jitter(gap))
             }
@@ -202,14 +213,17 @@ mod tests {
     /// A second into a run, after a window of 100 ms.
     fn in_a_gap(seed: u64) -> (Schedule, Phase) {
         let mut schedule = Schedule::new(Tracing::Windows, seed);
-        let window = schedule.after(Order::Count, 1000 * MS);
-        let gap = schedule.after(window.order, 100 * MS);
+        let first = schedule.first();
+        let window = schedule.after(first, 1000 * MS);
+        let gap = schedule.after(window, 100 * MS);
         (schedule, gap)
     }
 
     #[test]
     fn a_window_whose_warm_up_was_held_up_still_has_a_warm_part() {
-        let window = Schedule::new(Tracing::Windows, 1).after(Order::Count, 20 * MS);
+        let mut schedule = Schedule::new(Tracing::Windows, 1);
+        let first = schedule.first();
+        let window = schedule.after(first, 30 * MS);
         assert!(Schedule::window_length(window, None) > 100 * MS);
         assert_eq!(Schedule::window_length(window, Some(100 * MS)), 124 * MS);
     }
@@ -231,6 +245,22 @@ mod tests {
     }
 
     #[test]
+    fn a_long_window_does_not_hold_up_a_short_one_for_new_code() {
+        let (mut schedule, gap) = in_a_gap(1);
+        let long = schedule.after(gap, gap.length);
+        let gap = schedule.after(long, 2 * long.length);
+        let recent = Recent {
+            paused: 0.0,
+            unobserved: 1.0,
+        };
+        assert_eq!(schedule.gap_length(gap, MS, recent), SHORTEST_GAP);
+        assert_eq!(
+            schedule.after(gap, SHORTEST_GAP).longest_warm_up(),
+            URGENT_WARM_UP
+        );
+    }
+
+    #[test]
     fn windows_keep_to_their_budget_although_all_code_is_new() {
         let (mut schedule, mut gap) = in_a_gap(1);
         let recent = Recent {
@@ -240,10 +270,10 @@ mod tests {
         for _ in 0..100 {
             let mut times = (1..).map(|count| count * MS);
             let took = times.find(|&it| it >= schedule.gap_length(gap, it, recent));
-            let window = schedule.after(Order::Count, took.unwrap());
-            gap = schedule.after(window.order, window.length);
+            let window = schedule.after(gap, took.unwrap());
+            gap = schedule.after(window, window.length);
         }
-        let share = schedule.traced.div_duration_f64(schedule.elapsed);
+        let share = schedule.urgent.div_duration_f64(schedule.elapsed);
         assert!((share - URGENT_BUDGET).abs() < 0.01, "{share}");
     }
 }

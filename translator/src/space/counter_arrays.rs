@@ -197,7 +197,7 @@ impl CounterArrays {
                 array.waits.get(),
             );
             overhead.waits = waits.saturating_sub(std::mem::replace(&mut read.waits, waits)) as i64;
-            overhead.cold_instructions =
+            overhead.cold_blocks =
                 (footprint.into_cold()).fold(0, |sum, it| it.1.wrapping_add(sum));
             activities.push(activity);
         }

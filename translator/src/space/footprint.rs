@@ -5,30 +5,27 @@ use rustc_hash::FxHashMap;
 use crate::x86::catalog::Counter;
 use crate::{BlockId, Mode};
 
-/// The translations of so many instructions, which lie far apart, are within reach of L2 and the TLB.
-const HOT_INSTRUCTIONS: i64 = 8192;
+/// The translations of so many blocks, which lie far apart, are within reach of L2 and the TLB. Their
+/// lengths matter little, since the rest of a long one is prefetched.
+const HOT_BLOCKS: usize = 1500;
 
-/// By block: its executions while counting, and its length.
+/// By block: its executions while counting.
 #[derive(Default)]
-pub struct Footprint(FxHashMap<BlockId, (i64, i64)>);
+pub struct Footprint(FxHashMap<BlockId, i64>);
 
 impl Footprint {
     pub fn add(&mut self, counter: &Counter, times: i64) {
-        if counter.mode == Mode::Count && counter.instruction.is_none() {
-            let block = self.0.entry(counter.block).or_default();
-            *block = (block.0.wrapping_add(times), counter.cost.instructions);
+        if counter.mode == Mode::Count {
+            let executions = self.0.entry(counter.block).or_default();
+            *executions = executions.wrapping_add(counter.executions(times));
         }
     }
 
-    /// The blocks beyond the hottest, each with the instructions that it executed.
+    /// The blocks beyond the hottest, each with its executions.
     pub fn into_cold(self) -> impl Iterator<Item = (BlockId, i64)> {
-        let (mut blocks, mut room) = (Vec::from_iter(self.0), HOT_INSTRUCTIONS);
-        blocks.sort_unstable_by_key(|&(block, (times, _))| std::cmp::Reverse((times, block.0)));
-        let cold = blocks.into_iter().skip_while(move |(_, (_, length))| {
-            room -= length;
-            room >= 0
-        });
-        cold.map(|(block, (times, length))| (block, times.wrapping_mul(length)))
+        let mut blocks = Vec::from_iter(self.0);
+        blocks.sort_unstable_by_key(|&(block, times)| std::cmp::Reverse((times, block.0)));
+        blocks.into_iter().skip(HOT_BLOCKS)
     }
 }
 
@@ -37,12 +34,12 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_rare_block_is_cold_only_behind_much_hotter_code() {
-        let cold = |hot_length| {
-            let blocks = [(BlockId(0), (1000, hot_length)), (BlockId(1), (3, 10))];
-            Vec::from_iter(Footprint(blocks.into_iter().collect()).into_cold())
+    fn a_rare_block_is_cold_only_behind_many_hotter_ones() {
+        let cold = |hotter: usize| {
+            let blocks = (1..=hotter as u32).map(|it| (BlockId(it), 1000));
+            Vec::from_iter(Footprint(blocks.chain([(BlockId(0), 3)]).collect()).into_cold())
         };
         assert_eq!(cold(100), []);
-        assert_eq!(cold(HOT_INSTRUCTIONS), [(BlockId(1), 30)]);
+        assert_eq!(cold(HOT_BLOCKS), [(BlockId(0), 3)]);
     }
 }

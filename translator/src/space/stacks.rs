@@ -88,10 +88,14 @@ impl Space {
         let mut executions = FxHashMap::<_, (f64, f64)>::default();
         let (arrays, cache) = (lock(&self.counter_arrays), lock(&self.cache));
         let (catalog, frames) = (&cache.catalog, lock(&self.frames));
-        for (_, count) in self.memory.stack_counts() {
+        // They are read once, since a program that is still running goes on adding to them.
+        let counts = Vec::from_iter(self.memory.stack_counts().map(|(index, count)| {
             let last = catalog.counter_at(count.counter.get());
+            (index, count, last, count.weight.get() as f64)
+        }));
+        for &(.., last, weight) in &counts {
             for counter in last.into_iter().flat_map(|it| catalog.path(it)) {
-                executions.entry(counter.block).or_default().1 += count.weight.get() as f64;
+                executions.entry(counter.block).or_default().1 += weight;
             }
         }
         arrays.counts(&self.memory, catalog, |_, _, counter, times| {
@@ -99,7 +103,7 @@ impl Space {
             block.and_modify(|it| it.0 += counter.executions(times) as f64);
         });
         let mut all = Vec::new();
-        for (index, count) in self.memory.stack_counts() {
+        for (index, count, last, weight) in counts {
             let Some(mut stack) = frames.logged(&self.memory, count) else {
                 continue;
             };
@@ -113,7 +117,7 @@ impl Space {
                 work,
                 thread_mask: count.thread_mask.get(),
             };
-            let Some(last) = catalog.counter_at(count.counter.get()) else {
+            let Some(last) = last else {
                 all.push(samples(stack, count.samples.get(), None));
                 continue;
             };
@@ -126,8 +130,7 @@ impl Space {
                     after.is_none() || counter.path.is_some_and(|it| it.leaves != Transfer::Jump);
                 after = Some(block);
                 let (exact, sampled) = executions[&counter.block];
-                let (mut work, times) =
-                    (Cost::default(), count.weight.get() as f64 * exact / sampled);
+                let (mut work, times) = (Cost::default(), weight * exact / sampled);
                 work.add(&counter.cost, times.round() as i64);
                 all.push(samples(
                     stack.clone(),

@@ -14,8 +14,8 @@ const COPIES: f64 = 8.0;
 /// These three were fitted to native runs of compilers, interpreters and code that is dense in calls.
 /// The processor runs about half of the added instructions beside the program's own.
 const EXPOSED: f64 = 0.5;
-/// What a cold instruction waits for its translation and counter to be fetched, beyond a native wait.
-const COLD_CYCLES: f64 = 6.5;
+/// What a cold block waits for its translation and counter to be fetched, beyond a native wait.
+const COLD_CYCLES: f64 = 35.0;
 /// After a wait, pages are new and the pipeline is cold.
 const AFTER_WAIT_CYCLES: f64 = 10_000.0;
 
@@ -102,7 +102,7 @@ impl Prices {
             + self.look_up * overhead.look_ups as f64;
         EXPOSED * beside
             + self.check * overhead.checks as f64
-            + COLD_CYCLES * self.cycle * overhead.cold_instructions as f64
+            + COLD_CYCLES * self.cycle * overhead.cold_blocks as f64
             + AFTER_WAIT_CYCLES * self.cycle * overhead.waits as f64
     }
 }
