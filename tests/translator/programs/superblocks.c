@@ -15,6 +15,15 @@ __asm__(".text\n"
         "  adc $0, %rax; dec %rcx; jnz 1b\n"
         "  shl $32, %rax; add %rdx, %rax; ret\n");
 
+/* A round does one FLOP. Its path ends at a lone jump to a long loop, where no flag is live. */
+void jump_to_loop(long rounds);
+__asm__(".text\n"
+        "jump_to_loop: pxor %xmm0, %xmm0\n"
+        "1: addsd %xmm0, %xmm0; mov $50, %ecx; test %rdi, %rdi; js 3f; jmp 2f\n"
+        "2: sub $1, %ecx; jnz 2b\n"
+        "  sub $1, %rdi; jnz 1b\n"
+        "3: ret\n");
+
 enum { CALLS = 400000, ROUNDS = 6 };
 
 HANDLER(on_tick) { work(10); }
@@ -34,6 +43,8 @@ int main(void) {
         CHECK(mprotect(code, PAGE, RX) == 0);
         for (int call = 0; call < CALLS; call++) CHECK(inlined() == round);
         tally((long)CALLS * round);
+        jump_to_loop(CALLS);
+        tally(CALLS);
         for (int turn = round; turn < round + 3; turn++) {
             if (turn % 3 == 0) check_calls(carry_if_odd, CALLS / 2, CALLS);
             if (turn % 3 == 1) check_calls(skip_next, 0, CALLS / 2);

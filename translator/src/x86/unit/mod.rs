@@ -212,7 +212,7 @@ impl<'a> Layout<'a> {
     fn counted_block(&mut self, source: &Source, counters: &Counters) {
         let block = &source.block;
         let counter = counters.executions;
-        let count_before = block.live_flags.iter().position(|&live| live == 0);
+        let count_before = (0..block.body_len()).find(|&index| block.live_flags[index] == 0);
         self.b.e.state.run = Some(Run::new(counter));
         for index in 0..block.body_len() {
             if count_before == Some(index) {
