@@ -148,7 +148,13 @@ impl Ranks {
             ..Job::default()
         });
         let all = self.ranks.keys().copied().collect();
-        let ids: BTreeMap<_, _> = regions.ids().map(|id| (regions.name(id), id)).collect();
+        // Ranks that race to add a name leave unused regions of that name.
+        let is_used = |&id: &_| {
+            let mut ranks = self.ranks.values();
+            ranks.any(|it| it.accounting.accounts.get(Scope::Region(id)).is_some())
+        };
+        let used = regions.ids().filter(is_used);
+        let ids: BTreeMap<_, _> = used.map(|id| (regions.name(id), id)).collect();
         let regions = figures.regions.iter_mut();
         let regions = regions.filter_map(|row| Some((Scope::Region(*ids.get(&row.name)?), row)));
         let rows = regions.chain([(Scope::Program, &mut figures.total)]);
