@@ -135,6 +135,8 @@ fn main() -> Result<()> {
                 continue;
             };
             let (whole, profile) = case.profile(name, flags)?;
+            // Other guests slow a machine for seconds at a time.
+            let native = f64::midpoint(native, case.native_seconds()?);
             let mut ratios = vec![seconds(name, whole, &profile) / native];
             if let Some(other) = &options.against {
                 let own = std::mem::replace(&mut case.runner.rprof, other.display().to_string());

@@ -23,9 +23,9 @@ pub fn is_scheduler_launcher(name: &str) -> bool {
     SCHEDULER_LAUNCHERS.contains(&name)
 }
 
-/// Whether some word of a command is a launcher.
-pub fn is_in(command: &[String]) -> bool {
-    (0..command.len()).any(|at| Launch::of(&command[at..], |_| true).is_some())
+/// The first word of a command that is a launcher.
+pub fn position_in(command: &[String]) -> Option<usize> {
+    (0..command.len()).find(|&at| Launch::of(&command[at..], |_| true).is_some())
 }
 
 /// The variables that have MPICH's `mpiexec` start ranks as its own children. In a Slurm job it

@@ -5,7 +5,7 @@ mod file_name;
 
 use std::ffi::OsStr;
 
-pub use command::{Launch, is_in, is_scheduler_launcher, variables_for_local_ranks};
+pub use command::{Launch, is_scheduler_launcher, position_in, variables_for_local_ranks};
 pub use file_name::FileName;
 use nix::unistd::Pid;
 use rprof_process::proc;

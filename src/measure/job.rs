@@ -63,8 +63,8 @@ impl<'a> Job<'a> {
             None => self.run(
                 streams,
                 |pid, clock, regions| {
-                    let has_ranks =
-                        !self.options.time_only && launcher::is_in(&self.subject.command);
+                    let has_ranks = !self.options.time_only
+                        && launcher::position_in(&self.subject.command).is_some();
                     let follow = self.marker_setup.must_follow(&self.program.arguments);
                     let mut native = Native::new(pid, clock, regions, follow || has_ranks)?;
                     if has_ranks {

@@ -6,9 +6,9 @@ use rprof_translator::{Cost, Prices};
 /// The relative error of any time: how a run differs from the next, and a loop with where its code lies.
 pub const TIME_NOISE: f64 = 0.1;
 /// The error of what is taken out, relative to that.
-pub const OVERHEAD_ERROR: f64 = 0.6;
+pub const OVERHEAD_ERROR: f64 = 0.4;
 /// Counting makes nothing more than six times slower.
-const MOST_OVERHEAD: f64 = 5.0 / 6.0;
+pub const MOST_OVERHEAD: f64 = 5.0 / 6.0;
 
 /// The part of `seconds`, in which code of this `cost` ran in user mode, that counting added.
 pub fn counting_seconds(cost: &Cost, seconds: f64) -> f64 {

@@ -117,9 +117,9 @@ fn blas(case: &Case) {
     );
     assert!(script.place("large").bytes_at(Level::L1) > Some(0));
     let tree = &script.profile.tree;
-    let line = tree
-        .iter()
-        .position(|it| it.kind == "python" && it.row.line == script.line("large"));
+    let large = script.place("large");
+    let is_large = |row: &Row| (&row.file, row.line) == (&large.file, large.line);
+    let line = (tree.iter()).position(|it| it.kind == "python" && is_large(&it.row));
     let is_beneath = |&index: &usize| {
         std::iter::successors(Some(index), |&it| tree[it].parent).any(|it| Some(it) == line)
     };

@@ -60,6 +60,7 @@ static COLD void read_cpu_clocks(Thread *thread, CounterArray *charged, u64 now)
                 charged->starved_ticks += idle;
             else
                 thread->short_readings = SHORT_READINGS;
+            if (switches > thread->voluntary_switches) charged->sleeps += switches - thread->voluntary_switches;
             thread->voluntary_switches = switches;
         } else if (thread->short_readings) {
             thread->short_readings--;

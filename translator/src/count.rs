@@ -22,8 +22,8 @@ pub struct Count<'a> {
     pub instruction: Option<u16>,
     pub cost: &'a Cost,
     pub times: i64,
-    /// See [`crate::Overhead::cold_blocks`].
-    pub is_cold: bool,
+    /// The block's mean [`crate::Overhead::rarity`] for each increment.
+    pub rarity: f64,
 }
 
 pub struct Instruction {

@@ -3,7 +3,7 @@
 use crate::layout::CounterArray;
 
 /// Some guest code. It keeps its id through every translation, and loses it if it is rewritten.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct BlockId(pub u32);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

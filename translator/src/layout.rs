@@ -131,6 +131,7 @@ rprof_resident::layout! {
         starved_ticks: U64,
         system_nanoseconds: U64,
         page_faults: U64,
+        sleeps: U64,
         /// For an answer from rprof.
         waits: U64,
         hook_calls: U64,

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 
 use super::design::{Design, Shared, as_text};
 use super::run_design;
-use crate::launcher::Launch;
+use crate::launcher;
 use crate::model::scaling::Shape;
 use crate::tools::study::{Kind, Parameter, cpus, values};
 
@@ -81,9 +81,8 @@ fn default_counts(cpus: u32) -> Vec<u32> {
 /// Each of `n` ranks must not start `n` threads too.
 fn counts_ranks(command: &[OsString]) -> bool {
     let words = as_text(command);
-    let mut from_launcher =
-        (0..words.len()).skip_while(|&at| Launch::of(&words[at..], |_| true).is_none());
-    from_launcher.any(|at| words[at].contains("{threads}"))
+    launcher::position_in(&words)
+        .is_some_and(|at| words[at..].iter().any(|it| it.contains("{threads}")))
 }
 
 pub fn run(args: Args) -> anyhow::Result<u8> {

@@ -133,11 +133,9 @@ impl BlockAccount {
         let mode = count.mode as usize;
         self.flops += count.cost.total_flops() as f64 * count.times as f64;
         if count.mode == Mode::Count {
-            let overhead = Overhead {
-                cold_blocks: (count.is_cold && count.instruction.is_none()).into(),
-                ..count.cost.overhead
-            };
-            self.overhead.add(overhead, count.times);
+            let rarity = count.rarity * count.cost.overhead.increments as f64 * count.times as f64;
+            self.overhead.add(count.cost.overhead, count.times);
+            self.overhead.rarity = self.overhead.rarity.wrapping_add(rarity as i64);
         }
         match count.instruction {
             None => self.executions[mode] = self.executions[mode].saturating_add(count.times),

@@ -51,6 +51,8 @@ pub struct Instrument {
     stage: Stage,
     poll_requested_at: Instant,
     watch: GapReading,
+    /// The phase's time is up.
+    is_draining: bool,
     has_started: bool,
     exited_at: Option<u64>,
 }
@@ -126,6 +128,7 @@ impl Instrument {
             stage: Stage::Waiting,
             poll_requested_at: Instant::now(),
             watch: GapReading::since(Instant::now()),
+            is_draining: false,
             has_started: false,
             exited_at: None,
         })

@@ -7,21 +7,22 @@ use rprof_probes::thread_cpu_time;
 use rprof_translator::Order;
 
 use super::recorder::Increment;
-use super::schedule::{GapReading, Phase, Recent, Schedule, WATCH_INTERVAL};
+use super::schedule::{GapReading, Phase, Recent, WATCH_INTERVAL};
 use super::{Instrument, Stage, Tracing};
 
 /// Enough for a running thread to see a new order.
 const OBEY_TIME: Duration = Duration::from_micros(100);
+const DRAIN_INTERVAL: Duration = Duration::from_millis(1);
 const LONGEST_BACKLOG: Duration = Duration::from_millis(500);
 
 impl Instrument {
-    pub(super) fn close_phase(&mut self) {
-        self.tracer.spaces().for_each(|space| {
-            self.recorder
-                .collect_activity(space, &mut Increment::default())
-        });
+    /// Returns what was done since the counters were last read.
+    pub(super) fn close_phase(&mut self) -> Increment {
+        let mut work = Increment::default();
+        (self.tracer.spaces()).for_each(|space| self.recorder.collect_activity(space, &mut work));
         self.recorder
             .close_phase(self.exited_at.unwrap_or_else(|| self.recorder.clock.now()));
+        work
     }
 
     /// An untraced phase must hold no traced work, so tracing stops before one starts.
@@ -34,12 +35,12 @@ impl Instrument {
 
     pub(super) fn start(&mut self, phase: Phase) {
         if let (Tracing::Windows, Order::Trace { window }) = (self.tracing, phase.order) {
-            (self.recorder.simulation).open_window(window, phase.longest_warm_up());
+            (self.recorder.simulation).open_window(window, phase.longest_warm_up);
         }
         self.tracer.order(phase.order);
         let since = Instant::now();
         self.stage = Stage::Measuring { phase, since };
-        self.watch = GapReading::since(since);
+        (self.watch, self.is_draining) = (GapReading::since(since), false);
     }
 
     /// Returns the time until the phase ends.
@@ -47,25 +48,36 @@ impl Instrument {
         let has_new_region = self.tracer.spaces().any(|space| space.has_new_label());
         let length = match (self.tracing, phase.order) {
             (Tracing::Windows, Order::Count) => {
-                // The rest of the last window's trace would be taken for the next one's.
-                if has_new_region || self.tracer.spaces().any(|space| space.has_unread_trace()) {
+                if has_new_region {
                     return WATCH_INTERVAL;
                 }
                 let recent = self.recent();
                 self.schedule.gap_length(phase, since.elapsed(), recent)
             }
             // Its process has stopped tracing, and the rest of the window would only use up the budget.
-            (Tracing::Windows, _) if has_new_region => Duration::ZERO,
-            (Tracing::Windows, _) => {
-                Schedule::window_length(phase, self.recorder.simulation.warm_up())
+            (Tracing::Windows, _) if has_new_region || self.is_draining => Duration::ZERO,
+            (Tracing::Windows, _) => phase.window_length(self.recorder.simulation.progress()),
+            // What counting costs depends on which code has run lately.
+            (Tracing::Never, _) => {
+                self.recent();
+                phase.length
             }
             _ => phase.length,
         };
         let left = length.saturating_sub(since.elapsed());
         if left.is_zero() {
-            self.stop_tracing(phase, Order::Count);
-            self.close_phase();
-            let next = self.schedule.after(phase, since.elapsed());
+            if !std::mem::replace(&mut self.is_draining, true) {
+                self.stop_tracing(phase, Order::Count);
+            }
+            // Reading the rest of a window's trace may slow the program, so it belongs to the window.
+            if self.tracing == Tracing::Windows
+                && self.tracer.spaces().any(|it| it.has_unread_trace())
+            {
+                return DRAIN_INTERVAL;
+            }
+            let cpu_seconds = self.close_phase().cpu_seconds;
+            let cpu_time = Duration::try_from_secs_f64(cpu_seconds).unwrap_or_default();
+            let next = self.schedule.after(phase, since.elapsed(), cpu_time);
             self.start(next);
         }
         left
@@ -80,10 +92,10 @@ impl Instrument {
             let cost = thread_cpu_time().saturating_sub(cpu_before);
             let seconds = (began - self.watch.read).as_secs_f64();
             // Neither a short loop nor a standstill in the middle of start-up is its end.
-            let least = self.watch.recent.paused * if work.bytes > 0.0 { 0.5 } else { 1.0 };
+            let least = self.watch.recent.paused * if work.demand.bytes > 0.0 { 0.5 } else { 1.0 };
             let recent = Recent {
                 paused: (work.paused_seconds / seconds).clamp(least, 1.0),
-                unobserved: work.unobserved_bytes / work.bytes.max(1.0),
+                demand: work.demand,
             };
             self.watch = GapReading {
                 read: began,

@@ -15,7 +15,7 @@ use crate::measure::RunWarning;
 use crate::measure::backend::Figures;
 use crate::measure::regions::{RegionId, Regions};
 use crate::measure::scopes::{Account, Scope};
-use crate::measure::traffic::Simulation;
+use crate::measure::traffic::{Demand, Simulation};
 use crate::measure::work::time_alone;
 use crate::profile::{CacheModel, Level, Machine, Row};
 
@@ -28,9 +28,8 @@ const NOTABLE_STARVATION: f64 = 0.3;
 #[derive(Default)]
 pub struct Increment {
     pub paused_seconds: f64,
-    /// See [`Simulation::add_activity`].
-    pub bytes: f64,
-    pub unobserved_bytes: f64,
+    pub cpu_seconds: f64,
+    pub demand: Demand,
 }
 
 pub struct Recorder {
@@ -90,10 +89,10 @@ impl Recorder {
         let seconds_per_tick = self.clock.seconds_per_tick();
         for activity in space.collect_activity() {
             sum.paused_seconds += activity.paused_ticks as f64 * seconds_per_tick;
+            sum.cpu_seconds +=
+                (activity.ticks as f64 - activity.idle_ticks as f64) * seconds_per_tick;
             if !self.levels.is_empty() {
-                let (bytes, unobserved) = self.simulation.add_activity(space.id, &activity);
-                sum.bytes += bytes;
-                sum.unobserved_bytes += unobserved;
+                (self.simulation).add_activity(space.id, &activity, &mut sum.demand);
             }
             self.accounting
                 .charge_activity(space, &self.regions, &activity, seconds_per_tick);

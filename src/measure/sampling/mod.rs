@@ -2,6 +2,7 @@
 
 mod address_maps;
 mod budget;
+mod cost;
 mod hits;
 mod ring;
 
@@ -16,6 +17,7 @@ use std::time::{Duration, Instant};
 
 pub use address_maps::AddressMaps;
 use budget::RingSizes;
+pub use cost::seconds_per_sleep;
 pub use hits::{Hit, Hits};
 use nix::unistd::Pid;
 use perf_event::events::Software;

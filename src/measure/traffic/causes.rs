@@ -111,8 +111,8 @@ impl Causes {
 
     #[inline]
     pub fn add_beyond_l1(&mut self, touch: &Touch, outcome: Outcome) {
-        (self.moves[1..].iter_mut().zip(outcome.moved))
-            .for_each(|(moves, it)| moves.add(touch, it));
+        self.moves[1].add(touch, outcome.moved[0]);
+        self.moves[2].add(touch, outcome.moved[1]);
         self.from_other_cores += u64::from(outcome.is_from_another_core);
         let is_dense = touch.locality.spacing == Spacing::Dense;
         if outcome.moved[0].fetched && (self.far_line.is_none() || !is_dense) {

@@ -17,7 +17,8 @@ pub use contexts::Traced;
 pub use evidence::SpaceTraffic;
 pub use placement::PlacementSampler;
 use ratio::Deviations;
-pub use simulation::Simulation;
+pub use simulation::{Demand, Simulation};
+pub use warm_up::Progress;
 
 use crate::cache::{LINE_BYTES, MAX_LEVELS};
 
@@ -89,6 +90,12 @@ impl Traffic {
 }
 
 impl Estimate {
+    fn scale(&mut self, times: f64) {
+        self.bytes *= times;
+        let deviations = std::mem::take(&mut self.deviations);
+        self.deviations.add(deviations, times);
+    }
+
     /// Bytes, and their error at 95%.
     fn interval(&self) -> Option<(f64, f64)> {
         let work = self.seen + self.unseen;

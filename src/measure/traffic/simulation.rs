@@ -4,33 +4,40 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use rprof_translator::{
-    AccessKind, Activity, Batch, BlockId, Burst, Labels, LineSample, Mode, Observer, SpaceId, Touch,
+    AccessKind, Activity, Batch, BlockId, Burst, Labels, LineSample, Observer, SpaceId, Touch,
 };
 use rustc_hash::FxHashMap;
 
 use super::contexts::{Contexts, Traced};
-use super::evidence::{Groups, Observed, SpaceEvidence, SpaceTraffic};
+use super::evidence::{Observed, OpenWindow, SpaceEvidence, SpaceTraffic};
 use super::history::History;
 use super::ratio::{GROUPS, Observation};
-use super::warm_up::WarmUp;
+use super::warm_up::{Progress, WarmUp, Warmth};
 use crate::cache::{Access, Kind, L1, LINE_BYTES, Moved, Outcome, Outer, page_colours};
 use crate::profile::detail::Placement;
 use crate::profile::{Cache, Machine};
 
 /// A sparser sample would save little time, and say less of small arrays.
 const SPARSEST_SAMPLE: u64 = 16;
-/// A block is worth a window of its own once it has executed this many operand bytes, until it
-/// has been in this many.
-const HOT_BYTES: f64 = 1e6;
-const WINDOWS_WANTED: u32 = 2;
-/// A window is cut into slices, each an observation of its own. One takes a few milliseconds.
-const SLICE_TOUCHES: u64 = 1 << 16;
+/// A window is cut into slices, each an observation of its own. One takes about a millisecond.
+const SLICE_TOUCHES: u64 = 1 << 14;
+/// A window has found a busy block once that has one in this many of its touches, and no fewer than this.
+const BUSY_ONE_IN: u64 = 100;
+const BUSY_TOUCHES: u64 = 1000;
 
 /// Memory that a block fetched from beyond L2.
 pub struct FarAccess {
     pub space: SpaceId,
     pub address: u64,
     key: (Labels, BlockId),
+}
+
+/// Some work in operand bytes, and the parts of it that were in hot blocks which have had too few windows.
+#[derive(Clone, Copy, Default)]
+pub struct Demand {
+    pub bytes: f64,
+    pub for_any_window: f64,
+    pub for_a_long_window: f64,
 }
 
 struct State {
@@ -41,18 +48,23 @@ struct State {
     contexts: Contexts,
     evidence: FxHashMap<SpaceId, SpaceEvidence>,
     window: u32,
-    /// Of sampled lines. A window starts a new slice.
+    is_brief: bool,
+    /// How many windows there have been, of the long kind and of the brief.
+    windows: [usize; 2],
+    /// Of sampled lines: in all, and before the open window, which starts a new slice.
     touches: u64,
+    touches_before: u64,
     has_new_touches: bool,
     /// `None` if the trace has no gaps to speak of.
     warm_up: Option<WarmUp>,
 }
 
 impl State {
-    fn groups(&self) -> Groups {
-        Groups {
-            window: self.window as usize % GROUPS,
-            slice: (self.touches / SLICE_TOUCHES) as usize % GROUPS,
+    fn open(&self) -> OpenWindow {
+        OpenWindow {
+            is_brief: self.is_brief,
+            group: self.windows[usize::from(self.is_brief)] % GROUPS,
+            slice_group: (self.touches / SLICE_TOUCHES) as usize % GROUPS,
         }
     }
 }
@@ -81,7 +93,10 @@ impl Simulation {
             evidence: FxHashMap::default(),
             contexts: Contexts::default(),
             window: 0,
+            is_brief: false,
+            windows: [0; 2],
             touches: 0,
+            touches_before: 0,
             has_new_touches: false,
             warm_up: None,
         };
@@ -96,12 +111,15 @@ impl Simulation {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// The trace of the window before must have been read by now, and its counts added.
-    pub fn open_window(&self, window: u32, longest_warm_up: Duration) {
+    /// The trace of the window before must have been read by now, and its counts added. A window
+    /// with no warm-up is brief, and says nothing of what misses L3.
+    pub fn open_window(&self, window: u32, longest_warm_up: Option<Duration>) {
         let state = &mut *self.state();
-        let (last, factor) = (state.groups(), self.factor());
+        let (last, factor) = (state.open(), self.factor());
         (state.window, state.touches) =
             (window, (state.touches + 1).next_multiple_of(SLICE_TOUCHES));
+        (state.touches_before, state.is_brief) = (state.touches, longest_warm_up.is_none());
+        state.windows[usize::from(state.is_brief)] += 1;
         (state.evidence.values_mut()).for_each(|space| space.close_window(last, factor));
         state.outer.iter_mut().for_each(Outer::begin_window);
         state.warm_up = Some(WarmUp::new(longest_warm_up));
@@ -111,28 +129,23 @@ impl Simulation {
         self.lines.factor() as f64
     }
 
-    /// How long the open window's warm-up took, if it is over.
-    pub fn warm_up(&self) -> Option<Duration> {
-        self.state().warm_up.as_ref()?.took()
+    /// Of the open window, once its warm-up is over.
+    pub fn progress(&self) -> Option<Progress> {
+        self.state().warm_up.as_ref()?.progress()
     }
 
-    /// Takes in exact counts. Returns their operand bytes, and the part of those which was in hot
-    /// blocks that windows have yet to reach.
-    pub fn add_activity(&self, space: SpaceId, activity: &Activity) -> (f64, f64) {
+    /// Takes in exact counts, and adds them to `demand`.
+    pub fn add_activity(&self, space: SpaceId, activity: &Activity, demand: &mut Demand) {
         let state = &mut *self.state();
-        let (evidence, mut sums) = (state.evidence.entry(space).or_default(), (0.0, 0.0));
+        let evidence = state.evidence.entry(space).or_default();
         for &(block, mode, bytes) in &activity.blocks {
             let (block, bytes) = (evidence.of(activity.labels, block), bytes as f64);
-            block.add_executed(mode, bytes);
-            let is_wanted = block.executed >= HOT_BYTES && block.windows() < WINDOWS_WANTED;
-            sums.0 += bytes;
-            sums.1 += if is_wanted && mode == Mode::Count {
-                bytes
-            } else {
-                0.0
-            };
+            block.add_executed(mode, bytes, state.is_brief);
+            let [any, long] = block.wants_a_window();
+            demand.bytes += bytes;
+            demand.for_any_window += if any { bytes } else { 0.0 };
+            demand.for_a_long_window += if long { bytes } else { 0.0 };
         }
-        sums
     }
 
     /// One for each busy block that has fetched from far since the last call. With `all` false, only
@@ -166,9 +179,9 @@ impl Simulation {
             true => state.evidence.remove(&space),
             false => state.evidence.get(&space).cloned(),
         };
-        let groups = state.groups();
+        let open = state.open();
         drop(state);
-        (evidence.unwrap_or_default()).into_traffic(groups, self.factor())
+        (evidence.unwrap_or_default()).into_traffic(open, self.factor())
     }
 
     pub fn traced_by_stack(&self, space: SpaceId, ended: bool) -> FxHashMap<u32, Traced> {
@@ -195,15 +208,18 @@ impl Simulation {
             window.bursts.groups[burst.number as usize % GROUPS].add(observation, weight.into());
             window.burst_bytes += executed;
         };
-        for touch in &batch.all {
-            let access = access(batch, touch);
-            let moved = l1.access(access);
-            if moved != Moved::default() {
-                let is_conflict = moved.fetched && l1.note_fill(access.line);
-                let observed = observed(evidence, batch.labels, touch.block);
-                observed.causes.add_at_l1(touch, moved, is_conflict);
-                add(observed, moved.bytes(), 0);
+        for run in batch.all.chunk_by(|a, b| a.block == b.block) {
+            let (observed, mut bytes) = (observed(evidence, batch.labels, run[0].block), 0);
+            for touch in run {
+                let access = access(batch, touch);
+                let moved = l1.access(access);
+                if moved != Moved::default() {
+                    let is_conflict = moved.fetched && l1.note_fill(access.line);
+                    observed.causes.add_at_l1(touch, moved, is_conflict);
+                    bytes += moved.bytes();
+                }
             }
+            add(observed, bytes, 0);
         }
         for &(block, bytes) in &batch.executed {
             add(observed(evidence, batch.labels, block), 0, bytes);
@@ -211,17 +227,22 @@ impl Simulation {
     }
 
     fn observe_sampled(&self, state: &mut State, batch: &Batch, touches: &[Touch]) {
-        let group = state.groups().slice;
+        let (group, in_window) = (
+            state.open().slice_group,
+            state.touches - state.touches_before,
+        );
         state.touches += touches.len() as u64;
-        state.has_new_touches = true;
+        state.has_new_touches |= !state.is_brief;
         let Some(outer) = &mut state.outer else {
             return;
         };
         outer.switch_to(batch.thread_index as u16);
-        let is_warm = match &mut state.warm_up {
-            Some(warm_up) if batch.window == state.window => warm_up.check(batch, outer.renewal()),
-            _ => [true; 2],
+        let mut warm_up = (state.warm_up.as_mut()).filter(|_| batch.window == state.window);
+        let warmth = match &mut warm_up {
+            Some(warm_up) => warm_up.check(batch, in_window, outer.renewal()),
+            None => [Warmth::Renewed; 2],
         };
+        let busy = BUSY_TOUCHES.max(in_window / BUSY_ONE_IN);
         let (evidence, history) = (
             state.evidence.entry(batch.space).or_default(),
             &mut state.history,
@@ -231,8 +252,11 @@ impl Simulation {
         for run in touches.chunk_by(|a, b| a.block == b.block) {
             let Observed { window, causes, .. } = observed(evidence, batch.labels, run[0].block);
             window.touches += run.len() as u64;
-            for (level, is_warm) in window.outer.iter_mut().zip(is_warm) {
-                level.slices[group].touches += if is_warm { run.len() as u64 } else { 0 };
+            for (level, &warmth) in window.outer.iter_mut().zip(&warmth) {
+                level.add_touches(run.len() as u64, group, warmth);
+            }
+            if window.outer[1].has_become_busy(busy) {
+                warm_up.iter_mut().for_each(|it| it.note_busy_block());
             }
             for touch in run {
                 let (access, colour) = (access(batch, touch), self.lines.colour(touch.line));
@@ -246,18 +270,12 @@ impl Simulation {
                     (in_all[1], in_all[2]) =
                         (in_all[1] + moved[0].bytes(), in_all[2] + moved[1].bytes());
                     let subsample = self.lines.subsample(touch.line);
-                    for ((level, moved), is_warm) in window.outer.iter_mut().zip(moved).zip(is_warm)
-                    {
-                        if is_warm {
-                            level.warm_bytes[subsample] += moved.bytes();
-                            level.slices[group].bytes += moved.bytes();
-                        } else {
-                            level.cold_bytes += moved.bytes();
-                        }
-                    }
+                    window.outer[0].add_bytes(moved[0].bytes(), (group, subsample), warmth[0]);
+                    window.outer[1].add_bytes(moved[1].bytes(), (group, subsample), warmth[1]);
                     causes.add_beyond_l1(touch, outcome);
                 }
                 if !outcome.is_recent
+                    && !state.is_brief
                     && touch.kind != AccessKind::StreamingStore
                     && let Some(found) = history.miss(batch, touch, causes.count_miss())
                 {
@@ -266,7 +284,7 @@ impl Simulation {
                 }
             }
         }
-        state.contexts.add(batch, in_all, is_warm[1]);
+        state.contexts.add(batch, in_all, warmth[1] != Warmth::Cold);
         (followed.into_iter())
             .for_each(|it| observed(evidence, batch.labels, it).causes.end_batch());
     }

@@ -9,44 +9,101 @@ use rustc_hash::FxHashMap;
 /// Of lines that are new to the window. Were they all misses, they would still be negligible.
 const QUIET_BYTES_PER_SECOND: f64 = 1e8;
 const FIRST_LOOK: Duration = Duration::from_millis(3);
+/// Most traffic that matters has replaced much of L3 by then.
+const ROUGHLY_WARM_AFTER: Duration = Duration::from_millis(12);
+/// Of sampled lines: a few times what the sampled sets of an L2 hold.
+const TOUCHES_TO_WARM_L2: u64 = 3000;
+
+/// Of what a block did in one window, only the warmest part counts.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Warmth {
+    #[default]
+    Cold,
+    /// It will do for code that does not run again in the window.
+    Rough,
+    /// New lines have stopped coming, or the warm-up has had its time.
+    Presumed,
+    /// The window's own lines have filled the cache.
+    Renewed,
+}
+
+/// How long after a window's start, by the wall clock, these came.
+#[derive(Clone, Copy, Debug)]
+pub struct Progress {
+    pub warm: Duration,
+    /// It last met a busy block that it had not yet seen warm.
+    pub last_busy_block: Duration,
+}
 
 pub struct WarmUp {
     began: Instant,
     /// Of a thread's CPU time, since on a busy machine the wall clock says little of what was traced.
-    longest: Duration,
+    /// A brief window has none, and never warms L3 up.
+    longest: Option<Duration>,
     /// By thread: its CPU clock when it joined the window.
     joined_at: FxHashMap<u32, u32>,
     /// When new lines were last counted, and their bytes until then.
     last_look: (Duration, u64),
-    /// By the wall clock, once it is over.
-    took: Option<Duration>,
+    progress: Option<Progress>,
 }
 
 impl WarmUp {
-    pub fn new(longest: Duration) -> Self {
+    pub fn new(longest: Option<Duration>) -> Self {
         Self {
             began: Instant::now(),
             longest,
             joined_at: FxHashMap::default(),
             last_look: (Duration::ZERO, 0),
-            took: None,
+            progress: None,
         }
     }
 
-    pub fn took(&self) -> Option<Duration> {
-        self.took
+    pub fn progress(&self) -> Option<Progress> {
+        self.progress
     }
 
-    /// Returns whether each level is warm, given its [`crate::cache::Outer::renewal`].
-    pub fn check(&mut self, batch: &Batch, renewal: [(u64, bool); 2]) -> [bool; 2] {
+    pub fn note_busy_block(&mut self) {
+        (self.progress.iter_mut()).for_each(|it| it.last_busy_block = self.began.elapsed());
+    }
+
+    /// Returns how warm L2 and L3 are after so many `touches`, given [`crate::cache::Outer::renewal`].
+    pub fn check(
+        &mut self,
+        batch: &Batch,
+        touches: u64,
+        [l2, l3]: [(u64, bool); 2],
+    ) -> [Warmth; 2] {
+        let l3 = self.of_l3(batch, l3);
+        let l2 = match l2 {
+            (_, true) => Warmth::Renewed,
+            _ if touches >= TOUCHES_TO_WARM_L2 || l3 >= Warmth::Presumed => Warmth::Presumed,
+            _ => Warmth::Rough,
+        };
+        [l2, l3]
+    }
+
+    fn of_l3(&mut self, batch: &Batch, (new_bytes, is_renewed): (u64, bool)) -> Warmth {
+        let Some(longest) = self.longest else {
+            return Warmth::Cold;
+        };
         let now = batch.cpu_microseconds;
         let joined_at = *self.joined_at.entry(batch.thread_index).or_insert(now);
         let ran = Duration::from_micros(now.wrapping_sub(joined_at).into());
-        let (new_bytes, is_renewed) = renewal[1];
-        if is_renewed || ran >= self.longest || self.has_gone_quiet(ran, new_bytes) {
-            self.took.get_or_insert_with(|| self.began.elapsed());
+        if self.progress.is_none()
+            && (is_renewed || ran >= longest || self.has_gone_quiet(ran, new_bytes))
+        {
+            let warm = self.began.elapsed();
+            self.progress = Some(Progress {
+                warm,
+                last_busy_block: warm,
+            });
         }
-        renewal.map(|(_, is_renewed)| is_renewed || self.took.is_some())
+        match self.progress {
+            _ if is_renewed => Warmth::Renewed,
+            Some(_) => Warmth::Presumed,
+            None if ran >= ROUGHLY_WARM_AFTER => Warmth::Rough,
+            None => Warmth::Cold,
+        }
     }
 
     /// Data that fits is all in the cache once new lines have stopped coming, for as long as they came.

@@ -3,7 +3,7 @@
 use rprof_resident::U64;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::footprint::Footprint;
+use super::footprint::{Footprint, Rarities};
 use super::memory::Memory;
 use crate::layout::CounterArray;
 use crate::mode::Mode;
@@ -36,6 +36,7 @@ pub struct Activity {
     pub system_nanoseconds: u64,
     /// They are read only when the kernel has charged some time, so a few may be a neighbour's.
     pub page_faults: u64,
+    pub sleeps: u64,
     pub hook_calls: u64,
     /// The part of `ticks` spent sampling the stack.
     pub sampling_ticks: u64,
@@ -56,6 +57,7 @@ impl Activity {
                 .system_nanoseconds
                 .saturating_sub(earlier.system_nanoseconds),
             page_faults: self.page_faults.saturating_sub(earlier.page_faults),
+            sleeps: self.sleeps.saturating_sub(earlier.sleeps),
             hook_calls: self.hook_calls.saturating_sub(earlier.hook_calls),
             sampling_ticks: self.sampling_ticks.saturating_sub(earlier.sampling_ticks),
             ..*self
@@ -75,14 +77,21 @@ struct Read {
 }
 
 impl Read {
-    /// Returns how much counter `index` has grown.
-    fn update(&mut self, index: usize, count: i64) -> i64 {
-        let page = index / PAGE_COUNTERS;
-        if page >= self.counts.len() {
-            self.counts.resize(page + 1, None);
+    /// Adds to `grown` how much each counter from the `first` on has, if at all.
+    fn update(&mut self, mut first: usize, mut counts: &[U64], grown: &mut Vec<(usize, i64)>) {
+        while !counts.is_empty() {
+            let (page, start) = (first / PAGE_COUNTERS, first % PAGE_COUNTERS);
+            self.counts.resize(self.counts.len().max(page + 1), None);
+            let known = self.counts[page].get_or_insert_with(|| Box::new([0; PAGE_COUNTERS]));
+            let (on_page, rest) = counts.split_at(counts.len().min(PAGE_COUNTERS - start));
+            for ((count, known), index) in on_page.iter().zip(&mut known[start..]).zip(first..) {
+                let count = count.get() as i64;
+                if count != *known {
+                    grown.push((index, count.wrapping_sub(std::mem::replace(known, count))));
+                }
+            }
+            (first, counts) = (first + on_page.len(), rest);
         }
-        let counts = self.counts[page].get_or_insert_with(|| Box::new([0; PAGE_COUNTERS]));
-        count.wrapping_sub(std::mem::replace(&mut counts[index % PAGE_COUNTERS], count))
     }
 }
 
@@ -95,6 +104,7 @@ pub struct CounterArrays {
     seen: FxHashSet<Labels>,
     /// Of threads that have ended since the last harvest.
     ended: Vec<Activity>,
+    pub rarities: Rarities,
 }
 
 impl CounterArrays {
@@ -178,14 +188,17 @@ impl CounterArrays {
                 starved_ticks: array.starved_ticks.get(),
                 system_nanoseconds: array.system_nanoseconds.get(),
                 page_faults: array.page_faults.get(),
+                sleeps: array.sleeps.get(),
                 hook_calls: array.hook_calls.get(),
                 sampling_ticks: array.sampling_ticks.get(),
             };
             let mut activity = now.since(&read.totals);
             read.totals = now;
-            let grown = counts(memory, catalog, offset).map(|(it, now)| (it, read.update(it, now)));
+            let mut grown = Vec::new();
+            counters(memory, catalog, offset)
+                .for_each(|(first, now)| read.update(first, now, &mut grown));
             let mut footprint = Footprint::default();
-            catalog.for_each_total(grown.filter(|it| it.1 != 0).collect(), |counter, times| {
+            catalog.for_each_total(grown, |counter, times| {
                 activity.cost[counter.mode as usize].add(&counter.cost, times);
                 let bytes = counter.cost.operand_bytes.wrapping_mul(times);
                 let executed = (bytes != 0).then_some((counter.block, counter.mode, bytes));
@@ -197,8 +210,7 @@ impl CounterArrays {
                 array.waits.get(),
             );
             overhead.waits = waits.saturating_sub(std::mem::replace(&mut read.waits, waits)) as i64;
-            overhead.cold_blocks =
-                (footprint.into_cold()).fold(0, |sum, it| it.1.wrapping_add(sum));
+            overhead.rarity = footprint.settle(&mut self.rarities);
             activities.push(activity);
         }
         activities
@@ -213,8 +225,12 @@ impl CounterArrays {
     ) {
         for (number, read) in self.read.iter().enumerate() {
             let tid = memory.thread(read.slot).tid.get();
-            let counts = counts(memory, catalog, memory.array_offset(number));
-            catalog.for_each_total(counts.filter(|it| it.1 != 0).collect(), |counter, times| {
+            let mut counts = Vec::new();
+            for (first, now) in counters(memory, catalog, memory.array_offset(number)) {
+                let now = (first..).zip(now.iter().map(|it| it.get() as i64));
+                counts.extend(now.filter(|it| it.1 != 0));
+            }
+            catalog.for_each_total(counts, |counter, times| {
                 visit(tid, read.totals.labels, counter, times)
             });
         }
@@ -225,16 +241,18 @@ impl CounterArrays {
     }
 }
 
-/// The counters on those pages of a counter array that have been touched, with their indices.
-fn counts<'a>(
+/// The counters on those pages of a counter array that have been touched, in runs, each with its first index.
+fn counters<'a>(
     memory: &'a Memory,
     catalog: &Catalog,
     array: usize,
-) -> impl Iterator<Item = (usize, i64)> + use<'a> {
+) -> impl Iterator<Item = (usize, &'a [U64])> + use<'a> {
     let first = array + size_of::<CounterArray>();
     let end = array + catalog.array_bytes().min(memory.sizes.array_bytes);
-    memory.shared.touched(first..end).flat_map(move |part| {
-        let counts: &[U64] = memory.shared.slice(part.start, part.len() / 8);
-        ((part.start - first) / 8..).zip(counts.iter().map(|count| count.get() as i64))
+    memory.shared.touched(first..end).map(move |part| {
+        (
+            (part.start - first) / 8,
+            memory.shared.slice(part.start, part.len() / 8),
+        )
     })
 }

@@ -1,31 +1,55 @@
-//! Tells hot code from cold code, whose translations do not stay in the processor's caches.
+//! Ranks the paths through translated code by how often they ran in the last few milliseconds.
+//!
+//! Translation makes copies of blocks, and adds jumps between them. The processor's caches of
+//! instructions and branches hide that only for the hottest few paths.
+
+use std::cmp::Reverse;
 
 use rustc_hash::FxHashMap;
 
 use crate::x86::catalog::Counter;
 use crate::{BlockId, Mode};
 
-/// The translations of so many blocks, which lie far apart, are within reach of L2 and the TLB. Their
-/// lengths matter little, since the rest of a long one is prefetched.
-const HOT_BLOCKS: usize = 1500;
+/// Twice this many paths cost nothing extra.
+const HOTTEST: usize = 8;
 
-/// By block: its executions while counting.
+/// Executions, by a path's last block and the counter before it.
 #[derive(Default)]
-pub struct Footprint(FxHashMap<BlockId, i64>);
+pub struct Footprint(FxHashMap<(BlockId, Option<u32>), i64>);
+
+/// By block: the executions of the paths that end there, and their [`crate::Overhead::rarity`].
+#[derive(Default)]
+pub struct Rarities(FxHashMap<BlockId, (f64, f64)>);
+
+impl Rarities {
+    pub fn per_increment(&self, block: BlockId) -> f64 {
+        self.0
+            .get(&block)
+            .map_or(0.0, |(executions, rarity)| rarity / executions)
+    }
+}
 
 impl Footprint {
     pub fn add(&mut self, counter: &Counter, times: i64) {
-        if counter.mode == Mode::Count {
-            let executions = self.0.entry(counter.block).or_default();
-            *executions = executions.wrapping_add(counter.executions(times));
+        if counter.mode == Mode::Count && counter.cost.overhead.increments != 0 {
+            let before = counter.path.and_then(|it| Some(it.before?.0));
+            let executions = self.0.entry((counter.block, before)).or_default();
+            *executions = executions.wrapping_add(times);
         }
     }
 
-    /// The blocks beyond the hottest, each with its executions.
-    pub fn into_cold(self) -> impl Iterator<Item = (BlockId, i64)> {
-        let mut blocks = Vec::from_iter(self.0);
-        blocks.sort_unstable_by_key(|&(block, times)| std::cmp::Reverse((times, block.0)));
-        blocks.into_iter().skip(HOT_BLOCKS)
+    /// Adds each path to `rarities`, and returns the rarity of them all.
+    pub fn settle(self, rarities: &mut Rarities) -> i64 {
+        let mut paths = Vec::from_iter(self.0.into_iter().filter(|it| it.1 > 0));
+        paths.sort_unstable_by_key(|it| Reverse(it.1));
+        let mut sum = 0.0;
+        for (((block, _), times), rank) in paths.into_iter().zip(1..) {
+            let rarity = times as f64 * f64::from((rank / HOTTEST).max(1).ilog2());
+            let of_block = rarities.0.entry(block).or_default();
+            *of_block = (of_block.0 + times as f64, of_block.1 + rarity);
+            sum += rarity;
+        }
+        sum as i64
     }
 }
 
@@ -34,12 +58,13 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_rare_block_is_cold_only_behind_many_hotter_ones() {
-        let cold = |hotter: usize| {
-            let blocks = (1..=hotter as u32).map(|it| (BlockId(it), 1000));
-            Vec::from_iter(Footprint(blocks.chain([(BlockId(0), 3)]).collect()).into_cold())
+    fn a_path_is_rare_only_behind_many_hotter_ones() {
+        let rarity = |hotter: u32| {
+            let paths = (1..=hotter).map(|it| ((BlockId(it), None), 1000));
+            let mut rarities = Rarities::default();
+            Footprint(paths.chain([((BlockId(0), None), 3)]).collect()).settle(&mut rarities);
+            rarities.per_increment(BlockId(0))
         };
-        assert_eq!(cold(100), []);
-        assert_eq!(cold(HOT_BLOCKS), [(BlockId(0), 3)]);
+        assert_eq!([10, 20, 1100].map(rarity), [0.0, 1.0, 7.0]);
     }
 }

@@ -27,7 +27,6 @@ use std::time::{Duration, Instant};
 use cache::CodeCache;
 pub use counter_arrays::Activity;
 use counter_arrays::CounterArrays;
-use footprint::Footprint;
 use frames::Frames;
 use guest::GuestCode;
 use libc::user_regs_struct;
@@ -229,10 +228,6 @@ impl Space {
     /// Visits all that has been counted.
     pub fn counts(&self, mut visit: impl FnMut(&Count)) {
         let (counter_arrays, cache) = (lock(&self.counter_arrays), lock(&self.cache));
-        let mut footprint = Footprint::default();
-        let add = |_, _, counter: &Counter, times| footprint.add(counter, times);
-        counter_arrays.counts(&self.memory, &cache.catalog, add);
-        let cold = rustc_hash::FxHashSet::from_iter(footprint.into_cold().map(|it| it.0));
         counter_arrays.counts(
             &self.memory,
             &cache.catalog,
@@ -253,7 +248,7 @@ impl Space {
                     instruction,
                     cost,
                     times,
-                    is_cold: cold.contains(&block),
+                    rarity: counter_arrays.rarities.per_increment(block),
                 });
             },
         );

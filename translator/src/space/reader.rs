@@ -82,6 +82,11 @@ impl<'a> Reader<'a> {
         self.sites
             .extend_from_slice(&lock(&self.space.cache).catalog.sites[self.sites.len()..]);
         *read = self.expander.chunk(&self.words, *read, &self.sites);
+        for block in self.expander.short_loops.found.drain(..) {
+            if lock(&self.space.cache).trace_each_access(memory, block) {
+                self.space.request_poll();
+            }
+        }
     }
 }
 

@@ -71,10 +71,15 @@ impl Localities {
         self.is_learning = source.is_some();
     }
 
+    #[inline]
+    pub fn is_learning(&self) -> bool {
+        self.is_learning && self.wanted > 0
+    }
+
     /// An access without a `site` only uses its part of the line.
     #[inline]
     pub fn add(&mut self, site: Option<u32>, address: u64, bytes: u32) {
-        if self.is_learning && self.wanted > 0 {
+        if self.is_learning() {
             self.wanted -= 1;
             let mask = u64::MAX >> (LINE_BYTES - u64::from(bytes).clamp(1, LINE_BYTES));
             *self.lines.entry(address / LINE_BYTES).or_default() |= mask << (address % LINE_BYTES);
@@ -82,8 +87,8 @@ impl Localities {
         }
     }
 
-    /// Ends the burst, and visits the sites that skip lines at a fixed stride.
-    pub fn learn(&mut self, mut visit: impl FnMut(u32, u64)) {
+    /// Ends the burst, and visits its sites, each with its stride if it skips lines at a fixed one.
+    pub fn learn(&mut self, mut visit: impl FnMut(u32, Locality, Option<u64>)) {
         const FEWEST_ACCESSES: usize = 8;
         if self.burst.is_empty() {
             return;
@@ -96,7 +101,7 @@ impl Localities {
             let known = self.by_site.len().max(site as usize + 1);
             self.by_site.resize(known, Locality::default());
             self.by_site[site as usize] = locality;
-            stride.into_iter().for_each(|stride| visit(site, stride));
+            visit(site, locality, stride);
         }
         self.burst.clear();
         self.lines.clear();
@@ -141,7 +146,7 @@ mod tests {
         for access in 0..512 {
             localities.add(Some(access as u32 % sites), address(access), 8);
         }
-        localities.learn(|_, found| stride = Some(found));
+        localities.learn(|_, _, found| stride = found);
         (localities.of(0).spacing, localities.of(0).used, stride)
     }
 

@@ -8,7 +8,9 @@ pub mod expand;
 pub mod locality;
 mod output;
 pub mod sample;
+mod short_loops;
 pub mod site;
+mod spans;
 mod walk;
 
 use crate::ids::BlockId;
@@ -25,15 +27,28 @@ pub struct Sampling {
 }
 
 /// An access to one line.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Touch {
     /// The virtual address over 64.
     pub line: u64,
     pub block: BlockId,
     pub kind: AccessKind,
-    /// How much of the line the access covered.
+    /// How much of the line the access covered. Plain loads and stores may leave it 0.
     pub bytes: u8,
     pub locality: Locality,
+}
+
+impl Touch {
+    /// All but the line.
+    #[inline]
+    fn by(block: BlockId, kind: AccessKind, locality: Locality) -> Self {
+        Self {
+            block,
+            kind,
+            locality,
+            ..Self::default()
+        }
+    }
 }
 
 /// A stretch of a thread's work in which every access is recorded.

@@ -1,14 +1,18 @@
 //! Collects touches into batches, and hands them to the observer.
 
+use std::hint::select_unpredictable;
 use std::sync::Arc;
 
 use super::sample::{LINE_BYTES, LineSample, PAGE_BYTES};
-use super::walk::Origin;
+use super::spans::{Span, Spans};
 use super::{Batch, Observer, Touch};
 use crate::ids::BlockId;
 use crate::{AccessKind, SpaceId};
 
 const BATCH_TOUCHES: usize = 2048;
+/// A record of spans touches up to four lines.
+const GATHERED: usize = 1024;
+const RECORDS_AT_ONCE: usize = GATHERED / 4;
 const PAGE_LINES: usize = (PAGE_BYTES / LINE_BYTES) as usize;
 
 /// The batch's latest line at each offset in a page, above a bit for whether it was stored to.
@@ -20,22 +24,24 @@ struct Latest([u64; PAGE_LINES]);
 impl Latest {
     const NONE: Self = Self([u64::MAX; PAGE_LINES]);
 
-    /// Notes a touch, and returns whether a cache could tell that it happened.
-    #[inline]
-    fn is_changed_by(&mut self, line: u64, kind: AccessKind) -> bool {
-        let (latest, stores) = (
-            &mut self.0[line as usize % PAGE_LINES],
-            kind != AccessKind::Load,
-        );
+    /// Notes a touch if it `is_wanted`, and returns whether it is and a cache could tell that it
+    /// happened. Neither can be predicted, so no branch depends on them.
+    #[inline(always)]
+    fn keeps(&mut self, line: u64, stores: bool, is_wanted: bool) -> bool {
+        let latest = &mut self.0[line as usize % PAGE_LINES];
         let entry = line << 1 | u64::from(stores);
+        let is_kept = is_wanted & (*latest & !u64::from(!stores) != entry);
+        *latest = select_unpredictable(is_kept, entry, *latest);
+        is_kept
+    }
+
+    #[inline(always)]
+    fn is_changed_by(&mut self, line: u64, kind: AccessKind) -> bool {
         if kind == AccessKind::StreamingStore {
-            *latest = u64::MAX;
-        } else if *latest == entry || *latest == entry | 1 {
-            return false;
-        } else {
-            *latest = entry;
+            self.0[line as usize % PAGE_LINES] = u64::MAX;
+            return true;
         }
-        true
+        self.keeps(line, kind != AccessKind::Load, true)
     }
 }
 
@@ -43,8 +49,9 @@ pub struct Output {
     observer: Arc<dyn Observer>,
     sample: LineSample,
     pub batch: Batch,
-    latest_sampled: Latest,
-    latest_of_all: Latest,
+    latest: Latest,
+    /// Every touch of a span is written here, and one that is not kept is overwritten by the next.
+    gathered: Box<[Touch; GATHERED]>,
     /// By block: its place in `batch.executed`, if the entry there is its own.
     places: Vec<u32>,
 }
@@ -58,61 +65,123 @@ impl Output {
                 space,
                 ..Batch::default()
             },
-            latest_sampled: Latest::NONE,
-            latest_of_all: Latest::NONE,
+            latest: Latest::NONE,
+            gathered: Box::new([Touch::default(); GATHERED]),
             places: Vec::new(),
         }
     }
 
     #[inline(always)]
-    pub fn touch(&mut self, origin: Origin, start: u64, len: u64) {
-        self.touch_sampled(origin, start, len);
-        if self.batch.burst.is_some() {
-            self.touch_all(origin, start, len);
+    pub fn touch(&mut self, origin: Touch, mut start: u64, mut len: u64) {
+        if self.batch.burst.is_none() {
+            return (self.sample)
+                .for_lines(start, len, |line, bytes| self.add(origin, line, bytes));
+        }
+        while len > 0 {
+            let bytes = len.min(LINE_BYTES - start % LINE_BYTES);
+            self.add(origin, start / LINE_BYTES, bytes as u8);
+            (start, len) = (start.wrapping_add(bytes), len - bytes);
         }
     }
 
     #[inline(always)]
-    pub fn touch_sampled(&mut self, origin: Origin, start: u64, len: u64) {
-        let (sample, line) = (self.sample, start / LINE_BYTES);
-        if sample.is_complete() {
+    fn add(&mut self, origin: Touch, line: u64, bytes: u8) {
+        if !self.latest.is_changed_by(line, origin.kind) {
             return;
         }
-        if start % LINE_BYTES + len > LINE_BYTES {
-            self.add_sampled_range(origin, start, len);
-        } else if len > 0 && sample.contains(line) {
-            self.add_sampled(origin, line, len as u8);
+        let touches = self.touches();
+        touches.push(Touch {
+            line,
+            bytes,
+            ..origin
+        });
+        if touches.len() >= BATCH_TOUCHES {
+            self.flush();
         }
     }
 
-    fn add_sampled_range(&mut self, origin: Origin, start: u64, len: u64) {
-        (self.sample).for_lines(start, len, |line, bytes| {
-            self.add_sampled(origin, line, bytes)
-        });
+    /// A burst's sampled touches are picked from all at the end.
+    #[inline(always)]
+    fn touches(&mut self) -> &mut Vec<Touch> {
+        match self.batch.burst {
+            Some(_) => &mut self.batch.all,
+            None => &mut self.batch.sampled,
+        }
     }
 
-    #[inline(always)]
-    fn add_sampled(&mut self, origin: Origin, line: u64, bytes: u8) {
-        if self.latest_sampled.is_changed_by(line, origin.kind) {
-            self.batch.sampled.push(touch(origin, line, bytes));
-            if self.batch.sampled.len() >= BATCH_TOUCHES {
+    /// Expands the records at the start of `words` whose sites have spans. Returns how many words they are.
+    pub fn touch_spans(&mut self, words: &[u64], spans: &Spans) -> usize {
+        let (records, mut done) = (words.as_chunks().0, 0);
+        while records
+            .get(done)
+            .is_some_and(|[tag, _]| spans.of_tag(*tag).is_some())
+        {
+            let some = &records[done..records.len().min(done + RECORDS_AT_ONCE)];
+            done += match self.batch.burst {
+                Some(_) => self.gather::<true>(some, spans),
+                None => self.gather::<false>(some, spans),
+            };
+            if self.touches().len() >= BATCH_TOUCHES {
                 self.flush();
             }
         }
+        2 * done
+    }
+
+    /// Stops at a record that has no spans, and returns how many came before.
+    #[inline(never)]
+    fn gather<const IN_BURST: bool>(&mut self, records: &[[u64; 2]], spans: &Spans) -> usize {
+        let (sample, mut len, mut done) = (self.sample, 0, 0);
+        for &[tag, address] in records {
+            let Some(site) = spans.of_tag(tag) else { break };
+            len = self.gather_span::<IN_BURST>(len, (&site.span, address), sample);
+            if let Some(span) = &site.then {
+                len = self.gather_span::<IN_BURST>(len, (span, address), sample);
+            }
+            if IN_BURST {
+                self.executed(site.span.origin.block, site.operand_bytes.into());
+            }
+            done += 1;
+        }
+        let touches = if IN_BURST {
+            &mut self.batch.all
+        } else {
+            &mut self.batch.sampled
+        };
+        touches.extend_from_slice(&self.gathered[..len]);
+        done
+    }
+
+    /// Takes and returns how many touches have been gathered.
+    #[inline(always)]
+    fn gather_span<const IN_BURST: bool>(
+        &mut self,
+        len: usize,
+        (span, address): (&Span, u64),
+        sample: LineSample,
+    ) -> usize {
+        let [first, last] = span.lines(address);
+        if IN_BURST && first == last {
+            self.gather_line(len, span, first, true)
+        } else if !IN_BURST && first ^ last < PAGE_LINES as u64 {
+            let line = last.wrapping_sub(sample.lines_past_a_sampled_one(last));
+            self.gather_line(len, span, line, line >= first)
+        } else {
+            let len = self.gather_line(len, span, first, IN_BURST || sample.contains(first));
+            self.gather_line(len, span, last, IN_BURST || sample.contains(last))
+        }
     }
 
     #[inline(always)]
-    pub fn touch_all(&mut self, origin: Origin, mut start: u64, mut len: u64) {
-        while len > 0 {
-            let (line, bytes) = (start / LINE_BYTES, len.min(LINE_BYTES - start % LINE_BYTES));
-            if self.latest_of_all.is_changed_by(line, origin.kind) {
-                self.batch.all.push(touch(origin, line, bytes as u8));
-                if self.batch.all.len() >= BATCH_TOUCHES {
-                    self.flush();
-                }
-            }
-            (start, len) = (start.wrapping_add(bytes), len - bytes);
-        }
+    fn gather_line(&mut self, len: usize, span: &Span, line: u64, is_wanted: bool) -> usize {
+        self.gathered[len % GATHERED] = Touch {
+            line,
+            ..span.origin
+        };
+        len + usize::from(
+            self.latest
+                .keeps(line, span.origin.kind != AccessKind::Load, is_wanted),
+        )
     }
 
     #[inline]
@@ -135,7 +204,12 @@ impl Output {
 
     #[cold]
     pub fn flush(&mut self) {
-        let batch = &mut self.batch;
+        let (batch, sample) = (&mut self.batch, self.sample);
+        if !sample.is_complete() {
+            let mut latest = Latest::NONE;
+            let sampled = batch.all.iter().filter(|it| sample.contains(it.line));
+            (batch.sampled).extend(sampled.filter(|it| latest.is_changed_by(it.line, it.kind)));
+        }
         let is_empty =
             batch.sampled.is_empty() && batch.all.is_empty() && batch.executed.is_empty();
         if !is_empty || batch.sample.is_some() || !batch.behaviour.is_empty() {
@@ -148,17 +222,6 @@ impl Output {
         batch.strides.clear();
         batch.behaviour.clear();
         // Another thread's batch may come between.
-        (self.latest_sampled, self.latest_of_all) = (Latest::NONE, Latest::NONE);
-    }
-}
-
-#[inline]
-fn touch(origin: Origin, line: u64, bytes: u8) -> Touch {
-    Touch {
-        line,
-        block: origin.block,
-        kind: origin.kind,
-        bytes,
-        locality: origin.locality,
+        self.latest = Latest::NONE;
     }
 }

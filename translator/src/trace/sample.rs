@@ -75,7 +75,13 @@ impl LineSample {
 
     #[inline]
     pub fn contains(self, line: u64) -> bool {
-        u64::from(self.hash(line.wrapping_mul(LINE_BYTES))) >> (32 - self.shift) == 0
+        self.lines_past_a_sampled_one(line) == 0
+    }
+
+    /// That one may lie before the page's start, where it is no more likely to be sampled than any.
+    #[inline]
+    pub(crate) fn lines_past_a_sampled_one(self, line: u64) -> u64 {
+        u64::from(self.hash(line.wrapping_mul(LINE_BYTES))) >> (32 - self.shift)
     }
 
     /// Where a sampled line's page falls among the page colours that are sampled at its offset, as
@@ -103,7 +109,7 @@ impl LineSample {
         while from < end {
             let line_start = from & !(LINE_BYTES - 1);
             let page_end = (from | (PAGE_BYTES - 1)).saturating_add(1).min(end);
-            let past_sampled = u64::from(self.hash(line_start)) >> (32 - self.shift);
+            let past_sampled = self.lines_past_a_sampled_one(from / LINE_BYTES);
             let lines_ahead = past_sampled.wrapping_neg() & (self.factor() - 1);
             let mut at = line_start.saturating_add(lines_ahead * LINE_BYTES);
             while at < page_end {

@@ -4,8 +4,9 @@
 use crate::Precision;
 use crate::ids::BlockId;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum AccessKind {
+    #[default]
     Load,
     Store,
     /// Goes to memory past the caches.
@@ -33,6 +34,13 @@ pub struct Member {
     pub loads: bool,
     /// The thread pointer is added.
     pub thread_local: bool,
+}
+
+/// The lowest offset, and the bytes from there to the end of the highest member.
+pub fn span(members: &[Member]) -> (i64, u64) {
+    let start = members.iter().map(|it| it.offset).min().unwrap_or(0);
+    let ends = members.iter().map(|it| it.offset + i64::from(it.bytes));
+    (start, (ends.max().unwrap_or(0) - start) as u64)
 }
 
 /// What the values in a record are.

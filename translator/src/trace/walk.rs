@@ -1,17 +1,10 @@
 //! The paths that an affine loop's accesses take through memory.
 
+use super::Touch;
 use super::locality::Locality;
 use super::sample::LINE_BYTES;
 use super::site::{AccessKind, Stream};
 use crate::ids::BlockId;
-
-/// What a touch says of the instruction that made it.
-#[derive(Clone, Copy)]
-pub struct Origin {
-    pub block: BlockId,
-    pub kind: AccessKind,
-    pub locality: Locality,
-}
 
 /// A stream, with its formulas worked out.
 #[derive(Clone, Copy)]
@@ -19,7 +12,7 @@ pub struct Walk {
     address: u64,
     pub stride: i64,
     bytes: u64,
-    pub origin: Origin,
+    pub origin: Touch,
     /// It skips no line, so a run of iterations is one range.
     dense: bool,
 }
@@ -39,17 +32,17 @@ impl Walk {
             address: stream.start.value(registers),
             stride,
             bytes,
-            origin: Origin {
+            origin: Touch::by(
                 block,
-                kind: stream.kind,
-                locality: Locality::of_stride(stride.unsigned_abs(), bytes, stream.used.into()),
-            },
+                stream.kind,
+                Locality::of_stride(stride.unsigned_abs(), bytes, stream.used.into()),
+            ),
             dense,
         }
     }
 
     #[inline]
-    fn ranges(&self, first: u64, iterations: u64, mut visit: impl FnMut(Origin, u64, u64)) {
+    fn ranges(&self, first: u64, iterations: u64, mut visit: impl FnMut(Touch, u64, u64)) {
         let address = |iteration: u64| {
             (self.address).wrapping_add_signed(self.stride.wrapping_mul(iteration as i64))
         };
@@ -71,7 +64,7 @@ pub fn interleave(
     walks: &[Walk],
     iterations: u64,
     turn_lines: u64,
-    mut visit: impl FnMut(Origin, u64, u64),
+    mut visit: impl FnMut(Touch, u64, u64),
 ) {
     // However far it skips, it touches no more than this in an iteration.
     let advance = |walk: &Walk| {

@@ -32,6 +32,8 @@ pub struct Source {
     /// See [`crate::Config::fast_paths`].
     pub fast_paths: bool,
     pub sample: LineSample,
+    /// It is a loop that makes too few trips to be worth recording whole.
+    pub is_short_loop: bool,
 }
 
 impl<'a> Builder<'a> {

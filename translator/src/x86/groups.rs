@@ -6,7 +6,7 @@ use super::block::Block;
 use super::instruction::{Decoded, Operand, access_kind};
 use super::operands::{self, Recorded};
 use crate::trace::sample::LINE_BYTES;
-use crate::trace::site::Member;
+use crate::trace::site::{Member, span};
 
 /// Accesses within a line's length of each other, from the same registers.
 pub struct Group {
@@ -21,7 +21,6 @@ pub struct Group {
 }
 
 impl Group {
-    /// The lowest offset, and the bytes from there to the end of the highest member.
     pub fn span(&self) -> (i64, u64) {
         span(&self.members)
     }
@@ -131,12 +130,6 @@ fn member(decoded: &Decoded, operand: &Operand) -> Member {
         loads: operand.loads,
         thread_local: memory.segment() == Register::FS,
     }
-}
-
-fn span(members: &[Member]) -> (i64, u64) {
-    let start = members.iter().map(|it| it.offset).min().unwrap_or(0);
-    let ends = members.iter().map(|it| it.offset + i64::from(it.bytes));
-    (start, (ends.max().unwrap_or(0) - start) as u64)
 }
 
 /// Makes one member of those of a kind that are at most `gap` bytes apart.

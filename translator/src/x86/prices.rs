@@ -11,11 +11,11 @@ const TRIES: usize = 7;
 /// The copies of the timed code in each round.
 const COPIES: f64 = 8.0;
 
-/// These three were fitted to native runs of compilers, interpreters and code that is dense in calls.
+/// These three were fitted to the CPU times of twenty programs, each run beside its native self on one CPU.
 /// The processor runs about half of the added instructions beside the program's own.
 const EXPOSED: f64 = 0.5;
-/// What a cold block waits for its translation and counter to be fetched, beyond a native wait.
-const COLD_CYCLES: f64 = 35.0;
+/// The less often a path runs, the longer its copies and jumps take to predict and fetch.
+const RARITY_CYCLES: f64 = 3.7;
 /// After a wait, pages are new and the pipeline is cold.
 const AFTER_WAIT_CYCLES: f64 = 10_000.0;
 
@@ -99,10 +99,10 @@ impl Prices {
     pub fn seconds(&self, overhead: Overhead) -> f64 {
         let beside = self.increment * overhead.increments as f64
             + self.guard * overhead.guards as f64
-            + self.look_up * overhead.look_ups as f64;
+            + self.look_up * overhead.look_ups as f64
+            + self.check * overhead.checks as f64;
         EXPOSED * beside
-            + self.check * overhead.checks as f64
-            + COLD_CYCLES * self.cycle * overhead.cold_blocks as f64
+            + RARITY_CYCLES * self.cycle * overhead.rarity as f64
             + AFTER_WAIT_CYCLES * self.cycle * overhead.waits as f64
     }
 }

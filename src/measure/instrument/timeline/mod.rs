@@ -11,7 +11,7 @@ use concurrency::Concurrency;
 pub use thread::ThreadWork;
 use thread::{most, sum};
 
-use crate::measure::overhead::OVERHEAD_ERROR;
+use crate::measure::overhead::{MOST_OVERHEAD, OVERHEAD_ERROR};
 use crate::profile::detail::Team;
 
 /// The share of its CPU time that a thread may lose to the cache model running beside it.
@@ -86,7 +86,7 @@ impl Timeline {
         };
         self.concurrency.add_phase(phase.seconds, threads, &busy);
         self.starved += sum(threads, |thread| thread.starved);
-        self.system += sum(threads, |thread| thread.system);
+        self.system += sum(threads, |thread| thread.system - thread.switching);
         self.markers += most(threads, |thread| thread.markers);
         // Another run need not wait for a CPU as this one did, unless for its own threads.
         let starved = most(busy.iter().copied(), |thread| thread.starved);
@@ -94,9 +94,11 @@ impl Timeline {
 
         if sum(threads, |thread| thread.traced_work) <= 0.01 * phase.work {
             let running = busy.iter().map(|it| it.cpu).sum::<f64>().max(phase.seconds);
-            let added: f64 = busy.iter().map(|it| it.overhead()).sum();
+            let added: f64 = busy.iter().map(|it| it.overhead() + it.switching).sum();
             // The threads that set the pace were slowed by this share, for as long as any ran.
-            phase.counting = (added * phase.seconds / running).max(0.0);
+            phase.counting = (added * phase.seconds / running)
+                .max(0.0)
+                .min(MOST_OVERHEAD * phase.seconds.max(0.0));
             phase.seconds -= phase.counting;
             phase.user -= sum(threads, ThreadWork::overhead);
             return self.add_untraced(phase);
@@ -104,7 +106,7 @@ impl Timeline {
         let others_stalled = (sum(threads, |thread| thread.stalled) - held_up).max(0.0);
         phase.excess = sum(threads, |thread| thread.tracing_overhead)
             + others_stalled
-            + sum(threads, |thread| thread.sampling)
+            + sum(threads, |thread| thread.sampling + thread.switching)
             + CONTENTION * most(threads, |thread| thread.cpu);
         self.add_traced(phase);
     }
@@ -189,7 +191,8 @@ impl Timeline {
         const FAIR_PART: f64 = 0.25;
         let mut done = self.clone();
         done.resolve(None);
-        let cpu_seconds = done.user.max(0.0) + done.system;
+        // The kernel shares CPU time out by its timer's ticks, so a little may be on the wrong side.
+        let cpu_seconds = (done.user + done.system).max(0.0);
         let seconds = done.seconds.max(cpu_seconds / cpus()).max(1e-9);
         let marker_seconds = (done.markers * seconds_per_marker).min(seconds);
         let errors = [
@@ -207,7 +210,7 @@ impl Timeline {
                     .pending
                     .is_some_and(|traced| traced.excess > DISTORTED * seconds),
             cpu_seconds,
-            system_seconds: done.system,
+            system_seconds: done.system.clamp(0.0, cpu_seconds),
             starved_seconds: done.starved,
             marker_seconds,
             threads: done.concurrency.threads(FAIR_PART),

@@ -3,6 +3,7 @@
 use rprof_translator::{Activity, Cost};
 
 use crate::measure::overhead::counting_seconds;
+use crate::measure::sampling::seconds_per_sleep;
 
 // The most that tracing adds, in seconds, with room for a slow processor.
 const PER_TRACED_BLOCK: f64 = 8e-9;
@@ -20,6 +21,8 @@ pub struct ThreadWork {
     pub(super) starved: f64,
     pub(super) system: f64,
     pub(super) sampling: f64,
+    /// The part of `system` that the sampler added to sleeps.
+    pub(super) switching: f64,
     /// Of the code that was counted and not traced.
     pub(super) counted: Cost,
     pub(super) tracing_overhead: f64,
@@ -44,6 +47,7 @@ impl ThreadWork {
             + traced.overhead.probes as f64 * PER_PROBE;
         self.flops += counted.total_flops() as f64 + traced.total_flops() as f64;
         self.sampling += activity.sampling_ticks as f64 * seconds_per_tick;
+        self.switching += activity.sleeps as f64 * seconds_per_sleep();
         self.counted.add(counted, 1);
     }
 

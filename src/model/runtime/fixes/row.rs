@@ -58,9 +58,11 @@ pub fn fuse_loops<'a>(split: &'a Split) -> Option<Finding<'a>> {
             .part
             .zip(second.part)
             .is_some_and(|(a, b)| a.function.is_some() && a.function == b.function);
-        let shares = it.work.amount_at(level, |it| it.share(it.shared)) > 0.1
-            || split.sound_slices().any(|other| is_partner(it, other));
-        std::ptr::eq(it, first) || std::ptr::eq(it, second) || is_sibling && shares
+        let shares = || {
+            it.work.amount_at(level, |it| it.share(it.shared)) > 0.1
+                || split.sound_slices().any(|other| is_partner(it, other))
+        };
+        std::ptr::eq(it, first) || std::ptr::eq(it, second) || is_sibling && shares()
     }));
     let all = |level| loops.iter().map(|it| bytes(it, level)).sum::<f64>();
     let partner = &second.part?.memory.as_ref()?.partner;

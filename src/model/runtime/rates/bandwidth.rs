@@ -6,6 +6,7 @@ use rprof_machine::roof_at;
 use crate::model::Roof;
 use crate::model::above_roof::noise;
 use crate::model::limits::pattern_roof;
+use crate::model::spread::median;
 use crate::profile::{Level, Machine};
 
 /// The share of each probe's bytes that is written.
@@ -63,7 +64,10 @@ impl Bandwidth {
         let typical = match level {
             Level::L1 | Level::L2 => 1.0,
             // Each probe has only a few repeats, so the median of them all stands for each.
-            _ => median(alone().filter_map(|it| it.typical_slowdown)).map_or(1.0, |it| it.max(1.0)),
+            _ => median(&Vec::from_iter(
+                alone().filter_map(|it| it.typical_slowdown),
+            ))
+            .map_or(1.0, |it| it.max(1.0)),
         };
         let ceiling_of = |pattern: &str, condition: &str| {
             let found = alone().filter(|it| it.pattern == pattern && it.condition == condition);
@@ -153,10 +157,4 @@ impl Bandwidth {
             (only, None) | (None, only) => only.map_or(self.roof, |point| point.1),
         }
     }
-}
-
-fn median(values: impl Iterator<Item = f64>) -> Option<f64> {
-    let mut values = Vec::from_iter(values);
-    values.sort_by(f64::total_cmp);
-    values.get(values.len() / 2).copied()
 }

@@ -80,6 +80,7 @@ pub struct CodeCache {
     /// The blocks that one of them has depended on.
     in_superblocks: FxHashSet<GuestAddr>,
     polls_after_waits: bool,
+    short_loops: FxHashSet<GuestAddr>,
     /// By the handler that each stands in for.
     stubs: FxHashMap<GuestAddr, CacheAddr>,
     /// What was last added.
@@ -102,6 +103,7 @@ impl CodeCache {
             superblocks: FxHashMap::default(),
             in_superblocks: FxHashSet::default(),
             polls_after_waits: false,
+            short_loops: FxHashSet::default(),
             stubs: FxHashMap::default(),
             newest: 0..0,
         };
@@ -213,6 +215,7 @@ impl CodeCache {
             volatile: mapping.volatile,
             fast_paths: self.fast_paths,
             sample: self.sample,
+            is_short_loop: self.short_loops.contains(&block.start),
             block,
         });
         let sources: Vec<_> = sources.collect();
@@ -347,6 +350,17 @@ impl CodeCache {
 
     /// Drops the translations of guest code in `range`. Returns whether there were any.
     pub fn drop_code(&mut self, memory: &Memory, range: &Range<u64>) -> bool {
+        self.drop_in_modes(memory, range, &[Mode::Count, Mode::Trace])
+    }
+
+    /// From its next translation on, the loop is traced like any other code. Returns whether one was dropped.
+    pub fn trace_each_access(&mut self, memory: &Memory, short_loop: BlockId) -> bool {
+        let start = self.catalog.blocks[short_loop.0 as usize].start;
+        self.short_loops.insert(start)
+            && self.drop_in_modes(memory, &(start.0..start.0 + 1), &[Mode::Trace])
+    }
+
+    fn drop_in_modes(&mut self, memory: &Memory, range: &Range<u64>, modes: &[Mode]) -> bool {
         let mut dropped = Vec::new();
         for (_, indices) in self
             .groups_by_page
@@ -354,13 +368,16 @@ impl CodeCache {
         {
             indices.retain(|&index| {
                 let overlaps = |group: &mut Group| {
-                    group.guest.start < range.end && range.start < group.guest.end
+                    group.guest.start < range.end
+                        && range.start < group.guest.end
+                        && modes.contains(&group.mode)
                 };
                 dropped.extend(self.groups[index].take_if(overlaps));
                 self.groups[index].is_some()
             });
         }
-        let blocks = dropped.iter().flat_map(|group| &group.blocks);
+        let counting = dropped.iter().filter(|group| group.mode == Mode::Count);
+        let blocks = counting.flat_map(|group| &group.blocks);
         let stale = FxHashSet::from_iter(blocks.filter(|it| self.in_superblocks.remove(it)));
         if !stale.is_empty() {
             self.drop_superblocks(memory, |start| stale.contains(start));

@@ -36,6 +36,7 @@ impl CodeCache {
             volatile: false,
             fast_paths: self.fast_paths,
             sample: self.sample,
+            is_short_loop: false,
         })
     }
 

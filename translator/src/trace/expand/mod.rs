@@ -6,9 +6,11 @@ use super::behaviour::Watcher;
 use super::locality::{Localities, Locality, Spacing};
 use super::output::Output;
 use super::sample::{LINE_BYTES, LineSample, PAGE_BYTES};
+use super::short_loops::ShortLoops;
 use super::site::{Member, Pattern, Site, Stream};
-use super::walk::{self, Origin, Walk};
-use super::{Burst, Observer, Sample};
+use super::spans::Spans;
+use super::walk::{self, Walk};
+use super::{Burst, Observer, Sample, Touch};
 use crate::ids::BlockId;
 use crate::layout::{CONTEXT_WORDS, WEIGHT_IN_GAP, WEIGHT_OF_ALL, WEIGHT_WHILE_WARMING};
 use crate::{AccessKind, Labels, SpaceId};
@@ -20,14 +22,17 @@ const MAX_STRING_BYTES: u64 = 1 << 42;
 const L1_WAYS: usize = 8;
 /// Locality is learnt from the start of one burst in this many.
 const LEARNING_PERIOD: u32 = 4;
-/// So is behaviour, from the whole of it, once a thread has had this many.
+/// So is behaviour, from the whole of it, once a thread has had some.
+const WATCHING_PERIOD: u32 = 8;
 const WATCHED_AT_FIRST: u32 = 32;
 
 pub struct Expander {
     output: Output,
     walks: Vec<Walk>,
     localities: Localities,
+    spans: Spans,
     watcher: Watcher,
+    pub short_loops: ShortLoops,
     /// The watcher sees this context's records.
     is_watched: bool,
 }
@@ -38,7 +43,9 @@ impl Expander {
             output: Output::new(space, sample, observer),
             walks: Vec::new(),
             localities: Localities::default(),
+            spans: Spans::default(),
             watcher: Watcher::default(),
+            short_loops: ShortLoops::default(),
             is_watched: false,
         }
     }
@@ -46,8 +53,13 @@ impl Expander {
     /// Expands the records after the first `skip` words. Returns how many words are done with, which
     /// leaves out a last record whose loop is still running.
     pub fn chunk(&mut self, words: &[u64], skip: usize, sites: &[Arc<Site>]) -> usize {
+        self.spans.extend(sites);
         let mut done = 0;
-        while let Some(&tag) = words.get(done) {
+        loop {
+            if done >= skip && !self.is_watched && !self.localities.is_learning() {
+                done += self.output.touch_spans(&words[done..], &self.spans);
+            }
+            let Some(&tag) = words.get(done) else { break };
             let Some(index) = (tag as u32 as usize).checked_sub(1) else {
                 let Some(context) = words[done..].first_chunk() else {
                     break;
@@ -96,14 +108,17 @@ impl Expander {
             |it: &Burst| it.number.is_multiple_of(LEARNING_PERIOD) || weight == WEIGHT_OF_ALL;
         let burst = batch.burst.filter(is_due);
         self.is_watched = batch.burst.is_some_and(|it| {
-            it.number < WATCHED_AT_FIRST || it.number.is_multiple_of(LEARNING_PERIOD)
+            it.number < WATCHED_AT_FIRST || it.number.is_multiple_of(WATCHING_PERIOD)
         });
         (self.localities).begin(burst.map(|it| (batch.thread_index, it.number)));
     }
 
     fn end_context(&mut self, sites: &[Arc<Site>]) {
         let strides = &mut self.output.batch.strides;
-        (self.localities).learn(|site, stride| strides.push((sites[site as usize].block, stride)));
+        self.localities.learn(|site, locality, stride| {
+            self.spans.set_locality(site, locality);
+            strides.extend(stride.map(|stride| (sites[site as usize].block, stride)));
+        });
         self.watcher.drain(&mut self.output.batch.behaviour);
         self.output.flush();
     }
@@ -111,11 +126,7 @@ impl Expander {
     #[inline]
     fn record(&mut self, index: u32, site: &Site, words: &[u64]) {
         let (block, locality) = (site.block, self.localities.of(index));
-        let origin = |kind| Origin {
-            block,
-            kind,
-            locality,
-        };
+        let origin = |kind| Touch::by(block, kind, locality);
         if self.is_watched {
             self.watch(index, site, words);
         }
@@ -134,7 +145,7 @@ impl Expander {
             Pattern::Frame { ref members } if self.output.batch.burst.is_some() => {
                 for member in members {
                     let address = self.address_of(member, words[0]);
-                    (self.output).touch_all(origin(member.kind), address, member.bytes.into());
+                    (self.output).touch(origin(member.kind), address, member.bytes.into());
                 }
                 1
             }
@@ -164,7 +175,7 @@ impl Expander {
                 kind,
                 downwards,
             } => {
-                let origin = Origin {
+                let origin = Touch {
                     locality: Locality::WHOLE_LINES,
                     ..origin(kind)
                 };
@@ -178,6 +189,7 @@ impl Expander {
                     return;
                 };
                 self.affine_loop(block, streams, words, iterations);
+                self.short_loops.add(index, block, iterations);
                 iterations
             }
         };
@@ -233,7 +245,7 @@ impl Expander {
             .wrapping_add(if member.thread_local { thread } else { 0 })
     }
 
-    fn string(&mut self, origin: Origin, after: u64, elements: u64, bytes: u64, downwards: bool) {
+    fn string(&mut self, origin: Touch, after: u64, elements: u64, bytes: u64, downwards: bool) {
         let len = elements * bytes;
         if !downwards {
             return self.output.touch(origin, after.wrapping_sub(len), len);
@@ -260,18 +272,13 @@ impl Expander {
                 output.batch.strides.push(stride);
             }
         }
-        walk::interleave(
-            walks,
-            iterations,
-            PAGE_BYTES / LINE_BYTES,
-            |origin, start, len| output.touch_sampled(origin, start, len),
-        );
-        if output.batch.burst.is_some() {
-            let turn_lines = u64::from(walks.len() <= L1_WAYS);
-            walk::interleave(walks, iterations, turn_lines, |origin, start, len| {
-                output.touch_all(origin, start, len)
-            });
-        }
+        let turn_lines = match output.batch.burst {
+            Some(_) => u64::from(walks.len() <= L1_WAYS),
+            None => PAGE_BYTES / LINE_BYTES,
+        };
+        walk::interleave(walks, iterations, turn_lines, |origin, start, len| {
+            output.touch(origin, start, len)
+        });
     }
 }
 

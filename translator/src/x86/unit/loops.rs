@@ -25,7 +25,7 @@ impl Layout<'_> {
     /// ```
     pub(super) fn tight_loop(&mut self, source: &Source, is_hot: bool, live_at_exit: bool) {
         let block = &source.block;
-        let affine = (self.b.mode == Mode::Trace)
+        let affine = (self.b.mode == Mode::Trace && !source.is_short_loop)
             .then(|| affine::analyse(block))
             .flatten();
         let traced = self.b.mode == Mode::Trace && affine.is_none();

@@ -1,0 +1,277 @@
+//! When to trace. A run is cut into phases, each either counting or tracing.
+
+use std::time::{Duration, Instant};
+
+use fastrand::Rng;
+use rprof_translator::Order;
+
+use crate::measure::traffic::{Demand, Progress};
+
+const MS: Duration = Duration::from_millis(1);
+
+// Brief windows show the traffic as far as L3, all through the run.
+const BRIEF_WINDOW: Duration = Duration::from_millis(3);
+const GAP_PER_BRIEF_WINDOW: f64 = 15.0;
+
+// Long ones also show what misses L3, which takes them long to warm up.
+const SHORTEST_WARM_UP: Duration = Duration::from_millis(6);
+/// Traffic that takes longer to replace the last level's lines is next to negligible.
+const LONGEST_WARM_UP: Duration = Duration::from_millis(120);
+/// Until then, a warm-up may take one part in this many of the run so far.
+const RUN_PER_WARM_UP: u32 = 10;
+/// A warm-up that goes by CPU time may take this many times as long by the wall clock.
+const MOST_DELAY: u32 = 2;
+/// A first window waits for its code to be translated, which on a busy machine can take this long.
+const TRANSLATING_FOR_A_WINDOW: Duration = Duration::from_millis(150);
+/// A window goes on until it has met no new busy block for half of its longest warm-up, or for this long. So
+/// it spans a whole step of a program that has steps, and each loop finds the caches as the others left them.
+const SHORTEST_PATIENCE: Duration = Duration::from_millis(12);
+const LONGEST_SEARCH: Duration = Duration::from_millis(800);
+/// The next one comes after this many times a long window's length.
+const WAIT_PER_WINDOW: f64 = 9.0;
+
+/// After a second, both kinds thin out with the root of the time, by up to this factor. A figure's error
+/// depends on how much was traced, and not on its share.
+const MOST_THINNING: f64 = 3.0;
+/// A window comes at once when hot code that has had too few does this share of the work.
+const URGENT_SHARE: f64 = 0.3;
+/// Such windows have their whole warm-up while they take less than the first share of the run's time, and
+/// then a hasty one. Beyond the second share they are brief.
+const URGENT_BUDGETS: [f64; 2] = [0.15, 0.25];
+const HASTY_WARM_UP: Duration = Duration::from_millis(15);
+
+/// A window's work is timed at the rate of the gaps on either side.
+const SHORTEST_GAP: Duration = Duration::from_millis(8);
+/// A window waits while translating takes more than this share of the time, but not for ever.
+const MOSTLY_TRANSLATING: f64 = 0.25;
+const LONGEST_POSTPONEMENT: Duration = Duration::from_secs(1);
+/// Two runs that differ by less go unnoticed anyway. So a gap in the second would only spoil the traffic
+/// of a program that has used less CPU time than this, however long that took.
+const CPU_TIME_BEFORE_A_GAP: Duration = Duration::from_millis(50);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Tracing {
+    Never,
+    /// In windows placed at random, so that they cannot beat with the program's own period.
+    Windows,
+    /// But for brief gaps, which show the untraced rate.
+    Throughout,
+    /// With no gaps, after which the model would not know what the caches hold.
+    Unbroken,
+    /// Unbroken, and of every access. The others are checked against it.
+    Complete,
+}
+
+impl Tracing {
+    /// See [`rprof_translator::Sampling::burst_period`].
+    pub fn burst_period(self) -> u32 {
+        match self {
+            Self::Never | Self::Windows => 16,
+            Self::Throughout | Self::Unbroken | Self::Complete => 64,
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Phase {
+    pub order: Order,
+    /// As planned. A long window has no plan but its warm-up.
+    pub length: Duration,
+    /// Only a long window has one.
+    pub longest_warm_up: Option<Duration>,
+}
+
+impl Phase {
+    fn new(order: Order, length: Duration) -> Self {
+        Self {
+            order,
+            length,
+            longest_warm_up: None,
+        }
+    }
+
+    /// How long a window lasts. It has no `progress` until its model is warm.
+    pub fn window_length(self, progress: Option<Progress>) -> Duration {
+        let Some(longest) = self.longest_warm_up else {
+            return self.length;
+        };
+        let Some(Progress {
+            warm,
+            last_busy_block,
+        }) = progress
+        else {
+            return TRANSLATING_FOR_A_WINDOW + 2 * MOST_DELAY * longest;
+        };
+        let search = (last_busy_block - warm).min(LONGEST_SEARCH);
+        let patience = SHORTEST_PATIENCE.max(longest / 2);
+        warm + (search + patience).max(warm.min(longest))
+    }
+}
+
+/// What the program did in the latest few milliseconds of a gap.
+#[derive(Clone, Copy, Default)]
+pub struct Recent {
+    /// The share of the time that it waited for translations.
+    pub paused: f64,
+    pub demand: Demand,
+}
+
+impl Recent {
+    /// Reading the counters may take one part in this many of the time.
+    pub fn watch_budget(self) -> u32 {
+        // A window may be waiting for the next reading.
+        if self.paused > MOSTLY_TRANSLATING {
+            10
+        } else {
+            50
+        }
+    }
+}
+
+pub struct Schedule {
+    tracing: Tracing,
+    random: Rng,
+    windows: u32,
+    /// The time of the phases that have ended, and the part of it that extra windows took.
+    elapsed: Duration,
+    urgent: Duration,
+    /// In terms of `elapsed`.
+    long_window_due: Duration,
+    /// The latest window was such an extra one.
+    is_urgent: bool,
+    /// The CPU time that has been traced without a break.
+    since_gap: Duration,
+}
+
+impl Schedule {
+    pub fn new(tracing: Tracing, seed: u64) -> Self {
+        Self {
+            tracing,
+            random: Rng::with_seed(seed),
+            windows: 0,
+            elapsed: Duration::ZERO,
+            urgent: Duration::ZERO,
+            long_window_due: Duration::ZERO,
+            is_urgent: false,
+            since_gap: Duration::ZERO,
+        }
+    }
+
+    /// A new region may be short. One run needs its time most, and a second run its traffic.
+    pub fn order_for_new_regions(&self) -> Order {
+        match self.tracing {
+            Tracing::Never | Tracing::Windows => Order::Count,
+            _ => Order::Trace { window: 0 },
+        }
+    }
+
+    pub fn first(&mut self) -> Phase {
+        let length = match self.tracing {
+            Tracing::Windows => 20 * MS,
+            Tracing::Never | Tracing::Throughout => 60 * MS,
+            Tracing::Unbroken | Tracing::Complete => Duration::from_secs(u32::MAX.into()),
+        };
+        Phase::new(self.order_for_new_regions(), self.jitter(length))
+    }
+
+    /// How long a gap lasts that has taken `so_far`.
+    pub fn gap_length(&self, phase: Phase, so_far: Duration, recent: Recent) -> Duration {
+        let Recent { paused, demand } = recent;
+        let unobserved = match self.affordable_warm_up(self.elapsed + so_far) {
+            Some(_) => demand.for_a_long_window,
+            None => demand.for_any_window,
+        };
+        if paused > MOSTLY_TRANSLATING {
+            // Code that runs only once would be translated twice, and says little about the rest.
+            phase.length + LONGEST_POSTPONEMENT
+        } else if unobserved > URGENT_SHARE * demand.bytes {
+            SHORTEST_GAP
+        } else {
+            phase.length
+        }
+    }
+
+    /// The longest warm-up that an urgent window can have, unless it must be brief.
+    fn affordable_warm_up(&self, elapsed: Duration) -> Option<Duration> {
+        let [whole, hasty] =
+            URGENT_BUDGETS.map(|it| elapsed.mul_f64(it).saturating_sub(self.urgent));
+        (!hasty.is_zero()).then_some(HASTY_WARM_UP.max(whole / 2))
+    }
+
+    /// The phase after one that `took` so long, and in which threads used so much `cpu_time`.
+    pub fn after(&mut self, last: Phase, took: Duration, cpu_time: Duration) -> Phase {
+        self.elapsed += took;
+        self.since_gap = self.since_gap.saturating_add(cpu_time);
+        match (self.tracing, last.order) {
+            (Tracing::Never, _) => Phase::new(Order::Count, 100 * MS),
+            (Tracing::Windows, Order::Count) => self.window(took < last.length),
+            (Tracing::Windows, _) => self.gap(last, took),
+            (Tracing::Throughout, Order::Trace { .. })
+                if self.since_gap >= CPU_TIME_BEFORE_A_GAP =>
+            {
+                self.since_gap = Duration::ZERO;
+                Phase::new(Order::Count, 2 * MS)
+            }
+            _ => Phase::new(Order::Trace { window: 0 }, self.jitter(120 * MS)),
+        }
+    }
+
+    fn window(&mut self, is_early: bool) -> Phase {
+        self.windows += 1;
+        let is_due = self.elapsed >= self.long_window_due;
+        let urgent = self
+            .affordable_warm_up(self.elapsed)
+            .filter(|_| is_early && !is_due);
+        self.is_urgent = urgent.is_some();
+        let warm_up = (self.elapsed / RUN_PER_WARM_UP).clamp(SHORTEST_WARM_UP, LONGEST_WARM_UP);
+        Phase {
+            order: Order::Trace {
+                window: self.windows,
+            },
+            length: BRIEF_WINDOW,
+            longest_warm_up: is_due
+                .then_some(warm_up)
+                .or(urgent.map(|it| it.min(warm_up))),
+        }
+    }
+
+    fn gap(&mut self, window: Phase, took: Duration) -> Phase {
+        // A stop of the whole job is nobody's time.
+        let took = took.min(MOST_DELAY * LONGEST_SEARCH);
+        let thinning = self.elapsed.as_secs_f64().sqrt().clamp(1.0, MOST_THINNING);
+        if window.longest_warm_up.is_some() {
+            self.urgent += took * u32::from(self.is_urgent);
+            self.long_window_due =
+                self.elapsed + self.jitter(took.mul_f64(WAIT_PER_WINDOW * thinning));
+        }
+        let gap = self.jitter(BRIEF_WINDOW.mul_f64(GAP_PER_BRIEF_WINDOW * thinning));
+        Phase::new(Order::Count, gap)
+    }
+
+    fn jitter(&mut self, length: Duration) -> Duration {
+        length.mul_f64(0.5 + self.random.f64())
+    }
+}
+
+/// In a gap the counters are read this often, as far as [`Recent::watch_budget`] allows.
+pub(super) const WATCH_INTERVAL: Duration = Duration::from_millis(4);
+
+/// The latest reading of the counters in a gap.
+pub struct GapReading {
+    pub(super) read: Instant,
+    pub(super) due: Instant,
+    pub(super) recent: Recent,
+}
+
+impl GapReading {
+    pub fn since(read: Instant) -> Self {
+        Self {
+            read,
+            due: read + WATCH_INTERVAL,
+            recent: Recent::default(),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests;
