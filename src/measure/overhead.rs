@@ -6,7 +6,7 @@ use rprof_translator::{Cost, Prices};
 /// The relative error of any time: how a run differs from the next, and a loop with where its code lies.
 pub const TIME_NOISE: f64 = 0.1;
 /// The error of what is taken out, relative to that.
-pub const OVERHEAD_ERROR: f64 = 0.4;
+pub const OVERHEAD_ERROR: f64 = 0.3;
 /// Counting makes nothing more than six times slower.
 pub const MOST_OVERHEAD: f64 = 5.0 / 6.0;
 

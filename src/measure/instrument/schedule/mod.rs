@@ -28,7 +28,7 @@ const TRANSLATING_FOR_A_WINDOW: Duration = Duration::from_millis(150);
 const SHORTEST_PATIENCE: Duration = Duration::from_millis(12);
 const LONGEST_SEARCH: Duration = Duration::from_millis(800);
 /// The next one comes after this many times a long window's length.
-const WAIT_PER_WINDOW: f64 = 9.0;
+const WAIT_PER_WINDOW: f64 = 5.0;
 
 /// After a second, both kinds thin out with the root of the time, by up to this factor. A figure's error
 /// depends on how much was traced, and not on its share.
@@ -37,7 +37,7 @@ const MOST_THINNING: f64 = 3.0;
 const URGENT_SHARE: f64 = 0.3;
 /// Such windows have their whole warm-up while they take less than the first share of the run's time, and
 /// then a hasty one. Beyond the second share they are brief.
-const URGENT_BUDGETS: [f64; 2] = [0.15, 0.25];
+const URGENT_BUDGETS: [f64; 2] = [0.2, 0.27];
 const HASTY_WARM_UP: Duration = Duration::from_millis(15);
 
 /// A window's work is timed at the rate of the gaps on either side.
@@ -193,9 +193,8 @@ impl Schedule {
 
     /// The longest warm-up that an urgent window can have, unless it must be brief.
     fn affordable_warm_up(&self, elapsed: Duration) -> Option<Duration> {
-        let [whole, hasty] =
-            URGENT_BUDGETS.map(|it| elapsed.mul_f64(it).saturating_sub(self.urgent));
-        (!hasty.is_zero()).then_some(HASTY_WARM_UP.max(whole / 2))
+        let [whole, hasty] = URGENT_BUDGETS.map(|it| self.urgent < elapsed.mul_f64(it));
+        (whole.then_some(LONGEST_WARM_UP)).or(hasty.then_some(HASTY_WARM_UP))
     }
 
     /// The phase after one that `took` so long, and in which threads used so much `cpu_time`.

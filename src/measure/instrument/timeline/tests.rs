@@ -36,6 +36,18 @@ fn a_window_takes_the_rate_of_its_neighbours() {
 }
 
 #[test]
+fn what_the_sampler_adds_to_sleeps_is_taken_from_the_kernels_time() {
+    let thread = ThreadWork {
+        system: 0.3,
+        switching: 0.1,
+        ..counted(100.0, 1.0)
+    };
+    let result = timing(&[(1.0, &[thread])]);
+    let seconds = [result.seconds, result.cpu_seconds, result.system_seconds];
+    assert_eq!(seconds.map(|it| (1e6 * it).round()), [9e5, 9e5, 2e5]);
+}
+
+#[test]
 fn a_sleep_in_a_window_keeps_its_time() {
     let result = timing(&[
         (1.0, &[counted(100.0, 1.0)]),

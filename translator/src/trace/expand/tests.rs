@@ -127,6 +127,35 @@ proptest! {
         let [sampled, all] = whole;
         prop_assert!(all.into_iter().filter(|&it| LineSample::one_in(16).contains(it)).eq(sampled));
     }
+
+    #[test]
+    fn a_groups_spans_touch_and_dirty_the_lines_that_its_members_do(
+        members in prop::collection::vec((-16i64..16, 1u32..=32, any::<bool>()), 1..4),
+        addresses in prop::collection::vec((1u64 << 30)..(1 << 30) + (1 << 16), 1..2000),
+        in_burst: bool,
+    ) {
+        // Neither watched nor learnt from.
+        let burst = if in_burst { 99 << 32 | (WEIGHT_OF_ALL + 1) } else { WEIGHT_IN_GAP };
+        let records = addresses.iter().flat_map(|&address| [1, address]);
+        let words = Vec::from_iter([0, 0, burst, 0, 0].into_iter().chain(records));
+        let kind = |stores| if stores { AccessKind::Store } else { AccessKind::Load };
+        let member = |&(offset, bytes, stores): &_| Member { kind: kind(stores), ..load(offset, bytes) };
+        let group = Pattern::Group { members: members.iter().map(member).collect() };
+        let (_, batches) = expand(&[(&words, 0)], group);
+        for least in [AccessKind::Load, AccessKind::Store] {
+            let mut all = BTreeSet::new();
+            for &(offset, bytes, _) in members.iter().filter(|it| kind(it.2) >= least) {
+                let starts = addresses.iter().map(|it| it.wrapping_add_signed(offset));
+                all.extend(starts.flat_map(|it| [it / 64, (it + u64::from(bytes) - 1) / 64]));
+            }
+            let lines = |of: fn(&Batch) -> &Vec<Touch>| {
+                BTreeSet::from_iter(batches.iter().flat_map(of).filter(|it| it.kind >= least).map(|it| it.line))
+            };
+            let sampled = all.iter().copied().filter(|&it| LineSample::one_in(16).contains(it));
+            prop_assert_eq!(lines(|it| &it.sampled), sampled.collect());
+            prop_assert_eq!(lines(|it| &it.all), if in_burst { all } else { BTreeSet::new() });
+        }
+    }
 }
 
 #[test]
