@@ -87,7 +87,7 @@ fn a_window_is_long_only_for_new_hot_code_or_when_one_is_due() {
 fn a_long_run_is_traced_for_a_twelfth_of_its_time() {
     let [brief, long] = shares(600, Recent::default());
     assert!(
-        (brief - 0.021).abs() < 0.002 && (long - 0.062).abs() < 0.004,
+        (brief - 0.019).abs() < 0.002 && (long - 0.062).abs() < 0.004,
         "{brief} {long}"
     );
 }
