@@ -14,9 +14,15 @@ struct Figure {
     ratio: f64,
     /// Of its error bar, relative to its value.
     half_width: f64,
+    /// In the reference.
+    is_negligible: bool,
 }
 
 impl Figure {
+    fn factor(&self) -> f64 {
+        self.ratio.max(1.0 / self.ratio)
+    }
+
     fn is_covered(&self) -> bool {
         (self.ratio - 1.0).abs() <= self.half_width * self.ratio
     }
@@ -79,7 +85,11 @@ impl Accuracy {
                         100.0 * half_width
                     ));
                 }
-                self.figures.push(Figure { ratio, half_width });
+                self.figures.push(Figure {
+                    ratio,
+                    half_width,
+                    is_negligible: truth <= NEGLIGIBLE_TRAFFIC * could_move,
+                });
             }
         }
     }
@@ -91,7 +101,9 @@ impl Accuracy {
         };
         let near = share(&|it| (it.ratio - 1.0).abs() <= self.tolerance);
         let covered = share(&Figure::is_covered);
-        let factors = self.figures.iter().map(|it| it.ratio.max(1.0 / it.ratio));
+        let factors = self.figures.iter().map(Figure::factor);
+        let notable = self.figures.iter().filter(|it| !it.is_negligible);
+        let worst_notable = notable.map(Figure::factor).fold(1.0, f64::max);
         let (typical, worst) = (median(factors.clone()), factors.fold(1.0, f64::max));
         let half_width = median(self.figures.iter().map(|it| it.half_width));
         println!(
@@ -105,7 +117,9 @@ impl Accuracy {
             100.0 * self.tolerance,
             100.0 * near
         );
-        println!("  off by a factor of: median {typical:.3}, worst {worst:.2}");
+        println!(
+            "  off by a factor of: median {typical:.3}, worst {worst:.2}, and {worst_notable:.2} where the reference is not negligible"
+        );
         println!(
             "  covered by the bar: {:.1}%, median half-width {:.1}%",
             100.0 * covered,

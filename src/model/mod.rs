@@ -17,6 +17,6 @@ pub use analysis::{Analyser, Analysis};
 pub use declared::{Attained, attained};
 pub use interval::{Interval, Knowledge, ROUGH};
 pub use limits::{Limit, Roof, limits, precision_shares};
-pub use runtime::{Advice, Ceiling, Cycles, Stage, Wall};
+pub use runtime::{Advice, Ceiling, Cycles, EXPLAINED, Stage, Wall};
 pub use time::{KERNEL_TIME_LIMIT, time_warnings};
-pub use verdict::{Binding, Bound, NEGLIGIBLE_TRAFFIC, Verdict, judge};
+pub use verdict::{AT_THE_ROOF, Binding, Bound, NEGLIGIBLE_TRAFFIC, Verdict, judge};

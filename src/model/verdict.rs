@@ -12,7 +12,7 @@ const COLD_MISSES: f64 = 0.001;
 pub const NEGLIGIBLE_TRAFFIC: f64 = 0.02;
 
 /// A row this near a roof is held by it, whatever the traffic at an unknown level.
-const AT_THE_ROOF: f64 = 0.75;
+pub const AT_THE_ROOF: f64 = 0.75;
 
 /// Roofs within this factor of each other bind together, so naming either is right.
 const TIE: f64 = 1.1;

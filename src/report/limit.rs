@@ -1,11 +1,7 @@
 //! A row's limit in plain words, and how near the row comes to it.
 
-use crate::model::{Analysis, Binding, Interval};
+use crate::model::{AT_THE_ROOF, Analysis, Binding, EXPLAINED, Interval};
 use crate::profile::Row;
-
-/// A limit must account for this share of a row's time.
-const EXPLAINED: f64 = 0.5;
-const AT_THE_ROOF: f64 = 0.75;
 
 /// The roof that alone accounts for most of the time, where the model has named no limit.
 pub fn likely_roof(analysis: &Analysis) -> Option<&Binding> {

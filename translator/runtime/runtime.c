@@ -205,6 +205,7 @@ static COLD void next_burst_stage(Thread *thread) {
         u64 measured = MEASURED_PARTS * PART_ACCESSES - array->accesses_left;
         array->accesses_left = jitter(thread, gap * measured / MEASURED_PARTS);
         thread->burst_stage = WEIGHT_IN_GAP;
+        thread->burst_parts_early = 0;
         return;
     }
     if (stage == WEIGHT_IN_GAP) thread->burst_epoch++;
@@ -212,6 +213,15 @@ static COLD void next_burst_stage(Thread *thread) {
     int warms = stage == WEIGHT_IN_GAP && gap;
     thread->burst_stage = warms ? WEIGHT_WHILE_WARMING : WEIGHT_OF_ALL;
     array->accesses_left = (warms ? 1 : MEASURED_PARTS) * PART_ACCESSES;
+}
+
+/* What came before a window went unrecorded. It starts with a burst, or code that makes few accesses
+ * might have none. That burst stands only for the part of the gap that has passed. */
+static COLD void begin_window(Thread *thread) {
+    i64 left = array_of(thread)->accesses_left;
+    if (thread->burst_stage == WEIGHT_IN_GAP) thread->burst_parts_early = left > 0 ? left / PART_ACCESSES : 0;
+    thread->burst_stage = WEIGHT_IN_GAP;
+    array_of(thread)->accesses_left = -1;
 }
 
 /* The trace ring. */
@@ -233,7 +243,8 @@ static void record_context(Thread *thread) {
     u64 weight = thread->burst_stage, gap = gap_parts(thread);
     array->multiplier = weight == WEIGHT_IN_GAP ? control->multiplier : 0;
     array->accesses_per_record = weight == WEIGHT_IN_GAP ? control->sampling_factor : 1;
-    if (weight == WEIGHT_OF_ALL && gap) weight = gap + BURST_PARTS;
+    u64 early = thread->burst_parts_early;
+    if (weight == WEIGHT_OF_ALL && gap) weight = (gap > early ? gap - early : 0) + BURST_PARTS;
     u64 *record = (u64 *)array->cursor;
     record[0] = (u64)thread->labels << 32;
     record[1] = thread->order >> 8 | (u64)thread->thread_index << 32;
@@ -388,9 +399,9 @@ static u64 poll(Thread *thread) {
     } else {
         charge_time(thread, now);
     }
-    /* What came before a new window went unrecorded. */
-    if (thread->order != control->order) thread->burst_stage = WEIGHT_IN_GAP;
-    thread->order = control->order;
+    u64 order = control->order;
+    if (order != thread->order && mode_of(order) == ORDER_TRACE) begin_window(thread);
+    thread->order = order;
     if (mode_of(thread->order) == ORDER_LEAVE || !switch_array(thread, own_label)) {
         thread->stays_native = 1;
         return target;

@@ -213,6 +213,8 @@ rprof_resident::layout! {
         chunk_is_open: U64,
         /// One of the `WEIGHT_` constants, where `WEIGHT_OF_ALL` stands for any measured burst.
         burst_stage: U64,
+        /// How much sooner than planned the present burst came.
+        burst_parts_early: U64,
         burst_number: U32,
         burst_epoch: U32,
         random: U64,

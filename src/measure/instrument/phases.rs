@@ -77,7 +77,7 @@ impl Instrument {
             }
             let cpu_seconds = self.close_phase().cpu_seconds;
             let cpu_time = Duration::try_from_secs_f64(cpu_seconds).unwrap_or_default();
-            let next = self.schedule.after(phase, since.elapsed(), cpu_time);
+            let next = (self.schedule).after(phase, since.elapsed(), cpu_time, self.watch.recent);
             self.start(next);
         }
         left
@@ -92,10 +92,16 @@ impl Instrument {
             let cost = thread_cpu_time().saturating_sub(cpu_before);
             let seconds = (began - self.watch.read).as_secs_f64();
             // Neither a short loop nor a standstill in the middle of start-up is its end.
-            let least = self.watch.recent.paused * if work.demand.bytes > 0.0 { 0.5 } else { 1.0 };
+            let least = self.watch.recent.paused
+                * if work.demand.operand_bytes.all > 0.0 {
+                    0.5
+                } else {
+                    1.0
+                };
             let recent = Recent {
                 paused: (work.paused_seconds / seconds).clamp(least, 1.0),
                 demand: work.demand,
+                seconds,
             };
             self.watch = GapReading {
                 read: began,

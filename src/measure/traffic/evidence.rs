@@ -6,18 +6,22 @@ use rprof_translator::{BlockId, Labels, Mode};
 use rustc_hash::FxHashMap;
 
 use super::causes::Causes;
-use super::ratio::{Deviations, GROUPS, Observation, Ratio};
-use super::warm_up::Warmth;
+use super::level::{Pool, Sampled};
+use super::ratio::{Observation, Ratio};
+use super::warm_up::GRADES;
 use super::{Estimate, Traffic};
 use crate::cache::{LINE_BYTES, MAX_LEVELS};
 
-/// A window that met only the tail of a block stands for no more than this many times as much.
-const MOST_WEIGHT: f64 = 100.0;
+/// A window stands for no more than this many times the work that it saw, which may have been only a
+/// block's tail. The rest is left to later ones.
+const MOST_WEIGHT: f64 = 25.0;
+/// What L3 was seen to do is worth this many times as much for each grade of its warmth.
+const WORTH_PER_GRADE: f64 = 4.0;
 
 /// A block is worth a window of its own once it has executed this many operand bytes, and again each
-/// time that they have grown by this factor with no window.
+/// time that they have grown by these factors: with no window at all, and with no long one.
 const HOT_BYTES: f64 = 1e6;
-const GROWTH_PER_WINDOW: f64 = 8.0;
+const GROWTH_PER_WINDOW: [f64; 2] = [2.0, 8.0];
 
 #[derive(Clone, Copy)]
 pub struct OpenWindow {
@@ -25,61 +29,6 @@ pub struct OpenWindow {
     /// The groups that it and its latest slice are dealt into.
     pub group: usize,
     pub slice_group: usize,
-}
-
-/// The sampled lines' traffic at one level beyond L1, in one window.
-#[derive(Clone, Default)]
-pub struct Sampled {
-    /// Once the model was warm, by group.
-    slices: [Slice; GROUPS],
-    /// By subsample.
-    warm_bytes: [u64; GROUPS],
-    /// While the model's cache still held what an earlier window left.
-    cold_bytes: u64,
-    /// The sum over `slices`.
-    warm_touches: u64,
-    /// That of the touches in `slices`.
-    warmth: Warmth,
-    is_busy: bool,
-}
-
-impl Sampled {
-    #[inline]
-    pub fn add_touches(&mut self, touches: u64, group: usize, warmth: Warmth) {
-        if warmth > self.warmth {
-            *self = Self {
-                cold_bytes: self.cold_bytes + self.warm_bytes.iter().sum::<u64>(),
-                warmth,
-                ..Self::default()
-            };
-        }
-        if warmth != Warmth::Cold {
-            self.slices[group].touches += touches;
-            self.warm_touches += touches;
-        }
-    }
-
-    #[inline]
-    pub fn add_bytes(&mut self, bytes: u64, (group, subsample): (usize, usize), warmth: Warmth) {
-        if warmth == Warmth::Cold {
-            self.cold_bytes += bytes;
-        } else {
-            self.warm_bytes[subsample] += bytes;
-            self.slices[group].bytes += bytes;
-        }
-    }
-
-    /// True only the first time that it has so many warm `touches`.
-    #[inline]
-    pub fn has_become_busy(&mut self, touches: u64) -> bool {
-        self.warm_touches >= touches && !std::mem::replace(&mut self.is_busy, true)
-    }
-}
-
-#[derive(Clone, Copy, Default)]
-struct Slice {
-    touches: u64,
-    bytes: u64,
 }
 
 /// What the open window has shown.
@@ -94,27 +43,48 @@ pub struct Window {
     pub outer: [Sampled; MAX_LEVELS - 1],
 }
 
-/// What closed windows have shown of one level.
-#[derive(Clone, Default)]
-struct Closed {
-    warm: Ratio,
-    /// The same observations, grouped by window.
-    by_window: Ratio,
-    /// The operand bytes that `warm` was seen in, unweighted.
-    seen: f64,
-    /// The bytes in `warm`, by subsample of the lines.
-    subsamples: [f64; GROUPS],
-    cold: Observation,
-    seen_cold: f64,
-}
-
 #[derive(Clone, Default)]
 pub struct Observed {
     pub window: Window,
     pub causes: Causes,
-    levels: [Closed; MAX_LEVELS],
-    /// What reached L3 in the long windows, which alone show what missed it.
-    reached_l3: Observation,
+    l1: Pool,
+    /// What bursts saw while they warmed L1 up, weighted, and its work unweighted.
+    warming: (Observation, f64),
+    l2: Pool,
+    /// By [`Warmth::grade`]. Their work is the traffic that came to L3.
+    l3: [Option<Box<Pool>>; GRADES],
+}
+
+impl Observed {
+    fn beyond_l1(&self, executed: f64) -> Option<Estimate> {
+        const LEAST_WARM_SHARE: f64 = 0.05;
+        let (warming, seen) = self.warming;
+        if self.l1.represented() > LEAST_WARM_SHARE * warming.executed {
+            return self.l1.estimate(executed, 1.0);
+        }
+        let estimate = Estimate {
+            bytes: warming.rate()? * executed,
+            seen: executed,
+            sampled: seen,
+            ..Estimate::default()
+        };
+        Some(estimate.unsure())
+    }
+
+    /// The share that L3 was seen to pass on, of the traffic that all windows show to have come to it.
+    fn beyond_l3(&self, came: Estimate, factor: f64) -> Estimate {
+        let pools = (0..).zip(&self.l3);
+        let pools = pools.filter_map(|(grade, pool)| Some((grade, pool.as_deref()?)));
+        let worth = |&(grade, pool): &(i32, &Pool)| pool.seen * WORTH_PER_GRADE.powi(grade);
+        let best = pools.max_by(|a, b| worth(a).total_cmp(&worth(b)));
+        let left = best.filter(|_| came.bytes > 0.0).and_then(|(grade, pool)| {
+            let mut left = pool.estimate(came.bytes, factor)?;
+            (left.deviations).add(came.deviations, left.bytes / came.bytes);
+            (left.seen, left.sampled) = (came.seen, came.seen * left.sampled / came.bytes);
+            Some(if grade == 0 { left.unsure() } else { left })
+        });
+        left.unwrap_or(came.unsure())
+    }
 }
 
 /// One block under one pair of labels. Its work is in operand bytes.
@@ -123,13 +93,16 @@ pub struct Evidence {
     pub executed: f64,
     /// In the open window.
     traced: f64,
-    /// The parts of `executed` that all closed windows stand for, and that the long ones do.
-    represented: [f64; 2],
+    /// The parts of `executed` that closed windows stand for: all, and those of each grade.
+    represented: f64,
+    represented_by_grade: [f64; GRADES],
     /// What `executed` was at the last window, and at the last long one.
     executed_when_traced: [f64; 2],
     /// These two are of long windows.
     traced_before: f64,
     closed_windows: u32,
+    /// For each operand byte, in the latest closed window that met it.
+    missed_l3: f64,
     pub observed: Option<Box<Observed>>,
 }
 
@@ -144,13 +117,27 @@ impl Evidence {
 
     /// Whether it wants one of any kind, and a long one.
     pub fn wants_a_window(&self) -> [bool; 2] {
-        (self.executed_when_traced)
-            .map(|then| self.executed >= HOT_BYTES.max(GROWTH_PER_WINDOW * then))
+        [0, 1].map(|kind| {
+            self.executed
+                >= HOT_BYTES.max(GROWTH_PER_WINDOW[kind] * self.executed_when_traced[kind])
+        })
+    }
+
+    /// The bytes that missed L3 for each operand byte, in the latest window that met it, warm or not.
+    pub fn latest_dram_rate(&self, factor: f64) -> f64 {
+        match &self.observed {
+            Some(observed) if self.traced > 0.0 => {
+                let (all, l3) = (observed.window.touches, &observed.window.outer[1]);
+                factor * l3.bytes() as f64 / self.traced * all as f64 / l3.touches.max(1) as f64
+            }
+            _ => self.missed_l3,
+        }
     }
 
     /// The window stands for all that the block has executed since its last one. So windows need
     /// not be evenly spread, and a block that changes its behaviour has each phase weighed rightly.
     fn close_window(&mut self, open: OpenWindow, factor: f64) {
+        self.missed_l3 = self.latest_dram_rate(factor);
         let traced = std::mem::take(&mut self.traced);
         if traced <= 0.0 {
             return;
@@ -161,31 +148,33 @@ impl Evidence {
             weight
         };
         let observed = self.observed.get_or_insert_default();
-        let (window, [l1, l2, l3]) = (std::mem::take(&mut observed.window), &mut observed.levels);
-        let weight = weigh(&mut self.represented[0]);
-        l1.warm.add(&window.bursts, weight);
-        l1.by_window.groups[open.group].add(window.bursts.sum(), weight);
-        l1.seen += window.burst_bytes;
-        l1.add_cold(window.warming, weight);
-        let scale = Scale {
-            traced,
-            touches: window.touches,
-            factor,
-        };
-        let reached_l3 = l2.add_window(&window.outer[0], open, scale, weight);
-        if open.is_brief {
-            let moved = factor * window.outer[1].cold_bytes as f64;
-            l3.add_cold(
-                Observation {
-                    moved,
-                    executed: traced,
-                },
-                weight,
-            );
-        } else {
-            let weight = weigh(&mut self.represented[1]);
-            l3.add_window(&window.outer[1], open, scale, weight);
-            observed.reached_l3.add(reached_l3, weight);
+        let (window, weight) = (
+            std::mem::take(&mut observed.window),
+            weigh(&mut self.represented),
+        );
+        let bursts = [window.bursts, Ratio::default()];
+        (observed.l1).add(&bursts, window.burst_bytes, open.group, weight);
+        observed.warming.0.add(window.warming, weight);
+        observed.warming.1 += window.warming.executed;
+
+        // The counters cannot say when in the window the block ran, but its touches can.
+        let [mut l2, l3] = window.outer;
+        if window.touches == 0 {
+            l2.add_to_slice(1, open.slice_group);
+        }
+        let seen = l2.observations(traced / window.touches.max(1) as f64, factor);
+        (observed.l2).add(&seen, seen[0].sum().executed, open.group, weight);
+
+        let (seen, grade) = (l3.observations(factor, factor), l3.warmth.grade());
+        let (came, weight) = (
+            seen[0].sum().executed,
+            weigh(&mut self.represented_by_grade[grade]),
+        );
+        if came > 0.0 {
+            let pool = observed.l3[grade].get_or_insert_default();
+            pool.add(&seen, came, open.group, weight);
+        }
+        if !open.is_brief {
             self.traced_before += traced;
             self.closed_windows += 1;
         }
@@ -198,103 +187,15 @@ impl Evidence {
             ..Estimate::default()
         };
         let levels = self.observed.as_ref().map(|observed| {
-            let estimate =
-                |level: usize, factor| observed.levels[level].estimate(self.executed, factor);
-            let [l1, l2, mut l3] = [estimate(0, 1.0), estimate(1, factor), estimate(2, factor)];
-            // The long windows tell what share of its traffic L3 passes on, and all windows how much that traffic is.
-            let in_long_windows = observed.reached_l3.rate().filter(|&it| it > 0.0);
-            if let (Some(l2), Some(l3), Some(rate)) = (&l2, &mut l3, in_long_windows) {
-                l3.scale(l2.bytes / (rate * self.executed));
-            }
+            let l2 = observed.l2.estimate(self.executed, factor);
+            let l3 = l2.map(|came| observed.beyond_l3(came, factor));
+            // A few long string instructions may all fall between bursts.
+            let l1 = (observed.beyond_l1(self.executed)).or(l2.map(Estimate::unsure));
             [l1, l2, l3].map(|it| it.unwrap_or(unseen))
         });
         Traffic {
             levels: levels.unwrap_or([unseen; MAX_LEVELS]),
         }
-    }
-}
-
-/// What a block's sampled touches in one window stand for.
-#[derive(Clone, Copy)]
-struct Scale {
-    traced: f64,
-    touches: u64,
-    factor: f64,
-}
-
-impl Scale {
-    /// The counters cannot say when in the window the block ran, but its touches can.
-    fn observation(self, Slice { touches, bytes }: Slice) -> Observation {
-        Observation {
-            moved: self.factor * bytes as f64,
-            executed: self.traced * touches as f64 / self.touches.max(1) as f64,
-        }
-    }
-}
-
-impl Closed {
-    fn add_cold(&mut self, cold: Observation, weight: f64) {
-        self.cold.add(cold, weight);
-        self.seen_cold += cold.executed;
-    }
-
-    /// Returns the window's warm part.
-    fn add_window(
-        &mut self,
-        sampled: &Sampled,
-        open: OpenWindow,
-        scale: Scale,
-        weight: f64,
-    ) -> Observation {
-        let cold = scale.observation(Slice {
-            touches: scale.touches - sampled.warm_touches,
-            bytes: sampled.cold_bytes,
-        });
-        self.add_cold(cold, weight);
-        let mut warm = Ratio {
-            groups: sampled.slices.map(|slice| scale.observation(slice)),
-        };
-        if scale.touches == 0 {
-            warm.groups[open.slice_group].executed = scale.traced;
-        }
-        self.warm.add(&warm, weight);
-        self.by_window.groups[open.group].add(warm.sum(), weight);
-        self.seen += scale.traced - cold.executed;
-        let subsamples = self.subsamples.iter_mut().zip(sampled.warm_bytes);
-        subsamples.for_each(|(sum, bytes)| *sum += weight * scale.factor * bytes as f64);
-        warm.sum()
-    }
-
-    fn estimate(&self, executed: f64, factor: f64) -> Option<Estimate> {
-        const LEAST_WARM_SHARE: f64 = 0.05;
-        let warm = self.warm.sum();
-        let mut estimate = Estimate {
-            seen: executed,
-            ..Estimate::default()
-        };
-        if warm.executed <= LEAST_WARM_SHARE * self.cold.executed {
-            // No window saw enough of this code once the model was warm.
-            estimate.bytes = self.cold.rate()? * executed;
-            estimate.deviations = Deviations::of_one(0, estimate.bytes);
-            estimate.sampled = self.seen_cold / factor;
-            return Some(estimate);
-        }
-        let unseen_share = (1.0 - self.seen / executed).clamp(0.0, 1.0);
-        (estimate.bytes, estimate.deviations) = self.warm.estimate(executed, unseen_share)?;
-        // The parts of one window are more alike than windows are, but two of those say little.
-        if self.by_window.groups_used() > 2 {
-            let (_, between) = self.by_window.estimate(executed, unseen_share)?;
-            if between.squared_error() > estimate.deviations.squared_error() {
-                estimate.deviations = between;
-            }
-        }
-        estimate.sampled = self.seen / factor;
-        if factor > 1.0 {
-            let residuals = self.subsamples.map(|it| it - warm.moved / GROUPS as f64);
-            let scale = executed / warm.executed * (1.0 - 1.0 / factor).sqrt();
-            (estimate.deviations).add(Deviations::of_residuals(residuals, GROUPS), scale);
-        }
-        Some(estimate)
     }
 }
 

@@ -7,6 +7,7 @@ mod causes;
 mod contexts;
 mod evidence;
 mod history;
+mod level;
 mod placement;
 mod ratio;
 mod simulation;
@@ -24,6 +25,9 @@ use crate::cache::{LINE_BYTES, MAX_LEVELS};
 
 /// With less of its work in blocks that were observed, a row's traffic is not given.
 const LEAST_COVERAGE: f64 = 0.5;
+/// Code that every window missed took little time for its work. So it moved no more for each operand byte
+/// than a stream of stores does.
+const STREAM_RATE: f64 = 2.0;
 /// A sample with no miss in it may come from code that has this many, at 95%.
 const MISSES_UNSEEN: f64 = 3.0;
 
@@ -90,10 +94,12 @@ impl Traffic {
 }
 
 impl Estimate {
-    fn scale(&mut self, times: f64) {
-        self.bytes *= times;
-        let deviations = std::mem::take(&mut self.deviations);
-        self.deviations.add(deviations, times);
+    /// For what only a cold model has seen, which may be off by all of it.
+    fn unsure(self) -> Self {
+        Self {
+            deviations: Deviations::of_one(0, self.bytes),
+            ..self
+        }
     }
 
     /// Bytes, and their error at 95%.
@@ -104,7 +110,7 @@ impl Estimate {
         } else if self.seen < LEAST_COVERAGE * work {
             return None;
         }
-        let extrapolated = self.bytes * self.unseen / self.seen;
+        let extrapolated = self.unseen * (self.bytes / self.seen).min(STREAM_RATE);
         let lines_each = (work / self.sampled - 1.0).clamp(0.0, work / LINE_BYTES as f64);
         let resolution = MISSES_UNSEEN * lines_each * LINE_BYTES as f64;
         let restarts = RESTART_ERROR * self.bytes * f64::from(lines_each > 0.0);

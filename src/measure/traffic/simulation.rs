@@ -11,6 +11,7 @@ use rustc_hash::FxHashMap;
 use super::contexts::{Contexts, Traced};
 use super::evidence::{Observed, OpenWindow, SpaceEvidence, SpaceTraffic};
 use super::history::History;
+use super::level::Passage;
 use super::ratio::{GROUPS, Observation};
 use super::warm_up::{Progress, WarmUp, Warmth};
 use crate::cache::{Access, Kind, L1, LINE_BYTES, Moved, Outcome, Outer, page_colours};
@@ -32,12 +33,27 @@ pub struct FarAccess {
     key: (Labels, BlockId),
 }
 
-/// Some work in operand bytes, and the parts of it that were in hot blocks which have had too few windows.
+/// Some bytes, and the part of them that were in hot blocks which have had too few windows.
+#[derive(Clone, Copy, Default)]
+pub struct Amount {
+    pub all: f64,
+    pub lacking: f64,
+}
+
+impl Amount {
+    fn add(&mut self, amount: f64, is_lacking: bool) {
+        self.all += amount;
+        self.lacking += if is_lacking { amount } else { 0.0 };
+    }
+}
+
+/// How much some work calls for windows.
 #[derive(Clone, Copy, Default)]
 pub struct Demand {
-    pub bytes: f64,
-    pub for_any_window: f64,
-    pub for_a_long_window: f64,
+    /// Any window will do for these.
+    pub operand_bytes: Amount,
+    /// As earlier windows suggest. Only a long one can tell.
+    pub dram_bytes: Amount,
 }
 
 struct State {
@@ -142,9 +158,8 @@ impl Simulation {
             let (block, bytes) = (evidence.of(activity.labels, block), bytes as f64);
             block.add_executed(mode, bytes, state.is_brief);
             let [any, long] = block.wants_a_window();
-            demand.bytes += bytes;
-            demand.for_any_window += if any { bytes } else { 0.0 };
-            demand.for_a_long_window += if long { bytes } else { 0.0 };
+            demand.operand_bytes.add(bytes, any);
+            (demand.dram_bytes).add(bytes * block.latest_dram_rate(self.factor()), long);
         }
     }
 
@@ -237,8 +252,9 @@ impl Simulation {
             return;
         };
         outer.switch_to(batch.thread_index as u16);
-        let mut warm_up = (state.warm_up.as_mut()).filter(|_| batch.window == state.window);
+        let mut warm_up = state.warm_up.as_mut();
         let warmth = match &mut warm_up {
+            Some(_) if batch.window != state.window => [Warmth::Cold; 2],
             Some(warm_up) => warm_up.check(batch, in_window, outer.renewal()),
             None => [Warmth::Renewed; 2],
         };
@@ -252,11 +268,13 @@ impl Simulation {
         for run in touches.chunk_by(|a, b| a.block == b.block) {
             let Observed { window, causes, .. } = observed(evidence, batch.labels, run[0].block);
             window.touches += run.len() as u64;
-            for (level, &warmth) in window.outer.iter_mut().zip(&warmth) {
-                level.add_touches(run.len() as u64, group, warmth);
-            }
-            if window.outer[1].has_become_busy(busy) {
-                warm_up.iter_mut().for_each(|it| it.note_busy_block());
+            let [l2, l3] = &mut window.outer;
+            l2.add_touches(run.len() as u64, warmth[0]);
+            l2.add_to_slice(run.len() as u64, group);
+            let is_warmer = l3.add_touches(run.len() as u64, warmth[1]);
+            let is_busy = l3.has_become_busy(busy);
+            if let Some(warm_up) = warm_up.as_mut().filter(|_| is_warmer || is_busy) {
+                warm_up.meet(run[0].block, is_busy);
             }
             for touch in run {
                 let (access, colour) = (access(batch, touch), self.lines.colour(touch.line));
@@ -269,9 +287,16 @@ impl Simulation {
                 if moved[0] != Moved::default() {
                     (in_all[1], in_all[2]) =
                         (in_all[1] + moved[0].bytes(), in_all[2] + moved[1].bytes());
-                    let subsample = self.lines.subsample(touch.line);
-                    window.outer[0].add_bytes(moved[0].bytes(), (group, subsample), warmth[0]);
-                    window.outer[1].add_bytes(moved[1].bytes(), (group, subsample), warmth[1]);
+                    let groups = (group, self.lines.subsample(touch.line));
+                    let [came, left] = moved.map(|it| it.bytes());
+                    l2.add(
+                        Passage {
+                            came: 0,
+                            left: came,
+                        },
+                        groups,
+                    );
+                    l3.add(Passage { came, left }, groups);
                     causes.add_beyond_l1(touch, outcome);
                 }
                 if !outcome.is_recent
@@ -284,7 +309,9 @@ impl Simulation {
                 }
             }
         }
-        state.contexts.add(batch, in_all, warmth[1] != Warmth::Cold);
+        state
+            .contexts
+            .add(batch, in_all, warmth[1] >= Warmth::Rough);
         (followed.into_iter())
             .for_each(|it| observed(evidence, batch.labels, it).causes.end_batch());
     }

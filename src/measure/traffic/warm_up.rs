@@ -3,12 +3,14 @@
 
 use std::time::{Duration, Instant};
 
-use rprof_translator::Batch;
-use rustc_hash::FxHashMap;
+use rprof_translator::{Batch, BlockId};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 /// Of lines that are new to the window. Were they all misses, they would still be negligible.
 const QUIET_BYTES_PER_SECOND: f64 = 1e8;
 const FIRST_LOOK: Duration = Duration::from_millis(3);
+/// By the wall clock, as a brief window is. Data that is used over and over has come in by then.
+const PRIMED_AFTER: Duration = Duration::from_millis(2);
 /// Most traffic that matters has replaced much of L3 by then.
 const ROUGHLY_WARM_AFTER: Duration = Duration::from_millis(12);
 /// Of sampled lines: a few times what the sampled sets of an L2 hold.
@@ -19,12 +21,28 @@ const TOUCHES_TO_WARM_L2: u64 = 3000;
 pub enum Warmth {
     #[default]
     Cold,
+    Primed,
     /// It will do for code that does not run again in the window.
     Rough,
-    /// New lines have stopped coming, or the warm-up has had its time.
+    /// The warm-up has had its time.
     Presumed,
+    /// New lines have stopped coming.
+    Quiet,
     /// The window's own lines have filled the cache.
     Renewed,
+}
+
+pub const GRADES: usize = 3;
+
+impl Warmth {
+    /// What L3 was seen to do is pooled only with observations of the same grade.
+    pub fn grade(self) -> usize {
+        match self {
+            Self::Cold | Self::Primed => 0,
+            Self::Rough | Self::Presumed => 1,
+            Self::Quiet | Self::Renewed => 2,
+        }
+    }
 }
 
 /// How long after a window's start, by the wall clock, these came.
@@ -33,6 +51,8 @@ pub struct Progress {
     pub warm: Duration,
     /// It last met a busy block that it had not yet seen warm.
     pub last_busy_block: Duration,
+    /// Some block that was busy during the warm-up has not run since.
+    pub awaits_a_block: bool,
 }
 
 pub struct WarmUp {
@@ -44,7 +64,9 @@ pub struct WarmUp {
     joined_at: FxHashMap<u32, u32>,
     /// When new lines were last counted, and their bytes until then.
     last_look: (Duration, u64),
+    is_quiet: bool,
     progress: Option<Progress>,
+    awaited: FxHashSet<BlockId>,
 }
 
 impl WarmUp {
@@ -54,7 +76,9 @@ impl WarmUp {
             longest,
             joined_at: FxHashMap::default(),
             last_look: (Duration::ZERO, 0),
+            is_quiet: false,
             progress: None,
+            awaited: FxHashSet::default(),
         }
     }
 
@@ -62,8 +86,14 @@ impl WarmUp {
         self.progress
     }
 
-    pub fn note_busy_block(&mut self) {
-        (self.progress.iter_mut()).for_each(|it| it.last_busy_block = self.began.elapsed());
+    pub fn meet(&mut self, block: BlockId, has_become_busy: bool) {
+        let Some(progress) = &mut self.progress else {
+            return self.awaited.extend(has_become_busy.then_some(block));
+        };
+        if self.awaited.remove(&block) || has_become_busy {
+            progress.last_busy_block = self.began.elapsed();
+        }
+        progress.awaits_a_block = !self.awaited.is_empty();
     }
 
     /// Returns how warm L2 and L3 are after so many `touches`, given [`crate::cache::Outer::renewal`].
@@ -83,26 +113,31 @@ impl WarmUp {
     }
 
     fn of_l3(&mut self, batch: &Batch, (new_bytes, is_renewed): (u64, bool)) -> Warmth {
+        let at_first = match self.began.elapsed() < PRIMED_AFTER {
+            true => Warmth::Cold,
+            false => Warmth::Primed,
+        };
         let Some(longest) = self.longest else {
-            return Warmth::Cold;
+            return at_first;
         };
         let now = batch.cpu_microseconds;
         let joined_at = *self.joined_at.entry(batch.thread_index).or_insert(now);
         let ran = Duration::from_micros(now.wrapping_sub(joined_at).into());
-        if self.progress.is_none()
-            && (is_renewed || ran >= longest || self.has_gone_quiet(ran, new_bytes))
-        {
+        self.is_quiet = self.is_quiet || self.has_gone_quiet(ran, new_bytes);
+        if self.progress.is_none() && (is_renewed || self.is_quiet || ran >= longest) {
             let warm = self.began.elapsed();
             self.progress = Some(Progress {
                 warm,
                 last_busy_block: warm,
+                awaits_a_block: !self.awaited.is_empty(),
             });
         }
         match self.progress {
             _ if is_renewed => Warmth::Renewed,
+            _ if self.is_quiet => Warmth::Quiet,
             Some(_) => Warmth::Presumed,
             None if ran >= ROUGHLY_WARM_AFTER => Warmth::Rough,
-            None => Warmth::Cold,
+            None => at_first,
         }
     }
 

@@ -4,12 +4,10 @@ use std::collections::BTreeMap;
 
 use super::split::{Slice, Split};
 use super::times::Resource;
-use crate::model::{Roof, Verdict};
+use crate::model::{AT_THE_ROOF, Roof, Verdict};
 
-/// A row this near a roof is held by it.
-const AT_THE_ROOF: f64 = 0.75;
-/// Code whose time the model explains must have this share of the row's.
-const EXPLAINED: f64 = 0.5;
+/// A limit must account for this share of a row's time.
+pub const EXPLAINED: f64 = 0.5;
 /// The mean thread then waits for a third of the time.
 const DECISIVE_IMBALANCE: f64 = 1.5;
 

@@ -22,6 +22,7 @@ mod work;
 
 pub(super) use advice::advice;
 pub(super) use ceilings::ceilings;
+pub use limit::EXPLAINED;
 pub(super) use limit::limit;
 pub(super) use notes::{notes, why_scalar};
 pub(super) use prediction::{cycles, predicted_seconds};

@@ -15,30 +15,33 @@ const GAP_PER_BRIEF_WINDOW: f64 = 15.0;
 
 // Long ones also show what misses L3, which takes them long to warm up.
 const SHORTEST_WARM_UP: Duration = Duration::from_millis(6);
-/// Traffic that takes longer to replace the last level's lines is next to negligible.
-const LONGEST_WARM_UP: Duration = Duration::from_millis(120);
+/// Traffic that takes longer to replace the last level's lines is negligible.
+const LONGEST_WARM_UP: Duration = Duration::from_millis(300);
 /// Until then, a warm-up may take one part in this many of the run so far.
-const RUN_PER_WARM_UP: u32 = 10;
+const RUN_PER_WARM_UP: u32 = 4;
 /// A warm-up that goes by CPU time may take this many times as long by the wall clock.
 const MOST_DELAY: u32 = 2;
 /// A first window waits for its code to be translated, which on a busy machine can take this long.
 const TRANSLATING_FOR_A_WINDOW: Duration = Duration::from_millis(150);
-/// A window goes on until it has met no new busy block for half of its longest warm-up, or for this long. So
-/// it spans a whole step of a program that has steps, and each loop finds the caches as the others left them.
+/// A window goes on until it has met no new busy block for this share of its longest warm-up, or for all of
+/// that if the code that it warmed up on has yet to come round. So it spans a whole step of a program that has
+/// steps, and each loop finds the caches as the others left them.
+const PATIENCE: f64 = 0.15;
 const SHORTEST_PATIENCE: Duration = Duration::from_millis(12);
 const LONGEST_SEARCH: Duration = Duration::from_millis(800);
 /// The next one comes after this many times a long window's length.
-const WAIT_PER_WINDOW: f64 = 5.0;
+const WAIT_PER_WINDOW: f64 = 6.0;
+/// While code seems to move fewer bytes a second from DRAM, the wait is so many times as long.
+const NOTABLE_DRAM_RATE: f64 = 2e8;
+const WAITS_WITHOUT_DRAM: u32 = 4;
 
 /// After a second, both kinds thin out with the root of the time, by up to this factor. A figure's error
 /// depends on how much was traced, and not on its share.
 const MOST_THINNING: f64 = 3.0;
 /// A window comes at once when hot code that has had too few does this share of the work.
 const URGENT_SHARE: f64 = 0.3;
-/// Such windows have their whole warm-up while they take less than the first share of the run's time, and
-/// then a hasty one. Beyond the second share they are brief.
-const URGENT_BUDGETS: [f64; 2] = [0.2, 0.27];
-const HASTY_WARM_UP: Duration = Duration::from_millis(15);
+/// So does a long one when such code seems to use DRAM, until those have taken this share of the run's time.
+const URGENT_BUDGET: f64 = 0.2;
 
 /// A window's work is timed at the rate of the gaps on either side.
 const SHORTEST_GAP: Duration = Duration::from_millis(8);
@@ -98,12 +101,14 @@ impl Phase {
         let Some(Progress {
             warm,
             last_busy_block,
+            awaits_a_block,
         }) = progress
         else {
             return TRANSLATING_FOR_A_WINDOW + 2 * MOST_DELAY * longest;
         };
         let search = (last_busy_block - warm).min(LONGEST_SEARCH);
-        let patience = SHORTEST_PATIENCE.max(longest / 2);
+        let patience =
+            SHORTEST_PATIENCE.max(longest.mul_f64(if awaits_a_block { 1.0 } else { PATIENCE }));
         warm + (search + patience).max(warm.min(longest))
     }
 }
@@ -114,9 +119,15 @@ pub struct Recent {
     /// The share of the time that it waited for translations.
     pub paused: f64,
     pub demand: Demand,
+    /// The time in which that `demand` arose.
+    pub seconds: f64,
 }
 
 impl Recent {
+    fn is_notable(self, dram_bytes: f64) -> bool {
+        dram_bytes > NOTABLE_DRAM_RATE * self.seconds
+    }
+
     /// Reading the counters may take one part in this many of the time.
     pub fn watch_budget(self) -> u32 {
         // A window may be waiting for the next reading.
@@ -135,8 +146,9 @@ pub struct Schedule {
     /// The time of the phases that have ended, and the part of it that extra windows took.
     elapsed: Duration,
     urgent: Duration,
-    /// In terms of `elapsed`.
-    long_window_due: Duration,
+    /// The end of the last long window in terms of `elapsed`, and the wait for the next.
+    long_window_ended: Duration,
+    wait: Duration,
     /// The latest window was such an extra one.
     is_urgent: bool,
     /// The CPU time that has been traced without a break.
@@ -151,7 +163,8 @@ impl Schedule {
             windows: 0,
             elapsed: Duration::ZERO,
             urgent: Duration::ZERO,
-            long_window_due: Duration::ZERO,
+            long_window_ended: Duration::ZERO,
+            wait: Duration::ZERO,
             is_urgent: false,
             since_gap: Duration::ZERO,
         }
@@ -176,34 +189,37 @@ impl Schedule {
 
     /// How long a gap lasts that has taken `so_far`.
     pub fn gap_length(&self, phase: Phase, so_far: Duration, recent: Recent) -> Duration {
-        let Recent { paused, demand } = recent;
-        let unobserved = match self.affordable_warm_up(self.elapsed + so_far) {
-            Some(_) => demand.for_a_long_window,
-            None => demand.for_any_window,
-        };
+        let (paused, work) = (recent.paused, recent.demand.operand_bytes);
+        let is_urgent = work.lacking > URGENT_SHARE * work.all
+            || self.long_window_is_urgent(self.elapsed + so_far, recent);
         if paused > MOSTLY_TRANSLATING {
             // Code that runs only once would be translated twice, and says little about the rest.
             phase.length + LONGEST_POSTPONEMENT
-        } else if unobserved > URGENT_SHARE * demand.bytes {
+        } else if is_urgent {
             SHORTEST_GAP
         } else {
             phase.length
         }
     }
 
-    /// The longest warm-up that an urgent window can have, unless it must be brief.
-    fn affordable_warm_up(&self, elapsed: Duration) -> Option<Duration> {
-        let [whole, hasty] = URGENT_BUDGETS.map(|it| self.urgent < elapsed.mul_f64(it));
-        (whole.then_some(LONGEST_WARM_UP)).or(hasty.then_some(HASTY_WARM_UP))
+    fn long_window_is_urgent(&self, elapsed: Duration, recent: Recent) -> bool {
+        recent.is_notable(recent.demand.dram_bytes.lacking)
+            && self.urgent < elapsed.mul_f64(URGENT_BUDGET)
     }
 
     /// The phase after one that `took` so long, and in which threads used so much `cpu_time`.
-    pub fn after(&mut self, last: Phase, took: Duration, cpu_time: Duration) -> Phase {
+    pub fn after(
+        &mut self,
+        last: Phase,
+        took: Duration,
+        cpu_time: Duration,
+        recent: Recent,
+    ) -> Phase {
         self.elapsed += took;
         self.since_gap = self.since_gap.saturating_add(cpu_time);
         match (self.tracing, last.order) {
             (Tracing::Never, _) => Phase::new(Order::Count, 100 * MS),
-            (Tracing::Windows, Order::Count) => self.window(took < last.length),
+            (Tracing::Windows, Order::Count) => self.window(recent),
             (Tracing::Windows, _) => self.gap(last, took),
             (Tracing::Throughout, Order::Trace { .. })
                 if self.since_gap >= CPU_TIME_BEFORE_A_GAP =>
@@ -215,22 +231,21 @@ impl Schedule {
         }
     }
 
-    fn window(&mut self, is_early: bool) -> Phase {
+    fn window(&mut self, recent: Recent) -> Phase {
         self.windows += 1;
-        let is_due = self.elapsed >= self.long_window_due;
-        let urgent = self
-            .affordable_warm_up(self.elapsed)
-            .filter(|_| is_early && !is_due);
-        self.is_urgent = urgent.is_some();
+        let waits = match recent.is_notable(recent.demand.dram_bytes.all) {
+            true => 1,
+            false => WAITS_WITHOUT_DRAM,
+        };
+        let is_due = self.elapsed >= self.long_window_ended + waits * self.wait;
+        self.is_urgent = !is_due && self.long_window_is_urgent(self.elapsed, recent);
         let warm_up = (self.elapsed / RUN_PER_WARM_UP).clamp(SHORTEST_WARM_UP, LONGEST_WARM_UP);
         Phase {
             order: Order::Trace {
                 window: self.windows,
             },
             length: BRIEF_WINDOW,
-            longest_warm_up: is_due
-                .then_some(warm_up)
-                .or(urgent.map(|it| it.min(warm_up))),
+            longest_warm_up: (is_due || self.is_urgent).then_some(warm_up),
         }
     }
 
@@ -240,8 +255,8 @@ impl Schedule {
         let thinning = self.elapsed.as_secs_f64().sqrt().clamp(1.0, MOST_THINNING);
         if window.longest_warm_up.is_some() {
             self.urgent += took * u32::from(self.is_urgent);
-            self.long_window_due =
-                self.elapsed + self.jitter(took.mul_f64(WAIT_PER_WINDOW * thinning));
+            self.long_window_ended = self.elapsed;
+            self.wait = self.jitter(took.mul_f64(WAIT_PER_WINDOW * thinning));
         }
         let gap = self.jitter(BRIEF_WINDOW.mul_f64(GAP_PER_BRIEF_WINDOW * thinning));
         Phase::new(Order::Count, gap)

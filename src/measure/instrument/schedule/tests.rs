@@ -1,21 +1,24 @@
 use super::*;
 
-/// With these shares of the work in code that wants any window, and a long one.
-fn recent(paused: f64, for_any_window: f64, for_a_long_window: f64) -> Recent {
-    let demand = Demand {
-        bytes: 1.0,
-        for_any_window,
-        for_a_long_window,
-    };
-    Recent { paused, demand }
+/// In a second, with this share of the work in code that lacks windows, and so many GB from DRAM in all and in
+/// code that lacks long ones.
+fn recent(paused: f64, lacking: f64, [all, unsure]: [f64; 2]) -> Recent {
+    let mut demand = Demand::default();
+    (demand.operand_bytes.all, demand.operand_bytes.lacking) = (1.0, lacking);
+    (demand.dram_bytes.all, demand.dram_bytes.lacking) = (1e9 * all, 1e9 * unsure);
+    Recent {
+        paused,
+        demand,
+        seconds: 1.0,
+    }
 }
 
 /// Two seconds into a run, after a long window of 100 ms.
 fn in_a_gap(seed: u64) -> (Schedule, Phase) {
     let mut schedule = Schedule::new(Tracing::Windows, seed);
     let first = schedule.first();
-    let window = schedule.after(first, 2000 * MS, Duration::ZERO);
-    let gap = schedule.after(window, 100 * MS, Duration::ZERO);
+    let window = schedule.after(first, 2000 * MS, Duration::ZERO, Recent::default());
+    let gap = schedule.after(window, 100 * MS, Duration::ZERO, Recent::default());
     (schedule, gap)
 }
 
@@ -26,22 +29,23 @@ fn shares(seconds: u64, recent: Recent) -> [f64; 2] {
     while schedule.elapsed.as_secs() < seconds {
         let mut times = (1..).map(|count| count * MS);
         let took = times.find(|&it| it >= schedule.gap_length(gap, it, recent));
-        let window = schedule.after(gap, took.unwrap(), Duration::ZERO);
+        let window = schedule.after(gap, took.unwrap(), Duration::ZERO, recent);
         let took = window.longest_warm_up.map_or(window.length, |_| 100 * MS);
         traced[usize::from(window.longest_warm_up.is_some())] += took;
-        gap = schedule.after(window, took, Duration::ZERO);
+        gap = schedule.after(window, took, Duration::ZERO, recent);
     }
     traced.map(|it| it.div_duration_f64(schedule.elapsed))
 }
 
-fn long_window(longest_warm_up: u32, progress: Option<(u32, u32)>) -> u128 {
+fn long_window(longest_warm_up: u32, progress: Option<(u32, u32, bool)>) -> u128 {
     let window = Phase {
         longest_warm_up: Some(longest_warm_up * MS),
         ..Phase::new(Order::Trace { window: 1 }, BRIEF_WINDOW)
     };
-    let progress = progress.map(|(warm, last_busy_block)| Progress {
+    let progress = progress.map(|(warm, last_busy_block, awaits_a_block)| Progress {
         warm: warm * MS,
         last_busy_block: last_busy_block * MS,
+        awaits_a_block,
     });
     window.window_length(progress).as_millis()
 }
@@ -49,13 +53,18 @@ fn long_window(longest_warm_up: u32, progress: Option<(u32, u32)>) -> u128 {
 #[test]
 fn a_window_whose_warm_up_was_held_up_still_has_a_warm_part() {
     assert!(long_window(6, None) > 100);
-    assert_eq!(long_window(6, Some((100, 100))), 112);
+    assert_eq!(long_window(6, Some((100, 100, false))), 112);
 }
 
 #[test]
 fn a_window_goes_on_while_it_meets_new_busy_blocks_but_not_for_ever() {
-    let length = |last_busy_block| long_window(120, Some((20, last_busy_block)));
-    assert_eq!([20, 400, 5000].map(length), [80, 460, 880]);
+    let length = |last_busy_block| long_window(300, Some((20, last_busy_block, false)));
+    assert_eq!([20, 400, 5000].map(length), [65, 445, 865]);
+}
+
+#[test]
+fn a_window_waits_for_the_code_that_it_warmed_up_on_to_come_round() {
+    assert_eq!(long_window(300, Some((20, 20, true))), 320);
 }
 
 #[test]
@@ -67,44 +76,51 @@ fn a_seed_repeats_the_gaps() {
 #[test]
 fn new_hot_code_cuts_a_gap_short_and_new_cold_code_draws_it_out() {
     let (schedule, gap) = in_a_gap(1);
-    let length = |paused, unobserved| schedule.gap_length(gap, MS, recent(paused, 0.0, unobserved));
+    let length =
+        |paused, unobserved| schedule.gap_length(gap, MS, recent(paused, unobserved, [0.0; 2]));
     assert_eq!(length(0.0, 0.0), gap.length);
     assert_eq!(length(0.2, 0.9), SHORTEST_GAP);
     assert_eq!(length(0.9, 0.9), gap.length + LONGEST_POSTPONEMENT);
 }
 
 #[test]
-fn a_window_is_long_only_for_new_hot_code_or_when_one_is_due() {
-    let is_long = |took: fn(Phase) -> Duration| {
+fn a_window_is_long_only_for_new_code_that_seems_to_use_dram_or_when_one_is_due() {
+    let is_long = |milliseconds: u32, lacking, dram| {
         let (mut schedule, gap) = in_a_gap(1);
-        let window = schedule.after(gap, took(gap), Duration::ZERO);
+        let recent = recent(0.0, lacking, dram);
+        let window = schedule.after(gap, milliseconds * MS, Duration::ZERO, recent);
         window.longest_warm_up.is_some()
     };
-    assert!(is_long(|_| SHORTEST_GAP) && is_long(|_| 2000 * MS) && !is_long(|gap| gap.length));
+    assert!(is_long(8, 0.0, [1.0, 1.0]) && !is_long(8, 1.0, [1.0, 0.1]));
+    assert!(is_long(1500, 0.0, [1.0, 0.0]) && !is_long(1500, 0.0, [0.1, 0.0]));
+    assert!(is_long(6000, 0.0, [0.0, 0.0]));
 }
 
 #[test]
-fn a_long_run_is_traced_for_a_twelfth_of_its_time() {
-    let [brief, long] = shares(600, Recent::default());
-    assert!(
-        (brief - 0.019).abs() < 0.002 && (long - 0.062).abs() < 0.004,
-        "{brief} {long}"
-    );
+fn a_long_run_is_traced_for_7_percent_of_its_time_and_for_half_of_that_without_dram() {
+    for (dram, expected) in [(1.0, 0.053), (0.0, 0.014)] {
+        let [brief, long] = shares(2000, recent(0.0, 0.0, [dram, 0.0]));
+        assert!(
+            (brief - 0.021).abs() < 0.002 && (long / expected - 1.0).abs() < 0.06,
+            "{brief} {long}"
+        );
+    }
 }
 
 #[test]
 fn windows_keep_to_their_budget_although_all_code_is_new() {
-    let [_, long] = shares(60, recent(0.0, 0.0, 1.0));
-    assert!((long - URGENT_BUDGETS[1]).abs() < 0.01, "{long}");
+    let [_, long] = shares(60, recent(0.0, 0.0, [1.0, 1.0]));
+    assert!((long - URGENT_BUDGET).abs() < 0.01, "{long}");
 }
 
 #[test]
 fn code_that_was_never_traced_gets_a_brief_window_when_a_long_one_is_too_dear() {
     let (mut schedule, gap) = in_a_gap(1);
     schedule.urgent = schedule.elapsed;
-    let length = |for_any_window| schedule.gap_length(gap, MS, recent(0.0, for_any_window, 1.0));
+    let recent = |lacking| recent(0.0, lacking, [1.0, 1.0]);
+    let length = |lacking| schedule.gap_length(gap, MS, recent(lacking));
     assert_eq!([0.0, 1.0].map(length), [gap.length, SHORTEST_GAP]);
-    let window = schedule.after(gap, SHORTEST_GAP, Duration::ZERO);
+    let window = schedule.after(gap, SHORTEST_GAP, Duration::ZERO, recent(1.0));
     assert_eq!(window.longest_warm_up, None);
 }
 
@@ -112,7 +128,12 @@ fn code_that_was_never_traced_gets_a_brief_window_when_a_long_one_is_too_dear() 
 fn a_second_run_has_no_gap_until_it_has_had_some_cpu_time() {
     let mut schedule = Schedule::new(Tracing::Throughout, 1);
     let traced = schedule.first();
-    let mut next = || schedule.after(traced, 1000 * MS, 20 * MS).order == Order::Count;
+    let mut next = || {
+        schedule
+            .after(traced, 1000 * MS, 20 * MS, Recent::default())
+            .order
+            == Order::Count
+    };
     assert_eq!(
         [next(), next(), next(), next()],
         [false, false, true, false]

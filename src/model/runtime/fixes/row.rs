@@ -12,7 +12,7 @@ use crate::profile::detail::Part;
 use crate::words::number::{percent, rough};
 
 /// Code this near the limit that its necessary work sets has little left to gain.
-const AT_THE_ROOF: f64 = 0.7;
+const NEAR_THE_ROOF: f64 = 0.7;
 
 /// It must come this near even at the low end of its traffic's error bar.
 const SURELY_NEAR: f64 = 0.5;
@@ -223,7 +223,7 @@ pub fn at_roof<'a>(split: &'a Split, verdict: &Verdict) -> Option<Finding<'a>> {
             "On these threads, only less data can gain more",
         ),
     };
-    (share >= AT_THE_ROOF && (share * 100.0).is_finite()).then(|| Finding {
+    (share >= NEAR_THE_ROOF && (share * 100.0).is_finite()).then(|| Finding {
         kind: "at-roof",
         stage: Stage::AtRoof,
         is_local: true,
