@@ -74,6 +74,8 @@ impl Overhead {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Cost {
     pub instructions: i64,
+    /// With calls and returns.
+    pub branches: i64,
     pub load_bytes: i64,
     pub store_bytes: i64,
     /// The sizes of the memory operands that a trace shows, a masked one in full.
@@ -92,6 +94,7 @@ impl Cost {
     pub fn add(&mut self, other: &Cost, times: i64) {
         let add = |sum: &mut i64, each: i64| *sum = sum.wrapping_add(each.wrapping_mul(times));
         add(&mut self.instructions, other.instructions);
+        add(&mut self.branches, other.branches);
         add(&mut self.load_bytes, other.load_bytes);
         add(&mut self.store_bytes, other.store_bytes);
         add(&mut self.operand_bytes, other.operand_bytes);

@@ -12,7 +12,7 @@ use super::parts::{FunctionCode, Scope};
 use super::pieces::{self, Piece};
 use super::rows::CodeRows;
 use super::source::{SourceLoops, Sources};
-use crate::measure::overhead::{OVERHEAD_ERROR, TIME_NOISE, counting_seconds};
+use crate::measure::overhead::{OVERHEAD_ERROR, counting_seconds, unpriced_error};
 use crate::measure::place::Module;
 use crate::measure::sampling::Hit;
 use crate::measure::symbols::{Function, Symbols, readable};
@@ -276,7 +276,8 @@ impl ModuleRows<'_> {
         );
         let error = match context.are_native {
             true => 0.0,
-            false => TIME_NOISE.hypot(OVERHEAD_ERROR * (1.0 / native_share - 1.0)),
+            false => unpriced_error(&total, cpu_seconds)
+                .hypot(OVERHEAD_ERROR * (1.0 / native_share - 1.0)),
         };
         // A thread that was only now and then alone there was not working alone.
         row.threads = Some((hit.threads / hit.samples - 0.25).ceil().max(1.0) as u32);

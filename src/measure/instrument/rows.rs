@@ -1,13 +1,15 @@
 //! Turns an account into a row of the profile.
 
 use super::accounting::Counts;
-use crate::measure::overhead::TIME_NOISE;
+use crate::measure::overhead::unpriced_error;
 use crate::measure::work::work_row;
 use crate::profile::detail::Detail;
 use crate::profile::{Figure, Level, Row, Source};
 
 pub fn row(named: Row, account: &Counts, levels: &[Level], seconds_per_marker: f64) -> Row {
-    let timing = account.timeline.timing(seconds_per_marker, TIME_NOISE);
+    let timing = account.timeline.timing(seconds_per_marker, |cpu_seconds| {
+        unpriced_error(&account.cost, cpu_seconds)
+    });
     Row {
         id: named.id,
         name: named.name,

@@ -224,6 +224,7 @@ fn operand(instruction: &Instruction, memory: &UsedMemory) -> Option<Operand> {
 fn costs(instruction: &Instruction, operands: &[Operand]) -> (Cost, Option<(Repeat, Cost)>) {
     let mut fixed = Cost {
         instructions: 1,
+        branches: (instruction.flow_control() != FlowControl::Next).into(),
         ..Cost::default()
     };
     let mut each = Cost::default();

@@ -53,9 +53,10 @@ impl ThreadWork {
 
     /// The CPU seconds that counting and samples of the stack added, if nothing was traced.
     pub(super) fn overhead(&self) -> f64 {
-        let user = (self.cpu - self.system).max(0.0);
-        let sampling = self.sampling.min(user);
-        sampling + counting_seconds(&self.counted, user - sampling)
+        // What follows a wait for a translation is mostly the kernel's time.
+        let cpu = self.cpu.max(0.0);
+        let sampling = self.sampling.min(cpu);
+        sampling + counting_seconds(&self.counted, cpu - sampling)
     }
 }
 
