@@ -71,6 +71,14 @@ impl Output {
         }
     }
 
+    /// The lines whose touches are kept.
+    #[inline]
+    pub fn wanted(&self) -> LineSample {
+        self.batch
+            .burst
+            .map_or(self.sample, |_| LineSample::one_in(1))
+    }
+
     #[inline(always)]
     pub fn touch(&mut self, origin: Touch, mut start: u64, mut len: u64) {
         if self.batch.burst.is_none() {

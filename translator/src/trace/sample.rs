@@ -78,6 +78,12 @@ impl LineSample {
         self.lines_past_a_sampled_one(line) == 0
     }
 
+    /// A quick test that passes every access to a sampled line, and few short ones besides.
+    #[inline]
+    pub(crate) fn may_meet(self, address: u64, bytes: u64) -> bool {
+        (address % LINE_BYTES + bytes > LINE_BYTES) || self.contains(address / LINE_BYTES)
+    }
+
     /// That one may lie before the page's start, where it is no more likely to be sampled than any.
     #[inline]
     pub(crate) fn lines_past_a_sampled_one(self, line: u64) -> u64 {
@@ -103,7 +109,7 @@ impl LineSample {
     }
 
     /// Visits the sampled lines in `len` bytes from `start`, each with how many of its bytes that is.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn for_lines(self, start: u64, len: u64, mut visit: impl FnMut(u64, u8)) {
         let (mut from, end) = (start, start.saturating_add(len));
         while from < end {
@@ -139,6 +145,8 @@ mod tests {
                 let is_sampled = sample.contains(address / LINE_BYTES);
                 assert_eq!(sample.hash(address & !63) < sample.line_limit(), is_sampled);
                 for bytes in [16, 32, 64] {
+                    let meets = !lines(sample, address, bytes).is_empty();
+                    assert!(!meets || sample.may_meet(address, bytes));
                     let last = address + bytes - 1;
                     let in_page = address.max(last & !(PAGE_BYTES - 1));
                     let touches = !lines(sample, in_page, last + 1 - in_page).is_empty();

@@ -2,6 +2,7 @@
 
 use super::Touch;
 use super::locality::Locality;
+use super::output::Output;
 use super::sample::LINE_BYTES;
 use super::site::{AccessKind, Stream};
 use crate::ids::BlockId;
@@ -41,31 +42,27 @@ impl Walk {
         }
     }
 
-    #[inline]
-    fn ranges(&self, first: u64, iterations: u64, mut visit: impl FnMut(Touch, u64, u64)) {
+    #[inline(always)]
+    fn advance(&self, first: u64, iterations: u64, output: &mut Output) {
         let address = |iteration: u64| {
             (self.address).wrapping_add_signed(self.stride.wrapping_mul(iteration as i64))
         };
         if self.dense {
             let reach = self.stride.wrapping_mul(iterations as i64 - 1);
             let lowest = address(first).wrapping_add_signed(reach.min(0));
-            return visit(self.origin, lowest, reach.unsigned_abs() + self.bytes);
+            return output.touch(self.origin, lowest, reach.unsigned_abs() + self.bytes);
         }
-        for iteration in first..first + iterations {
-            visit(self.origin, address(iteration), self.bytes);
+        let (wanted, addresses) = (output.wanted(), (first..first + iterations).map(address));
+        for address in addresses.filter(|&it| wanted.may_meet(it, self.bytes)) {
+            output.touch(self.origin, address, self.bytes);
         }
     }
 }
 
-/// Visits the start and length of all that a loop accesses. The walks take turns, in which none
+/// Touches all that a loop accesses. The walks take turns, in which none
 /// advances by more than `turn_lines` lines or one iteration.
 #[inline]
-pub fn interleave(
-    walks: &[Walk],
-    iterations: u64,
-    turn_lines: u64,
-    mut visit: impl FnMut(Touch, u64, u64),
-) {
+pub fn interleave(walks: &[Walk], iterations: u64, turn_lines: u64, output: &mut Output) {
     // However far it skips, it touches no more than this in an iteration.
     let advance = |walk: &Walk| {
         walk.stride
@@ -77,7 +74,7 @@ pub fn interleave(
     while done < iterations {
         let now = turn.min(iterations - done);
         for walk in walks {
-            walk.ranges(done, now, &mut visit);
+            walk.advance(done, now, output);
         }
         done += now;
     }

@@ -276,9 +276,7 @@ impl Expander {
             Some(_) => u64::from(walks.len() <= L1_WAYS),
             None => PAGE_BYTES / LINE_BYTES,
         };
-        walk::interleave(walks, iterations, turn_lines, |origin, start, len| {
-            output.touch(origin, start, len)
-        });
+        walk::interleave(walks, iterations, turn_lines, output);
     }
 }
 
