@@ -14,6 +14,9 @@ const LONGEST_ADVICE: usize = 400;
 /// The rows that the sentence on time names, at most.
 const MOST_NAMED: usize = 3;
 
+/// A program with a lower rate does other work than arithmetic.
+const LEAST_GFLOPS: f64 = 1e-4;
+
 /// A smaller lead of the slowest rank over the mean is not worth a sentence.
 const NOTABLE_IMBALANCE: f64 = 0.1;
 
@@ -46,7 +49,8 @@ impl Summary<'_> {
             Some(time) => format!("{subject} ran for {time} on {team}"),
             None => format!("{subject} was not timed"),
         };
-        let rate = verdict.gflops.and_then(|it| in_words(it, number::plain));
+        let rate = verdict.gflops.filter(|it| it.value >= LEAST_GFLOPS);
+        let rate = rate.and_then(|it| in_words(it, number::plain));
         match (row.flops.value(), rate) {
             (None, _) => text += ", and its floating-point work was not counted",
             (Some(0), _) => text += ", and did no floating-point work",

@@ -102,7 +102,7 @@ pub fn fuse_loops<'a>(split: &'a Split) -> Option<Finding<'a>> {
     let (share, level) = (percent(savings[level as usize]), level.name());
     let which = match loops.len() {
         2 => "the loops".into(),
-        count => format!("the function's {count} loops that share arrays"),
+        count => format!("the {count} loops that share arrays"),
     };
     Some(Finding {
         kind: "fuse-loops",
