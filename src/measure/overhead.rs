@@ -4,10 +4,7 @@
 use rprof_translator::{Cost, Prices};
 
 /// Any code is slowed by up to this share, by the sampler's interrupts and by rprof's threads.
-const DISTURBANCE: f64 = 0.03;
-/// A block's copy lies elsewhere than it does, and so takes more or less time: by up to so many cycles, and
-/// by no more than one of its instructions takes.
-const PLACEMENT_CYCLES: f64 = 0.6;
+const DISTURBANCE: f64 = 0.05;
 /// The error of what is taken out, relative to that.
 pub const OVERHEAD_ERROR: f64 = 0.3;
 /// Counting makes nothing more than six times slower.
@@ -21,11 +18,11 @@ pub fn counting_seconds(cost: &Cost, seconds: f64) -> f64 {
     (added * working).min(MOST_OVERHEAD * seconds).max(0.0)
 }
 
-/// The relative error that remains in the `seconds` of code of this `cost`, were every price right.
-pub fn unpriced_error(cost: &Cost, seconds: f64) -> f64 {
-    let per_instruction = 1.0 / (cost.instructions as f64).max(1.0);
-    let per_block = per_instruction.min(PLACEMENT_CYCLES * Prices::here().cycle / seconds);
-    DISTURBANCE.hypot(cost.branches as f64 * per_block)
+/// The relative error that the time of code of this `cost` would have were every price right. A block's copy
+/// lies elsewhere than it does, and so is predicted and prefetched otherwise. That gains or loses up to the
+/// time of one of its instructions.
+pub fn unpriced_error(cost: &Cost) -> f64 {
+    DISTURBANCE.hypot(cost.branches as f64 / (cost.instructions as f64).max(1.0))
 }
 
 #[cfg(test)]
@@ -33,17 +30,15 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_short_blocks_that_run_fast_are_unsure_of_their_time() {
-        let percent = |instructions_each: i64, cycles_each: f64| {
+    fn code_in_short_blocks_is_less_sure_of_its_time() {
+        let percent = |instructions| {
             let cost = Cost {
-                branches: 1000,
-                instructions: 1000 * instructions_each,
+                branches: 1,
+                instructions,
                 ..Cost::default()
             };
-            let seconds = 1000.0 * cycles_each * Prices::here().cycle;
-            (100.0 * unpriced_error(&cost, seconds)).round()
+            (100.0 * unpriced_error(&cost)).round()
         };
-        let errors = [percent(6, 1.0), percent(6, 15.0), percent(200, 50.0)];
-        assert_eq!(errors, [17.0, 5.0, 3.0]);
+        assert_eq!([6, 20, 200].map(percent), [17.0, 7.0, 5.0]);
     }
 }

@@ -276,8 +276,7 @@ impl ModuleRows<'_> {
         );
         let error = match context.are_native {
             true => 0.0,
-            false => unpriced_error(&total, cpu_seconds)
-                .hypot(OVERHEAD_ERROR * (1.0 / native_share - 1.0)),
+            false => unpriced_error(&total).hypot(OVERHEAD_ERROR * (1.0 / native_share - 1.0)),
         };
         // A thread that was only now and then alone there was not working alone.
         row.threads = Some((hit.threads / hit.samples - 0.25).ceil().max(1.0) as u32);

@@ -7,9 +7,7 @@ use crate::profile::detail::Detail;
 use crate::profile::{Figure, Level, Row, Source};
 
 pub fn row(named: Row, account: &Counts, levels: &[Level], seconds_per_marker: f64) -> Row {
-    let timing = account.timeline.timing(seconds_per_marker, |cpu_seconds| {
-        unpriced_error(&account.cost, cpu_seconds)
-    });
+    let timing = (account.timeline).timing(seconds_per_marker, unpriced_error(&account.cost));
     Row {
         id: named.id,
         name: named.name,

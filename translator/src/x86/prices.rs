@@ -27,7 +27,7 @@ pub struct Prices {
     guard: f64,
     look_up: f64,
     check: f64,
-    pub cycle: f64,
+    cycle: f64,
 }
 
 /// Repeats instructions that may use 32 words at `{m}`, and RCX, RDX and R11.

@@ -184,8 +184,8 @@ impl Timeline {
         self.starved / (self.starved + self.user + self.system).max(0.05)
     }
 
-    /// `unpriced` gives the relative error that code has which ran for so many CPU seconds.
-    pub fn timing(&self, seconds_per_marker: f64, unpriced: impl Fn(f64) -> f64) -> Timing {
+    /// `unpriced` is the relative error of the time in which code ran.
+    pub fn timing(&self, seconds_per_marker: f64, unpriced: f64) -> Timing {
         const DISTORTED: f64 = 0.5;
         // A roof for too few threads would be too low.
         const FAIR_PART: f64 = 0.25;
@@ -196,7 +196,7 @@ impl Timeline {
         let seconds = done.seconds.max(cpu_seconds / cpus()).max(1e-9);
         let marker_seconds = (done.markers * seconds_per_marker).min(seconds);
         let errors = [
-            unpriced(cpu_seconds) * seconds,
+            unpriced * seconds.min(cpu_seconds),
             OVERHEAD_ERROR * done.counting,
             marker_seconds,
             done.uncertainty,

@@ -22,7 +22,7 @@ fn timing(phases: &[(f64, &[ThreadWork])]) -> Timing {
     phases
         .iter()
         .for_each(|(elapsed, threads)| timeline.add_phase(*elapsed, 0.0, threads));
-    timeline.timing(0.0, |_| 0.0)
+    timeline.timing(0.0, 0.0)
 }
 
 #[test]
@@ -89,7 +89,7 @@ fn pauses_are_left_out() {
 fn a_wait_for_rprof_to_finish_with_a_child_is_left_out() {
     let mut timeline = Timeline::default();
     timeline.add_phase(1.0, 0.25, &[counted(1.0, 0.5)]);
-    assert_eq!(timeline.timing(0.0, |_| 0.0).seconds, 0.75);
+    assert_eq!(timeline.timing(0.0, 0.0).seconds, 0.75);
 }
 
 #[test]
