@@ -16,6 +16,7 @@ pub fn trials() -> Vec<Trial> {
         two_sets_that_alone_overflow_miss,
         lines_passed_between_cores_are_traffic_and_are_named,
         one_run_reaches_code_that_runs_in_bursts_or_late,
+        one_run_has_the_l2_traffic_of_code_that_makes_few_accesses,
         an_unrolled_stream_has_a_narrow_error,
         a_sleeping_thread_has_evicted_what_it_did_before,
     ];
@@ -125,6 +126,13 @@ fn one_run_reaches_code_that_runs_in_bursts_or_late(case: &Case) {
         let row = profile.functions.iter().find(|it| it.name == name).unwrap();
         assert_within(0.1, bytes_at(row, Level::L3), 100.0 * f64::from(24 << 20));
     }
+}
+
+fn one_run_has_the_l2_traffic_of_code_that_makes_few_accesses(case: &Case) {
+    let mut command = case.rprof_run(&[], case.program("misleading.c", &[]));
+    let functions = case.finish(command.arg("slow")).whole().profile.functions;
+    let row = functions.iter().find(|it| it.name == "slow_walk").unwrap();
+    assert_within(0.1, bytes_at(row, Level::L2), f64::from(24 << 20));
 }
 
 fn an_unrolled_stream_has_a_narrow_error(case: &Case) {

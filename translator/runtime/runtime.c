@@ -257,15 +257,18 @@ static void record_context(Thread *thread) {
 static inline int is_chunk_full(Thread *thread) { return array_of(thread)->cursor % CHUNK_BYTES < CHUNK_SLACK; }
 
 /* If `most_unread` chunks are left for rprof to read, sleeps until it has read half. */
+static COLD void await_reader(Thread *thread, u32 most_unread) {
+    if (thread->produced - thread->consumed < most_unread) return;
+    u64 began = begin_wait(thread);
+    /* With rprof gone, nobody reads what is overwritten. */
+    for (u32 read; thread->produced - (read = thread->consumed) > most_unread / 2;)
+        if (!await(thread, &thread->consumed, read, 0)) thread->consumed = thread->produced;
+    array_of(thread)->stalled_ticks += end_wait(thread, began);
+}
+
 static COLD void next_chunk(Thread *thread, u32 most_unread) {
     close_chunk(thread);
-    if (thread->produced - thread->consumed >= most_unread) {
-        u64 began = begin_wait(thread);
-        /* With rprof gone, nobody reads what is overwritten. */
-        for (u32 read; thread->produced - (read = thread->consumed) > most_unread / 2;)
-            if (!await(thread, &thread->consumed, read, 0)) thread->consumed = thread->produced;
-        array_of(thread)->stalled_ticks += end_wait(thread, began);
-    }
+    await_reader(thread, most_unread);
     array_of(thread)->cursor = thread->ring + thread->produced % CHUNKS * CHUNK_BYTES + CHUNK_SLACK;
     thread->chunk_is_open = 1;
     thread->chunk_opened_at[thread->produced % CHUNKS] = now_for(thread);
@@ -401,6 +404,7 @@ static u64 poll(Thread *thread) {
     }
     u64 order = control->order;
     if (order != thread->order && mode_of(order) == ORDER_TRACE) begin_window(thread);
+    if (order == ORDER_COUNT && control->waits_for_observer && !booting) await_reader(thread, 1);
     thread->order = order;
     if (mode_of(thread->order) == ORDER_LEAVE || !switch_array(thread, own_label)) {
         thread->stays_native = 1;

@@ -312,6 +312,7 @@ rprof_resident::layout! {
         multiplier: U64,
         sampling_factor: U64,
         burst_period: U64,
+        waits_for_observer: U64,
         seed: U64,
 
         uses_tsc: U64,

@@ -112,6 +112,8 @@ impl Instrument {
                 lines: recorder.simulation.lines,
                 burst_period: tracing.burst_period(),
                 seed: seed.into(),
+                // A gap must show the program's own rate, and nothing may go untraced before it.
+                waits_for_observer: tracing == Tracing::Throughout,
             },
             files: Default::default(),
             order_for_new_labels: schedule.order_for_new_regions(),

@@ -65,22 +65,30 @@ impl Instrument {
             _ => phase.length,
         };
         let left = length.saturating_sub(since.elapsed());
-        if left.is_zero() {
-            if !std::mem::replace(&mut self.is_draining, true) {
-                self.stop_tracing(phase, Order::Count);
-            }
-            // Reading the rest of a window's trace may slow the program, so it belongs to the window.
-            if self.tracing == Tracing::Windows
-                && self.tracer.spaces().any(|it| it.has_unread_trace())
-            {
-                return DRAIN_INTERVAL;
-            }
-            let cpu_seconds = self.close_phase().cpu_seconds;
-            let cpu_time = Duration::try_from_secs_f64(cpu_seconds).unwrap_or_default();
-            let next = (self.schedule).after(phase, since.elapsed(), cpu_time, self.watch.recent);
-            self.start(next);
+        if !left.is_zero() {
+            return left;
         }
-        left
+        if !self.is_draining {
+            if self.tracing == Tracing::Throughout && phase.order != Order::Count {
+                let cpu_seconds = self.close_phase().cpu_seconds;
+                if !self.schedule.is_ready_for_a_gap(cpu_seconds) {
+                    self.start(phase);
+                    return phase.length;
+                }
+            }
+            self.is_draining = true;
+            self.stop_tracing(phase, Order::Count);
+        }
+        // Reading the rest of a window's trace may slow the program, so it belongs to the window.
+        if phase.order != Order::Count && self.tracer.spaces().any(|it| it.has_unread_trace()) {
+            // A process that had just met a new region has not obeyed.
+            self.tracer.order(Order::Count);
+            return DRAIN_INTERVAL;
+        }
+        self.close_phase();
+        let next = (self.schedule).after(phase, since.elapsed(), self.watch.recent);
+        self.start(next);
+        Duration::ZERO
     }
 
     fn recent(&mut self) -> Recent {

@@ -8,6 +8,7 @@ mod contexts;
 mod evidence;
 mod history;
 mod level;
+mod observed;
 mod placement;
 mod ratio;
 mod simulation;
@@ -117,5 +118,25 @@ impl Estimate {
         let others = [extrapolated, resolution, restarts].map(|it| it * it);
         let squared = self.deviations.squared_error() + others.iter().sum::<f64>();
         Some((self.bytes + extrapolated, squared.sqrt()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn code_that_no_window_met_moves_no_more_than_a_stream() {
+        let unseen_bytes = |rate: f64| {
+            let estimate = Estimate {
+                bytes: 800.0 * rate,
+                seen: 800.0,
+                unseen: 200.0,
+                sampled: 1000.0,
+                ..Estimate::default()
+            };
+            estimate.interval().unwrap().0 - estimate.bytes
+        };
+        assert_eq!([0.5, 8.0].map(unseen_bytes), [100.0, 400.0]);
     }
 }

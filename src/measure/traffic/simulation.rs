@@ -9,9 +9,10 @@ use rprof_translator::{
 use rustc_hash::FxHashMap;
 
 use super::contexts::{Contexts, Traced};
-use super::evidence::{Observed, OpenWindow, SpaceEvidence, SpaceTraffic};
+use super::evidence::{SpaceEvidence, SpaceTraffic};
 use super::history::History;
 use super::level::Passage;
+use super::observed::{Observed, OpenWindow};
 use super::ratio::{GROUPS, Observation};
 use super::warm_up::{Progress, WarmUp, Warmth};
 use crate::cache::{Access, Kind, L1, LINE_BYTES, Moved, Outcome, Outer, page_colours};

@@ -12,7 +12,7 @@ const TOLERANCE: f64 = 0.3;
 const NEGLIGIBLE: f64 = 0.05;
 /// Smaller gaps are noise, however short the row.
 const NOISE_SECONDS: f64 = 0.05;
-/// A gap is over before the code has warmed up, and runs beside the cache model. Against native runs,
+/// A gap is over before the code has warmed up. Against native runs,
 /// its rate is too slow by up to this share, beyond the tolerance.
 const GAP_ERROR: f64 = 0.33;
 /// How closely two runs end together when a clock ends them.
@@ -72,25 +72,35 @@ pub struct Times {
     pub estimated: f64,
     /// The estimate, less any wait for a core.
     running: f64,
-    /// Of the estimate, relative.
+    /// Of the estimate, relative: how much too long it may be, and how much too short.
     error: f64,
+    own_error: f64,
     user: f64,
     whole: Cpu,
 }
 
 impl Times {
     pub fn of(native: &Row, traced: &Row, whole: Cpu) -> Option<Self> {
-        let error = match traced.distorted {
-            true => 1.0,
-            false => traced.seconds.error().unwrap_or(0.0).max(GAP_ERROR),
+        let own_error = traced.seconds.error().unwrap_or(0.0);
+        let error = if traced.distorted {
+            1.0
+        } else {
+            own_error.max(GAP_ERROR)
         };
         let (estimated, user) = (traced.seconds.value()?, user_seconds(traced));
-        let running = user / f64::from(traced.threads.unwrap_or(1).max(1));
+        let threads = traced.threads.unwrap_or(1).max(1);
+        let starved = traced.detail.as_ref().map_or(0.0, |it| it.starved_seconds);
+        // While one thread waits for the core that rprof has, the others may spin for any length of time.
+        let running = match threads > 1 && starved > NEGLIGIBLE * estimated {
+            true => 0.0,
+            false => user / f64::from(threads),
+        };
         Some(Self {
             native: native.seconds.value()?,
             estimated,
             running: estimated.min(running),
             error,
+            own_error,
             user,
             whole,
         })
@@ -124,7 +134,10 @@ impl Times {
         const LEAST_OF_WHOLE: f64 = 0.1;
         let (gap, cpu_gap) = (self.gap(), self.whole.native - self.whole.estimated);
         let cpu_tolerance = (TOLERANCE * self.user).max(LEAST_OF_WHOLE * self.whole.native);
-        gap.abs() > TOLERANCE * self.native.min(self.estimated) + NOISE_SECONDS
+        // The gaps may all have fallen in a program's faster phases.
+        let is_within_error = gap > 0.0 && gap < self.own_error * self.estimated + NOISE_SECONDS;
+        !is_within_error
+            && gap.abs() > TOLERANCE * self.native.min(self.estimated) + NOISE_SECONDS
             && cpu_gap * gap.signum() > cpu_tolerance + NOISE_SECONDS
     }
 
@@ -153,14 +166,17 @@ fn noticeable(gap: f64, whole: f64) -> Option<f64> {
 mod tests {
     use super::*;
 
+    fn row(seconds: f64, cpu_seconds: f64) -> Row {
+        Row {
+            seconds: crate::profile::Figure::from(Some(seconds)).with_error(0.25),
+            cpu_seconds: Some(cpu_seconds),
+            ..Row::default()
+        }
+    }
+
     /// A whole program. Each run is its seconds and its CPU seconds, the second's as estimated.
     fn times(first: (f64, f64), second: (f64, f64)) -> Times {
-        let [first, second] = [first, second].map(|(seconds, cpu)| Row {
-            seconds: crate::profile::Figure::from(Some(seconds)).with_error(0.25),
-            cpu_seconds: Some(cpu),
-
-            ..Row::default()
-        });
+        let [first, second] = [first, second].map(|(seconds, cpu)| row(seconds, cpu));
         Times::of(&first, &second, Cpu::of(&first, &second)).unwrap()
     }
 
@@ -201,6 +217,31 @@ mod tests {
     fn a_second_run_that_waited_for_a_core_casts_no_doubt() {
         let times = times((5.0, 5.0), (15.0, 5.5));
         assert!(!times.disagree() && times.doubt().is_none());
+    }
+
+    #[test]
+    fn threads_that_spin_while_one_waits_for_a_core_do_no_more_work() {
+        let disagree = |starved_seconds| {
+            let [first, mut second] = [row(1.0, 2.0), row(3.5, 6.0)];
+            second.threads = Some(2);
+            second.detail.get_or_insert_default().starved_seconds = starved_seconds;
+            let times = Times::of(&first, &second, Cpu::of(&first, &second)).unwrap();
+            (times.disagree(), times.doubt().is_some())
+        };
+        assert_eq!([0.0, 1.0].map(disagree), [(true, true), (false, false)]);
+    }
+
+    #[test]
+    fn less_work_is_no_difference_within_the_error_of_the_estimate() {
+        let [first, mut second] = [row(14.0, 14.0), row(10.0, 10.0)];
+        let disagree = |second: &Row| {
+            Times::of(&first, second, Cpu::of(&first, second))
+                .unwrap()
+                .disagree()
+        };
+        assert!(disagree(&second));
+        second.seconds.set_error(0.45);
+        assert!(!disagree(&second));
     }
 
     #[test]

@@ -128,6 +128,21 @@ static void bursts_and_new_code(void) {
     for (int round = 0; round < 200; round++) comes_late(ballast);
 }
 
+/* Each line takes so long that the whole run has fewer accesses than lie between two bursts. */
+KERNEL void slow_walk(const volatile char *data) {
+    unsigned long state = 1;
+    for (long at = 0; at < BALLAST; at += LINE) {
+        state += data[at];
+        __asm__ volatile(".rept 600; imul %0, %0; .endr" : "+r"(state));
+    }
+}
+
+static void few_accesses(void) {
+    char *ballast = filled(BALLAST);
+    for (int round = 0; round < 40; round++) read_lines(ballast, BALLAST), work(5000000);
+    slow_walk(ballast);
+}
+
 int main(int argc, char **argv) {
     CHECK(argc == 2);
     if (!strcmp(argv[1], "cold")) on_aligned_stack(small_and_cold);
@@ -136,5 +151,6 @@ int main(int argc, char **argv) {
     if (!strcmp(argv[1], "evicted")) evicted_by_another();
     if (!strcmp(argv[1], "passed")) passed_between_cores();
     if (!strcmp(argv[1], "bursts")) bursts_and_new_code();
+    if (!strcmp(argv[1], "slow")) few_accesses();
     return 0;
 }

@@ -117,6 +117,7 @@ impl Space {
         } else {
             period
         });
+        (control.waits_for_observer).set(sampling.waits_for_observer.into());
         control.seed.set(sampling.seed);
         control.uses_tsc.set(config.clock.uses_tsc().into());
         control

@@ -24,6 +24,8 @@ pub struct Sampling {
     /// thread's accesses. With 1 or a complete sample, the whole trace is one burst.
     pub burst_period: u32,
     pub seed: u64,
+    /// Whether a thread that stops tracing waits until the observer has seen all its trace.
+    pub waits_for_observer: bool,
 }
 
 /// An access to one line.

@@ -23,11 +23,15 @@ const RUN_PER_WARM_UP: u32 = 4;
 const MOST_DELAY: u32 = 2;
 /// A first window waits for its code to be translated, which on a busy machine can take this long.
 const TRANSLATING_FOR_A_WINDOW: Duration = Duration::from_millis(150);
-/// A window goes on until it has met no new busy block for this share of its longest warm-up, or for all of
-/// that if the code that it warmed up on has yet to come round. So it spans a whole step of a program that has
+/// A window goes on while it meets new busy blocks. It waits for the next for as long as its longest warm-up,
+/// if the code that it warmed up on has yet to come round. So it spans a whole step of a program that has
 /// steps, and each loop finds the caches as the others left them.
-const PATIENCE: f64 = 0.15;
 const SHORTEST_PATIENCE: Duration = Duration::from_millis(12);
+/// Otherwise one in so many waits for this share of that, which shows reuse over long distances.
+const ONE_PATIENT_IN: u32 = 4;
+const PATIENCE: f64 = 0.15;
+/// The rest end soon, so that a routine whose data changes gets enough of them.
+const LEAST_PATIENCE: Duration = Duration::from_millis(4);
 const LONGEST_SEARCH: Duration = Duration::from_millis(800);
 /// The next one comes after this many times a long window's length.
 const WAIT_PER_WINDOW: f64 = 6.0;
@@ -50,7 +54,7 @@ const MOSTLY_TRANSLATING: f64 = 0.25;
 const LONGEST_POSTPONEMENT: Duration = Duration::from_secs(1);
 /// Two runs that differ by less go unnoticed anyway. So a gap in the second would only spoil the traffic
 /// of a program that has used less CPU time than this, however long that took.
-const CPU_TIME_BEFORE_A_GAP: Duration = Duration::from_millis(50);
+const CPU_SECONDS_BEFORE_A_GAP: f64 = 0.05;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Tracing {
@@ -82,6 +86,7 @@ pub struct Phase {
     pub length: Duration,
     /// Only a long window has one.
     pub longest_warm_up: Option<Duration>,
+    is_patient: bool,
 }
 
 impl Phase {
@@ -90,6 +95,7 @@ impl Phase {
             order,
             length,
             longest_warm_up: None,
+            is_patient: false,
         }
     }
 
@@ -107,8 +113,11 @@ impl Phase {
             return TRANSLATING_FOR_A_WINDOW + 2 * MOST_DELAY * longest;
         };
         let search = (last_busy_block - warm).min(LONGEST_SEARCH);
-        let patience =
-            SHORTEST_PATIENCE.max(longest.mul_f64(if awaits_a_block { 1.0 } else { PATIENCE }));
+        let patience = match (awaits_a_block, self.is_patient) {
+            (true, _) => SHORTEST_PATIENCE.max(longest),
+            (false, true) => SHORTEST_PATIENCE.max(longest.mul_f64(PATIENCE)),
+            (false, false) => LEAST_PATIENCE,
+        };
         warm + (search + patience).max(warm.min(longest))
     }
 }
@@ -143,6 +152,7 @@ pub struct Schedule {
     tracing: Tracing,
     random: Rng,
     windows: u32,
+    long_windows: u32,
     /// The time of the phases that have ended, and the part of it that extra windows took.
     elapsed: Duration,
     urgent: Duration,
@@ -151,8 +161,8 @@ pub struct Schedule {
     wait: Duration,
     /// The latest window was such an extra one.
     is_urgent: bool,
-    /// The CPU time that has been traced without a break.
-    since_gap: Duration,
+    /// The CPU seconds that have been traced without a break.
+    since_gap: f64,
 }
 
 impl Schedule {
@@ -161,12 +171,13 @@ impl Schedule {
             tracing,
             random: Rng::with_seed(seed),
             windows: 0,
+            long_windows: 0,
             elapsed: Duration::ZERO,
             urgent: Duration::ZERO,
             long_window_ended: Duration::ZERO,
             wait: Duration::ZERO,
             is_urgent: false,
-            since_gap: Duration::ZERO,
+            since_gap: 0.0,
         }
     }
 
@@ -207,24 +218,21 @@ impl Schedule {
             && self.urgent < elapsed.mul_f64(URGENT_BUDGET)
     }
 
-    /// The phase after one that `took` so long, and in which threads used so much `cpu_time`.
-    pub fn after(
-        &mut self,
-        last: Phase,
-        took: Duration,
-        cpu_time: Duration,
-        recent: Recent,
-    ) -> Phase {
+    /// Call it whenever a second run has been traced for a phase's length, with the CPU time that this took.
+    pub fn is_ready_for_a_gap(&mut self, cpu_seconds: f64) -> bool {
+        self.since_gap += cpu_seconds;
+        self.since_gap >= CPU_SECONDS_BEFORE_A_GAP
+    }
+
+    /// The phase after one that `took` so long.
+    pub fn after(&mut self, last: Phase, took: Duration, recent: Recent) -> Phase {
         self.elapsed += took;
-        self.since_gap = self.since_gap.saturating_add(cpu_time);
         match (self.tracing, last.order) {
             (Tracing::Never, _) => Phase::new(Order::Count, 100 * MS),
             (Tracing::Windows, Order::Count) => self.window(recent),
             (Tracing::Windows, _) => self.gap(last, took),
-            (Tracing::Throughout, Order::Trace { .. })
-                if self.since_gap >= CPU_TIME_BEFORE_A_GAP =>
-            {
-                self.since_gap = Duration::ZERO;
+            (Tracing::Throughout, Order::Trace { .. }) => {
+                self.since_gap = 0.0;
                 Phase::new(Order::Count, 2 * MS)
             }
             _ => Phase::new(Order::Trace { window: 0 }, self.jitter(120 * MS)),
@@ -246,6 +254,7 @@ impl Schedule {
             },
             length: BRIEF_WINDOW,
             longest_warm_up: (is_due || self.is_urgent).then_some(warm_up),
+            is_patient: self.is_urgent || self.long_windows.is_multiple_of(ONE_PATIENT_IN),
         }
     }
 
@@ -255,6 +264,7 @@ impl Schedule {
         let thinning = self.elapsed.as_secs_f64().sqrt().clamp(1.0, MOST_THINNING);
         if window.longest_warm_up.is_some() {
             self.urgent += took * u32::from(self.is_urgent);
+            self.long_windows += 1;
             self.long_window_ended = self.elapsed;
             self.wait = self.jitter(took.mul_f64(WAIT_PER_WINDOW * thinning));
         }

@@ -17,8 +17,8 @@ fn recent(paused: f64, lacking: f64, [all, unsure]: [f64; 2]) -> Recent {
 fn in_a_gap(seed: u64) -> (Schedule, Phase) {
     let mut schedule = Schedule::new(Tracing::Windows, seed);
     let first = schedule.first();
-    let window = schedule.after(first, 2000 * MS, Duration::ZERO, Recent::default());
-    let gap = schedule.after(window, 100 * MS, Duration::ZERO, Recent::default());
+    let window = schedule.after(first, 2000 * MS, Recent::default());
+    let gap = schedule.after(window, 100 * MS, Recent::default());
     (schedule, gap)
 }
 
@@ -29,10 +29,10 @@ fn shares(seconds: u64, recent: Recent) -> [f64; 2] {
     while schedule.elapsed.as_secs() < seconds {
         let mut times = (1..).map(|count| count * MS);
         let took = times.find(|&it| it >= schedule.gap_length(gap, it, recent));
-        let window = schedule.after(gap, took.unwrap(), Duration::ZERO, recent);
+        let window = schedule.after(gap, took.unwrap(), recent);
         let took = window.longest_warm_up.map_or(window.length, |_| 100 * MS);
         traced[usize::from(window.longest_warm_up.is_some())] += took;
-        gap = schedule.after(window, took, Duration::ZERO, recent);
+        gap = schedule.after(window, took, recent);
     }
     traced.map(|it| it.div_duration_f64(schedule.elapsed))
 }
@@ -40,6 +40,7 @@ fn shares(seconds: u64, recent: Recent) -> [f64; 2] {
 fn long_window(longest_warm_up: u32, progress: Option<(u32, u32, bool)>) -> u128 {
     let window = Phase {
         longest_warm_up: Some(longest_warm_up * MS),
+        is_patient: true,
         ..Phase::new(Order::Trace { window: 1 }, BRIEF_WINDOW)
     };
     let progress = progress.map(|(warm, last_busy_block, awaits_a_block)| Progress {
@@ -88,7 +89,7 @@ fn a_window_is_long_only_for_new_code_that_seems_to_use_dram_or_when_one_is_due(
     let is_long = |milliseconds: u32, lacking, dram| {
         let (mut schedule, gap) = in_a_gap(1);
         let recent = recent(0.0, lacking, dram);
-        let window = schedule.after(gap, milliseconds * MS, Duration::ZERO, recent);
+        let window = schedule.after(gap, milliseconds * MS, recent);
         window.longest_warm_up.is_some()
     };
     assert!(is_long(8, 0.0, [1.0, 1.0]) && !is_long(8, 1.0, [1.0, 0.1]));
@@ -120,22 +121,19 @@ fn code_that_was_never_traced_gets_a_brief_window_when_a_long_one_is_too_dear() 
     let recent = |lacking| recent(0.0, lacking, [1.0, 1.0]);
     let length = |lacking| schedule.gap_length(gap, MS, recent(lacking));
     assert_eq!([0.0, 1.0].map(length), [gap.length, SHORTEST_GAP]);
-    let window = schedule.after(gap, SHORTEST_GAP, Duration::ZERO, recent(1.0));
+    let window = schedule.after(gap, SHORTEST_GAP, recent(1.0));
     assert_eq!(window.longest_warm_up, None);
 }
 
 #[test]
 fn a_second_run_has_no_gap_until_it_has_had_some_cpu_time() {
     let mut schedule = Schedule::new(Tracing::Throughout, 1);
+    let are_ready = [0.02; 3].map(|it| schedule.is_ready_for_a_gap(it));
+    assert_eq!(are_ready, [false, false, true]);
     let traced = schedule.first();
-    let mut next = || {
-        schedule
-            .after(traced, 1000 * MS, 20 * MS, Recent::default())
-            .order
-            == Order::Count
-    };
     assert_eq!(
-        [next(), next(), next(), next()],
-        [false, false, true, false]
+        schedule.after(traced, MS, Recent::default()).order,
+        Order::Count
     );
+    assert!(!schedule.is_ready_for_a_gap(0.02));
 }
