@@ -31,11 +31,14 @@ pub struct Counts {
 }
 
 impl Counts {
-    pub fn close_phase(&mut self, elapsed: f64) {
+    pub fn close_phase(&mut self, elapsed: f64, rprof_cpu: f64) {
         let threads: Vec<_> = std::mem::take(&mut self.threads).into_values().collect();
         if elapsed != 0.0 || !threads.is_empty() {
-            self.timeline
-                .add_phase(elapsed, std::mem::take(&mut self.unserved), &threads);
+            self.timeline.add_phase(
+                elapsed,
+                [std::mem::take(&mut self.unserved), rprof_cpu],
+                &threads,
+            );
         }
     }
 }
@@ -103,10 +106,16 @@ impl Accounting {
         }
     }
 
-    /// Ends a phase at tick `now`.
-    pub fn close_phase(&mut self, regions: &Regions, now: u64, seconds_per_tick: f64) {
+    /// Ends a phase at tick `now`. rprof used `rprof_cpu` seconds in it.
+    pub fn close_phase(
+        &mut self,
+        regions: &Regions,
+        now: u64,
+        seconds_per_tick: f64,
+        rprof_cpu: f64,
+    ) {
         self.accounts.read_clocks(regions, now, |counts, ticks| {
-            counts.close_phase(ticks * seconds_per_tick)
+            counts.close_phase(ticks * seconds_per_tick, rprof_cpu)
         });
     }
 

@@ -111,7 +111,7 @@ impl Ranks {
         }
     }
 
-    pub fn close_phase(&mut self, seconds_per_tick: f64) {
+    pub fn close_phase(&mut self, seconds_per_tick: f64, rprof_cpu: f64) {
         for RankAccounting { accounting, clocks } in self.ranks.values_mut() {
             for (&row, clock) in clocks {
                 let reading = Reading {
@@ -120,7 +120,9 @@ impl Ranks {
                 };
                 let account = accounting.accounts.of(row);
                 let ticks = account.advance(reading);
-                account.counts.close_phase(ticks * seconds_per_tick);
+                account
+                    .counts
+                    .close_phase(ticks * seconds_per_tick, rprof_cpu);
             }
         }
     }

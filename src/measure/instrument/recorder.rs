@@ -1,7 +1,9 @@
 //! All that an instrumented run has learnt, and the figures that follow from it.
 
 use std::sync::Arc;
+use std::time::Duration;
 
+use nix::time::ClockId;
 use rprof_resident::Clock;
 use rprof_translator::{Space, Uncounted};
 
@@ -44,6 +46,13 @@ pub struct Recorder {
     refused_shadow_stack: bool,
     /// The ticks that some markers took, and how many those were.
     marker_cost: (u64, u64),
+    /// When the last phase ended.
+    own_cpu_seconds: f64,
+}
+
+fn own_cpu_seconds() -> f64 {
+    let time = ClockId::CLOCK_PROCESS_CPUTIME_ID.now();
+    time.map_or(0.0, |it| Duration::from(it).as_secs_f64())
 }
 
 impl Recorder {
@@ -70,6 +79,7 @@ impl Recorder {
             uncounted: Vec::new(),
             refused_shadow_stack: false,
             marker_cost: (0, 0),
+            own_cpu_seconds: own_cpu_seconds(),
         }
     }
 
@@ -102,9 +112,10 @@ impl Recorder {
     }
 
     pub fn close_phase(&mut self, now: u64) {
-        self.ranks.close_phase(self.clock.seconds_per_tick());
-        self.accounting
-            .close_phase(&self.regions, now, self.clock.seconds_per_tick());
+        let before = std::mem::replace(&mut self.own_cpu_seconds, own_cpu_seconds());
+        let (tick, used) = (self.clock.seconds_per_tick(), self.own_cpu_seconds - before);
+        self.ranks.close_phase(tick, used);
+        self.accounting.close_phase(&self.regions, now, tick, used);
     }
 
     /// Charges what is not collected in phases. A space that has not `ended` is still simulated.

@@ -69,7 +69,13 @@ pub struct Timing {
 
 impl Timeline {
     /// `elapsed` is how long some thread was in the row, and `unserved` how long any that stopped had to wait.
-    pub fn add_phase(&mut self, elapsed: f64, unserved: f64, threads: &[ThreadWork]) {
+    /// rprof itself used `rprof_cpu` seconds meanwhile.
+    pub fn add_phase(
+        &mut self,
+        elapsed: f64,
+        [unserved, rprof_cpu]: [f64; 2],
+        threads: &[ThreadWork],
+    ) {
         let busy = concurrency::busy(threads);
         let held_up = most(busy.iter().copied(), |thread| {
             thread.paused + thread.stalled
@@ -90,7 +96,9 @@ impl Timeline {
         self.markers += most(threads, |thread| thread.markers);
         // Another run need not wait for a CPU as this one did, unless for its own threads.
         let starved = most(busy.iter().copied(), |thread| thread.starved);
-        self.uncertainty += starved.min(phase.seconds - least).max(0.0);
+        let starved = starved.min(phase.seconds - least).max(0.0);
+        phase.seconds -= starved.min(rprof_cpu);
+        self.uncertainty += (starved - rprof_cpu).max(0.0);
 
         if sum(threads, |thread| thread.traced_work) <= 0.01 * phase.work {
             let running = busy.iter().map(|it| it.cpu).sum::<f64>().max(phase.seconds);

@@ -21,7 +21,7 @@ fn timing(phases: &[(f64, &[ThreadWork])]) -> Timing {
     let mut timeline = Timeline::default();
     phases
         .iter()
-        .for_each(|(elapsed, threads)| timeline.add_phase(*elapsed, 0.0, threads));
+        .for_each(|(elapsed, threads)| timeline.add_phase(*elapsed, [0.0; 2], threads));
     timeline.timing(0.0, 0.0)
 }
 
@@ -88,7 +88,7 @@ fn pauses_are_left_out() {
 #[test]
 fn a_wait_for_rprof_to_finish_with_a_child_is_left_out() {
     let mut timeline = Timeline::default();
-    timeline.add_phase(1.0, 0.25, &[counted(1.0, 0.5)]);
+    timeline.add_phase(1.0, [0.25, 0.0], &[counted(1.0, 0.5)]);
     assert_eq!(timeline.timing(0.0, 0.0).seconds, 0.75);
 }
 
@@ -115,4 +115,16 @@ fn an_idle_pool_is_no_thread() {
         timing(&[(1.0, &[counted(100.0, 1.0), counted(40.0, 1.0), spinner])]).threads,
         2
     );
+}
+
+#[test]
+fn a_wait_for_a_cpu_is_taken_out_as_far_as_rprof_can_have_had_it() {
+    let thread = ThreadWork {
+        starved: 0.5,
+        ..counted(1.0, 0.5)
+    };
+    let mut timeline = Timeline::default();
+    timeline.add_phase(1.0, [0.0, 0.25], &[thread]);
+    let Timing { seconds, error, .. } = timeline.timing(0.0, 0.0);
+    assert_eq!([seconds, error], [0.75, 1.0 / 3.0]);
 }
