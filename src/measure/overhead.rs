@@ -5,6 +5,9 @@ use rprof_translator::{Cost, Prices};
 
 /// Any code is slowed by up to this share, by the sampler's interrupts and by rprof's threads.
 const DISTURBANCE: f64 = 0.05;
+/// A block's copy lies elsewhere than it does, and so is predicted and prefetched otherwise. That gains or
+/// loses up to the time of so many of its instructions.
+const PLACEMENT: f64 = 0.75;
 /// The error of what is taken out, relative to that.
 pub const OVERHEAD_ERROR: f64 = 0.3;
 /// Counting makes nothing more than six times slower.
@@ -18,11 +21,9 @@ pub fn counting_seconds(cost: &Cost, seconds: f64) -> f64 {
     (added * working).min(MOST_OVERHEAD * seconds).max(0.0)
 }
 
-/// The relative error that the time of code of this `cost` would have were every price right. A block's copy
-/// lies elsewhere than it does, and so is predicted and prefetched otherwise. That gains or loses up to the
-/// time of one of its instructions.
+/// The relative error that the time of code of this `cost` would have were every price right.
 pub fn unpriced_error(cost: &Cost) -> f64 {
-    DISTURBANCE.hypot(cost.branches as f64 / (cost.instructions as f64).max(1.0))
+    DISTURBANCE.hypot(PLACEMENT * cost.branches as f64 / (cost.instructions as f64).max(1.0))
 }
 
 #[cfg(test)]
@@ -39,6 +40,6 @@ mod tests {
             };
             (100.0 * unpriced_error(&cost)).round()
         };
-        assert_eq!([6, 20, 200].map(percent), [17.0, 7.0, 5.0]);
+        assert_eq!([6, 20, 200].map(percent), [13.0, 6.0, 5.0]);
     }
 }
