@@ -29,7 +29,7 @@ const PLAIN: Style = Style {
 fn report(name: &str, options: &[&str]) -> (Option<i32>, String) {
     let mut command = Command::new(RPROF);
     command.args(["report", &fixture(name), "--machine", &fixture("machine")]);
-    let output = command.args(options).output().unwrap();
+    let output = command.args(options).env("COLUMNS", "80").output().unwrap();
     (
         output.status.code(),
         String::from_utf8([output.stdout, output.stderr].concat()).unwrap(),
