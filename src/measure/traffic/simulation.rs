@@ -286,10 +286,9 @@ impl Simulation {
                 let Outcome { moved, .. } = outcome;
                 in_all[0] += u64::from(!outcome.is_recent);
                 if moved[0] != Moved::default() {
-                    (in_all[1], in_all[2]) =
-                        (in_all[1] + moved[0].bytes(), in_all[2] + moved[1].bytes());
-                    let groups = (group, self.lines.subsample(touch.line));
                     let [came, left] = moved.map(|it| it.bytes());
+                    (in_all[1], in_all[2]) = (in_all[1] + came, in_all[2] + left);
+                    let groups = (group, self.lines.subsample(touch.line));
                     l2.add(
                         Passage {
                             came: 0,

@@ -65,7 +65,8 @@ pub struct WarmUp {
     /// When new lines were last counted, and their bytes until then.
     last_look: (Duration, u64),
     is_quiet: bool,
-    progress: Option<Progress>,
+    /// [`Progress::warm`] and [`Progress::last_busy_block`], once the warm-up is over.
+    times: Option<(Duration, Duration)>,
     awaited: FxHashSet<BlockId>,
 }
 
@@ -77,23 +78,26 @@ impl WarmUp {
             joined_at: FxHashMap::default(),
             last_look: (Duration::ZERO, 0),
             is_quiet: false,
-            progress: None,
+            times: None,
             awaited: FxHashSet::default(),
         }
     }
 
     pub fn progress(&self) -> Option<Progress> {
-        self.progress
+        self.times.map(|(warm, last_busy_block)| Progress {
+            warm,
+            last_busy_block,
+            awaits_a_block: !self.awaited.is_empty(),
+        })
     }
 
     pub fn meet(&mut self, block: BlockId, has_become_busy: bool) {
-        let Some(progress) = &mut self.progress else {
+        let Some((_, last_busy_block)) = &mut self.times else {
             return self.awaited.extend(has_become_busy.then_some(block));
         };
         if self.awaited.remove(&block) || has_become_busy {
-            progress.last_busy_block = self.began.elapsed();
+            *last_busy_block = self.began.elapsed();
         }
-        progress.awaits_a_block = !self.awaited.is_empty();
     }
 
     /// Returns how warm L2 and L3 are after so many `touches`, given [`crate::cache::Outer::renewal`].
@@ -124,15 +128,11 @@ impl WarmUp {
         let joined_at = *self.joined_at.entry(batch.thread_index).or_insert(now);
         let ran = Duration::from_micros(now.wrapping_sub(joined_at).into());
         self.is_quiet = self.is_quiet || self.has_gone_quiet(ran, new_bytes);
-        if self.progress.is_none() && (is_renewed || self.is_quiet || ran >= longest) {
+        if self.times.is_none() && (is_renewed || self.is_quiet || ran >= longest) {
             let warm = self.began.elapsed();
-            self.progress = Some(Progress {
-                warm,
-                last_busy_block: warm,
-                awaits_a_block: !self.awaited.is_empty(),
-            });
+            self.times = Some((warm, warm));
         }
-        match self.progress {
+        match self.times {
             _ if is_renewed => Warmth::Renewed,
             _ if self.is_quiet => Warmth::Quiet,
             Some(_) => Warmth::Presumed,
