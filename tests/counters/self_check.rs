@@ -46,7 +46,8 @@ fn run_load(
     let load = Load::Loops(Loops {
         cpus: vec![None],
         time_per_loop: Duration::from_millis(milliseconds),
-        array_bytes: 16 << 20,
+        // As in a real self-check. L3 may keep a tenth of an array that is only twice its size.
+        array_bytes: 64 << 20,
     });
     let mut command = case.rprof_run_with(backend, options, RPROF);
     let run = case
