@@ -1,5 +1,6 @@
-//! What rprof has found out about a machine and keeps for later runs, as files of JSON.
+//! What rprof has found out about a machine or a program, and keeps for later runs, as files of JSON.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::Write;
@@ -35,6 +36,17 @@ impl CacheEntry {
         let directory = home.join("rprof");
         let path = directory.join(format!("{kind}-{:016x}.json", hasher.finish()));
         Self { directory, path }
+    }
+
+    /// Removes this user's entries of a kind, but for the `most` that were written last.
+    pub fn keep_newest(kind: &str, most: usize) {
+        let entries = cache_home().and_then(|it| Ok(fs::read_dir(it.join("rprof"))?));
+        let (prefix, entries) = (format!("{kind}-"), entries.into_iter().flatten().flatten());
+        let own = entries.filter(|it| it.file_name().to_string_lossy().starts_with(&prefix));
+        let dated = own.filter_map(|it| Some((it.metadata().ok()?.modified().ok()?, it.path())));
+        for (_, path) in BTreeSet::from_iter(dated).iter().rev().skip(most) {
+            let _ = fs::remove_file(path);
+        }
     }
 
     /// `None` if it is missing or damaged.

@@ -54,9 +54,14 @@ static COLD void read_cpu_clocks(Thread *thread, CounterArray *charged, u64 now)
         thread->own_nanoseconds += cpu - thread->cpu_nanoseconds;
         charged->idle_ticks += idle;
         charged->system_nanoseconds += system - thread->system_nanoseconds;
-        if (idle > SHORT_INTERVAL_TICKS / 2) {
+        u64 stops = __atomic_exchange_n(&thread->stops, 0, __ATOMIC_RELAXED);
+        u64 stopped = __atomic_exchange_n(&thread->stopped_ticks, 0, __ATOMIC_RELAXED);
+        if (stops || idle > SHORT_INTERVAL_TICKS / 2) {
             u64 switches = usage_of_thread(RU_NVCSW);
-            if (switches == thread->voluntary_switches)
+            /* rprof sees neither how long it takes to wake up, nor how long the thread does. */
+            if (stops && switches - thread->voluntary_switches <= stops)
+                stopped = idle > 0 ? idle : 0;
+            else if (switches == thread->voluntary_switches)
                 charged->starved_ticks += idle;
             else
                 thread->short_readings = SHORT_READINGS;
@@ -65,6 +70,7 @@ static COLD void read_cpu_clocks(Thread *thread, CounterArray *charged, u64 now)
         } else if (thread->short_readings) {
             thread->short_readings--;
         }
+        charged->paused_ticks += stopped;
     }
     if (system != thread->system_nanoseconds) {
         u64 faults = usage_of_thread(RU_MINFLT);
@@ -83,10 +89,12 @@ static inline void charge_time(Thread *thread, u64 now) {
     CounterArray *array = array_of(thread);
     array->ticks += now - thread->last_tick;
     thread->last_tick = now;
-    if (unlikely(now > thread->clocks_due_at)) {
-        array->paused_ticks += __atomic_exchange_n(&thread->stopped_ticks, 0, __ATOMIC_RELAXED);
-        read_cpu_clocks(thread, array, now);
-    }
+    if (unlikely(now > thread->clocks_due_at)) read_cpu_clocks(thread, array, now);
+}
+
+static COLD void charge_all_time(Thread *thread) {
+    thread->clocks_due_at = 0;
+    charge_time(thread, now_for(thread));
 }
 
 static u64 begin_wait(Thread *thread) {
@@ -397,6 +405,8 @@ static u64 poll(Thread *thread) {
     if (booting) {
         /* The clocks' last readings are of the slot's last thread. */
         read_cpu_clocks(thread, 0, now);
+        thread->voluntary_switches = usage_of_thread(RU_NVCSW);
+        thread->stops = thread->stopped_ticks = 0;
         thread->boot.idle_ticks = now - thread->last_tick;
         thread->last_tick = now;
     } else {
@@ -467,8 +477,6 @@ static COLD i64 lock_all(Thread *thread, u32 flags) {
 /* The new task would trace this process, and would run here with no `Thread` of its own. */
 static COLD u64 leave_before_untraced_clone(Thread *thread) {
     volatile u32 never = 0;
-    thread->clocks_due_at = 0;
-    charge_time(thread, now_for(thread));
     control_of(thread)->release_stack = thread->registers[RSP];
     control_of(thread)->release_tid = thread->tid;
     await(thread, &never, 0, 0);
@@ -478,6 +486,7 @@ static COLD u64 leave_before_untraced_clone(Thread *thread) {
 
 static u64 special_syscall(Thread *thread) {
     enum { MAP_FIXED = 0x10, CLONE_UNTRACED = 0x800000, ARCH_SHSTK_ENABLE = 0x5001, EOPNOTSUPP = 95 };
+    enum { SYS_fork = 57, SYS_vfork = 58, SYS_clone3 = 435 };
     Control *control = control_of(thread);
     volatile u64 *r = thread->registers;
     u32 number = r[RAX];
@@ -519,7 +528,12 @@ static u64 special_syscall(Thread *thread) {
         r[RAX] = 0;
         return control->syscall_done;
     case SYS_clone:
-        return r[RDI] & CLONE_UNTRACED ? leave_before_untraced_clone(thread) : array_of(thread)->resume;
+    case SYS_clone3:
+    case SYS_fork:
+    case SYS_vfork:
+        charge_all_time(thread);
+        if (number == SYS_clone && r[RDI] & CLONE_UNTRACED) return leave_before_untraced_clone(thread);
+        return array_of(thread)->resume;
     case SYS_mlockall:
         r[RAX] = lock_all(thread, r[RDI]);
         return control->syscall_done;
@@ -535,8 +549,7 @@ static u64 special_syscall(Thread *thread) {
         thread->stays_native = 1;
         return array_of(thread)->target - SYSCALL_BYTES;
     default: /* An exit or an exec: the last chance to charge time. */
-        thread->clocks_due_at = 0;
-        charge_time(thread, now_for(thread));
+        charge_all_time(thread);
         return control->plain_syscall;
     }
 }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use rprof_resident::Clock;
 
 use crate::address::GuestAddr;
+use crate::history::History;
 use crate::mode::Order;
 use crate::trace::{Observer, Sampling};
 
@@ -28,6 +29,7 @@ pub struct Config {
     pub observer: Arc<dyn Observer>,
     pub sampling: Sampling,
     pub files: rprof_stacks::Files,
+    pub history: Arc<History>,
     /// What a process does for a moment after it first meets a label, whatever it has been told.
     /// So even a short time under that label is timed at full speed, or is traced.
     pub order_for_new_labels: Order,

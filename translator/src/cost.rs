@@ -39,7 +39,7 @@ pub struct FlopKind {
 }
 
 /// What translated code spends its extra time on.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Overhead {
     /// Of counters, other than those of unrolled loops.
     pub increments: i64,
@@ -71,7 +71,7 @@ impl Overhead {
 }
 
 /// Fields are signed because the part of a block that a signal cut off is counted negatively.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Cost {
     pub instructions: i64,
     /// With calls and returns.

@@ -196,6 +196,8 @@ rprof_resident::layout! {
         last_tick: U64,
         crowded_until: U64,
         quick_yields: U64,
+        /// By ptrace, since the clocks were read, and the part of their length that rprof saw.
+        stops: U64,
         stopped_ticks: U64,
         clocks_read_at: U64,
         clocks_due_at: U64,

@@ -2,6 +2,7 @@
 
 mod accounting;
 mod block_scopes;
+mod history;
 mod phases;
 mod ranks;
 mod recorder;
@@ -11,6 +12,7 @@ mod schedule;
 mod stacks;
 mod timeline;
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use accounting::Accounting;
@@ -18,7 +20,7 @@ use nix::unistd::Pid;
 use recorder::{Increment, Recorder};
 use rprof_process::{Change, ExecHook, Halted};
 use rprof_resident::Clock;
-use rprof_translator::{Config, Event, GuestAddr, Hook, Sampling, Tracer};
+use rprof_translator::{Config, Event, GuestAddr, History, Hook, Sampling, Tracer};
 use sampled::Sampled;
 pub use schedule::Tracing;
 use schedule::{GapReading, Phase, Schedule};
@@ -43,6 +45,7 @@ enum Stage {
 pub struct Instrument {
     pid: Pid,
     tracer: Tracer,
+    history: Arc<History>,
     tracing: Tracing,
     schedule: Schedule,
     recorder: Recorder,
@@ -100,6 +103,7 @@ impl Instrument {
         sampled: Sampled,
     ) -> anyhow::Result<Self> {
         let schedule = Schedule::new(tracing, seed.into());
+        let history = Arc::new(history::load());
         let config = Config {
             clock: recorder.clock,
             hook: Hook {
@@ -116,12 +120,14 @@ impl Instrument {
                 waits_for_observer: tracing == Tracing::Throughout,
             },
             files: Default::default(),
+            history: history.clone(),
             order_for_new_labels: schedule.order_for_new_regions(),
             fast_paths: std::env::var_os("RPROF_FAST_PATHS").is_none_or(|value| value != "off"),
         };
         Ok(Self {
             pid,
             tracer: trace(config)?,
+            history,
             tracing,
             schedule,
             recorder,
@@ -215,6 +221,7 @@ impl Backend for Instrument {
             self.finish(phase);
             let accounting = std::mem::take(&mut self.recorder.accounting);
             self.stage = Stage::Done(Box::new(self.figures_from(accounting)));
+            history::save(&self.history);
         }
     }
 
@@ -236,6 +243,7 @@ impl Backend for Instrument {
         }
         if self.poll_requested_at.elapsed() >= POLL_INTERVAL {
             self.sampled.tick(&mut self.tracer);
+            self.recorder.sampler_share = self.sampled.cost_share;
             self.tracer.request_poll();
             self.placement_sampler
                 .sample(&self.recorder.simulation, &self.tracer);

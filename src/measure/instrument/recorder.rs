@@ -41,6 +41,8 @@ pub struct Recorder {
     pub levels: Vec<Level>,
     pub accounting: Accounting,
     pub ranks: Ranks,
+    /// See [`super::Sampled::cost_share`].
+    pub sampler_share: f64,
     seed: u32,
     uncounted: Vec<Uncounted>,
     refused_shadow_stack: bool,
@@ -75,6 +77,7 @@ impl Recorder {
             levels: levels.collect(),
             accounting: Accounting::default(),
             ranks: Ranks::new(),
+            sampler_share: 0.0,
             seed,
             uncounted: Vec::new(),
             refused_shadow_stack: false,
@@ -97,10 +100,12 @@ impl Recorder {
 
     pub fn collect_activity(&mut self, space: &Space, sum: &mut Increment) {
         let seconds_per_tick = self.clock.seconds_per_tick();
-        for activity in space.collect_activity() {
+        for mut activity in space.collect_activity() {
+            let cpu_ticks = activity.ticks as f64 - activity.idle_ticks as f64;
+            let interrupted = (self.sampler_share * cpu_ticks) as u64;
+            activity.sampling_ticks = activity.sampling_ticks.saturating_add(interrupted);
             sum.paused_seconds += activity.paused_ticks as f64 * seconds_per_tick;
-            sum.cpu_seconds +=
-                (activity.ticks as f64 - activity.idle_ticks as f64) * seconds_per_tick;
+            sum.cpu_seconds += cpu_ticks * seconds_per_tick;
             if !self.levels.is_empty() {
                 (self.simulation).add_activity(space.id, &activity, &mut sum.demand);
             }

@@ -19,6 +19,8 @@ pub struct Sampled {
     /// The time between the last two interruptions.
     interval: Duration,
     pub hits: Hits,
+    /// Of the threads' CPU time lately, the share that the sampler's interrupts took.
+    pub cost_share: f64,
 }
 
 impl Sampled {
@@ -39,6 +41,7 @@ impl Sampled {
             last: Instant::now(),
             interval: Duration::ZERO,
             hits,
+            cost_share: 0.0,
         }
     }
 
@@ -63,13 +66,19 @@ impl Sampled {
         let spaces: Vec<_> = spaces.collect();
         let records = sampler.drain();
         self.hits.have_gaps = sampler.has_gaps;
+        let (mut cost, mut covered) = (Duration::ZERO, Duration::ZERO);
         for record in records {
             if let Record::Sample(sample) = record {
+                cost += sample.cost();
+                covered = covered.saturating_add(sample.period);
                 let own = spaces
                     .iter()
                     .filter(|space| space.pid.as_raw() == sample.pid);
                 own.for_each(|space| self.add(space, sample));
             }
+        }
+        if !covered.is_zero() {
+            self.cost_share = cost.div_duration_f64(covered);
         }
     }
 

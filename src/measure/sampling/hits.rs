@@ -103,12 +103,13 @@ impl Hits {
                     .collect::<BTreeSet<_>>()
                     .len() as f64;
                 let by_offset = self.by_place.entry(place.module.clone()).or_default();
+                let own = seconds - sample.cost().as_secs_f64();
                 *by_offset.entry(place.offset).or_default() += Hit {
                     samples: 1.0,
-                    seconds: *seconds,
-                    elapsed: seconds / threads,
+                    seconds: own,
+                    elapsed: own / threads,
                     threads,
-                    wall: seconds / running(sample.nanoseconds, *seconds),
+                    wall: own / running(sample.nanoseconds, *seconds),
                 };
             }
         }

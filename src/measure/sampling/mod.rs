@@ -46,6 +46,13 @@ pub struct Sample {
     pub period: Duration,
 }
 
+impl Sample {
+    /// The part of its period that its own interrupt took.
+    pub fn cost(&self) -> Duration {
+        cost::time_per_sample().min(self.period / 2)
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Record {
     Sample(Sample),

@@ -86,12 +86,12 @@ impl GuestCode {
         })
     }
 
-    /// The block at `start`, and then others that it leads to and that are not `known`.
+    /// The block at `start`, and then others that it leads to, if they are `wanted`.
     pub fn discover(
         &mut self,
         start: GuestAddr,
         mapping: &Mapping,
-        known: impl Fn(GuestAddr) -> bool,
+        wanted: impl Fn(GuestAddr) -> bool,
     ) -> Result<Vec<Block>, Uncounted> {
         let near = start.0.saturating_sub(UNIT_REACH).max(mapping.range.start)
             ..(start.0 + UNIT_REACH).min(mapping.range.end);
@@ -113,7 +113,7 @@ impl GuestCode {
             let successors = block.successors().into_iter().flatten();
             queue.extend(
                 successors
-                    .filter(|&next| near.contains(&next.0) && !known(next) && seen.insert(next)),
+                    .filter(|&next| near.contains(&next.0) && wanted(next) && seen.insert(next)),
             );
             blocks.push(block);
         }

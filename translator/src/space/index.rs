@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::points::{PackedPoint, Shapes};
 use crate::Module;
 use crate::address::{CacheAddr, GuestAddr};
 use crate::mode::Mode;
@@ -11,7 +12,7 @@ use crate::x86::emit::{Pc, Point, State};
 /// Code that was assembled in one go.
 struct Stretch {
     code: Range<CacheAddr>,
-    points: Box<[Point]>,
+    points: Box<[PackedPoint]>,
     /// Where it is a translation of guest blocks.
     origin: Option<(Mode, Modules)>,
 }
@@ -23,13 +24,15 @@ type Modules = Box<[(GuestAddr, Arc<Module>)]>;
 pub struct Index {
     /// In address order.
     stretches: Vec<Stretch>,
+    shapes: Shapes,
 }
 
 impl Index {
     pub fn push(&mut self, code: Range<CacheAddr>, points: &[Point]) {
+        let points = points.iter().map(|it| self.shapes.pack(it, code.start));
         self.stretches.push(Stretch {
+            points: points.collect(),
             code,
-            points: points.into(),
             origin: None,
         });
     }
@@ -40,8 +43,8 @@ impl Index {
         }
     }
 
-    /// The stretch that holds `address`, and its points up to there.
-    fn find(&self, address: CacheAddr) -> Option<(&Stretch, &[Point])> {
+    /// The stretch that holds `address`, and its states from there back.
+    fn find(&self, address: CacheAddr) -> Option<(&Stretch, impl Iterator<Item = State>)> {
         let index = self
             .stretches
             .partition_point(|stretch| stretch.code.end <= address);
@@ -49,21 +52,20 @@ impl Index {
             .stretches
             .get(index)
             .filter(|stretch| stretch.code.contains(&address))?;
-        Some((
-            stretch,
-            &stretch.points[..stretch.points.partition_point(|point| point.at <= address)],
-        ))
+        let offset = (address.0 - stretch.code.start.0) as u32;
+        let points = &stretch.points[..stretch.points.partition_point(|it| it.offset <= offset)];
+        Some((stretch, points.iter().rev().map(|&it| self.shapes.state(it))))
     }
 
     pub fn state_at(&self, address: CacheAddr) -> Option<State> {
-        Some(self.find(address)?.1.last()?.state)
+        self.find(address)?.1.next()
     }
 
     pub fn locate(&self, address: CacheAddr) -> Option<(Arc<Module>, GuestAddr, Mode)> {
-        let (stretch, points) = self.find(address)?;
+        let (stretch, mut states) = self.find(address)?;
         let (mode, modules) = stretch.origin.as_ref()?;
         // An indirect branch belongs with the instructions before it.
-        let guest = points.iter().rev().find_map(|point| match point.state.pc {
+        let guest = states.find_map(|state| match state.pc {
             Pc::Guest(guest) => Some(guest),
             _ => None,
         })?;

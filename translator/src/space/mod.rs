@@ -1,5 +1,6 @@
 //! One address space under translation: its shared memory, code cache and counters.
 
+mod ahead;
 mod cache;
 mod counter_arrays;
 mod footprint;
@@ -9,6 +10,7 @@ mod index;
 mod masks;
 mod memory;
 mod optimizer;
+mod points;
 mod reader;
 mod stacks;
 mod threads;
@@ -24,6 +26,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use ahead::Ahead;
 use cache::CodeCache;
 pub use counter_arrays::Activity;
 use counter_arrays::CounterArrays;
@@ -93,7 +96,9 @@ impl Space {
         crate::fault_stubs::remove(&injector, &guest_memory, &maps)?;
         let memory = Memory::map_into(&injector, tid, &maps, inherited)?;
         drop(injector);
-        let cache = CodeCache::new(&memory, GuestCode::new(guest_memory.try_clone()?), config)?;
+        let guest = GuestCode::new(guest_memory.try_clone()?);
+        let ahead = Ahead::new(config.history.clone(), tid);
+        let cache = CodeCache::new(&memory, guest, ahead, config)?;
 
         let (control, routines) = (memory.control(), cache.routines());
         let table = |number| memory.address(memory.table_offset(number)) / 8;
@@ -253,6 +258,12 @@ impl Space {
                 });
             },
         );
+    }
+
+    fn record_history(&self) {
+        let mut has_run = vec![false; lock(&self.cache).catalog.blocks.len()];
+        self.counts(|count| has_run[count.block.0 as usize] = true);
+        lock(&self.cache).record_history(&has_run);
     }
 
     /// The guest code that the translated code at `address` belongs to.

@@ -14,7 +14,8 @@ use crate::ids::CounterId;
 use crate::layout::{CHUNKS, ORDER_COUNT, REQUEST_NONE, Thread};
 use crate::lock::lock;
 use crate::x86::emit::{Pc, Run};
-use crate::x86::recover::recover;
+use crate::x86::recover::{general, recover};
+use crate::x86::trips::Trips;
 
 const FIRST_WORK_PER_SAMPLE: u64 = 200_000;
 
@@ -64,7 +65,6 @@ impl Space {
         self.close_refusal(slot);
         thread.stays_native.set(0);
         thread.signals_deferred.set(0);
-        thread.voluntary_switches.set(0);
         thread.held_signals.set(0);
         thread.last_tick.set(new_thread.stopped_at);
         thread.boot.thread.set(address);
@@ -127,8 +127,18 @@ impl Space {
         thread.last_tick.get()
     }
 
+    pub(crate) fn count_stop(&self, slot: usize) {
+        self.memory.thread(slot).stops.add(1);
+    }
+
+    /// `ticks` is the part of some stops that rprof saw.
     pub(crate) fn charge_stop(&self, slot: usize, ticks: u64) {
         self.memory.thread(slot).stopped_ticks.add(ticks);
+    }
+
+    /// For a thread that is making a task: when it began to.
+    pub(crate) fn spawn_began_at(&self, slot: usize) -> u64 {
+        self.memory.thread(slot).last_tick.get()
     }
 
     /// Makes `regs`, which are the guest's, go on in the cache. If they are in an interrupted
@@ -173,9 +183,18 @@ impl Space {
             self.adjust(thread, counter, (excess as i64).wrapping_neg());
         }
         if let Some(run) = repairs.run {
+            self.take_back_trips(thread, run, regs);
             self.settle(thread, run);
         }
         Ok(true)
+    }
+
+    fn take_back_trips(&self, thread: &Thread, run: Run, regs: &mut user_regs_struct) {
+        let block = || lock(&self.cache).catalog.block_of(run.counter);
+        if let Some(trips) = run.is_counted_ahead.then(|| Trips::of(&block()?)).flatten() {
+            let left = trips.left(run.done.into(), |it| *general(regs, it.number()));
+            self.adjust(thread, run.counter, (left as i64).wrapping_neg());
+        }
     }
 
     /// Counts the part of a block that has run.

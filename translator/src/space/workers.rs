@@ -42,8 +42,15 @@ impl Workers {
                 let _ = alive.send(());
                 let mut optimizer = Optimizer::new(space);
                 let (bell, answer) = (&space.memory.control().requests, || space.answer_requests());
-                space.serve(bell, REQUEST_SPIN, answer, || optimizer.step());
+                space.serve(bell, REQUEST_SPIN, answer, || {
+                    let was_due = lock(&space.cache).translate_ahead(&space.memory);
+                    match was_due {
+                        true => Duration::ZERO,
+                        false => optimizer.step(),
+                    }
+                });
             });
+            space.record_history();
         })?;
         workers.spawn("trace", |space| {
             let mut reader = Reader::new(space);

@@ -58,6 +58,8 @@ struct SpawnInfo {
     served: Arc<ServedSpace>,
     shares_memory: bool,
     is_thread: bool,
+    /// The tick from which rprof has held it up.
+    since: u64,
 }
 
 struct Tracee {
@@ -220,7 +222,7 @@ impl Tracer {
         // An error means that the thread was killed meanwhile, and its exit will be reported.
         let _ = match status {
             Status::Signal(_) => self.before_signal(&thread),
-            Status::Spawned => self.on_spawn(&thread),
+            Status::Spawned => self.on_spawn(&thread, stopped_at),
             Status::Exec => self.on_exec(&thread, stopped_at),
             _ => self.on_trap(&thread, status, stopped_at),
         };

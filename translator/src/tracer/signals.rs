@@ -11,7 +11,7 @@ use rprof_process::ptrace::{self, Status, Stopped};
 use rprof_process::x86::{Interrupted, interrupted, rewind_syscall};
 
 use super::delivery::Delivery;
-use super::{Event, Tracee, Tracer};
+use super::{Event, Tracee, TraceeState, Tracer};
 use crate::{GuestAddr, Uncounted};
 
 impl Tracer {
@@ -75,6 +75,9 @@ impl Tracer {
 
     pub(super) fn resume(&self, thread: Stopped, signal: i32) {
         let tracee = self.tracees.get(&thread.0);
+        if let Some(TraceeState::Translated(binding)) = tracee.map(|it| &it.state) {
+            binding.served.space.count_stop(binding.slot);
+        }
         match self.watches_calls() || tracee.is_some_and(|it| it.delivery.awaits_syscall) {
             true => thread.resume_until_syscall(signal),
             false => thread.resume(signal),

@@ -16,7 +16,7 @@ use crate::space::{NewThread, Placement, Workers};
 use crate::{GuestAddr, Space, SpaceId, Uncounted};
 
 impl Tracer {
-    pub(super) fn on_spawn(&mut self, parent: &Stopped) -> io::Result<()> {
+    pub(super) fn on_spawn(&mut self, parent: &Stopped, stopped_at: u64) -> io::Result<()> {
         let (child, regs) = (parent.other_tid()?, parent.regs()?);
         let flags = match regs.orig_rax as i64 {
             libc::SYS_clone => regs.rdi as i32,
@@ -34,6 +34,11 @@ impl Tracer {
             TraceeState::Translated(binding) => {
                 let served = binding.served.clone();
                 TraceeState::Spawned(SpawnInfo {
+                    // The call itself takes less than rprof does to wake up, unless it copies a process.
+                    since: match is_thread {
+                        true => served.space.spawn_began_at(binding.slot),
+                        false => stopped_at,
+                    },
                     served,
                     shares_memory: flags & libc::CLONE_VM != 0,
                     is_thread,
@@ -87,6 +92,7 @@ impl Tracer {
                 served,
                 shares_memory,
                 is_thread,
+                since,
             }) if translating => {
                 let mut regs = thread.regs()?;
                 regs.rip = served.space.guest_address(regs.rip);
@@ -96,7 +102,7 @@ impl Tracer {
                     (true, false) => SpaceChoice::SharedMemory(served),
                     (false, _) => SpaceChoice::New(Some(served.space.placement())),
                 };
-                self.start_translating(thread, regs, choice, false, stopped_at)
+                self.start_translating(thread, regs, choice, false, since)
             }
             TraceeState::Pending if translating && status == Status::Trap => {
                 let (regs, process) = (thread.regs()?, tracee.process);

@@ -157,7 +157,7 @@ impl Block {
             .instructions
             .iter()
             .flat_map(|it| &it.each)
-            .map(|it| &it.1);
+            .map(|it| &*it.1);
         let fixed = self.instructions.iter().map(|it| &it.fixed);
         fixed.chain(each).any(|cost| !cost.flops.is_empty())
     }

@@ -149,7 +149,7 @@ impl Builder<'_> {
 
     fn repeats(&mut self, source: &Source) -> Vec<(usize, CounterId)> {
         let repeat = |(index, decoded): (usize, &Decoded)| {
-            let (at, cost) = (Some(index as u16), decoded.each.as_ref()?.1.clone());
+            let (at, cost) = (Some(index as u16), *decoded.each.as_ref()?.1.clone());
             Some((
                 index,
                 self.catalog.add_counter(source.id, self.mode, at, cost),
@@ -234,9 +234,10 @@ impl Builder<'_> {
         let address = decoded.instruction.ip_rel_memory_address();
         if source.fast_paths && self.e.reaches(address) {
             let displacement = address.wrapping_sub(self.e.here().0 + bytes.len() as u64) as u32;
-            let mut moved = bytes.to_vec();
+            let moved = &mut [0; 15][..bytes.len()];
+            moved.copy_from_slice(bytes);
             moved[decoded.displacement_at..][..4].copy_from_slice(&displacement.to_le_bytes());
-            return self.e.raw(&moved);
+            return self.e.raw(moved);
         }
         let scratch = self.scratch(&source.block, decoded);
         self.e.set(scratch, address);

@@ -117,3 +117,9 @@ pub fn free_register(block: &Block) -> Option<Register> {
         .into_iter()
         .find(|&register| !used.contains(register))
 }
+
+/// A scratch register, where only a few are `taken`.
+pub fn register_besides(taken: impl Fn(Register) -> bool) -> Register {
+    let mut candidates = SCRATCH_CANDIDATES.into_iter();
+    candidates.find(|&it| !taken(it)).unwrap_or(Register::R11)
+}

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use iced_x86::InstructionInfoFactory;
 use rprof_process::maps::Module;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::block::Block;
 use crate::address::GuestAddr;
@@ -34,7 +34,7 @@ pub struct Counter {
     pub mode: Mode,
     /// As in [`crate::Count`].
     pub instruction: Option<u16>,
-    pub cost: Cost,
+    pub cost: Arc<Cost>,
     /// Present in a superblock.
     pub path: Option<Step>,
 }
@@ -69,8 +69,12 @@ pub struct Catalog {
     pub sites: Vec<Arc<Site>>,
     latest_at: FxHashMap<GuestAddr, BlockId>,
     accesses: FxHashMap<(BlockId, usize), u32>,
-    /// So that code which is translated again and again does not fill the counter arrays.
-    latest_counter: FxHashMap<(BlockId, Mode, Option<u16>), CounterId>,
+    /// By block and mode, and by instruction as well. With these, code that is translated again and
+    /// again does not fill the counter arrays.
+    of_executions: Vec<[Option<CounterId>; 2]>,
+    of_instructions: FxHashMap<(BlockId, Mode, u16), Option<CounterId>>,
+    /// Most counters have the same cost as many others.
+    costs: FxHashSet<Arc<Cost>>,
     remainders: FxHashMap<(CounterId, u16), Option<CounterId>>,
 }
 
@@ -88,6 +92,7 @@ impl Catalog {
             bytes: block.bytes.clone().into(),
             module: module.clone(),
         });
+        self.of_executions.push([None; 2]);
         self.latest_at.insert(block.start, id);
         id
     }
@@ -99,17 +104,14 @@ impl Catalog {
         instruction: Option<u16>,
         cost: Cost,
     ) -> CounterId {
-        let fresh = CounterId(self.counters.len() as u32);
-        let latest = self
-            .latest_counter
-            .entry((block, mode, instruction))
-            .or_insert(fresh);
-        if self
-            .counters
-            .get(latest.0 as usize)
-            .is_some_and(|known| known.cost == cost)
-        {
-            return *latest;
+        let (fresh, cost) = (CounterId(self.counters.len() as u32), self.shared(cost));
+        let first = match instruction {
+            None => &mut self.of_executions[block.0 as usize][mode as usize],
+            Some(index) => self.of_instructions.entry((block, mode, index)).or_default(),
+        };
+        let first = *first.get_or_insert(fresh);
+        if (self.counters.get(first.0 as usize)).is_some_and(|known| known.cost == cost) {
+            return first;
         }
         self.counters.push(Counter {
             block,
@@ -122,6 +124,7 @@ impl Catalog {
     }
 
     pub fn add_path_counter(&mut self, block: BlockId, step: Step, cost: Cost) -> CounterId {
+        let cost = self.shared(cost);
         self.counters.push(Counter {
             block,
             mode: Mode::Count,
@@ -130,6 +133,14 @@ impl Catalog {
             path: Some(step),
         });
         CounterId(self.counters.len() as u32 - 1)
+    }
+
+    fn shared(&mut self, cost: Cost) -> Arc<Cost> {
+        self.costs.get(&cost).cloned().unwrap_or_else(|| {
+            let cost = Arc::new(cost);
+            self.costs.insert(cost.clone());
+            cost
+        })
     }
 
     pub fn before(&self, counter: CounterId) -> Option<CounterId> {
@@ -203,6 +214,12 @@ impl Catalog {
         CounterId(self.counters.len() as u32).offset()
     }
 
+    pub fn block_of(&self, counter: CounterId) -> Option<Block> {
+        let known = &self.blocks[self.counters[counter.0 as usize].block.0 as usize];
+        let factory = &mut InstructionInfoFactory::new();
+        Block::decode(known.start, &known.bytes, factory).ok()
+    }
+
     /// A counter for what is left of `whole`'s block after `done` instructions, if anything is.
     pub fn remainder(&mut self, whole: CounterId, done: u16) -> Option<CounterId> {
         if let Some(&known) = self.remainders.get(&(whole, done)) {
@@ -211,13 +228,7 @@ impl Catalog {
         let Counter {
             block: id, mode, ..
         } = self.counters[whole.0 as usize];
-        let known = &self.blocks[id.0 as usize];
-        let block = Block::decode(
-            known.start,
-            &known.bytes,
-            &mut InstructionInfoFactory::new(),
-        )
-        .ok()?;
+        let block = self.block_of(whole)?;
         let remainder = (usize::from(done) < block.len())
             .then(|| self.add_counter(id, mode, Some(done), block.cost_from(done.into())));
         self.remainders.insert((whole, done), remainder);

@@ -4,6 +4,7 @@ use std::mem::take;
 
 use iced_x86::{Code, Encoder, IcedError, Instruction, MemoryOperand, Register};
 
+use super::encode::encode_common;
 use crate::address::{CacheAddr, GuestAddr};
 use crate::ids::{BlockId, CounterId};
 use crate::layout::{TABLE_BYTES, TABLES};
@@ -33,7 +34,7 @@ pub fn at(base: Register, offset: usize) -> MemoryOperand {
 }
 
 /// Where the guest's program counter is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Pc {
     Guest(GuestAddr),
     InR11,
@@ -56,7 +57,7 @@ pub enum Pc {
 }
 
 /// How far the current block has got.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Run {
     pub counter: CounterId,
     /// Instructions executed.
@@ -65,6 +66,8 @@ pub struct Run {
     pub uncounted: i8,
     /// The last trace record still lacks the counter's final value.
     pub open_record: bool,
+    /// The counter also has the [`super::trips::Trips`] that the loop has yet to make.
+    pub is_counted_ahead: bool,
 }
 
 impl Run {
@@ -77,12 +80,13 @@ impl Run {
             done: 0,
             uncounted: 1,
             open_record: false,
+            is_counted_ahead: false,
         }
     }
 }
 
 /// A count made in advance for the current instruction.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Advance {
     /// `CounterArray::lanes` too many.
     Lanes(CounterId),
@@ -90,7 +94,7 @@ pub enum Advance {
     Elements(CounterId),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct State {
     pub pc: Pc,
     /// The register whose guest value is in `CounterArray::scratch`.
@@ -231,6 +235,9 @@ impl Emitter {
     pub fn emit(&mut self, instruction: Result<Instruction, IcedError>) {
         self.raw(&[]);
         let here = self.here().0;
+        if (instruction.as_ref()).is_ok_and(|it| encode_common(it, here, &mut self.bytes)) {
+            return;
+        }
         self.encoder.set_buffer(take(&mut self.bytes));
         self.failed |= instruction
             .and_then(|instruction| self.encoder.encode(&instruction, here))

@@ -82,7 +82,7 @@ pub struct Decoded {
     /// The cost of every execution.
     pub fixed: Cost,
     /// The cost of each active lane or string element.
-    pub each: Option<(Repeat, Cost)>,
+    pub each: Option<(Repeat, Box<Cost>)>,
 }
 
 impl Decoded {
@@ -221,7 +221,7 @@ fn operand(instruction: &Instruction, memory: &UsedMemory) -> Option<Operand> {
     })
 }
 
-fn costs(instruction: &Instruction, operands: &[Operand]) -> (Cost, Option<(Repeat, Cost)>) {
+fn costs(instruction: &Instruction, operands: &[Operand]) -> (Cost, Option<(Repeat, Box<Cost>)>) {
     let mut fixed = Cost {
         instructions: 1,
         branches: (instruction.flow_control() != FlowControl::Next).into(),
@@ -267,7 +267,7 @@ fn costs(instruction: &Instruction, operands: &[Operand]) -> (Cost, Option<(Repe
         cost.load_bytes += i64::from(bytes) * i64::from(operand.loads);
         cost.store_bytes += i64::from(bytes) * i64::from(operand.stores);
     }
-    (fixed, repeat.map(|repeat| (repeat, each)))
+    (fixed, repeat.map(|repeat| (repeat, each.into())))
 }
 
 pub fn memory_lanes(instruction: &Instruction, operand: &Operand) -> u32 {

@@ -7,6 +7,7 @@ mod builder;
 pub mod catalog;
 mod effects;
 pub mod emit;
+mod encode;
 mod flops;
 mod groups;
 mod instruction;
@@ -20,6 +21,7 @@ pub mod rseq;
 mod sampling;
 #[cfg(test)]
 mod tests;
+pub mod trips;
 pub mod unit;
 
 /// Whether user code may set its own GS base, which Linux allows from 5.9.

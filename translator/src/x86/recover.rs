@@ -90,7 +90,7 @@ fn restore_saved(regs: &mut user_regs_struct, array: &CounterArray, state: &Stat
 }
 
 /// A general register by its number in instruction encodings.
-fn general(regs: &mut user_regs_struct, number: usize) -> &mut u64 {
+pub fn general(regs: &mut user_regs_struct, number: usize) -> &mut u64 {
     match number {
         0 => &mut regs.rax,
         1 => &mut regs.rcx,

@@ -50,8 +50,7 @@ pub struct Routines {
 
 #[derive(Clone, Copy)]
 enum SyscallClass {
-    Spawn = 1,
-    Sigreturn,
+    Sigreturn = 1,
     Runtime,
 }
 
@@ -68,6 +67,9 @@ pub fn syscall_classes() -> Vec<u8> {
         SYS_munmap,
         SYS_mremap,
         SYS_clone,
+        SYS_clone3,
+        SYS_fork,
+        SYS_vfork,
         SYS_mlockall,
         SYS_setrlimit,
         SYS_prlimit64,
@@ -79,8 +81,7 @@ pub fn syscall_classes() -> Vec<u8> {
     ];
     let mut classes = vec![0; 512];
     for (class, numbers) in [
-        (SyscallClass::Spawn, &[SYS_clone3, SYS_fork, SYS_vfork][..]),
-        (SyscallClass::Sigreturn, &[SYS_rt_sigreturn]),
+        (SyscallClass::Sigreturn, &[SYS_rt_sigreturn][..]),
         (SyscallClass::Runtime, &runtime),
     ] {
         for &number in numbers {
@@ -166,7 +167,7 @@ fn enter_runtime(e: &mut Emitter, reason: u32, enter: Label) {
 
 /// `syscall` overwrites RCX and R11, so they are free here.
 fn syscalls(e: &mut Emitter, routines: &mut Routines, classes: u64, enter: Label) {
-    let [start, detour, unblocked, plain, spawn, sigreturn] = [(); 6].map(|()| e.label());
+    let [start, detour, unblocked, plain, sigreturn] = [(); 5].map(|()| e.label());
     let before = State::clean(Pc::BeforeSyscall);
     routines.syscall = begin(e, before);
     e.bind(start);
@@ -202,14 +203,11 @@ fn syscalls(e: &mut Emitter, routines: &mut Routines, classes: u64, enter: Label
         ECX,
         MemoryOperand::with_base_index(R11, RCX),
     ));
-    for label in [plain, spawn, sigreturn] {
+    for label in [plain, sigreturn] {
         e.if_rcx_zero(label);
         e.offset(RCX, -1);
     }
     enter_runtime(e, REASON_SYSCALL, enter);
-
-    e.bind(spawn);
-    e.emit(Instruction::with1(Code::Jmp_rm64, slot!(resume)));
 
     e.bind(plain);
     routines.plain_syscall = e.here();

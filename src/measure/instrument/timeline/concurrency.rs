@@ -35,12 +35,22 @@ pub fn busy(threads: &[ThreadWork]) -> Vec<&ThreadWork> {
         .collect()
 }
 
+/// How much of `elapsed` the `busy` threads' waits of one kind made up. Any of those that work together
+/// holds the rest up, and the waits of those that take turns add up.
+pub fn delay(busy: &[&ThreadWork], elapsed: f64, wait: fn(&ThreadWork) -> f64) -> f64 {
+    let at_once = (ready_seconds(busy) / elapsed).max(1.0);
+    let all: f64 = busy.iter().copied().map(wait).sum();
+    most(busy.iter().copied(), wait).max(all / at_once)
+}
+
+fn ready_seconds(threads: &[&ThreadWork]) -> f64 {
+    let ready = |it: &&ThreadWork| it.cpu + it.starved + it.paused + it.stalled;
+    threads.iter().map(ready).sum()
+}
+
 impl Concurrency {
     pub fn add_phase(&mut self, seconds: f64, threads: &[ThreadWork], busy: &[&ThreadWork]) {
-        let ready =
-            |thread: &&ThreadWork| thread.cpu + thread.starved + thread.paused + thread.stalled;
-        let took_turns =
-            seconds > SHORTEST_TELLING_PHASE && busy.iter().map(ready).sum::<f64>() < 1.1 * seconds;
+        let took_turns = seconds > SHORTEST_TELLING_PHASE && ready_seconds(busy) < 1.1 * seconds;
         let work = sum(threads, |thread| thread.work);
         let at_once = if took_turns { 1 } else { busy.len() as u32 };
         let longest = most(threads, |thread| thread.work);

@@ -77,9 +77,7 @@ impl Timeline {
         threads: &[ThreadWork],
     ) {
         let busy = concurrency::busy(threads);
-        let held_up = most(busy.iter().copied(), |thread| {
-            thread.paused + thread.stalled
-        });
+        let held_up = concurrency::delay(&busy, elapsed, |it| it.paused + it.stalled);
         // While one thread waits for rprof, another may have its CPU.
         let least = most(threads, |it| it.cpu).max(sum(threads, |it| it.cpu) / cpus());
         let held_up = (held_up + unserved).min(elapsed - least).max(0.0);

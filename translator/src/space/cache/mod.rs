@@ -3,6 +3,7 @@
 //! Code is never moved or freed, so a thread that is running a dropped translation can finish the
 //! block. Live code changes only by aligned single stores.
 
+mod ahead;
 mod faults;
 mod superblocks;
 
@@ -13,11 +14,12 @@ use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
 use nix::unistd::Pid;
-use rprof_process::maps::Module;
+use rprof_process::maps::{Mapping, Module};
 use rprof_resident::U64;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Uncounted;
+use super::ahead::{Ahead, Expected};
 use super::guest::GuestCode;
 use super::index::Index;
 use super::memory::{CLASSES, Memory};
@@ -53,8 +55,10 @@ struct Translation {
     code: CacheAddr,
     /// Its entry in the dispatch table, if it has one.
     entry: Option<Entry>,
-    /// `None` for the hook, and for code that can change without a system call.
+    /// `None` for the hook.
     block: Option<BlockId>,
+    /// Its guest code can change without a system call.
+    volatile: bool,
 }
 
 /// Blocks that jump straight to each other, and so must be dropped together.
@@ -68,6 +72,7 @@ struct Group {
 pub struct CodeCache {
     pub catalog: Catalog,
     guest: GuestCode,
+    ahead: Ahead,
     hook: GuestAddr,
     fast_paths: bool,
     sample: LineSample,
@@ -88,10 +93,11 @@ pub struct CodeCache {
 }
 
 impl CodeCache {
-    pub fn new(memory: &Memory, guest: GuestCode, config: &Config) -> io::Result<Self> {
+    pub fn new(memory: &Memory, guest: GuestCode, ahead: Ahead, config: &Config) -> io::Result<Self> {
         let mut cache = Self {
             catalog: Catalog::default(),
             guest,
+            ahead,
             hook: config.hook.entry,
             fast_paths: config.fast_paths,
             sample: config.sampling.lines,
@@ -171,10 +177,16 @@ impl CodeCache {
                 code: self.arenas[0].routines.call_hook,
                 entry: None,
                 block: None,
+                volatile: false,
             });
         }
+        let mapping = self.guest.mapping_at(tid, target);
+        let has_history = mode == Mode::Count && self.fast_paths;
+        let expected = (mapping.as_ref().filter(|_| has_history))
+            .and_then(|it| self.ahead.missed(tid, &it.module, target));
         if !self.translations.contains_key(&key) {
-            self.translate_group(memory, tid, target, mode)?;
+            let mapping = mapping.ok_or(Uncounted::NotExecutable(target))?;
+            self.translate_group(memory, &mapping, target, mode, expected.as_ref())?;
         } else if self.translations[&key].entry.is_none() {
             let code = self.translations[&key].code;
             let arena = self.arena_holding(code);
@@ -197,17 +209,16 @@ impl CodeCache {
     fn translate_group(
         &mut self,
         memory: &Memory,
-        tid: Pid,
+        mapping: &Mapping,
         target: GuestAddr,
         mode: Mode,
+        expected: Option<&Expected>,
     ) -> Result<(), Uncounted> {
-        let mapping = self
-            .guest
-            .mapping_at(tid, target)
-            .ok_or(Uncounted::NotExecutable(target))?;
         watch(memory, &mapping.range);
-        let mut blocks = self.guest.discover(target, &mapping, |address| {
-            !self.fast_paths || self.translations.contains_key(&(address, mode))
+        let mut blocks = self.guest.discover(target, mapping, |address| {
+            self.fast_paths
+                && expected.is_none_or(|it| it.is_indirect_target(address).is_some())
+                && !self.translations.contains_key(&(address, mode))
         })?;
         blocks.sort_by_key(|block| block.start);
         let sources = blocks.into_iter().map(|block| Source {
@@ -227,9 +238,11 @@ impl CodeCache {
             )
         });
         let mut indirect_targets: Vec<_> = returns.map(|source| source.block.next()).collect();
-        if !self.links.contains_key(&(target, mode)) {
-            indirect_targets.push(target);
-        }
+        let starts = sources.iter().map(|source| source.block.start);
+        indirect_targets.extend(starts.filter(|&start| match expected {
+            Some(expected) => expected.is_indirect_target(start) == Some(true),
+            None => start == target && !self.links.contains_key(&(target, mode)),
+        }));
         let arena = self.arena_near(target.0);
         let is_indirect_target = |address| indirect_targets.contains(&address);
         let unit = unit::translate(self.builder(arena, mode), &sources, is_indirect_target);
@@ -239,10 +252,10 @@ impl CodeCache {
         let unit = unit.ok_or(Uncounted::Unencodable(target))?;
         let exits = unit.links.clone();
         self.install(memory, arena, mode, unit)?;
-        (self.arenas[arena].index).set_origin_of_last(mode, [(target, mapping.module)].into());
-        for source in sources.iter().filter(|it| !it.volatile) {
+        (self.arenas[arena].index).set_origin_of_last(mode, [(target, mapping.module.clone())].into());
+        for source in &sources {
             let translation = self.translations.entry((source.block.start, mode));
-            translation.and_modify(|it| it.block = Some(source.id));
+            translation.and_modify(|it| (it.block, it.volatile) = (Some(source.id), source.volatile));
         }
 
         let end = sources
@@ -303,6 +316,7 @@ impl CodeCache {
             code,
             entry: None,
             block: None,
+            volatile: false,
         };
         self.translations.entry(key).or_insert(new).code = code;
         for link in self.links.get(&key).into_iter().flatten() {
@@ -397,6 +411,13 @@ impl CodeCache {
 
     pub fn forget_mappings(&mut self, range: &Range<u64>) {
         self.guest.forget(range);
+    }
+
+    /// What is translated without need takes at most half, which leaves the rest for the program's other code.
+    fn has_room_to_spare(&self, memory: &Memory) -> bool {
+        let sizes = memory.sizes;
+        (self.arenas.iter()).all(|it| it.used() <= sizes.arena_bytes / 2)
+            && self.catalog.array_bytes() <= sizes.array_bytes / 2
     }
 
     fn arena_near(&self, address: u64) -> usize {

@@ -22,7 +22,11 @@ impl CodeCache {
         self.translations.get(&(start, Mode::Count))
     }
 
-    /// `None` unless it has a counting translation and can be part of a superblock.
+    pub fn is_volatile(&self, start: GuestAddr) -> bool {
+        self.counting(start).is_some_and(|it| it.volatile)
+    }
+
+    /// `None` unless it has a counting translation.
     pub fn block_at(&self, start: GuestAddr) -> Option<BlockId> {
         self.counting(start)?.block
     }
@@ -33,7 +37,7 @@ impl CodeCache {
         Some(Source {
             id,
             block: Block::decode(start, bytes, factory).ok()?,
-            volatile: false,
+            volatile: self.is_volatile(start),
             fast_paths: self.fast_paths,
             sample: self.sample,
             is_short_loop: false,
@@ -52,7 +56,6 @@ impl CodeCache {
         self.guest.read_pointer(address)
     }
 
-    /// It does nothing once half the room is taken, which the program's other code may need.
     pub fn add_superblock(
         &mut self,
         memory: &Memory,
@@ -64,9 +67,7 @@ impl CodeCache {
             return;
         };
         let arena = self.arena_holding(replaced);
-        if self.arenas[arena].used() > memory.sizes.arena_bytes / 2
-            || self.catalog.array_bytes() > memory.sizes.array_bytes / 2
-        {
+        if !self.has_room_to_spare(memory) {
             return;
         }
         let module = |&start: &GuestAddr| {
@@ -80,7 +81,10 @@ impl CodeCache {
             None => self.arena_near(target.0),
         };
         let far = Vec::from_iter(targets.filter(|&it| arena_of(it) != arena));
+        let factory = &mut InstructionInfoFactory::new();
+        let volatile = depends_on.iter().filter(|&&it| self.is_volatile(it));
         let superblock = Superblock {
+            volatile: Vec::from_iter(volatile.filter_map(|&it| self.source(it, factory))),
             nodes,
             polls_after_waits: self.polls_after_waits,
         };

@@ -7,6 +7,7 @@ use super::profile::Profile;
 use crate::address::GuestAddr;
 use crate::space::cache::CodeCache;
 use crate::x86::block::{Block, End, STATUS_FLAGS};
+use crate::x86::trips::Trips;
 use crate::x86::unit::Source;
 use crate::x86::unit::superblock::{Edge, Node};
 
@@ -23,6 +24,10 @@ const NEARLY_ALWAYS: f64 = 0.9;
 const MOST_TARGETS: usize = 3;
 /// A tight loop with more trips is better off unrolled, as the root of its own superblock.
 const FEW_TRIPS: f64 = 12.0;
+/// Unless it can be counted on entry, and left as it is.
+const FEW_KNOWN_TRIPS: f64 = 5.0;
+/// Code that can change is checked on the way in. That pays only if this share of the executions stays in.
+const LEAST_LOOPING: f64 = 0.5;
 /// How many blocks ahead to look for a use of the flags.
 const FLAGS_DEPTH: u32 = 3;
 
@@ -66,6 +71,8 @@ pub struct Grower<'a> {
     factory: InstructionInfoFactory,
     /// At the start of each block that has been looked at.
     live_flags: FxHashMap<GuestAddr, u32>,
+    /// A superblock is all of code that the program can rewrite, or has none.
+    volatile_root: Option<GuestAddr>,
 }
 
 impl<'a> Grower<'a> {
@@ -75,6 +82,7 @@ impl<'a> Grower<'a> {
             profile,
             factory: InstructionInfoFactory::new(),
             live_flags: FxHashMap::default(),
+            volatile_root: None,
         }
     }
 
@@ -83,6 +91,7 @@ impl<'a> Grower<'a> {
         if self.cache.has_superblock(root) {
             return None;
         }
+        self.volatile_root = self.cache.is_volatile(root).then_some(root);
         let mut candidates = vec![Candidate {
             start: root,
             parent: None,
@@ -139,26 +148,36 @@ impl<'a> Grower<'a> {
                 is_certain,
             });
         }
-        (!nodes.is_empty()).then(|| Grown {
+        let looping: f64 = exits.iter().filter(|it| it.0 == root).map(|it| it.1).sum();
+        self.live_flags.entry(root).or_default();
+        (!nodes.is_empty() && (self.volatile_root.is_none() || looping >= LEAST_LOOPING)).then(|| Grown {
             nodes,
             exits,
-            depends_on: self.live_flags.into_keys().chain([root]).collect(),
+            depends_on: self.live_flags.into_keys().collect(),
         })
     }
 
     fn source(&mut self, start: GuestAddr) -> Option<Source> {
-        self.cache.source(start, &mut self.factory)
+        let source = self.cache.source(start, &mut self.factory);
+        source.filter(|it| it.volatile == self.volatile_root.is_some())
     }
 
     fn accept(&mut self, candidate: &Candidate) -> Option<Source> {
         let is_long = candidate.is_join && candidate.instructions >= LONG_PATH;
-        if candidate.share < LEAST_SHARE || is_long || candidate.is_barred {
+        let is_root_again = candidate.parent.is_some() && self.volatile_root == Some(candidate.start);
+        if candidate.share < LEAST_SHARE || is_long || is_root_again || candidate.is_barred {
             return None;
         }
         let source = self.source(candidate.start)?;
         let block = &source.block;
+        // What is called may rewrite the caller, which must then be checked again.
+        let stays_in_function = block.is_switch() || block.stack_change_at_end() == 0 && block.end != End::Syscall && !block.branches_indirectly();
+        if source.volatile && !stays_in_function {
+            return None;
+        }
+        let few_trips = Trips::of(block).map_or(FEW_TRIPS, |_| FEW_KNOWN_TRIPS);
         let is_long_loop = block.is_tight_loop()
-            && self.executions(block.start) > FEW_TRIPS * self.executions(block.next());
+            && self.executions(block.start) > few_trips * self.executions(block.next());
         (candidate.parent.is_none() || !is_long_loop).then_some(source)
     }
 

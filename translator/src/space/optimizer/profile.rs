@@ -70,7 +70,10 @@ impl Profile {
         self.handled.resize(blocks, 0);
         let mut hot = Vec::new();
         for ((&now, handled), block) in outside.iter().zip(&mut self.handled).zip(0..) {
-            if now.saturating_sub(*handled) >= HOT {
+            let since = now.saturating_sub(*handled);
+            // Most code that can change gets no superblock, and is tried ever less often.
+            let is_volatile = || cache.is_volatile(cache.catalog.blocks[block as usize].start);
+            if since >= HOT && (since >= *handled || !is_volatile()) {
                 hot.push((std::cmp::Reverse(now - *handled), BlockId(block)));
                 *handled = now;
             }

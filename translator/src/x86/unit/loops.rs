@@ -57,10 +57,9 @@ impl Layout<'_> {
         settle(&mut self.b.e);
         let run = |uncounted| {
             Some(Run {
-                counter,
-                done: 0,
                 uncounted,
                 open_record,
+                ..Run::new(counter)
             })
         };
         self.b.e.state.run = run(1);

@@ -3,6 +3,7 @@
 //! The stack keeps the guest's return addresses, so unwinders work and a thread can go back to
 //! its own code at any instruction.
 
+mod counted;
 mod ends;
 mod loops;
 pub mod superblock;
@@ -191,11 +192,11 @@ impl<'a> Layout<'a> {
         self.b.e.state = State::clean(Pc::Guest(block.start));
         self.b.e.bind(self.blocks[&block.start]);
         if source.volatile {
-            self.check_unchanged(source);
+            self.check_unchanged(source, block.start);
         }
         if block.is_tight_loop() && source.fast_paths {
             let live_at_exit = !self.ignore_flags.contains(&block.next());
-            // Code that can change never gets a superblock.
+            // Code that can change may never get a superblock.
             self.tight_loop(source, block.has_flops() || source.volatile, live_at_exit);
             return self.go_on_to(block.next());
         }
@@ -250,12 +251,12 @@ impl<'a> Layout<'a> {
     }
 
     /// Compares the guest's code with what was translated, a few bytes at a time. The loads are
-    /// aligned because the JVM turns alignment checking on while it identifies the processor.
-    fn check_unchanged(&mut self, source: &Source) {
+    /// aligned because the JVM turns alignment checking on while it identifies the processor. The guest is at `pc`.
+    fn check_unchanged(&mut self, source: &Source, pc: GuestAddr) {
         let (start, bytes) = (source.block.start, &source.block.bytes);
         self.b.e.save_scratch(R11);
         self.b.e.save_rcx();
-        let stale = self.b.cold(move |b| leave_for(b, start, b.routines.stale));
+        let stale = self.b.cold(move |b| leave_for(b, pc, b.routines.stale));
         let mut r11_is_start = false;
         for (offset, width) in source.block.aligned_parts() {
             let mut expected = [0; 8];

@@ -15,13 +15,17 @@ use crate::x86::block::{Block, End};
 use crate::x86::body::Path;
 use crate::x86::builder::Builder;
 use crate::x86::emit::{Emitter, Label, Pc, Run, State};
+use crate::x86::trips::Trips;
 
 pub struct Superblock {
-    /// The root is first. If it is a tight loop, it is unrolled, and its only edge is its way out.
+    /// The root is first. If it is a tight loop, its only edge is its way out.
     pub nodes: Vec<Node>,
     /// Whether to poll wherever a wait for another thread may have ended, as other code does. That
     /// thread may have begun a region meanwhile.
     pub polls_after_waits: bool,
+    /// The blocks that it depends on and that the program can rewrite. They are checked on the way in,
+    /// and so after each poll, but not on the way back to the root.
+    pub volatile: Vec<Source>,
 }
 
 pub struct Node {
@@ -71,9 +75,11 @@ pub fn translate<'a>(
 ) -> Option<Unit> {
     let Node { source, edges, .. } = &superblock.nodes[0];
     let (root, mut layout) = (&source.block, Layout::new(builder));
-    let head = layout.b.e.label();
+    let [start, head, long_loop, after_loop] = [(); 4].map(|()| layout.b.e.label());
     layout.is_far = is_far;
     layout.entry(root.start);
+    layout.b.e.bind(start);
+    (superblock.volatile.iter()).for_each(|it| layout.check_unchanged(it, root.start));
     let mut all_edges = superblock.nodes.iter().flat_map(|node| &node.edges);
     if !root.is_tight_loop() && all_edges.any(|edge| edge.target == root.start) {
         layout.b.e.align(32);
@@ -85,7 +91,18 @@ pub fn translate<'a>(
         superblock,
         pending: VecDeque::new(),
     };
-    if let ([exit], true) = (&edges[..], root.is_tight_loop()) {
+    if let ([exit], Some(trips)) = (&edges[..], Trips::of(root)) {
+        tree.layout.poll(root.start, false);
+        let before_loop = tree.layout.counted_loop(source, trips, long_loop);
+        tree.layout.b.e.bind(after_loop);
+        tree.follow(exit, Path::default());
+        tree.layout.b.e.state = before_loop;
+        tree.layout.b.e.bind(long_loop);
+        tree.layout.b.e.restore_all();
+        tree.layout.tight_loop(source, true, exit.flags_live);
+        tree.layout.b.e.restore_all();
+        tree.layout.b.e.jump(after_loop);
+    } else if let ([exit], true) = (&edges[..], root.is_tight_loop()) {
         tree.layout.tight_loop(source, true, exit.flags_live);
         tree.follow(exit, Path::default());
     } else {
@@ -97,6 +114,7 @@ pub fn translate<'a>(
         tree.layout.b.e.bind(label);
         tree.edge(position);
     }
+    tree.layout.blocks.insert(root.start, start);
     tree.layout.finish()
 }
 
@@ -158,7 +176,7 @@ impl<'b> Tree<'_, 'b> {
             b.arrive(Pc::Guest(edge.target));
         }
         if edge.node.is_none() {
-            self.count_exit(position, edge.flags_live);
+            self.count_exit(position, edge);
         }
         self.layout.b.transfer(block, edge);
         let may_end_a_wait =
@@ -177,15 +195,19 @@ impl<'b> Tree<'_, 'b> {
     }
 
     /// A call or a return must come after this, so that a sample sees the node's own stack.
-    fn count_exit(&mut self, position: Position, flags_live: bool) {
+    fn count_exit(&mut self, position: Position, edge: &Edge) {
         let (source, b) = (&position.node.source, &mut self.layout.b);
+        // Each time that it is left, it was entered once.
+        let is_left = edge.target != self.superblock.nodes[0].source.block.start;
+        let checked = self.superblock.volatile.iter().filter(|_| is_left);
         let overhead = Overhead {
             increments: 1,
             guards: i64::from(position.node.is_guarded()) * (position.edge as i64 + 1),
+            checks: checked.flat_map(|it| it.block.aligned_parts()).count() as i64,
             ..Overhead::default()
         };
         let sampled = b.exit_counter(position.before, source, overhead);
-        if flags_live {
+        if edge.flags_live {
             b.e.save_rcx();
             b.count_through(RCX, sampled.counter, 1);
             b.sample_if_due(sampled);

@@ -1,0 +1,120 @@
+//! Says which blocks a process will soon need, from its program's history, and adds to that history.
+//!
+//! As with a file's read-ahead, a miss has the blocks that came next in the same file translated.
+
+use std::ops::Range;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use nix::unistd::Pid;
+use rustc_hash::{FxBuildHasher, FxHashMap};
+
+use crate::history::{Blocks, History};
+use crate::{GuestAddr, Module};
+
+/// How many blocks are translated beyond a miss. A run that differs from its history wastes no more.
+const WINDOW: usize = 256;
+
+/// The history of one mapped file.
+#[derive(Clone)]
+pub struct Expected {
+    pub module: Arc<Module>,
+    blocks: Arc<Blocks>,
+}
+
+impl Expected {
+    /// `None` for a block that has never run.
+    pub fn is_indirect_target(&self, start: GuestAddr) -> Option<bool> {
+        self.blocks.get(&offset(&self.module, start)?).copied()
+    }
+
+    fn index_of(&self, start: GuestAddr) -> Option<usize> {
+        self.blocks.get_index_of(&offset(&self.module, start)?)
+    }
+}
+
+fn offset(module: &Module, start: GuestAddr) -> Option<u32> {
+    start.0.wrapping_sub(module.file_start).try_into().ok()
+}
+
+pub struct Ahead {
+    history: Arc<History>,
+    program: PathBuf,
+    /// By [`Module::file_start`].
+    files: FxHashMap<u64, Expected>,
+    /// The part of each file's history that is due. That of the latest miss is last.
+    due: Vec<(Expected, Range<usize>)>,
+    /// The thread of that miss.
+    pub tid: Pid,
+}
+
+impl Ahead {
+    pub fn new(history: Arc<History>, tid: Pid) -> Self {
+        Self {
+            history,
+            program: std::fs::read_link(format!("/proc/{tid}/exe")).unwrap_or_default(),
+            files: FxHashMap::default(),
+            due: Vec::new(),
+            tid,
+        }
+    }
+
+    fn of(&mut self, module: &Arc<Module>) -> &Expected {
+        let load = || Expected {
+            module: module.clone(),
+            blocks: (self.history.blocks(&self.program, &module.path)).unwrap_or_default(),
+        };
+        let known = self.files.entry(module.file_start).or_insert_with(load);
+        if known.module != *module {
+            *known = load();
+        }
+        known
+    }
+
+    /// Returns the file's history, if that has `target`.
+    pub fn missed(&mut self, tid: Pid, module: &Arc<Module>, target: GuestAddr) -> Option<Expected> {
+        let index = self.of(module).index_of(target)?;
+        let expected = self.of(module).clone();
+        self.due.retain(|(it, _)| it.module.file_start != module.file_start);
+        self.due.push((expected.clone(), index..index + WINDOW));
+        self.tid = tid;
+        Some(expected)
+    }
+
+    /// The next block that is due, and that is not yet `translated`.
+    pub fn next(&mut self, translated: impl Fn(GuestAddr) -> bool) -> Option<(GuestAddr, Expected)> {
+        loop {
+            let (expected, indices) = self.due.last_mut()?;
+            let offsets = indices.map_while(|it| Some(*expected.blocks.get_index(it)?.0));
+            let start = |offset| GuestAddr(expected.module.file_start.wrapping_add(offset));
+            match offsets.map(u64::from).map(start).find(|&it| !translated(it)) {
+                Some(start) => return Some((start, expected.clone())),
+                None => self.due.pop(),
+            };
+        }
+    }
+
+    /// Nothing more is due in the file that [`Self::next`] last named.
+    pub fn give_up_file(&mut self) {
+        self.due.pop();
+    }
+
+    /// Takes the blocks that have run, in order, each with whether an indirect branch leads there.
+    pub fn record<'a>(&mut self, ran: impl Iterator<Item = (&'a Arc<Module>, GuestAddr, bool)>) {
+        let mut new = IndexMap::<_, (&Module, Blocks), FxBuildHasher>::default();
+        for (module, start, is_target) in ran {
+            let known = self.of(module).is_indirect_target(start);
+            if known < Some(is_target) && let Some(offset) = offset(module, start) {
+                let of_file = new.entry(Arc::as_ptr(module));
+                let (_, blocks) = of_file.or_insert_with(|| (module, Blocks::default()));
+                blocks.insert(offset, is_target);
+            }
+        }
+        // Otherwise adding would copy each file's blocks.
+        (self.files, self.due) = Default::default();
+        for (module, blocks) in new.into_values() {
+            self.history.add(&self.program, &module.path, blocks);
+        }
+    }
+}
