@@ -14,6 +14,7 @@ pub mod launcher;
 #[cfg(target_arch = "x86_64")]
 pub mod measure;
 pub mod model;
+mod parallel;
 pub mod profile;
 pub mod report;
 pub mod roofs;

@@ -1,6 +1,6 @@
 //! A line for each row, for spreadsheets and data frames. What was not measured is empty.
 
-use super::parallel::in_parts;
+use crate::parallel::in_parts;
 use super::{Selection, printable};
 use crate::compare::Quantity;
 use crate::model::{Analyser, Analysis, Bound, Cause, Interval};

@@ -9,7 +9,7 @@ use serde::de::{DeserializeSeed, MapAccess, SeqAccess, Visitor};
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
-use super::parallel::in_parts;
+use crate::parallel::in_parts;
 use super::selection::Kind;
 use crate::profile::{Profile, Row};
 

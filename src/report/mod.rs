@@ -42,7 +42,6 @@ pub(crate) mod note;
 pub(crate) mod notes;
 mod view;
 
-mod parallel;
 mod places;
 pub(crate) mod plot;
 mod ranks;

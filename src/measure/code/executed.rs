@@ -183,8 +183,8 @@ impl BlockAccount {
 
 #[derive(Clone, Default)]
 pub struct Executed {
-    /// By offset.
-    pub modules: FxHashMap<Module, FxHashMap<u64, BlockAccount>>,
+    /// By offset. Unboxed, the tables would take several times the memory as they grow.
+    pub modules: FxHashMap<Module, FxHashMap<u64, Box<BlockAccount>>>,
 }
 
 impl Executed {
@@ -192,7 +192,7 @@ impl Executed {
     pub fn add_all(
         &mut self,
         pid: i32,
-        blocks: impl Iterator<Item = (Arc<Mapped>, GuestAddr, BlockAccount)>,
+        blocks: impl Iterator<Item = (Arc<Mapped>, GuestAddr, Box<BlockAccount>)>,
     ) {
         // Paths are slow to compare, so each mapping's is looked at once.
         let mut by_mapping = FxHashMap::default();
@@ -210,7 +210,7 @@ impl Executed {
             for (start, mut block) in blocks {
                 block.origin = origin.offset;
                 match known.entry(origin.offset.wrapping_add(start.0)) {
-                    Entry::Occupied(entry) => entry.into_mut().absorb(block),
+                    Entry::Occupied(entry) => entry.into_mut().absorb(*block),
                     Entry::Vacant(entry) => _ = entry.insert(block),
                 }
             }

@@ -35,6 +35,7 @@ use rustc_hash::FxHashMap;
 use super::sampling::{Hit, Hits};
 use super::stacks::Stacks;
 use super::symbols::Symbols;
+use crate::parallel;
 use crate::profile::{Level, Row};
 
 /// Code that no sample hit still gets a row with this share of the FLOPs.
@@ -77,34 +78,34 @@ impl Code {
             levels: &self.levels,
             notable_flops: NOTABLE_FLOPS * all_flops,
             hot_samples: (NOTABLE_SHARE * all_samples).max(FEW_SAMPLES),
-            scopes: Scopes::new(details::weights(every_block), regions),
+            scopes: Scopes::new(details::weights(every_block.map(Box::as_ref)), regions),
             sources: Default::default(),
         };
         let (callers, no_blocks) = (Callers::of(&self.stacks), FxHashMap::default());
         let modules = BTreeSet::from_iter(self.executed.modules.keys().chain(callers.modules()));
-        let (mut rows, no_hits) = (CodeRows::default(), BTreeMap::new());
-        for module in modules {
+        let no_hits = BTreeMap::new();
+        let of_modules = parallel::map(modules.into_iter(), |module| {
             let blocks = self.executed.modules.get(module).unwrap_or(&no_blocks);
             let hits = hits.get(module).unwrap_or(&no_hits);
             let is_described = || {
                 !context
                     .scopes
-                    .of(&details::weights(blocks.values()), false)
+                    .of(&details::weights(blocks.values().map(Box::as_ref)), false)
                     .is_empty()
             };
             let is_idle = hits.is_empty() && callers.offsets(module).is_empty();
             if is_idle && flops(blocks) < context.notable_flops && !is_described() {
-                continue;
+                return None;
             }
             let with_lines = flops(blocks) >= WORTH_LINES * all_flops.max(MANY_FLOPS)
                 || samples(hits) >= WORTH_LINES * all_samples.max(MANY_SAMPLES)
                 || callers.are_worth_lines(module);
             let blocks = &blocks
                 .iter()
-                .map(|(&offset, block)| (offset, block))
+                .map(|(&offset, block)| (offset, &**block))
                 .collect();
             let symbols = Symbols::of(module, &self.stacks);
-            ModuleRows {
+            let module_rows = ModuleRows {
                 module,
                 symbols,
                 blocks,
@@ -113,14 +114,16 @@ impl Code {
                 is_installed: callers.is_installed(module),
                 with_lines,
                 context: &context,
-            }
-            .add_to(&mut rows);
-        }
+            };
+            Some((module, module_rows.rows()))
+        });
+        let mut rows = CodeRows::default();
+        (of_modules.into_iter().flatten()).for_each(|(module, own)| rows.append(module, own));
         rows.finish(&self.stacks, total, regions)
     }
 }
 
-fn flops(blocks: &FxHashMap<u64, BlockAccount>) -> f64 {
+fn flops(blocks: &FxHashMap<u64, Box<BlockAccount>>) -> f64 {
     blocks.values().map(|block| block.flops).sum()
 }
 

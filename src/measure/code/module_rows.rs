@@ -49,8 +49,8 @@ pub struct ModuleRows<'a> {
 }
 
 impl ModuleRows<'_> {
-    pub fn add_to(&self, rows: &mut CodeRows) {
-        let mut from = 0;
+    pub fn rows(&self) -> CodeRows {
+        let (mut rows, mut from) = (CodeRows::default(), 0);
         let next_from = |from: u64| {
             let block = self.blocks.range(from..).next().map(|it| it.0);
             block
@@ -70,13 +70,14 @@ impl ModuleRows<'_> {
             let has_rows =
                 flops >= self.context.notable_flops || samples > 0.0 || !scopes.is_empty();
             if has_rows || self.callers.range(function.range.clone()).next().is_some() {
-                self.add_function(&function, &scopes, has_rows, rows);
+                self.add_function(&function, &scopes, has_rows, &mut rows);
             }
             let Some(next) = offset.checked_add(1) else {
                 break;
             };
             from = function.range.end.max(next);
         }
+        rows
     }
 
     pub fn hit(&self, range: &Range<u64>) -> Hit {

@@ -134,7 +134,7 @@ impl Accounting {
                 (
                     code.module.clone(),
                     code.start,
-                    BlockAccount::new(code.bytes.clone()),
+                    Box::new(BlockAccount::new(code.bytes.clone())),
                 )
             };
             blocks.entry(count.block).or_insert_with(new).2.count(count);
@@ -142,7 +142,7 @@ impl Accounting {
         let mut scopes_of_blocks = workers.settle(regions);
         let mut by_scopes = FxHashMap::<_, (Arc<[String]>, Traffic)>::default();
         for (key @ (_, block), executions) in executions {
-            let (traffic, causes) = of_blocks.get(&key).cloned().unwrap_or_default();
+            let (traffic, causes) = of_blocks.of(key);
             let whole = RegionCount {
                 regions: Arc::default(),
                 executions,

@@ -1,5 +1,6 @@
 //! The exact work of each block, and how much of it windows have seen.
 
+use std::mem::take;
 use std::sync::Arc;
 
 use rprof_translator::{BlockId, Labels, Mode};
@@ -60,7 +61,7 @@ impl Evidence {
 
     fn close_window(&mut self, open: OpenWindow, factor: f64) {
         self.missed_l3 = self.latest_dram_rate(factor);
-        let traced = std::mem::take(&mut self.traced);
+        let traced = take(&mut self.traced);
         if traced <= 0.0 {
             return;
         }
@@ -95,7 +96,20 @@ pub struct SpaceEvidence {
 }
 
 /// The traffic of an address space's blocks.
-pub type SpaceTraffic = FxHashMap<Key, (Traffic, Option<Arc<Causes>>)>;
+pub struct SpaceTraffic {
+    /// With no window open.
+    evidence: SpaceEvidence,
+    causes: FxHashMap<Key, Arc<Causes>>,
+    factor: f64,
+}
+
+impl SpaceTraffic {
+    pub fn of(&self, key: Key) -> (Traffic, Option<Arc<Causes>>) {
+        let SpaceEvidence { blocks, places, .. } = &self.evidence;
+        let traffic = places.get(&key).map(|&it| blocks[it].traffic(self.factor));
+        (traffic.unwrap_or_default(), self.causes.get(&key).cloned())
+    }
+}
 
 impl SpaceEvidence {
     #[inline]
@@ -131,12 +145,14 @@ impl SpaceEvidence {
     }
 
     pub fn into_traffic(mut self, open: OpenWindow, factor: f64) -> SpaceTraffic {
-        let mut all = SpaceTraffic::default();
-        all.reserve(self.places.len());
+        self.close_window(open, factor);
+        let mut causes = FxHashMap::default();
         for (&(labels, block), &place) in &self.places {
-            self.blocks[place].close_window(open, factor);
             let evidence = &mut self.blocks[place];
-            let (traffic, observed) = (evidence.traffic(factor), evidence.observed.take());
+            let observed = evidence.observed.as_mut().map(|it| take(&mut it.causes));
+            let Some(observed) = observed.filter(|it| !it.is_empty()) else {
+                continue;
+            };
             let traced = (
                 evidence.traced_before / evidence.executed,
                 evidence.closed_windows,
@@ -145,11 +161,13 @@ impl SpaceEvidence {
                 let place = self.places.get(&(labels, other));
                 place.map_or(0.0, |&place| self.blocks[place].executed)
             };
-            let causes = observed.map(|it| it.causes).filter(|it| !it.is_empty());
-            let line_bytes = factor * LINE_BYTES as f64;
-            let causes = causes.map(|it| Arc::new(it.settled(block, traced, line_bytes, executed)));
-            all.insert((labels, block), (traffic, causes));
+            let settled = observed.settled(block, traced, factor * LINE_BYTES as f64, executed);
+            causes.insert((labels, block), Arc::new(settled));
         }
-        all
+        SpaceTraffic {
+            evidence: self,
+            causes,
+            factor,
+        }
     }
 }

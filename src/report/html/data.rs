@@ -12,7 +12,7 @@ use super::source::Sources;
 use crate::model::Analyser;
 use crate::profile::{Level, Machine, Profile, Row};
 use crate::report::cells::Cells;
-use crate::report::parallel::in_parts;
+use crate::parallel::in_parts;
 use crate::report::plot::Curves;
 use crate::report::{Selection, number, printable};
 

@@ -29,6 +29,17 @@ impl Expected {
         self.blocks.get(&offset(&self.module, start)?).copied()
     }
 
+    /// The blocks that came next after `start`.
+    pub fn after(&self, start: GuestAddr) -> impl Iterator<Item = GuestAddr> {
+        let first = self.index_of(start).map_or(self.blocks.len(), |it| it + 1);
+        (first..).map_while(|index| self.start_of(index))
+    }
+
+    fn start_of(&self, index: usize) -> Option<GuestAddr> {
+        let offset = u64::from(*self.blocks.get_index(index)?.0);
+        Some(GuestAddr(self.module.file_start.wrapping_add(offset)))
+    }
+
     fn index_of(&self, start: GuestAddr) -> Option<usize> {
         self.blocks.get_index_of(&offset(&self.module, start)?)
     }
@@ -86,9 +97,7 @@ impl Ahead {
     pub fn next(&mut self, translated: impl Fn(GuestAddr) -> bool) -> Option<(GuestAddr, Expected)> {
         loop {
             let (expected, indices) = self.due.last_mut()?;
-            let offsets = indices.map_while(|it| Some(*expected.blocks.get_index(it)?.0));
-            let start = |offset| GuestAddr(expected.module.file_start.wrapping_add(offset));
-            match offsets.map(u64::from).map(start).find(|&it| !translated(it)) {
+            match indices.map_while(|it| expected.start_of(it)).find(|&it| !translated(it)) {
                 Some(start) => return Some((start, expected.clone())),
                 None => self.due.pop(),
             };
@@ -105,7 +114,7 @@ impl Ahead {
         let mut new = IndexMap::<_, (&Module, Blocks), FxBuildHasher>::default();
         for (module, start, is_target) in ran {
             let known = self.of(module).is_indirect_target(start);
-            if known < Some(is_target) && let Some(offset) = offset(module, start) {
+            if known.is_none() && let Some(offset) = offset(module, start) {
                 let of_file = new.entry(Arc::as_ptr(module));
                 let (_, blocks) = of_file.or_insert_with(|| (module, Blocks::default()));
                 blocks.insert(offset, is_target);

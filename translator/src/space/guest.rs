@@ -18,6 +18,8 @@ use crate::x86::rseq;
 /// Blocks translated ahead of need. Each saves a wait of some microseconds if it runs, and costs
 /// nearly as much if it does not.
 const UNIT_BLOCKS: usize = 12;
+/// More would keep a thread that needs another unit waiting.
+const EXPECTED_BLOCKS: usize = 32;
 /// Reading more of the code takes longer than it saves.
 const UNIT_REACH: u64 = 768;
 const LONGEST_INSTRUCTION: usize = 15;
@@ -86,11 +88,12 @@ impl GuestCode {
         })
     }
 
-    /// The block at `start`, and then others that it leads to, if they are `wanted`.
+    /// The block at `start`, and then those that are near and `wanted`, of the `expected` and of those that they lead to.
     pub fn discover(
         &mut self,
         start: GuestAddr,
         mapping: &Mapping,
+        expected: impl Iterator<Item = GuestAddr>,
         wanted: impl Fn(GuestAddr) -> bool,
     ) -> Result<Vec<Block>, Uncounted> {
         let near = start.0.saturating_sub(UNIT_REACH).max(mapping.range.start)
@@ -98,8 +101,11 @@ impl GuestCode {
         let mut window = self.read(near.start..near.end + 512, mapping);
         let mut blocks = Vec::new();
         let mut seen = FxHashSet::from_iter([start]);
+        let mut is_new = |next: &GuestAddr| near.contains(&next.0) && wanted(*next) && seen.insert(*next);
         let mut queue = VecDeque::from([start]);
-        while let Some(address) = queue.pop_front().filter(|_| blocks.len() < UNIT_BLOCKS) {
+        queue.extend(expected.take(EXPECTED_BLOCKS).filter(&mut is_new));
+        let most = UNIT_BLOCKS.max(queue.len());
+        while let Some(address) = queue.pop_front().filter(|_| blocks.len() < most) {
             let block = match self.decode(address, &mut window, mapping) {
                 Ok(block) => block,
                 Err(Untranslatable::Undecodable)
@@ -111,10 +117,7 @@ impl GuestCode {
                 Err(_) => continue,
             };
             let successors = block.successors().into_iter().flatten();
-            queue.extend(
-                successors
-                    .filter(|&next| near.contains(&next.0) && wanted(next) && seen.insert(next)),
-            );
+            queue.extend(successors.filter(&mut is_new));
             blocks.push(block);
         }
         Ok(blocks)

@@ -1,10 +1,9 @@
 //! Finds the loop statements in a source file. A compiler's line table does not say where they are.
 
-use std::cell::RefCell;
 use std::collections::HashMap;
 use std::ops::RangeInclusive;
 use std::path::Path;
-use std::rc::Rc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 const MOST_BYTES: u64 = 8 << 20;
 /// A statement's head has fewer tokens than this outside its brackets.
@@ -38,11 +37,11 @@ fn hash(words: impl Iterator<Item = u32>) -> u32 {
 }
 
 #[derive(Default)]
-pub struct Sources(RefCell<HashMap<String, Rc<Text>>>);
+pub struct Sources(Mutex<HashMap<String, Arc<Text>>>);
 
 impl Sources {
-    pub fn text_of(&self, file: &str) -> Rc<Text> {
-        let mut known = self.0.borrow_mut();
+    pub fn text_of(&self, file: &str) -> Arc<Text> {
+        let mut known = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let read = || read(Path::new(file)).unwrap_or_default().into();
         known.entry(file.into()).or_insert_with(read).clone()
     }

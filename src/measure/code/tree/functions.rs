@@ -69,6 +69,11 @@ impl Functions {
         self.layouts.push(layout);
     }
 
+    /// `other` is all of one module.
+    pub fn append(&mut self, module: &Module, other: Self) {
+        (other.layouts.into_iter()).for_each(|layout| self.add(module, layout));
+    }
+
     pub fn all(&self) -> &[Layout] {
         &self.layouts
     }

@@ -215,7 +215,8 @@ impl CodeCache {
         expected: Option<&Expected>,
     ) -> Result<(), Uncounted> {
         watch(memory, &mapping.range);
-        let mut blocks = self.guest.discover(target, mapping, |address| {
+        let next = expected.into_iter().flat_map(|it| it.after(target));
+        let mut blocks = self.guest.discover(target, mapping, next, |address| {
             self.fast_paths
                 && expected.is_none_or(|it| it.is_indirect_target(address).is_some())
                 && !self.translations.contains_key(&(address, mode))
