@@ -1,9 +1,12 @@
 //! Names for code that hold from one process, and one run, to the next.
 
+use std::cmp::Ordering;
+use std::ffi::OsStr;
+use std::hash::{Hash, Hasher};
 use std::path::Path;
 use std::sync::Arc;
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, Eq)]
 pub enum Module {
     /// Or a mapping of the kernel's, such as `[vdso]`. Offsets are in the file.
     File(Arc<Path>),
@@ -11,7 +14,39 @@ pub enum Module {
     Generated(i32),
 }
 
+impl PartialEq for Module {
+    fn eq(&self, other: &Self) -> bool {
+        self.key() == other.key()
+    }
+}
+
+impl PartialOrd for Module {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl Ord for Module {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.key().cmp(&other.key())
+    }
+}
+
+impl Hash for Module {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.key().hash(state);
+    }
+}
+
 impl Module {
+    /// A `Path` is parsed each time that it is compared, and every frame of every stack has one.
+    fn key(&self) -> Result<&OsStr, i32> {
+        match self {
+            Self::File(path) => Ok(path.as_os_str()),
+            Self::Generated(pid) => Err(*pid),
+        }
+    }
+
     /// By its name. Generated code is of some runtime.
     pub fn is_library(&self) -> bool {
         let Self::File(path) = self else { return true };

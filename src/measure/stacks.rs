@@ -5,7 +5,7 @@ use std::ops::AddAssign;
 use std::sync::Arc;
 
 use rprof_stacks::{Findings, JitFunction, PythonLine};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::RunWarning;
 use super::place::Place;
@@ -113,6 +113,17 @@ pub struct Stacks {
 impl Stacks {
     pub fn add(&mut self, context: Context, weights: Weights) {
         *self.samples.entry(context).or_default() += weights;
+    }
+
+    /// Of all native frames.
+    pub fn places(&self) -> FxHashSet<&Place> {
+        let mut places = FxHashSet::default();
+        for Context { stack, served, .. } in self.samples.keys() {
+            for stack in served.iter().chain([stack]) {
+                stack.native.iter().for_each(|it| _ = places.insert(it));
+            }
+        }
+        places
     }
 
     pub fn add_findings(&mut self, pid: i32, findings: Findings) {

@@ -17,20 +17,14 @@ impl<'a> Callers<'a> {
         let all: f64 = stacks.samples.values().map(weight).sum();
         let mut modules = BTreeMap::<_, (BTreeSet<_>, f64)>::new();
         for (context, weights) in &stacks.samples {
-            let own = context.stack.native.iter();
-            for place in own
-                .clone()
-                .chain(context.served.iter().flat_map(|it| &it.native))
-            {
-                modules
-                    .entry(&place.module)
-                    .or_default()
-                    .0
-                    .insert(place.offset);
-            }
-            for module in BTreeSet::from_iter(own.map(|it| &it.module)) {
+            let own = context.stack.native.chunk_by(|a, b| a.module == b.module);
+            for module in BTreeSet::from_iter(own.map(|it| &it[0].module)) {
                 modules.entry(module).or_default().1 += weight(weights) / all;
             }
+        }
+        for place in stacks.places() {
+            let (offsets, _) = modules.entry(&place.module).or_default();
+            offsets.insert(place.offset);
         }
         let interpreting = stacks.samples.keys().filter(|it| it.stack.is_interpreting);
         Self {

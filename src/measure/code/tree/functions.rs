@@ -4,6 +4,8 @@ use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 use std::sync::Arc;
 
+use rustc_hash::FxHashMap;
+
 use crate::measure::place::{Module, Place};
 use crate::measure::stacks::OUTER_LEVELS;
 use crate::profile::{Row, Site};
@@ -59,7 +61,7 @@ impl Layout {
 #[derive(Default)]
 pub struct Functions {
     layouts: Vec<Layout>,
-    by_start: HashMap<Module, BTreeMap<u64, usize>>,
+    by_start: FxHashMap<Module, BTreeMap<u64, usize>>,
 }
 
 impl Functions {

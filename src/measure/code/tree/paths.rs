@@ -188,28 +188,22 @@ impl<'a> Paths<'a> {
     /// The ways in which main threads came to each function of whose work they took a fair part.
     fn ways_to_tasks(&self, stacks: &Stacks) -> FxHashMap<usize, CallerWeights> {
         const FAIR_PART: f64 = 0.1;
-        let (mut ways, mut of_others) = (
-            FxHashMap::<_, CallerWeights>::default(),
-            FxHashMap::<_, (f64, u64)>::default(),
-        );
-        for (context, weights) in &stacks.samples {
-            let (calls, weight) = (
-                self.calls(&context.stack),
-                weights.instructions + weights.time_samples + 1.0,
-            );
+        let weight = |it: &Weights| it.instructions + it.time_samples + 1.0;
+        let mut of_others = FxHashMap::<_, (f64, u64)>::default();
+        for (context, weights) in stacks.samples.iter().filter(|it| it.0.served.is_some()) {
+            for function in self.calls(&context.stack).iter().filter_map(Call::function) {
+                let (all, threads) = of_others.entry(function).or_default();
+                (*all, *threads) = (*all + weight(weights), *threads | weights.threads);
+            }
+        }
+        let mut ways = FxHashMap::<_, CallerWeights>::default();
+        let is_wanted = |it: &Context| it.served.is_none() && !of_others.is_empty();
+        for (context, weights) in stacks.samples.iter().filter(|it| is_wanted(it.0)) {
+            let calls = self.calls(&context.stack);
             for (depth, call) in calls.iter().enumerate() {
-                let Some(function) = call.function() else {
-                    continue;
-                };
-                if context.served.is_some() {
-                    let (all, threads) = of_others.entry(function).or_default();
-                    (*all, *threads) = (*all + weight, *threads | weights.threads);
-                } else {
-                    *ways
-                        .entry(function)
-                        .or_default()
-                        .entry(calls[..depth].into())
-                        .or_default() += weight;
+                if let Some(function) = call.function().filter(|it| of_others.contains_key(it)) {
+                    let ways = ways.entry(function).or_default();
+                    *ways.entry(calls[..depth].into()).or_default() += weight(weights);
                 }
             }
         }

@@ -415,7 +415,7 @@ impl CodeCache {
     }
 
     /// What is translated without need takes at most half, which leaves the rest for the program's other code.
-    fn has_room_to_spare(&self, memory: &Memory) -> bool {
+    pub fn has_room_to_spare(&self, memory: &Memory) -> bool {
         let sizes = memory.sizes;
         (self.arenas.iter()).all(|it| it.used() <= sizes.arena_bytes / 2)
             && self.catalog.array_bytes() <= sizes.array_bytes / 2

@@ -67,9 +67,6 @@ impl CodeCache {
             return;
         };
         let arena = self.arena_holding(replaced);
-        if !self.has_room_to_spare(memory) {
-            return;
-        }
         let module = |&start: &GuestAddr| {
             let block = &self.catalog.blocks[self.block_at(start)?.0 as usize];
             Some((start, block.module.clone()))

@@ -74,11 +74,17 @@ impl<'a> Optimizer<'a> {
 
     fn add_superblock(&mut self, root: GuestAddr, share: f64) {
         let cache = &mut *lock(&self.space.cache);
+        if !cache.has_room_to_spare(&self.space.memory) {
+            return self.roots.clear();
+        }
         let Some(grown) = Grower::new(cache, &self.profile).grow(root) else {
             return;
         };
-        let exits = grown.exits.iter().map(|&(to, part)| (to, share * part));
-        self.roots.extend(exits.filter(|it| it.1 >= HOT_EXIT));
         cache.add_superblock(&self.space.memory, grown.nodes, grown.depends_on);
+        // Otherwise a loop would lead back to its root for ever.
+        if cache.has_superblock(root) {
+            let exits = grown.exits.iter().map(|&(to, part)| (to, share * part));
+            self.roots.extend(exits.filter(|it| it.1 >= HOT_EXIT));
+        }
     }
 }
