@@ -2,8 +2,12 @@
  *
  *   extras markers PAIRS         prints the nanoseconds that a begin and an end add to a loop
  *   extras threads COUNT SWEEPS  runs a stencil on each of COUNT threads
+ *   extras tasks COUNT ADDS      starts COUNT short threads, one after another
+ *   extras signals COUNT         handles COUNT signals
+ *   extras mappings COUNT        runs code from COUNT mappings
  */
 #include <pthread.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -56,9 +60,28 @@ static void mappings(long count) {
     }
 }
 
+static void *task(void *adds) {
+    volatile double sum = 0;
+    for (long left = (long)adds; left > 0; left--) sum = sum + 1;
+    return NULL;
+}
+
+static void tasks(long count, long adds) {
+    for (pthread_t thread; count--; pthread_join(thread, NULL)) pthread_create(&thread, NULL, task, (void *)adds);
+}
+
+static void on_signal(int number) { (void)number; }
+
+static void signals(long count) {
+    signal(SIGUSR1, on_signal);
+    while (count--) raise(SIGUSR1);
+}
+
 int main(int argc, char **argv) {
     if (argc == 3 && strcmp(argv[1], "markers") == 0) return markers(atol(argv[2])), 0;
     if (argc == 3 && strcmp(argv[1], "mappings") == 0) return mappings(atol(argv[2])), 0;
+    if (argc == 3 && strcmp(argv[1], "signals") == 0) return signals(atol(argv[2])), 0;
+    if (argc == 4 && strcmp(argv[1], "tasks") == 0) return tasks(atol(argv[2]), atol(argv[3])), 0;
     pthread_t threads[64];
     if (argc != 4 || atoi(argv[2]) > 64) return 2;
     long sweeps = atol(argv[3]);

@@ -1,7 +1,7 @@
 //! What the instrument back end costs, and how right one run's figures are.
 //!
 //! `cargo bench --bench overhead -- [--rounds N] [--cachegrind] [PART...]` prints Markdown tables.
-//! It needs OpenBLAS, and NumPy for the part of that name. The machine should be otherwise idle.
+//! It needs OpenBLAS, Node.js, and NumPy for the part of that name. The machine should be otherwise idle.
 
 #[path = "../support/mod.rs"]
 mod support;
@@ -23,6 +23,9 @@ struct Args {
     /// Time Cachegrind too, which takes several minutes
     #[arg(long)]
     cachegrind: bool,
+    /// Also compare the time of this command, which is split at its spaces
+    #[arg(long)]
+    command: Vec<String>,
     /// Workloads, or time, markers, exec, mappings, numpy, threads and memory [default: all]
     parts: Vec<String>,
     #[arg(long, hide = true)]
@@ -50,7 +53,7 @@ fn main() -> Result<()> {
         workloads(&args, &runner)?;
     }
     if args.wants("time") {
-        time::check(&runner, args.rounds)?;
+        time::check(&runner, args.rounds, &args.command)?;
     }
     extras(&args, &runner)
 }
@@ -235,13 +238,14 @@ fn extras(args: &Args, runner: &Runner) -> Result<()> {
     }
     if args.wants("numpy") {
         let command = ["/usr/bin/python3", "-c", "import numpy"];
-        let [native, profiled] = args.bests(|| {
+        let [native, first, again] = args.bests(|| {
             Ok([
                 runner.native(&command)?.seconds,
                 runner.profiled(&[], &command)?.0.seconds,
+                runner.profiled_again(&[], &command)?.0.seconds,
             ])
         })?;
-        println!("| `import numpy` | {profiled:.2} s against {native:.2} s |");
+        println!("| `import numpy` | {first:.2} s, then {again:.2} s, against {native:.2} s |");
     }
     if args.wants("threads") {
         let slowdown = |threads| {

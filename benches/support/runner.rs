@@ -119,8 +119,19 @@ impl Runner {
         })
     }
 
-    /// The time is that of the whole command, report included.
+    /// As a program's first run. The time is that of the whole command, report included.
     pub fn profiled(&self, options: &[&str], words: &[&str]) -> Result<(Timed, Profile)> {
+        let cached = fs::read_dir(self.directory.join("rprof")).into_iter();
+        for entry in cached.flatten().flatten() {
+            if entry.file_name().to_string_lossy().starts_with("blocks-") {
+                fs::remove_file(entry.path())?;
+            }
+        }
+        self.profiled_again(options, words)
+    }
+
+    /// With the list of blocks that the last run left.
+    pub fn profiled_again(&self, options: &[&str], words: &[&str]) -> Result<(Timed, Profile)> {
         let timed = self.native(&self.under_rprof(options, words))?;
         Ok((timed, self.profile()?))
     }

@@ -1,9 +1,9 @@
 //! A line for each row, for spreadsheets and data frames. What was not measured is empty.
 
-use crate::parallel::in_parts;
 use super::{Selection, printable};
 use crate::compare::Quantity;
 use crate::model::{Analyser, Analysis, Bound, Cause, Interval};
+use crate::parallel::in_parts;
 use crate::profile::{Level, Profile, Row};
 
 pub fn csv(profile: &Profile, selection: &Selection) -> anyhow::Result<Vec<u8>> {

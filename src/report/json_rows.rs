@@ -9,8 +9,8 @@ use serde::de::{DeserializeSeed, MapAccess, SeqAccess, Visitor};
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
-use crate::parallel::in_parts;
 use super::selection::Kind;
+use crate::parallel::in_parts;
 use crate::profile::{Profile, Row};
 
 type EditRow<'a> = &'a (dyn Fn(&mut Value, &Row) + Sync);

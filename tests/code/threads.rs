@@ -1,4 +1,4 @@
-//! Times in programs with very many threads, against their own CPU clocks in the same run.
+//! Times in programs with very many threads or signals, against their own CPU clocks in the same run.
 
 use libtest_mimic::Trial;
 use rprof::profile::Profile;
@@ -23,6 +23,7 @@ pub fn trials() -> Vec<Trial> {
             true,
             crowd,
         ),
+        trial("threads::stops_for_signals_are_left_out", true, signals),
     ]
 }
 
@@ -61,6 +62,15 @@ fn short(case: &Case) {
     let seconds = |name| named(&profile.functions, name).cpu_seconds.unwrap();
     let ratio = seconds("task") / seconds("minor") / (own[0] / own[1]);
     assert!((0.75..1.33).contains(&ratio), "{ratio}");
+}
+
+/// The program never sleeps, so all its time off the CPU is a stop or a wait for a CPU.
+fn signals(case: &Case) {
+    let total = run(case, "signals").0.total;
+    let asleep = total.seconds.value().unwrap()
+        - total.cpu_seconds.unwrap()
+        - total.detail.unwrap().starved_seconds;
+    assert!(asleep < 0.1 * total.cpu_seconds.unwrap(), "{asleep}");
 }
 
 fn crowd(case: &Case) {

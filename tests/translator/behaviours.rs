@@ -8,7 +8,7 @@ use libtest_mimic::Trial;
 use crate::runs::{Mode, compile, natively, output, tallied_flops};
 use crate::support::{Case, Profiled, cpu_has, succeeds, trial};
 
-const PLAIN: [&str; 26] = [
+const PLAIN: [&str; 28] = [
     "fast_timer",
     "signals_between_threads",
     "fault_context",
@@ -35,6 +35,8 @@ const PLAIN: [&str; 26] = [
     "red_zone",
     "live_flags",
     "superblocks",
+    "counted_loops",
+    "rewritten_loops",
 ];
 
 pub fn trials() -> Vec<Trial> {

@@ -5,6 +5,7 @@ mod support;
 
 mod behaviours;
 mod generator;
+mod history;
 mod killed;
 mod oracles;
 mod real;
@@ -14,6 +15,7 @@ mod sequences;
 fn main() {
     let suites = [
         behaviours::trials,
+        history::trials,
         sequences::trials,
         oracles::trials,
         killed::trials,

@@ -49,8 +49,8 @@ pub struct Overhead {
     pub look_ups: i64,
     /// Parts of writable code that were compared with their translation.
     pub checks: i64,
-    /// Each increment adds 1 for each doubling of its path's rank, beyond the hottest few.
-    pub rarity: i64,
+    /// Lost to fetching and predicting code that is longer than the program's own.
+    pub fetch_cycles: i64,
     /// For a translation. Their own time is known, but not what they leave behind.
     pub waits: i64,
     /// Groups of accesses that had their own code to trace them.
@@ -64,7 +64,7 @@ impl Overhead {
         add(&mut self.guards, other.guards);
         add(&mut self.look_ups, other.look_ups);
         add(&mut self.checks, other.checks);
-        add(&mut self.rarity, other.rarity);
+        add(&mut self.fetch_cycles, other.fetch_cycles);
         add(&mut self.waits, other.waits);
         add(&mut self.probes, other.probes);
     }

@@ -22,8 +22,8 @@ pub struct Count<'a> {
     pub instruction: Option<u16>,
     pub cost: &'a Cost,
     pub times: i64,
-    /// The block's mean [`crate::Overhead::rarity`] for each increment.
-    pub rarity: f64,
+    /// The block's mean [`crate::Overhead::fetch_cycles`] for each execution.
+    pub fetch_cycles: f64,
 }
 
 pub struct Instruction {

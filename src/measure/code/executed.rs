@@ -133,9 +133,10 @@ impl BlockAccount {
         let mode = count.mode as usize;
         self.flops += count.cost.total_flops() as f64 * count.times as f64;
         if count.mode == Mode::Count {
-            let rarity = count.rarity * count.cost.overhead.increments as f64 * count.times as f64;
+            let executions = count.instruction.map_or(count.times, |_| 0);
+            let cycles = (count.fetch_cycles * executions as f64) as i64;
             self.overhead.add(count.cost.overhead, count.times);
-            self.overhead.rarity = self.overhead.rarity.wrapping_add(rarity as i64);
+            self.overhead.fetch_cycles = self.overhead.fetch_cycles.wrapping_add(cycles);
         }
         match count.instruction {
             None => self.executions[mode] = self.executions[mode].saturating_add(count.times),

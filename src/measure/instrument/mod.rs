@@ -226,13 +226,14 @@ impl Backend for Instrument {
     }
 
     fn service(&mut self, changes: &mut Vec<Change>) -> Duration {
+        let began = Instant::now();
         let (events, has_more) = self.tracer.handle_stops();
         (self.tracer.spaces()).for_each(|space| self.recorder.ranks.meet(space));
         let ended = events.iter().filter_map(|event| match event {
             Event::Ended(space) => Some(space),
             _ => None,
         });
-        let (has_ended, began) = (ended.clone().next().is_some(), Instant::now());
+        let has_ended = ended.clone().next().is_some();
         if has_ended {
             self.sampled.drain(self.tracer.spaces().chain(ended));
         }

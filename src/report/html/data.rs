@@ -10,9 +10,9 @@ use super::items::{TreeNode, add_earlier, first, listed, paths, tree};
 use super::rows::{self, Item, Line};
 use super::source::Sources;
 use crate::model::Analyser;
+use crate::parallel::in_parts;
 use crate::profile::{Level, Machine, Profile, Row};
 use crate::report::cells::Cells;
-use crate::parallel::in_parts;
 use crate::report::plot::Curves;
 use crate::report::{Selection, number, printable};
 

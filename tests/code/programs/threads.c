@@ -1,4 +1,6 @@
-/* threads SCENE: many threads. It prints the CPU microseconds that its two functions took. */
+/* threads SCENE: many threads, or signals. It prints the CPU microseconds that its two functions took. */
+#include <signal.h>
+
 #include "../../run/programs/common.h"
 
 #define KERNEL __attribute__((noipa)) static
@@ -26,9 +28,15 @@ static void *task_together(void *unused) {
     return unused;
 }
 
+static void on_signal(int number) { (void)number; }
+
 int main(int argc, char **argv) {
     CHECK(argc == 2);
-    if (!strcmp(argv[1], "crowd")) {
+    if (!strcmp(argv[1], "signals")) {
+        signal(SIGUSR1, on_signal);
+        for (int i = 0; i < 10000; i++) raise(SIGUSR1);
+        minor();
+    } else if (!strcmp(argv[1], "crowd")) {
         pthread_t threads[200];
         flops_each = 3000000;
         pthread_barrier_init(&all_started, NULL, 200);

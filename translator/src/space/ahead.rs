@@ -84,20 +84,32 @@ impl Ahead {
     }
 
     /// Returns the file's history, if that has `target`.
-    pub fn missed(&mut self, tid: Pid, module: &Arc<Module>, target: GuestAddr) -> Option<Expected> {
+    pub fn missed(
+        &mut self,
+        tid: Pid,
+        module: &Arc<Module>,
+        target: GuestAddr,
+    ) -> Option<Expected> {
         let index = self.of(module).index_of(target)?;
         let expected = self.of(module).clone();
-        self.due.retain(|(it, _)| it.module.file_start != module.file_start);
+        self.due
+            .retain(|(it, _)| it.module.file_start != module.file_start);
         self.due.push((expected.clone(), index..index + WINDOW));
         self.tid = tid;
         Some(expected)
     }
 
     /// The next block that is due, and that is not yet `translated`.
-    pub fn next(&mut self, translated: impl Fn(GuestAddr) -> bool) -> Option<(GuestAddr, Expected)> {
+    pub fn next(
+        &mut self,
+        translated: impl Fn(GuestAddr) -> bool,
+    ) -> Option<(GuestAddr, Expected)> {
         loop {
             let (expected, indices) = self.due.last_mut()?;
-            match indices.map_while(|it| expected.start_of(it)).find(|&it| !translated(it)) {
+            match indices
+                .map_while(|it| expected.start_of(it))
+                .find(|&it| !translated(it))
+            {
                 Some(start) => return Some((start, expected.clone())),
                 None => self.due.pop(),
             };
@@ -114,7 +126,9 @@ impl Ahead {
         let mut new = IndexMap::<_, (&Module, Blocks), FxBuildHasher>::default();
         for (module, start, is_target) in ran {
             let known = self.of(module).is_indirect_target(start);
-            if known.is_none() && let Some(offset) = offset(module, start) {
+            if known.is_none()
+                && let Some(offset) = offset(module, start)
+            {
                 let of_file = new.entry(Arc::as_ptr(module));
                 let (_, blocks) = of_file.or_insert_with(|| (module, Blocks::default()));
                 blocks.insert(offset, is_target);

@@ -3,7 +3,7 @@
 use rprof_resident::U64;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::footprint::{Footprint, Rarities};
+use super::footprint::{FetchCycles, Footprint};
 use super::memory::Memory;
 use crate::layout::CounterArray;
 use crate::mode::Mode;
@@ -104,7 +104,7 @@ pub struct CounterArrays {
     seen: FxHashSet<Labels>,
     /// Of threads that have ended since the last harvest.
     ended: Vec<Activity>,
-    pub rarities: Rarities,
+    pub fetch_cycles: FetchCycles,
 }
 
 impl CounterArrays {
@@ -210,7 +210,7 @@ impl CounterArrays {
                 array.waits.get(),
             );
             overhead.waits = waits.saturating_sub(std::mem::replace(&mut read.waits, waits)) as i64;
-            overhead.rarity = footprint.settle(&mut self.rarities);
+            overhead.fetch_cycles = footprint.settle(&mut self.fetch_cycles);
             activities.push(activity);
         }
         activities

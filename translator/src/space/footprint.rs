@@ -1,56 +1,68 @@
-//! Ranks the paths through translated code by how often they ran in the last few milliseconds.
+//! Ranks the copies of blocks by how often they ran in the last few milliseconds.
 //!
-//! Translation makes copies of blocks, and adds jumps between them. The processor's caches of
-//! instructions and branches hide that only for the hottest few paths.
+//! Translation makes code longer, and adds jumps to it. The processor's caches of instructions and
+//! branches hide that only for the hottest few blocks.
 
 use std::cmp::Reverse;
 
+use crate::ids::CounterId;
 use crate::x86::catalog::Counter;
 use crate::{BlockId, Mode};
 
-/// Twice this many paths cost nothing extra.
-const HOTTEST: usize = 8;
+/// Each is a rank, and the cycles that an execution loses for each doubling beyond it. They were fitted
+/// to the CPU times of two dozen programs. A block on its own has a counter and jumps. One in a
+/// superblock has neither, but its many copies fill the outer caches sooner.
+const ALONE: &[(usize, f64)] = &[(64, 2.0)];
+const IN_SUPERBLOCK: &[(usize, f64)] = &[(64, 0.45), (1024, 10.0)];
 
-/// Each path's last block and the counter before it, with its executions.
+/// A block, and where it is in a superblock: after which counter, if any.
+type BlockCopy = (BlockId, Option<Option<CounterId>>);
+
+/// Each with its executions.
 #[derive(Default)]
-pub struct Footprint(Vec<((BlockId, Option<u32>), i64)>);
+pub struct Footprint(Vec<(BlockCopy, i64)>);
 
-/// By block: the executions of the paths that end there, and their [`crate::Overhead::rarity`].
+/// By block: its executions, and their [`crate::Overhead::fetch_cycles`].
 #[derive(Default)]
-pub struct Rarities(Vec<(f64, f64)>);
+pub struct FetchCycles(Vec<(f64, f64)>);
 
-impl Rarities {
-    pub fn per_increment(&self, block: BlockId) -> f64 {
+impl FetchCycles {
+    pub fn per_execution(&self, block: BlockId) -> f64 {
         let of_block = self.0.get(block.0 as usize);
-        of_block.map_or(0.0, |(executions, rarity)| rarity / executions.max(1.0))
+        of_block.map_or(0.0, |(executions, cycles)| cycles / executions.max(1.0))
     }
 }
 
 impl Footprint {
-    /// The two counters of a sampled path must come one after the other.
+    /// The counters of one copy must come one after the other.
     pub fn add(&mut self, counter: &Counter, times: i64) {
-        if counter.mode == Mode::Count && counter.cost.overhead.increments != 0 {
-            let path = (counter.block, counter.path.and_then(|it| Some(it.before?.0)));
+        if counter.mode == Mode::Count && counter.instruction.is_none() {
+            let copy = (counter.block, counter.path.map(|it| it.before));
             match self.0.last_mut() {
-                Some((last, executions)) if *last == path => *executions = executions.wrapping_add(times),
-                _ => self.0.push((path, times)),
+                Some((last, executions)) if *last == copy => {
+                    *executions = executions.wrapping_add(times)
+                }
+                _ => self.0.push((copy, times)),
             }
         }
     }
 
-    /// Adds each path to `rarities`, and returns the rarity of them all.
-    pub fn settle(self, rarities: &mut Rarities) -> i64 {
-        let mut paths = self.0;
-        paths.retain(|it| it.1 > 0);
-        paths.sort_unstable_by_key(|it| Reverse(it.1));
+    /// Adds each copy to `by_block`, and returns the cycles of them all.
+    pub fn settle(self, by_block: &mut FetchCycles) -> i64 {
+        let mut copies = self.0;
+        copies.retain(|it| it.1 > 0);
+        copies.sort_unstable_by_key(|it| Reverse(it.1));
         let mut sum = 0.0;
-        for (((BlockId(block), _), times), rank) in paths.into_iter().zip(1..) {
-            let rarity = times as f64 * f64::from((rank / HOTTEST).max(1).ilog2());
-            let blocks = rarities.0.len().max(block as usize + 1);
-            rarities.0.resize(blocks, (0.0, 0.0));
-            let of_block = &mut rarities.0[block as usize];
-            *of_block = (of_block.0 + times as f64, of_block.1 + rarity);
-            sum += rarity;
+        for (((BlockId(block), place), times), rank) in copies.into_iter().zip(1..) {
+            let loss =
+                |&(hottest, each): &(usize, f64)| each * f64::from((rank / hottest).max(1).ilog2());
+            let losses = place.map_or(ALONE, |_| IN_SUPERBLOCK).iter().map(loss);
+            let cycles = times as f64 * losses.sum::<f64>();
+            let blocks = by_block.0.len().max(block as usize + 1);
+            by_block.0.resize(blocks, (0.0, 0.0));
+            let of_block = &mut by_block.0[block as usize];
+            *of_block = (of_block.0 + times as f64, of_block.1 + cycles);
+            sum += cycles;
         }
         sum as i64
     }
@@ -61,13 +73,13 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_path_is_rare_only_behind_many_hotter_ones() {
-        let rarity = |hotter: u32| {
-            let paths = (1..=hotter).map(|it| ((BlockId(it), None), 1000));
-            let mut rarities = Rarities::default();
-            Footprint(paths.chain([((BlockId(0), None), 3)]).collect()).settle(&mut rarities);
-            rarities.per_increment(BlockId(0))
+    fn a_block_is_slow_to_fetch_only_behind_many_hotter_ones() {
+        let cycles = |hotter: u32| {
+            let copies = (1..=hotter).map(|it| ((BlockId(it), None), 1000));
+            let mut by_block = FetchCycles::default();
+            Footprint(copies.chain([((BlockId(0), None), 3)]).collect()).settle(&mut by_block);
+            by_block.per_execution(BlockId(0))
         };
-        assert_eq!([10, 20, 1100].map(rarity), [0.0, 1.0, 7.0]);
+        assert_eq!([100, 200, 1100].map(cycles), [0.0, 2.0, 8.0]);
     }
 }

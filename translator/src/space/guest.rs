@@ -101,7 +101,8 @@ impl GuestCode {
         let mut window = self.read(near.start..near.end + 512, mapping);
         let mut blocks = Vec::new();
         let mut seen = FxHashSet::from_iter([start]);
-        let mut is_new = |next: &GuestAddr| near.contains(&next.0) && wanted(*next) && seen.insert(*next);
+        let mut is_new =
+            |next: &GuestAddr| near.contains(&next.0) && wanted(*next) && seen.insert(*next);
         let mut queue = VecDeque::from([start]);
         queue.extend(expected.take(EXPECTED_BLOCKS).filter(&mut is_new));
         let most = UNIT_BLOCKS.max(queue.len());

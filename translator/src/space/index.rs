@@ -54,7 +54,10 @@ impl Index {
             .filter(|stretch| stretch.code.contains(&address))?;
         let offset = (address.0 - stretch.code.start.0) as u32;
         let points = &stretch.points[..stretch.points.partition_point(|it| it.offset <= offset)];
-        Some((stretch, points.iter().rev().map(|&it| self.shapes.state(it))))
+        Some((
+            stretch,
+            points.iter().rev().map(|&it| self.shapes.state(it)),
+        ))
     }
 
     pub fn state_at(&self, address: CacheAddr) -> Option<State> {

@@ -254,7 +254,7 @@ impl Space {
                     instruction,
                     cost,
                     times,
-                    rarity: counter_arrays.rarities.per_increment(block),
+                    fetch_cycles: counter_arrays.fetch_cycles.per_execution(block),
                 });
             },
         );

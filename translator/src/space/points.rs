@@ -35,7 +35,9 @@ fn quick_hash(shape: &State) -> usize {
         shape.run.is_some(),
         shape.run.is_some_and(|it| it.uncounted == 0),
     ];
-    features.iter().fold(0, |hash, &it| 2 * hash + usize::from(it))
+    features
+        .iter()
+        .fold(0, |hash, &it| 2 * hash + usize::from(it))
 }
 
 impl Shapes {

@@ -107,7 +107,10 @@ impl Catalog {
         let (fresh, cost) = (CounterId(self.counters.len() as u32), self.shared(cost));
         let first = match instruction {
             None => &mut self.of_executions[block.0 as usize][mode as usize],
-            Some(index) => self.of_instructions.entry((block, mode, index)).or_default(),
+            Some(index) => self
+                .of_instructions
+                .entry((block, mode, index))
+                .or_default(),
         };
         let first = *first.get_or_insert(fresh);
         if (self.counters.get(first.0 as usize)).is_some_and(|known| known.cost == cost) {

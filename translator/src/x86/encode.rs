@@ -65,7 +65,8 @@ mod tests {
         });
         let is_near = |it: &Code| it.is_jcc_near() || it.is_jmp_near();
         let jumps = Code::values().filter(|it| is_near(it) && format!("{it:?}").ends_with("32_64"));
-        let jumps = jumps.flat_map(|it| [AT - 99, AT + 9].map(|to| Instruction::with_branch(it, to)));
+        let jumps =
+            jumps.flat_map(|it| [AT - 99, AT + 9].map(|to| Instruction::with_branch(it, to)));
         let add = Instruction::with2(Code::Add_rm64_imm8, in_array(0x10_0000), -3);
         let all = Vec::from_iter(with_register.chain(jumps).chain([add]).map(Result::unwrap));
         assert_eq!(all.len(), 16 * 3 + 17 * 2 + 1);

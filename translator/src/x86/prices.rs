@@ -11,11 +11,9 @@ const TRIES: usize = 7;
 /// The copies of the timed code in each round.
 const COPIES: f64 = 8.0;
 
-/// These three were fitted to the CPU times of twenty programs, each run beside its native self on one CPU.
-/// The processor runs about half of the added instructions beside the program's own.
-const EXPOSED: f64 = 0.5;
-/// The less often a path runs, the longer its copies and jumps take to predict and fetch.
-const RARITY_CYCLES: f64 = 3.7;
+/// These two were fitted to the CPU times of two dozen programs.
+/// The processor runs about half of a check beside the program's own instructions.
+const CHECK_EXPOSED: f64 = 0.55;
 /// After a wait, pages are new and the pipeline is cold.
 const AFTER_WAIT_CYCLES: f64 = 10_000.0;
 
@@ -97,12 +95,11 @@ impl Prices {
     }
 
     pub fn seconds(&self, overhead: Overhead) -> f64 {
-        let beside = self.increment * overhead.increments as f64
+        self.increment * overhead.increments as f64
             + self.guard * overhead.guards as f64
             + self.look_up * overhead.look_ups as f64
-            + self.check * overhead.checks as f64;
-        EXPOSED * beside
-            + RARITY_CYCLES * self.cycle * overhead.rarity as f64
+            + CHECK_EXPOSED * self.check * overhead.checks as f64
+            + self.cycle * overhead.fetch_cycles as f64
             + AFTER_WAIT_CYCLES * self.cycle * overhead.waits as f64
     }
 }

@@ -66,10 +66,8 @@ impl Trips {
         match test.mnemonic() {
             Mnemonic::Cmp => towards(first, operand(test, 1), true)
                 .or_else(|| towards(second, operand(test, 0), false)),
-            _ if condition == ConditionCode::ne => {
-                towards(first, Some(Limit::Constant(0)), true)
-                    .filter(|it| it.stepped_at == tested_at)
-            }
+            _ if condition == ConditionCode::ne => towards(first, Some(Limit::Constant(0)), true)
+                .filter(|it| it.stepped_at == tested_at),
             _ => None,
         }
     }

@@ -86,6 +86,16 @@ fn pauses_are_left_out() {
 }
 
 #[test]
+fn pauses_add_up_only_for_threads_that_take_turns() {
+    let thread = |cpu| ThreadWork {
+        paused: 0.25,
+        ..counted(1.0, cpu)
+    };
+    let seconds = |cpu| timing(&[(1.0, &[thread(cpu), thread(cpu)])]).seconds;
+    assert_eq!([0.25, 0.75].map(seconds), [0.5, 0.75]);
+}
+
+#[test]
 fn a_wait_for_rprof_to_finish_with_a_child_is_left_out() {
     let mut timeline = Timeline::default();
     timeline.add_phase(1.0, [0.25, 0.0], &[counted(1.0, 0.5)]);

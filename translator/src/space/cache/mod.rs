@@ -93,7 +93,12 @@ pub struct CodeCache {
 }
 
 impl CodeCache {
-    pub fn new(memory: &Memory, guest: GuestCode, ahead: Ahead, config: &Config) -> io::Result<Self> {
+    pub fn new(
+        memory: &Memory,
+        guest: GuestCode,
+        ahead: Ahead,
+        config: &Config,
+    ) -> io::Result<Self> {
         let mut cache = Self {
             catalog: Catalog::default(),
             guest,
@@ -253,10 +258,12 @@ impl CodeCache {
         let unit = unit.ok_or(Uncounted::Unencodable(target))?;
         let exits = unit.links.clone();
         self.install(memory, arena, mode, unit)?;
-        (self.arenas[arena].index).set_origin_of_last(mode, [(target, mapping.module.clone())].into());
+        (self.arenas[arena].index)
+            .set_origin_of_last(mode, [(target, mapping.module.clone())].into());
         for source in &sources {
             let translation = self.translations.entry((source.block.start, mode));
-            translation.and_modify(|it| (it.block, it.volatile) = (Some(source.id), source.volatile));
+            translation
+                .and_modify(|it| (it.block, it.volatile) = (Some(source.id), source.volatile));
         }
 
         let end = sources

@@ -150,11 +150,13 @@ impl<'a> Grower<'a> {
         }
         let looping: f64 = exits.iter().filter(|it| it.0 == root).map(|it| it.1).sum();
         self.live_flags.entry(root).or_default();
-        (!nodes.is_empty() && (self.volatile_root.is_none() || looping >= LEAST_LOOPING)).then(|| Grown {
-            nodes,
-            exits,
-            depends_on: self.live_flags.into_keys().collect(),
-        })
+        (!nodes.is_empty() && (self.volatile_root.is_none() || looping >= LEAST_LOOPING)).then(
+            || Grown {
+                nodes,
+                exits,
+                depends_on: self.live_flags.into_keys().collect(),
+            },
+        )
     }
 
     fn source(&mut self, start: GuestAddr) -> Option<Source> {
@@ -164,14 +166,18 @@ impl<'a> Grower<'a> {
 
     fn accept(&mut self, candidate: &Candidate) -> Option<Source> {
         let is_long = candidate.is_join && candidate.instructions >= LONG_PATH;
-        let is_root_again = candidate.parent.is_some() && self.volatile_root == Some(candidate.start);
+        let is_root_again =
+            candidate.parent.is_some() && self.volatile_root == Some(candidate.start);
         if candidate.share < LEAST_SHARE || is_long || is_root_again || candidate.is_barred {
             return None;
         }
         let source = self.source(candidate.start)?;
         let block = &source.block;
         // What is called may rewrite the caller, which must then be checked again.
-        let stays_in_function = block.is_switch() || block.stack_change_at_end() == 0 && block.end != End::Syscall && !block.branches_indirectly();
+        let stays_in_function = block.is_switch()
+            || block.stack_change_at_end() == 0
+                && block.end != End::Syscall
+                && !block.branches_indirectly();
         if source.volatile && !stays_in_function {
             return None;
         }

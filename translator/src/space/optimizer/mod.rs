@@ -20,7 +20,7 @@ const LONGEST_INTERVAL: Duration = Duration::from_millis(16);
 /// Reading them may take one part in this many of the time.
 const BUDGET: u32 = 40;
 /// A way out of a superblock gets one of its own at once if it has this share of the executions.
-const HOT_EXIT: f64 = 0.2;
+const HOT_EXIT: f64 = 0.6;
 
 pub struct Optimizer<'a> {
     space: &'a Space,

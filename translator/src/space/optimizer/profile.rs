@@ -13,6 +13,9 @@ use crate::{BlockId, Mode};
 
 /// After this many executions outside superblocks, a block has cost what translating one does.
 const HOT: i64 = 5000;
+/// It also needs this share of all executions so far. In a program with no hot spot, such as a
+/// compiler, more copies would only crowd the processor's caches.
+const HOT_SHARE: f64 = 1e-4;
 /// A block with fewer is no usual target.
 const WARM: i64 = HOT / 8;
 
@@ -68,12 +71,13 @@ impl Profile {
         });
         self.executions = executions;
         self.handled.resize(blocks, 0);
-        let mut hot = Vec::new();
+        let all: f64 = self.executions.iter().map(|&it| it as f64).sum();
+        let (least, mut hot) = (HOT.max((HOT_SHARE * all) as i64), Vec::new());
         for ((&now, handled), block) in outside.iter().zip(&mut self.handled).zip(0..) {
             let since = now.saturating_sub(*handled);
             // Most code that can change gets no superblock, and is tried ever less often.
             let is_volatile = || cache.is_volatile(cache.catalog.blocks[block as usize].start);
-            if since >= HOT && (since >= *handled || !is_volatile()) {
+            if since >= least && (since >= *handled || !is_volatile()) {
                 hot.push((std::cmp::Reverse(now - *handled), BlockId(block)));
                 *handled = now;
             }

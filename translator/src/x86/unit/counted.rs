@@ -27,7 +27,12 @@ impl Layout<'_> {
     ///        add gs:[counter], scratch
     /// head:  body; back to head
     /// ```
-    pub(super) fn counted_loop(&mut self, source: &Source, trips: Trips, otherwise: Label) -> State {
+    pub(super) fn counted_loop(
+        &mut self,
+        source: &Source,
+        trips: Trips,
+        otherwise: Label,
+    ) -> State {
         let block = &source.block;
         let counters = self.b.counters(source, false);
         let counter = counters.executions;
