@@ -1,7 +1,7 @@
 //! Which blocks a program has run before, in the order in which it met them.
 //!
 //! They are translated ahead of need. That is always done from the process's own memory, so a
-//! history that is wrong or out of date can only waste time.
+//! history that is wrong or out of date translates nothing wrongly.
 
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};

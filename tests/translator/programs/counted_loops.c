@@ -19,7 +19,7 @@ LOOP(low_half, ADD "inc %rdi; cmp %edi, %esi; jg");
 LOOP(low_half_unsigned, ADD "sub $-2, %edi; cmp %esi, %edi; jb");
 LOOP(down, ADD "sub $4, %rsi; cmp %rdi, %rsi; jg");
 LOOP(down_unsigned, ADD "dec %esi; cmp %esi, %edi; jb");
-LOOP(down_to_zero, "dec %ecx;" ADD "jnz");
+LOOP(down_to_zero, "sub $1, %ecx;" ADD "jnz");
 LOOP(up_to_zero, ADD "add $2, %rdi; jnz");
 LOOP(to_constant, ADD "inc %rdi; cmp $-3, %rdi; jl");
 LOOP(reading, ADD "mov (%rdi), %rax;" ADD "add $8, %rdi; cmp %rsi, %rdi; jne");

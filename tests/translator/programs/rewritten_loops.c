@@ -2,7 +2,8 @@
 #include "check.h"
 
 extern const unsigned char summing[], summed[], summing_end[], calling[], called[], calling_end[];
-extern const unsigned char waiting[], awaited[], waiting_end[];
+extern const unsigned char waiting[], awaited[], waiting_end[], leaving[], left[], leaving_end[];
+extern const unsigned char fencing[], fenced[], fencing_end[], patching[], patched[], patching_end[];
 
 /* Each label in the middle comes just after a constant that is rewritten. */
 __asm__(".text\n"
@@ -21,10 +22,28 @@ __asm__(".text\n"
         "  xor %eax, %eax; .byte 0x05, 0, 0, 0, 0\n"
         "awaited: jz waiting\n"
         "2: ret\n"
-        "waiting_end:\n");
+        "waiting_end:\n"
+        "leaving: mov $4, %ecx\n"
+        "1: mov %edi, left-4(%rip); test %rdi, %rdi; js 2f; dec %ecx; jnz 1b\n"
+        "2: mov $1000, %eax\n"
+        "left: ret\n"
+        "leaving_end:\n"
+        "fencing: push %rbx\n"
+        "1: mov (%rdi), %esi; xor %eax, %eax; cpuid; jmp 2f\n"
+        "2: mov $1000, %eax\n"
+        "fenced: test %esi, %esi; jz 1b\n"
+        "  pop %rbx; ret\n"
+        "fencing_end:\n"
+        "patching: xor %eax, %eax\n"
+        "1: mov %edi, %ecx; shr $13, %ecx; and $1, %ecx; mov %ecx, patched-4(%rip); jmp 2f\n"
+        "2: add $1000, %rax\n"
+        "patched: sub $1, %edi; jnz 1b\n"
+        "  ret\n"
+        "patching_end:\n");
 
 enum { TRIPS = 3000000, ROUNDS = 5 };
 static unsigned char *constant;
+static int is_rewritten;
 
 static void *copy(const unsigned char *start, const unsigned char *after_constant, const unsigned char *end) {
     unsigned char *code = memcpy(map_pages(1, RWX), start, end - start);
@@ -41,6 +60,7 @@ static void rewrite_near_the_end(long left) {
 static void *end_the_wait(void *unused) {
     usleep(100000);
     *(volatile unsigned char *)constant = 7;
+    __atomic_store_n(&is_rewritten, 1, __ATOMIC_SEQ_CST);
     return unused;
 }
 
@@ -63,4 +83,16 @@ int main(void) {
     pthread_t writer = start_thread(end_the_wait, 0);
     CHECK(wait(0) == 7);
     join(writer);
+
+    long (*wait_with_fence)(int *) = copy(fencing, fenced, fencing_end);
+    rewrite(0), is_rewritten = 0;
+    writer = start_thread(end_the_wait, 0);
+    CHECK(wait_with_fence(&is_rewritten) == 7);
+    join(writer);
+
+    long (*leave)(long) = copy(leaving, left, leaving_end);
+    for (long call = 0; call < 40000; call++) CHECK(leave(call >> 13) == call >> 13);
+
+    long (*patch)(long) = copy(patching, patched, patching_end);
+    CHECK(patch(1 << 17) == 1 << 16);
 }

@@ -24,9 +24,12 @@ pub struct Expected {
 }
 
 impl Expected {
-    /// `None` for a block that has never run.
-    pub fn is_indirect_target(&self, start: GuestAddr) -> Option<bool> {
-        self.blocks.get(&offset(&self.module, start)?).copied()
+    pub fn has_run(&self, start: GuestAddr) -> bool {
+        self.index_of(start).is_some()
+    }
+
+    pub fn is_indirect_target(&self, start: GuestAddr) -> bool {
+        self.index_of(start).is_some_and(|it| self.blocks[it])
     }
 
     /// The blocks that came next after `start`.
@@ -56,8 +59,6 @@ pub struct Ahead {
     files: FxHashMap<u64, Expected>,
     /// The part of each file's history that is due. That of the latest miss is last.
     due: Vec<(Expected, Range<usize>)>,
-    /// The thread of that miss.
-    pub tid: Pid,
 }
 
 impl Ahead {
@@ -67,7 +68,6 @@ impl Ahead {
             program: std::fs::read_link(format!("/proc/{tid}/exe")).unwrap_or_default(),
             files: FxHashMap::default(),
             due: Vec::new(),
-            tid,
         }
     }
 
@@ -84,18 +84,12 @@ impl Ahead {
     }
 
     /// Returns the file's history, if that has `target`.
-    pub fn missed(
-        &mut self,
-        tid: Pid,
-        module: &Arc<Module>,
-        target: GuestAddr,
-    ) -> Option<Expected> {
+    pub fn missed(&mut self, module: &Arc<Module>, target: GuestAddr) -> Option<Expected> {
         let index = self.of(module).index_of(target)?;
         let expected = self.of(module).clone();
         self.due
             .retain(|(it, _)| it.module.file_start != module.file_start);
         self.due.push((expected.clone(), index..index + WINDOW));
-        self.tid = tid;
         Some(expected)
     }
 
@@ -125,8 +119,7 @@ impl Ahead {
     pub fn record<'a>(&mut self, ran: impl Iterator<Item = (&'a Arc<Module>, GuestAddr, bool)>) {
         let mut new = IndexMap::<_, (&Module, Blocks), FxBuildHasher>::default();
         for (module, start, is_target) in ran {
-            let known = self.of(module).is_indirect_target(start);
-            if known.is_none()
+            if !self.of(module).has_run(start)
                 && let Some(offset) = offset(module, start)
             {
                 let of_file = new.entry(Arc::as_ptr(module));

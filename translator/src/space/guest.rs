@@ -75,10 +75,14 @@ impl GuestCode {
         Some(mapping)
     }
 
+    /// Only one that has been asked for since it last changed.
+    pub fn known_mapping(&self, address: GuestAddr) -> Option<Mapping> {
+        let (_, before) = self.mappings.range(..=address.0).next_back()?;
+        (address.0 < before.range.end).then(|| before.clone())
+    }
+
     fn look_up(&mut self, tid: Pid, address: GuestAddr) -> Option<Mapping> {
-        let before = self.mappings.range(..=address.0).next_back();
-        let known = before.map(|it| it.1).filter(|it| address.0 < it.range.end);
-        known.cloned().or_else(|| {
+        self.known_mapping(address).or_else(|| {
             // Only the runtime's report of a change can outdate a mapping, and it reports only on
             // those in use. So keep just the one that is needed.
             let found = maps::find(tid, address.0).filter(|it| it.executable)?;

@@ -31,9 +31,9 @@ pub struct StackSamples {
 impl Space {
     /// Each of these two returns the frame's slot.
     pub(super) fn describe_native_frame(&self, tid: Pid, key: u64, address: u64) -> Option<u32> {
-        let module = lock(&self.cache).module_at(&self.memory, tid, GuestAddr(address));
+        let mapping = lock(&self.cache).mapping_at(&self.memory, tid, GuestAddr(address));
         let frames = &mut *lock(&self.frames);
-        let Some(module) = module else {
+        let Some(module) = mapping.map(|it| it.module) else {
             // A guess at a caller went wrong.
             let end = Rule {
                 base: Base::End,

@@ -152,6 +152,11 @@ impl Block {
             .any(|decoded| decoded.each.is_some())
     }
 
+    pub fn serializes(&self) -> bool {
+        let mut mnemonics = self.instructions.iter().map(|it| it.instruction.mnemonic());
+        mnemonics.any(|it| matches!(it, Mnemonic::Cpuid | Mnemonic::Serialize))
+    }
+
     pub fn has_flops(&self) -> bool {
         let each = self
             .instructions

@@ -19,6 +19,8 @@ pub struct KnownBlock {
     pub start: GuestAddr,
     pub bytes: Arc<[u8]>,
     pub module: Arc<Module>,
+    /// Other code has run from its address.
+    pub(crate) is_rewritten: bool,
 }
 
 impl KnownBlock {
@@ -88,12 +90,12 @@ impl Catalog {
         }
         let id = BlockId(self.blocks.len() as u32);
         self.blocks.push(KnownBlock {
+            is_rewritten: self.latest_at.insert(block.start, id).is_some(),
             start: block.start,
             bytes: block.bytes.clone().into(),
             module: module.clone(),
         });
         self.of_executions.push([None; 2]);
-        self.latest_at.insert(block.start, id);
         id
     }
 

@@ -23,7 +23,7 @@ pub fn in_array(offset: usize) -> MemoryOperand {
         Register::None,
         1,
         offset as i64,
-        4,
+        8,
         false,
         Register::GS,
     )

@@ -24,11 +24,13 @@ pub struct Trips {
 }
 
 impl Trips {
+    /// As [`Self::of`], if the trips alone give its cost, and code before it may change the flags.
+    pub fn countable(block: &Block) -> Option<Self> {
+        Self::of(block).filter(|_| !block.has_repeats() && block.live_flags_at_start() == 0)
+    }
+
     pub fn of(block: &Block) -> Option<Self> {
-        if !block.is_tight_loop() || block.has_repeats() || block.live_flags_at_start() != 0 {
-            return None;
-        }
-        let (branch, body) = block.instructions.split_last()?;
+        let (branch, body) = (block.instructions.split_last()).filter(|_| block.is_tight_loop())?;
         let tested_at = (body.iter()).rposition(|it| it.instruction.rflags_modified() != 0)?;
         let (test, condition) = (
             &body[tested_at].instruction,

@@ -11,7 +11,7 @@ impl CodeCache {
         let Some((start, expected)) = self.ahead.next(translated) else {
             return false;
         };
-        let mapping = self.guest.mapping_at(self.ahead.tid, start);
+        let mapping = self.guest.known_mapping(start);
         if let Some(mapping) = mapping.filter(|it| it.module == expected.module && !it.volatile)
             && self.has_room_to_spare(memory)
         {

@@ -162,10 +162,10 @@ impl CodeCache {
     }
 
     /// The runtime reports any change to it from now on.
-    pub fn module_at(&mut self, memory: &Memory, tid: Pid, at: GuestAddr) -> Option<Arc<Module>> {
+    pub fn mapping_at(&mut self, memory: &Memory, tid: Pid, at: GuestAddr) -> Option<Mapping> {
         let mapping = self.guest.mapping_at(tid, at)?;
         watch(memory, &mapping.range);
-        Some(mapping.module)
+        Some(mapping)
     }
 
     /// Answers a miss in the dispatch table, and sees that the same one does not happen again.
@@ -185,10 +185,10 @@ impl CodeCache {
                 volatile: false,
             });
         }
-        let mapping = self.guest.mapping_at(tid, target);
+        let mapping = self.mapping_at(memory, tid, target);
         let has_history = mode == Mode::Count && self.fast_paths;
         let expected = (mapping.as_ref().filter(|_| has_history))
-            .and_then(|it| self.ahead.missed(tid, &it.module, target));
+            .and_then(|it| self.ahead.missed(&it.module, target));
         if !self.translations.contains_key(&key) {
             let mapping = mapping.ok_or(Uncounted::NotExecutable(target))?;
             self.translate_group(memory, &mapping, target, mode, expected.as_ref())?;
@@ -219,11 +219,10 @@ impl CodeCache {
         mode: Mode,
         expected: Option<&Expected>,
     ) -> Result<(), Uncounted> {
-        watch(memory, &mapping.range);
         let next = expected.into_iter().flat_map(|it| it.after(target));
         let mut blocks = self.guest.discover(target, mapping, next, |address| {
             self.fast_paths
-                && expected.is_none_or(|it| it.is_indirect_target(address).is_some())
+                && expected.is_none_or(|it| it.has_run(address))
                 && !self.translations.contains_key(&(address, mode))
         })?;
         blocks.sort_by_key(|block| block.start);
@@ -246,7 +245,7 @@ impl CodeCache {
         let mut indirect_targets: Vec<_> = returns.map(|source| source.block.next()).collect();
         let starts = sources.iter().map(|source| source.block.start);
         indirect_targets.extend(starts.filter(|&start| match expected {
-            Some(expected) => expected.is_indirect_target(start) == Some(true),
+            Some(expected) => expected.is_indirect_target(start),
             None => start == target && !self.links.contains_key(&(target, mode)),
         }));
         let arena = self.arena_near(target.0);

@@ -26,6 +26,10 @@ impl CodeCache {
         self.counting(start).is_some_and(|it| it.volatile)
     }
 
+    pub fn was_rewritten(&self, block: BlockId) -> bool {
+        self.catalog.blocks[block.0 as usize].is_rewritten
+    }
+
     /// `None` unless it has a counting translation.
     pub fn block_at(&self, start: GuestAddr) -> Option<BlockId> {
         self.counting(start)?.block

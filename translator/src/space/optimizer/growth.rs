@@ -4,6 +4,7 @@ use iced_x86::InstructionInfoFactory;
 use rustc_hash::FxHashMap;
 
 use super::profile::Profile;
+use super::volatile;
 use crate::address::GuestAddr;
 use crate::space::cache::CodeCache;
 use crate::x86::block::{Block, End, STATUS_FLAGS};
@@ -26,8 +27,6 @@ const MOST_TARGETS: usize = 3;
 const FEW_TRIPS: f64 = 12.0;
 /// Unless it can be counted on entry, and left as it is.
 const FEW_KNOWN_TRIPS: f64 = 5.0;
-/// Code that can change is checked on the way in. That pays only if this share of the executions stays in.
-const LEAST_LOOPING: f64 = 0.5;
 /// How many blocks ahead to look for a use of the flags.
 const FLAGS_DEPTH: u32 = 3;
 
@@ -148,15 +147,15 @@ impl<'a> Grower<'a> {
                 is_certain,
             });
         }
-        let looping: f64 = exits.iter().filter(|it| it.0 == root).map(|it| it.1).sum();
-        self.live_flags.entry(root).or_default();
-        (!nodes.is_empty() && (self.volatile_root.is_none() || looping >= LEAST_LOOPING)).then(
-            || Grown {
-                nodes,
-                exits,
-                depends_on: self.live_flags.into_keys().collect(),
-            },
-        )
+        let grown = (!nodes.is_empty()).then(|| Grown {
+            nodes,
+            exits,
+            depends_on: self.live_flags.into_keys().chain([root]).collect(),
+        })?;
+        match self.volatile_root {
+            Some(root) => volatile::loop_alone(grown, root),
+            None => Some(grown),
+        }
     }
 
     fn source(&mut self, start: GuestAddr) -> Option<Source> {
@@ -173,15 +172,10 @@ impl<'a> Grower<'a> {
         }
         let source = self.source(candidate.start)?;
         let block = &source.block;
-        // What is called may rewrite the caller, which must then be checked again.
-        let stays_in_function = block.is_switch()
-            || block.stack_change_at_end() == 0
-                && block.end != End::Syscall
-                && !block.branches_indirectly();
-        if source.volatile && !stays_in_function {
+        if source.volatile && (!volatile::may_hold(block) || self.cache.was_rewritten(source.id)) {
             return None;
         }
-        let few_trips = Trips::of(block).map_or(FEW_TRIPS, |_| FEW_KNOWN_TRIPS);
+        let few_trips = Trips::countable(block).map_or(FEW_TRIPS, |_| FEW_KNOWN_TRIPS);
         let is_long_loop = block.is_tight_loop()
             && self.executions(block.start) > few_trips * self.executions(block.next());
         (candidate.parent.is_none() || !is_long_loop).then_some(source)
@@ -283,6 +277,7 @@ impl<'a> Grower<'a> {
 
     fn live_flags_after(&mut self, block: &Block, depth: u32) -> u32 {
         match block.end {
+            _ if self.volatile_root.is_some() => STATUS_FLAGS,
             End::Jump(to) | End::Call(to) => self.live_flags_at(to, depth),
             End::Branch(to) => {
                 self.live_flags_at(to, depth) | self.live_flags_at(block.next(), depth)

@@ -2,6 +2,7 @@
 
 mod growth;
 mod profile;
+mod volatile;
 
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};

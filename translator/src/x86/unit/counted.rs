@@ -90,15 +90,12 @@ impl Layout<'_> {
             true => (trips.limit, index),
             false => (index, trips.limit),
         };
-        let (near, far) = (
-            [Code::Jle_rel32_64, Code::Jbe_rel32_64][usize::from(trips.is_unsigned)],
-            Code::Ja_rel32_64,
-        );
+        let if_past = [Code::Jle_rel32_64, Code::Jbe_rel32_64][usize::from(trips.is_unsigned)];
         e.restore_rcx();
         e.save_scratch(whole);
         e.emit(with(MOV, high));
         e.emit(with(SUB, low));
-        e.branch(near, otherwise);
+        e.branch(if_past, otherwise);
         if let shift @ 1.. = trips.step.trailing_zeros() {
             let code = [Code::Ror_rm32_imm8, Code::Ror_rm64_imm8][usize::from(is_wide)];
             e.emit(Instruction::with2(code, scratch, shift));
@@ -106,7 +103,7 @@ impl Layout<'_> {
         let most = (MOST_INSTRUCTIONS / source.block.len()) as i32;
         let code = [Code::Cmp_rm32_imm32, Code::Cmp_rm64_imm32][usize::from(is_wide)];
         e.emit(Instruction::with2(code, scratch, most));
-        e.branch(far, otherwise);
+        e.branch(Code::Ja_rel32_64, otherwise);
     }
 }
 

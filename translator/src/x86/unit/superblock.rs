@@ -85,13 +85,14 @@ pub fn translate<'a>(
         layout.b.e.align(32);
     }
     layout.b.e.bind(head);
+    // Its own paths come back to after the checks.
     layout.blocks.insert(root.start, head);
     let mut tree = Tree {
         layout,
         superblock,
         pending: VecDeque::new(),
     };
-    if let ([exit], Some(trips)) = (&edges[..], Trips::of(root)) {
+    if let ([exit], Some(trips)) = (&edges[..], Trips::countable(root)) {
         tree.layout.poll(root.start, false);
         let before_loop = tree.layout.counted_loop(source, trips, long_loop);
         tree.layout.b.e.bind(after_loop);
@@ -114,6 +115,7 @@ pub fn translate<'a>(
         tree.layout.b.e.bind(label);
         tree.edge(position);
     }
+    // Other code comes in before them.
     tree.layout.blocks.insert(root.start, start);
     tree.layout.finish()
 }
