@@ -105,6 +105,8 @@ impl AddAssign for Weights {
 #[derive(Clone, Default)]
 pub struct Stacks {
     pub samples: FxHashMap<Context, Weights>,
+    /// A sample of time was taken at the thread's next poll, and so some way on.
+    pub has_times_from_polls: bool,
     /// By process, oldest first.
     pub generated: HashMap<i32, Vec<JitFunction>>,
     unreadable_pythons: BTreeSet<String>,

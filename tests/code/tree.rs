@@ -150,7 +150,8 @@ fn rates(case: &Case) {
     assert_flops(&profile, &["slow", "spaced"], 100e6);
     assert_flops(&profile, &["fast", "spaced"], 100e6);
     let seconds = |name| node(&profile, &[name]).row.seconds.value().unwrap();
-    assert!(seconds("slow") > 2.0 * seconds("fast"));
+    let (slow, fast) = (seconds("slow"), seconds("fast"));
+    assert!(slow > 3.0 * fast, "{slow} and {fast}");
 }
 
 fn recursion(case: &Case) {

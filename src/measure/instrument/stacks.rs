@@ -40,5 +40,6 @@ pub fn add(stacks: &mut Stacks, space: &Space, regions: &Regions, traced: &FxHas
         let threads = own.thread_mask;
         stacks.add(context, Weights { threads, ..weights });
     }
+    stacks.has_times_from_polls = true;
     stacks.add_findings(pid, space.findings());
 }

@@ -7,6 +7,7 @@ mod functions;
 mod nodes;
 mod paths;
 mod places;
+mod polls;
 mod shares;
 
 use std::collections::BTreeMap;
@@ -33,8 +34,15 @@ pub fn build(functions: &Functions, stacks: &Stacks, total: &Row, regions: &[Row
     let calls = paths.calls_in(&contexts);
     let (mut totals, mut places) = (Totals::default(), Places::default());
     for (number, layout) in functions.all().iter().enumerate() {
-        for (source_loop, own) in &layout.own {
-            let sampled = contexts.remove(&(number, *source_loop)).unwrap_or_else(|| {
+        let sampled = |&source_loop| contexts.remove(&(number, source_loop));
+        let mut sampled = Vec::from_iter(layout.own.keys().map(sampled));
+        if stacks.has_times_from_polls {
+            let pieces = layout.own.values().zip(&mut sampled);
+            let timed = pieces.filter_map(|(own, it)| own.row.cpu_seconds.zip(it.as_mut()));
+            polls::spread_time_samples(&paths, timed.collect());
+        }
+        for ((source_loop, own), sampled) in layout.own.iter().zip(sampled) {
+            let sampled = sampled.unwrap_or_else(|| {
                 let calls = calls.get(&number).map_or(&[][..], Vec::as_slice);
                 paths.under_calls(number, *source_loop, calls)
             });
