@@ -3,7 +3,7 @@
 
 use rprof_translator::{Cost, Prices};
 
-/// Any code is slowed by up to this share, by the sampler's interrupts and by rprof's threads.
+/// Any code is slowed by up to this share, by what interrupts and rprof's threads take from the caches.
 const DISTURBANCE: f64 = 0.05;
 /// A block's copy lies elsewhere than it does, and so is predicted and prefetched otherwise. That gains or
 /// loses up to the time of so many of its instructions.
