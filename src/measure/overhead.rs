@@ -1,6 +1,12 @@
 //! How much of the time that code took under counting was the counting's. Each kind of event has a
 //! price on this machine. The benchmarks `overhead` and `apps` check the result against native runs.
 
+use std::io::{self, Read, Write};
+use std::sync::OnceLock;
+use std::thread;
+
+use nix::sched::sched_getcpu;
+use rprof_probes::{allowed_cpus, confine_to, thread_cpu_time};
 use rprof_translator::{Cost, Prices};
 
 /// Any code is slowed by up to this share, by what interrupts and rprof's threads take from the caches.
@@ -19,6 +25,32 @@ pub fn counting_seconds(cost: &Cost, seconds: f64) -> f64 {
     // A thread that spins is not held up by running slowly.
     let working = 1.0 - cost.spinning as f64 / (cost.instructions as f64).max(1.0);
     (added * working).min(MOST_OVERHEAD * seconds).max(0.0)
+}
+
+/// The CPU time in which a thread wakes rprof, goes to sleep and wakes up, as it does at a ptrace stop.
+pub fn seconds_per_stop() -> f64 {
+    static MEASURED: OnceLock<f64> = OnceLock::new();
+    *MEASURED.get_or_init(|| time_round_trip().unwrap_or(0.0))
+}
+
+fn time_round_trip() -> io::Result<f64> {
+    const TRIES: usize = 31;
+    let ((mut questions, mut ask), (mut answers, mut answer)) = (io::pipe()?, io::pipe()?);
+    // rprof mostly wakes on another CPU, which costs more.
+    let (here, mut others) = (sched_getcpu()? as u32, allowed_cpus().unwrap_or_default());
+    others.retain(|&it| it != here);
+    thread::Builder::new().spawn(move || {
+        let _ = confine_to(&others);
+        while questions.read_exact(&mut [0]).is_ok() && answer.write_all(&[0]).is_ok() {}
+    })?;
+    let mut times = Vec::new();
+    for _ in 0..TRIES {
+        let began = thread_cpu_time();
+        ask.write_all(&[0])?;
+        answers.read_exact(&mut [0])?;
+        times.push(thread_cpu_time().saturating_sub(began));
+    }
+    Ok(times.select_nth_unstable(TRIES / 2).1.as_secs_f64())
 }
 
 /// The relative error that the time of code of this `cost` would have were every price right.

@@ -71,6 +71,7 @@ static COLD void read_cpu_clocks(Thread *thread, CounterArray *charged, u64 now)
             thread->short_readings--;
         }
         charged->paused_ticks += stopped;
+        charged->stops += stops;
     }
     if (system != thread->system_nanoseconds) {
         u64 faults = usage_of_thread(RU_MINFLT);

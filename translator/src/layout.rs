@@ -132,6 +132,8 @@ rprof_resident::layout! {
         system_nanoseconds: U64,
         page_faults: U64,
         sleeps: U64,
+        /// Those of them that ptrace caused.
+        stops: U64,
         /// For an answer from rprof.
         waits: U64,
         hook_calls: U64,

@@ -37,6 +37,8 @@ pub struct Activity {
     /// They are read only when the kernel has charged some time, so a few may be a neighbour's.
     pub page_faults: u64,
     pub sleeps: u64,
+    /// Those of them that ptrace caused.
+    pub stops: u64,
     pub hook_calls: u64,
     /// The part of `ticks` spent sampling the stack.
     pub sampling_ticks: u64,
@@ -58,6 +60,7 @@ impl Activity {
                 .saturating_sub(earlier.system_nanoseconds),
             page_faults: self.page_faults.saturating_sub(earlier.page_faults),
             sleeps: self.sleeps.saturating_sub(earlier.sleeps),
+            stops: self.stops.saturating_sub(earlier.stops),
             hook_calls: self.hook_calls.saturating_sub(earlier.hook_calls),
             sampling_ticks: self.sampling_ticks.saturating_sub(earlier.sampling_ticks),
             ..*self
@@ -189,6 +192,7 @@ impl CounterArrays {
                 system_nanoseconds: array.system_nanoseconds.get(),
                 page_faults: array.page_faults.get(),
                 sleeps: array.sleeps.get(),
+                stops: array.stops.get(),
                 hook_calls: array.hook_calls.get(),
                 sampling_ticks: array.sampling_ticks.get(),
             };

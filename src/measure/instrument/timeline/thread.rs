@@ -2,7 +2,7 @@
 
 use rprof_translator::{Activity, Cost};
 
-use crate::measure::overhead::counting_seconds;
+use crate::measure::overhead::{counting_seconds, seconds_per_stop};
 use crate::measure::sampling::seconds_per_sleep;
 
 // The most that tracing adds, in seconds, with room for a slow processor.
@@ -21,7 +21,7 @@ pub struct ThreadWork {
     pub(super) starved: f64,
     pub(super) system: f64,
     pub(super) sampling: f64,
-    /// The part of `system` that the sampler added to sleeps.
+    /// The part of `system` that stops took, and that the sampler added to other sleeps.
     pub(super) switching: f64,
     /// Of the code that was counted and not traced.
     pub(super) counted: Cost,
@@ -47,7 +47,11 @@ impl ThreadWork {
             + traced.overhead.probes as f64 * PER_PROBE;
         self.flops += counted.total_flops() as f64 + traced.total_flops() as f64;
         self.sampling += activity.sampling_ticks as f64 * seconds_per_tick;
-        self.switching += activity.sleeps as f64 * seconds_per_sleep();
+        self.switching +=
+            activity.sleeps.saturating_sub(activity.stops) as f64 * seconds_per_sleep();
+        if activity.stops > 0 {
+            self.switching += activity.stops as f64 * seconds_per_stop();
+        }
         self.counted.add(counted, 1);
     }
 

@@ -70,7 +70,7 @@ pub struct Grower<'a> {
     factory: InstructionInfoFactory,
     /// At the start of each block that has been looked at.
     live_flags: FxHashMap<GuestAddr, u32>,
-    /// A superblock is all of code that the program can rewrite, or has none.
+    /// Only under a root that the program can rewrite may there be other such code.
     volatile_root: Option<GuestAddr>,
 }
 
@@ -160,19 +160,22 @@ impl<'a> Grower<'a> {
 
     fn source(&mut self, start: GuestAddr) -> Option<Source> {
         let source = self.cache.source(start, &mut self.factory);
-        source.filter(|it| it.volatile == self.volatile_root.is_some())
+        source.filter(|it| !it.volatile || self.volatile_root.is_some())
     }
 
     fn accept(&mut self, candidate: &Candidate) -> Option<Source> {
-        let is_long = candidate.is_join && candidate.instructions >= LONG_PATH;
-        let is_root_again =
-            candidate.parent.is_some() && self.volatile_root == Some(candidate.start);
-        if candidate.share < LEAST_SHARE || is_long || is_root_again || candidate.is_barred {
+        let is_whole = match self.volatile_root {
+            Some(root) => candidate.parent.is_some() && candidate.start == root,
+            None => candidate.is_join && candidate.instructions >= LONG_PATH,
+        };
+        if candidate.share < LEAST_SHARE || is_whole || candidate.is_barred {
             return None;
         }
         let source = self.source(candidate.start)?;
         let block = &source.block;
-        if source.volatile && (!volatile::may_hold(block) || self.cache.was_rewritten(source.id)) {
+        // A thread serializes to see another's changes.
+        let hints_at_change = || block.serializes() || self.cache.was_rewritten(source.id);
+        if self.volatile_root.is_some() && hints_at_change() {
             return None;
         }
         let few_trips = Trips::countable(block).map_or(FEW_TRIPS, |_| FEW_KNOWN_TRIPS);
@@ -235,7 +238,10 @@ impl<'a> Grower<'a> {
             (End::Jump(to) | End::Call(to), ..) => vec![(to, 1.0)],
             (End::FallsThrough, ..) => Vec::from_iter(block.successors()[0].map(|it| (it, 1.0))),
             (End::Branch(to), ..) if block.ends_in_jcc() => {
-                // A successor that ran more often than the block has other ways in.
+                // Code that was moved out of line jumps back. A successor that ran more often
+                // than the block even without that has other ways in.
+                let share =
+                    |it| (share(it) - self.profile.jumps_to(it) / branch.executions).max(0.0);
                 let taken = match (share(block.next()), share(to)) {
                     (untaken @ ..=1.0, _) => 1.0 - untaken,
                     (_, taken @ ..=1.0) => taken,

@@ -27,6 +27,10 @@ pub struct Profile {
     handled: Vec<i64>,
     /// By the address after its instruction, which overlapping blocks share.
     branches: FxHashMap<GuestAddr, Branch>,
+    /// Where each warm block jumps to, if it always does.
+    jumps: FxHashMap<BlockId, Option<GuestAddr>>,
+    /// The executions of those, by their target.
+    jumped_to: FxHashMap<GuestAddr, f64>,
 }
 
 #[derive(Clone, Default)]
@@ -40,6 +44,10 @@ impl Profile {
     pub fn executions(&self, block: BlockId) -> f64 {
         let executions = self.executions.get(block.0 as usize);
         executions.map_or(0.0, |&it| it.max(0) as f64)
+    }
+
+    pub fn jumps_to(&self, target: GuestAddr) -> f64 {
+        self.jumped_to.get(&target).copied().unwrap_or(0.0)
     }
 
     /// The one that ends `source`.
@@ -94,12 +102,17 @@ impl Profile {
         self.branches
             .values_mut()
             .for_each(|it| it.executions = 0.0);
-        let blocks = &cache.catalog.blocks;
-        for (block, &executions) in blocks
-            .iter()
-            .zip(&self.executions)
-            .filter(|it| *it.1 >= WARM)
-        {
+        self.jumped_to.clear();
+        let (blocks, factory) = (&cache.catalog.blocks, &mut InstructionInfoFactory::new());
+        let all = blocks.iter().zip(&self.executions).zip(0..);
+        for ((block, &executions), id) in all.filter(|it| *it.0.1 >= WARM) {
+            let jump = || match cache.source(block.start, factory)?.block.end {
+                End::Jump(to) => Some(to),
+                _ => None,
+            };
+            if let Some(to) = *self.jumps.entry(BlockId(id)).or_insert_with(jump) {
+                *self.jumped_to.entry(to).or_default() += executions as f64;
+            }
             self.branches.entry(block.next()).or_default().executions += executions as f64;
             if cache.has_entry(block.start)
                 && let Some(from) = blocks.get(memory.last_branch_to(block.start).0 as usize)

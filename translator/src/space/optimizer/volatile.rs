@@ -1,21 +1,14 @@
 //! Superblocks of code that the program can rewrite without a system call.
 //!
-//! Such a one is checked only on the way in. So it holds one loop and nothing else, and leaves out
+//! Such a one is checked only on the way in. So it holds one loop and what that calls, and leaves out
 //! whatever hints that the loop may change while it runs.
 
 use super::growth::Grown;
 use crate::address::GuestAddr;
-use crate::x86::block::{Block, End};
 use crate::x86::unit::superblock::Node;
 
 /// A check of all its blocks pays only if this share of the executions goes round again.
 const LEAST_LOOPING: f64 = 0.5;
-
-/// What is called may rewrite its caller, and a thread serializes to see another's changes.
-pub fn may_hold(block: &Block) -> bool {
-    let is_jump = matches!(block.end, End::FallsThrough | End::Jump(_) | End::Branch(_));
-    (is_jump || block.is_switch()) && !block.serializes()
-}
 
 /// Cuts off the paths that do not lead back to `root`. `None` if too few do.
 pub fn loop_alone(mut grown: Grown, root: GuestAddr) -> Option<Grown> {
