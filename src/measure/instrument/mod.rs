@@ -20,7 +20,7 @@ use nix::unistd::Pid;
 use recorder::{Increment, Recorder};
 use rprof_process::{Change, ExecHook, Halted};
 use rprof_resident::Clock;
-use rprof_translator::{Config, Event, GuestAddr, History, Hook, Prices, Sampling, Tracer};
+use rprof_translator::{Config, Event, GuestAddr, History, Hook, Sampling, Tracer};
 use sampled::Sampled;
 pub use schedule::Tracing;
 use schedule::{GapReading, Phase, Schedule};
@@ -103,8 +103,6 @@ impl Instrument {
         sampled: Sampled,
     ) -> anyhow::Result<Self> {
         let schedule = Schedule::new(tracing, seed.into());
-        // Once the program runs, it may share a core with whatever measures them.
-        Prices::here();
         let history = Arc::new(history::load());
         let config = Config {
             clock: recorder.clock,

@@ -4,7 +4,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use rprof_probes::thread_cpu_time;
-use rprof_translator::Order;
+use rprof_translator::{Order, Prices};
 
 use super::recorder::Increment;
 use super::schedule::{GapReading, Phase, Recent, WATCH_INTERVAL};
@@ -85,6 +85,7 @@ impl Instrument {
             self.tracer.order(Order::Count);
             return DRAIN_INTERVAL;
         }
+        Prices::measure_again();
         self.close_phase();
         let next = (self.schedule).after(phase, since.elapsed(), self.watch.recent);
         self.start(next);

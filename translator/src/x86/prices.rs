@@ -1,10 +1,15 @@
 //! Times the instructions that counting adds, on this processor.
 
 use std::arch::asm;
-use std::sync::OnceLock;
+use std::sync::Mutex;
 use std::time::Instant;
 
 use crate::Overhead;
+use crate::lock::lock;
+
+/// With the number of measurements.
+static LOWEST: Mutex<Option<(Prices, u32)>> = Mutex::new(None);
+const MOST_MEASUREMENTS: u32 = 12;
 
 const ROUNDS: u64 = 2000;
 const TRIES: usize = 7;
@@ -49,10 +54,25 @@ macro_rules! seconds_of {
 }
 
 impl Prices {
-    /// Measuring takes under a millisecond, once.
+    /// The lowest that have been measured.
     pub fn here() -> Self {
-        static MEASURED: OnceLock<Prices> = OnceLock::new();
-        *MEASURED.get_or_init(|| Self {
+        lock(&LOWEST).get_or_insert_with(|| (Self::measure(), 1)).0
+    }
+
+    /// Call it now and then. Whatever shares the core may double a price for milliseconds on end.
+    pub fn measure_again() {
+        if let Some((lowest, times @ ..MOST_MEASUREMENTS)) = &mut *lock(&LOWEST) {
+            let (new, sum) = (Self::measure(), |it: &Self| it.increment + it.guard);
+            *times += 1;
+            if sum(&new) < sum(lowest) {
+                *lowest = new;
+            }
+        }
+    }
+
+    /// It takes under a millisecond.
+    fn measure() -> Self {
+        Self {
             guard: seconds_of!(
                 "mov rcx, [{m}]",
                 "lea rcx, [rcx + 8]",
@@ -91,7 +111,7 @@ impl Prices {
                 "mov rcx, [{m} + 72]",
                 "mov r11, [{m} + 64]"
             ) - seconds_of!("call 3f", "jmp 4f", "3:", "ret", "4:") * 2.0 / 3.0,
-        })
+        }
     }
 
     pub fn seconds(&self, overhead: Overhead) -> f64 {
