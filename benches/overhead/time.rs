@@ -14,7 +14,7 @@ const KINDS: [&str; 5] = [
 ];
 const SOURCE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/overhead/calls.c");
 const NODE_LOOP: &str =
-    "let sum = 0; for (let i = 0; i < 5e8; i++) sum += i * 0.5; console.log(sum)";
+    "let sum = 0; for (let i = 0; i < 2e8; i++) sum += i * 0.5; console.log(sum)";
 
 struct Round {
     native: f64,
