@@ -214,7 +214,8 @@ impl CounterArrays {
                 array.waits.get(),
             );
             overhead.waits = waits.saturating_sub(std::mem::replace(&mut read.waits, waits)) as i64;
-            overhead.fetch_cycles = footprint.settle(&mut self.fetch_cycles);
+            let cycles = footprint.settle(&mut self.fetch_cycles);
+            overhead.fetch_cycles = overhead.fetch_cycles.wrapping_add(cycles);
             activities.push(activity);
         }
         activities

@@ -12,8 +12,8 @@ use crate::{BlockId, Mode};
 /// Each is a rank, and the cycles that an execution loses for each doubling beyond it. They were fitted
 /// to the CPU times of two dozen programs. A block on its own has a counter and jumps. One in a
 /// superblock has neither, but its many copies fill the outer caches sooner.
-const ALONE: &[(usize, f64)] = &[(64, 2.0)];
-const IN_SUPERBLOCK: &[(usize, f64)] = &[(64, 0.45), (1024, 10.0)];
+const ALONE: &[(usize, f64)] = &[(64, 1.8)];
+const IN_SUPERBLOCK: &[(usize, f64)] = &[(64, 0.55), (1024, 9.0)];
 
 /// A block, and where it is in a superblock: after which counter, if any.
 type BlockCopy = (BlockId, Option<Option<CounterId>>);
@@ -78,8 +78,8 @@ mod tests {
             let copies = (1..=hotter).map(|it| ((BlockId(it), None), 1000));
             let mut by_block = FetchCycles::default();
             Footprint(copies.chain([((BlockId(0), None), 3)]).collect()).settle(&mut by_block);
-            by_block.per_execution(BlockId(0))
+            (10.0 * by_block.per_execution(BlockId(0))).round() / 10.0
         };
-        assert_eq!([100, 200, 1100].map(cycles), [0.0, 2.0, 8.0]);
+        assert_eq!([100, 200, 1100].map(cycles), [0.0, 1.8, 7.2]);
     }
 }

@@ -51,6 +51,8 @@ impl Builder<'_> {
         let groups = traced.then(|| Groups::of(block, source.fast_paths));
         let overhead = Overhead {
             increments: (!block.is_tight_loop()).into(),
+            // For the jump that joins it to the next.
+            fetch_cycles: (!block.is_tight_loop()).into(),
             checks: match source.volatile && !block.is_tight_loop() {
                 true => block.aligned_parts().count() as i64,
                 false => 0,
