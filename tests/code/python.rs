@@ -109,11 +109,11 @@ fn blas(case: &Case) {
     let script = Script::run(case, PYTHON.as_ref(), "arrays.py", &[]);
     assert_near(
         script.place("large").flops.value(),
-        3.0 * 2.0 * 600_f64.powi(3),
+        18.0 * 2.0 * 600_f64.powi(3),
     );
     assert_near(
         script.place("small").flops.value(),
-        1500.0 * 2.0 * 60_f64.powi(3),
+        9000.0 * 2.0 * 60_f64.powi(3),
     );
     assert!(script.place("large").bytes_at(Level::L1) > Some(0));
     let tree = &script.profile.tree;

@@ -3,7 +3,7 @@ import sys
 import numpy as np
 
 a, b = np.ones((600, 600)), np.ones((60, 60))
-for _ in range(3):
+for _ in range(18):
     a @ a  # large
     for _ in range(500):
         b @ b  # small
