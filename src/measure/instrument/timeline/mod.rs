@@ -90,7 +90,7 @@ impl Timeline {
         };
         self.concurrency.add_phase(phase.seconds, threads, &busy);
         self.starved += sum(threads, |thread| thread.starved);
-        self.system += sum(threads, |thread| thread.system - thread.switching);
+        self.system += sum(threads, |thread| thread.system - thread.switching());
         self.markers += most(threads, |thread| thread.markers);
         // Another run need not wait for a CPU as this one did, unless for its own threads.
         let starved = most(busy.iter().copied(), |thread| thread.starved);
@@ -100,7 +100,7 @@ impl Timeline {
 
         if sum(threads, |thread| thread.traced_work) <= 0.01 * phase.work {
             let running = busy.iter().map(|it| it.cpu).sum::<f64>().max(phase.seconds);
-            let added: f64 = busy.iter().map(|it| it.overhead() + it.switching).sum();
+            let added: f64 = busy.iter().map(|it| it.overhead() + it.switching()).sum();
             // The threads that set the pace were slowed by this share, for as long as any ran.
             phase.counting = (added * phase.seconds / running)
                 .max(0.0)
@@ -112,7 +112,7 @@ impl Timeline {
         let others_stalled = (sum(threads, |thread| thread.stalled) - held_up).max(0.0);
         phase.excess = sum(threads, |thread| thread.tracing_overhead)
             + others_stalled
-            + sum(threads, |thread| thread.sampling + thread.switching)
+            + sum(threads, |thread| thread.sampling + thread.switching())
             + CONTENTION * most(threads, |thread| thread.cpu);
         self.add_traced(phase);
     }

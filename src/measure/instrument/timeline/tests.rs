@@ -48,6 +48,17 @@ fn what_the_sampler_adds_to_sleeps_is_taken_from_the_kernels_time() {
 }
 
 #[test]
+fn stops_take_no_more_than_the_kernels_time() {
+    let thread = ThreadWork {
+        system: 0.25,
+        switching: 0.75,
+        ..counted(100.0, 1.0)
+    };
+    let result = timing(&[(1.0, &[thread])]);
+    assert_eq!([result.seconds, result.cpu_seconds], [0.75; 2]);
+}
+
+#[test]
 fn a_sleep_in_a_window_keeps_its_time() {
     let result = timing(&[
         (1.0, &[counted(100.0, 1.0)]),

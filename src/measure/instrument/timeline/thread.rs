@@ -2,7 +2,7 @@
 
 use rprof_translator::{Activity, Cost};
 
-use crate::measure::overhead::{counting_seconds, seconds_per_stop};
+use crate::measure::overhead::{MOST_OVERHEAD, counting_seconds, seconds_per_stop};
 use crate::measure::sampling::seconds_per_sleep;
 
 // The most that tracing adds, in seconds, with room for a slow processor.
@@ -21,7 +21,7 @@ pub struct ThreadWork {
     pub(super) starved: f64,
     pub(super) system: f64,
     pub(super) sampling: f64,
-    /// The part of `system` that stops took, and that the sampler added to other sleeps.
+    /// The price of what stops took, and that the sampler added to other sleeps.
     pub(super) switching: f64,
     /// Of the code that was counted and not traced.
     pub(super) counted: Cost,
@@ -53,6 +53,11 @@ impl ThreadWork {
             self.switching += activity.stops as f64 * seconds_per_stop();
         }
         self.counted.add(counted, 1);
+    }
+
+    /// That is all in the kernel, so a price that is too high takes nothing from the program's own code.
+    pub(super) fn switching(&self) -> f64 {
+        (self.switching.min(self.system)).min(MOST_OVERHEAD * self.cpu.max(0.0))
     }
 
     /// The CPU seconds that counting and samples of the stack added, if nothing was traced.
